@@ -1,0 +1,37 @@
+EXTENSION = scd2
+DATA = scd2--1.0.sql
+PGFILEDESC = "scd2 - slowly changing dimension history"
+
+MODULE_big = scd2
+SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
+OBJS = $(SOURCES:.c=.o)
+PG_CPPFLAGS = -I$(srcdir)/src
+
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=scd2 --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --load-extension=scd2 --inputdir=test
+
+PG_CONFIG ?= pg_config
+
+# These goals install what they lack, so they must run before PGXS exists.
+SANDBOX_GOALS = demo psql test bench
+
+ifneq ($(filter-out $(SANDBOX_GOALS),$(or $(MAKECMDGOALS),all)),)
+# Nothing here is worth inlining by JIT, and bitcode would need the server's clang.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PGXS not found: install the server's development files or set PG_CONFIG; "make demo" does the former)
+endif
+include $(PGXS)
+
+$(OBJS): $(wildcard src/*.h src/*/*.h)
+endif
+
+.PHONY: $(SANDBOX_GOALS)
+demo psql bench:
+	@PG_CONFIG='$(PG_CONFIG)' test/sandbox test/$@.sh
+test:
+	@PG_CONFIG='$(PG_CONFIG)' test/sandbox test/suites.sh

@@ -1,0 +1,168 @@
+-- complain if script is sourced in psql, rather than via CREATE EXTENSION
+\echo Use "CREATE EXTENSION scd2" to load this file. \quit
+
+-- Names that start with an underscore are internal, and may change.
+
+--
+-- Setting up
+--
+
+CREATE FUNCTION _scd2_marker() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'scd2_marker' LANGUAGE C;
+COMMENT ON FUNCTION _scd2_marker() IS 'internal: its trigger''s argument holds a history''s settings';
+
+CREATE FUNCTION scd2_track(
+    history text, source regclass, key text[],
+    time_zone text DEFAULT NULL, effective_column text DEFAULT NULL, order_by text[] DEFAULT NULL,
+    track text[] DEFAULT NULL, ignore text[] DEFAULT NULL, overwrite text[] DEFAULT NULL,
+    deleted_column text DEFAULT NULL, deleted_values text[] DEFAULT NULL,
+    watermark_column text DEFAULT NULL, lookback text DEFAULT NULL,
+    dedupe text DEFAULT NULL, on_late text DEFAULT NULL, on_invalid text DEFAULT NULL,
+    on_schema_change text DEFAULT NULL, max_future interval DEFAULT NULL,
+    source_time_zone text DEFAULT NULL, epoch_unit text DEFAULT NULL,
+    calendar text DEFAULT NULL, fiscal_year_start int DEFAULT NULL,
+    current_view text DEFAULT NULL, reset boolean DEFAULT NULL)
+    RETURNS regclass
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_track IS 'create a history, or change its settings';
+
+CREATE FUNCTION scd2_create_current_view(history regclass, name text DEFAULT NULL)
+    RETURNS regclass
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_create_current_view IS 'create a view of the open, undeleted versions';
+
+CREATE FUNCTION scd2_untrack(history regclass) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_untrack IS 'make a history a plain table; its rows stay';
+
+--
+-- Loading and repairing
+--
+
+CREATE FUNCTION scd2_merge(
+    history regclass, source regclass, complete boolean DEFAULT false,
+    at anycompatible DEFAULT NULL::text, scope text[] DEFAULT NULL, max_deleted float8 DEFAULT 0.25,
+    allow_empty boolean DEFAULT false, on_late text DEFAULT NULL, dry_run boolean DEFAULT false,
+    OUT run_id bigint, OUT at timestamptz, OUT source_rows bigint, OUT inserted bigint,
+    OUT changed bigint, OUT deleted bigint, OUT revived bigint, OUT restated bigint,
+    OUT unchanged bigint, OUT rejected bigint)
+    RETURNS SETOF record ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_merge IS 'load a source''s rows into a history';
+
+CREATE FUNCTION scd2_rejects(history regclass)
+    RETURNS TABLE (run_id bigint, reason text, key jsonb, source_row jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION scd2_rejects IS 'the late and invalid rows that were set aside';
+
+CREATE FUNCTION scd2_replay(history regclass, discard boolean DEFAULT false)
+    RETURNS TABLE (run_id bigint, at timestamptz, source_rows bigint, inserted bigint,
+        changed bigint, deleted bigint, revived bigint, restated bigint, unchanged bigint,
+        rejected bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_replay IS 'restate the late rows that were set aside, or discard all rejects';
+
+-- Two anycompatible arguments would be cast to one type, in the connection's TimeZone.
+CREATE FUNCTION scd2_replace_window(
+    history regclass, source regclass, since anycompatible, until "any",
+    allow_empty boolean DEFAULT false, dry_run boolean DEFAULT false)
+    RETURNS TABLE (run_id bigint, at timestamptz, source_rows bigint, inserted bigint,
+        changed bigint, deleted bigint, revived bigint, restated bigint, unchanged bigint,
+        rejected bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_replace_window IS 'make a source''s rows the only events in [since, until)';
+
+CREATE FUNCTION scd2_rewind(history regclass, since anycompatible, dry_run boolean DEFAULT false)
+    RETURNS TABLE (removed bigint, reopened bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_rewind IS 'forget the versions and events from a moment on';
+
+CREATE FUNCTION scd2_erase(history regclass, key jsonb) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_erase IS 'remove every trace of one entity';
+
+--
+-- Reading
+--
+
+-- Immutable as timezone(text, timestamp) is, so that a constant moment is resolved once.
+CREATE FUNCTION _scd2_moment(moment anyelement, month_end boolean, call_zone text, business_zone text)
+    RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'scd2_resolve_moment' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_moment IS 'internal: the instant that a moment means';
+
+CREATE FUNCTION _scd2_check_zone(time_zone text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_check_zone' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_check_zone IS 'internal: refuse an unknown time zone';
+
+CREATE FUNCTION _scd2_lacks_key(relation text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_lacks_key' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_lacks_key IS 'internal: refuse extend_first where no key is known';
+
+CREATE FUNCTION _scd2_asof(
+    history anyelement, moment anycompatible, include_deleted boolean, extend_first boolean,
+    time_zone text, month_end boolean)
+    RETURNS SETOF anyelement
+    AS 'MODULE_PATHNAME', 'scd2_asof' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_asof IS 'internal: the versions in effect at a moment';
+
+CREATE FUNCTION _scd2_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'scd2_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _scd2_support IS 'internal: load the library before a reader is inlined';
+
+-- src/read/inline.c knows these two bodies by the comment that starts them.
+CREATE FUNCTION scd2_asof(
+    history anyelement, at anycompatible, include_deleted boolean DEFAULT false,
+    extend_first boolean DEFAULT false, time_zone text DEFAULT NULL)
+    RETURNS SETOF anyelement
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_asof($1, $2, $3, $4, $5, false)'
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
+COMMENT ON FUNCTION scd2_asof IS 'the versions in effect at a moment';
+
+CREATE FUNCTION scd2_month_end_snapshot(
+    history anyelement, month anycompatible, include_deleted boolean DEFAULT false,
+    time_zone text DEFAULT NULL)
+    RETURNS SETOF anyelement
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_asof($1, $2, $3, false, $4, true)'
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
+COMMENT ON FUNCTION scd2_month_end_snapshot IS 'the versions in effect as a business month ended';
+
+CREATE FUNCTION scd2_changed_fields(
+    history anyelement, fields text[] DEFAULT NULL, first_day date DEFAULT NULL,
+    last_day date DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS TABLE (available_from timestamptz, day date, field text, old_value text,
+        new_value text, version anyelement)
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION scd2_changed_fields IS 'a row for each field that a version changed';
+
+--
+-- What is tracked, and what has run
+--
+
+CREATE FUNCTION _scd2_histories() RETURNS SETOF regclass ROWS 10
+    AS 'MODULE_PATHNAME', 'scd2_list_histories' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_histories IS 'internal: the histories that the caller may read';
+
+CREATE FUNCTION _scd2_history(history regclass)
+    RETURNS TABLE (kind text, clock text, settings jsonb, watermark text, last_load timestamptz,
+        staging_tables regclass[]) ROWS 1
+    AS 'MODULE_PATHNAME', 'scd2_show_history' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_history IS 'internal: a history''s row of scd2_tables';
+
+CREATE FUNCTION _scd2_runs(history regclass)
+    RETURNS TABLE (run_id bigint, kind text, at timestamptz, source_rows bigint, inserted bigint,
+        changed bigint, deleted bigint, revived bigint, restated bigint, unchanged bigint,
+        rejected bigint, role text, start timestamptz, duration interval, notices text[]) ROWS 100
+    AS 'MODULE_PATHNAME', 'scd2_list_runs' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_runs IS 'internal: a history''s rows of scd2_runs';
+
+CREATE VIEW scd2_tables AS
+SELECT history, t.* FROM _scd2_histories() history, LATERAL _scd2_history(history) t;
+COMMENT ON VIEW scd2_tables IS 'the histories that you may read, with their settings and state';
+
+CREATE VIEW scd2_runs AS
+SELECT history, r.* FROM _scd2_histories() history, LATERAL _scd2_runs(history) r;
+COMMENT ON VIEW scd2_runs IS 'the loads and repairs of the histories that you may read';
+
+-- The functions behind them check the caller's rights on each history.
+GRANT SELECT ON scd2_tables, scd2_runs TO PUBLIC;

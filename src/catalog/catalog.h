@@ -1,0 +1,271 @@
+/*
+ * catalog.h
+ *	  What a history is: its settings, its columns, and the objects around it.
+ *
+ * Functions that run SQL expect an SPI connection.
+ */
+#ifndef SCD2_CATALOG_H
+#define SCD2_CATALOG_H
+
+#include "utils/acl.h"
+#include "utils/jsonb.h"
+
+#include "common/common.h"
+#include "time/instants.h"
+
+/* The control columns.  Their names never need quoting. */
+#define VERSION_ID_COLUMN "_version_id"
+#define FROM_COLUMN "_available_from"
+#define UNTIL_COLUMN "_available_until"
+#define DELETED_COLUMN "_deleted"
+#define RECORDED_COLUMN "_recorded_at"
+
+/* Starts the names of the companions' own columns. */
+#define RESERVED_PREFIX "_scd2_"
+
+/* Leaves room for the control columns, in the history and in its companions. */
+#define MAX_DATA_COLUMNS 1590
+#define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
+
+#define NO_COLUMN (-1)
+
+/* What scd2_track was told, with defaults filled in.  Unset is NULL or NIL. */
+typedef struct Settings
+{
+	List *key;
+	char *time_zone;
+	char *effective_column;
+	List *order_by;
+	List *track;
+	List *ignore;
+	List *overwrite;
+	char *deleted_column;
+	List *deleted_values;
+	char *watermark_column;
+	char *lookback;
+	char *dedupe;
+	char *on_late;
+	char *on_invalid;
+	char *on_schema_change;
+	char *max_future;
+	char *source_time_zone;
+	char *epoch_unit;
+	char *current_view;
+
+	/* Kept by scd2 itself. */
+	char *owner;		 /* who owned the history when this was written */
+	List *added_columns; /* columns that loads added, in event time */
+	List *added_at;		 /* and when, one to one */
+} Settings;
+
+typedef enum ColumnRole
+{
+	COLUMN_KEY,
+	COLUMN_TRACKED,
+	COLUMN_IGNORED,
+	COLUMN_OVERWRITE
+} ColumnRole;
+
+/* A column that holds users' data. */
+typedef struct Column
+{
+	char *name;
+	Oid type;
+	int32 typmod;
+	Oid collation;
+	Oid base_type;	 /* type, with domains resolved */
+	Oid stored_type; /* differs from type only in a dry run; invalid if new */
+	bool is_fixed;	 /* GENERATED ALWAYS AS IDENTITY */
+	ColumnRole role;
+	TimestampTz added_at; /* versions recorded earlier say nothing about it */
+} Column;
+
+/* Positions in History.columns. */
+typedef struct ColumnSet
+{
+	int count;
+	int *members;
+} ColumnSet;
+
+#define foreach_column(c, set)                                                           \
+	for (int c##_n = 0, c; c##_n < (set).count && (c = (set).members[c##_n], true);      \
+		 c##_n++)
+
+/*
+ * A description, good while the table is locked.  It holds no relation open, so
+ * the table can be altered under it.
+ */
+typedef struct History
+{
+	Oid relid;
+	char *name; /* for messages */
+	char *sql;	/* for statements */
+	Oid owner;
+	Settings settings;
+
+	int ncolumns;
+	Column *columns;
+
+	/* Derived from the above by scd2_resolve_settings. */
+	ColumnSet key;
+	ColumnSet order;
+	ColumnSet tracked;
+	ColumnSet overwrite;
+	int effective;
+	int watermark;
+	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
+	bool event_time;
+	pg_tz *zone;
+	pg_tz *source_zone; /* NULL if times without a zone cannot be read */
+} History;
+
+/* settings.c */
+extern Settings scd2_default_settings(void);
+extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
+extern Settings scd2_settings_from_json(const char *json, const char *history);
+extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
+extern char *scd2_setting_choice(const char *setting, const char *value);
+
+/* marker.c */
+extern bool scd2_read_marker(Oid relid, Settings *settings);
+extern void scd2_write_marker(History *history);
+extern void scd2_drop_marker(Oid relid);
+extern bool scd2_is_marked(Oid relid);
+extern List *scd2_marked_relations(void);
+
+/* history.c */
+extern void scd2_lock_writers(Oid relid);
+extern void scd2_require_owner(Oid relid, const char *action);
+extern void scd2_require_rights(Oid relid, AclMode rights);
+extern bool scd2_may_read(Oid relid);
+extern History *scd2_describe_table(Oid relid);
+extern History *scd2_describe_history(Oid relid);
+extern History *scd2_history_for_writing(Oid relid);
+extern pg_tz *scd2_source_zone(const History *history, const char *column);
+extern int scd2_errcolumn(const History *history, const char *column);
+extern char *scd2_describe_key(const History *history, const Datum *values,
+							   const bool *nulls);
+
+/* columns.c */
+typedef struct ControlColumn
+{
+	const char *name;
+	Oid type;
+	const char *definition;
+} ControlColumn;
+
+#define CONTROL_COLUMNS 5
+extern const ControlColumn scd2_control_columns[CONTROL_COLUMNS];
+
+extern bool scd2_is_control_column(const char *name);
+extern bool scd2_has_control_column(Oid relid, const char *name);
+extern void scd2_require_validity(Oid relid);
+extern void scd2_require_layout(Oid relid);
+extern TupleDesc scd2_source_shape(Oid source, const Settings *settings);
+extern List *scd2_shape_names(TupleDesc shape);
+extern List *scd2_column_names(const History *history);
+extern Column *scd2_append_column(History *history, Form_pg_attribute model);
+extern char *scd2_column_definition(const Column *column);
+extern char *scd2_collation_sql(Oid collation);
+extern char *scd2_column_list(const History *history, ColumnSet set, const char *prefix);
+extern char *scd2_same_key_sql(const History *history, const char *left,
+							   const char *right);
+extern void scd2_require_sortable(const History *history, int column,
+								  const char *argument);
+extern void scd2_add_member(ColumnSet *set, int column);
+extern bool scd2_is_member(ColumnSet set, int column);
+
+/* roles.c */
+extern void scd2_canonicalize_names(Settings *settings, List *names,
+									const char *relation);
+extern List *scd2_named_columns(const Settings *settings);
+extern ColumnRole scd2_role_under(const Settings *settings, const char *name);
+extern void scd2_resolve_settings(History *history);
+extern void scd2_check_settings(const History *history);
+
+/* layout.c */
+extern void scd2_create_table(History *history, RangeVar *name);
+extern void scd2_take_up_table(History *history, bool filled);
+extern void scd2_ensure_indexes(const History *history);
+extern bool scd2_has_key_index(const History *history, List *key);
+extern void scd2_drop_key_indexes(const History *history, List *key);
+
+/* views.c */
+extern List *scd2_current_views(Oid relid);
+extern void scd2_sync_current_view(const History *history, const char *previous_setting);
+extern void scd2_refresh_current_views(Oid relid);
+extern List *scd2_drop_current_views(Oid relid);
+
+/* companions.c */
+typedef enum CompanionKind
+{
+	COMPANION_RUNS,
+	COMPANION_EVENTS,
+	COMPANION_REJECTS
+} CompanionKind;
+
+extern Oid scd2_find_companion(const History *history, CompanionKind kind);
+extern RoleScope scd2_enter_owner(Oid relid);
+extern bool scd2_companion_has_rows(Oid companion);
+extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
+								   const char *condition);
+extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
+extern void scd2_maintain_companions(History *history);
+extern void scd2_drop_companion(const History *history, CompanionKind kind);
+
+/* mirror.c */
+extern void scd2_sync_mirror(const History *history, CompanionKind kind, Oid companion);
+extern void scd2_refill_events(const History *history, Oid events, const Column *column);
+
+/* schema_change.c */
+typedef struct SourceMap
+{
+	Oid relid;
+	char *name;
+	TupleDesc shape;
+	int *position; /* in shape, of each history column; NO_COLUMN if it lacks one */
+	int deleted;   /* in shape, of the deleted_column */
+	List *notices;
+} SourceMap;
+
+extern void scd2_add_new_columns(History *history);
+extern SourceMap *scd2_map_source(History *history, Oid source, TimestampTz now,
+								  bool dry_run);
+
+/* runs.c */
+typedef enum Outcome
+{
+	OUTCOME_INSERTED,
+	OUTCOME_CHANGED,
+	OUTCOME_DELETED,
+	OUTCOME_REVIVED,
+	OUTCOME_RESTATED,
+	OUTCOME_UNCHANGED,
+	OUTCOME_REJECTED
+} Outcome;
+
+#define OUTCOMES (OUTCOME_REJECTED + 1)
+
+/* What one run hands on to the next. */
+typedef struct RunState
+{
+	int64 run_id;		   /* 0 before the first */
+	TimestampTz latest_at; /* of any merge; DT_NOBEGIN if unknown */
+	char *watermark;	   /* or NULL */
+} RunState;
+
+typedef struct Run
+{
+	const char *kind;
+	TimestampTz start;
+	TimestampTz at;
+	int64 source_rows;
+	int64 counts[OUTCOMES];
+	List *notices;
+	RunState state;
+} Run;
+
+extern RunState scd2_previous_run(const History *history);
+extern void scd2_log_run(const History *history, const Run *run);
+
+#endif

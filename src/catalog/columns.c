@@ -1,0 +1,273 @@
+/*
+ * columns.c
+ *	  Columns of histories and of sources, and how SQL spells them.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "parser/parse_type.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+#include "utils/typcache.h"
+
+#include "catalog/catalog.h"
+
+const ControlColumn scd2_control_columns[CONTROL_COLUMNS] = {
+	{VERSION_ID_COLUMN, INT8OID, "bigint NOT NULL"},
+	{FROM_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz NOT NULL"},
+	{UNTIL_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz"},
+	{DELETED_COLUMN, BOOLOID, "boolean NOT NULL"},
+	{RECORDED_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz NOT NULL"}};
+
+static const ControlColumn *
+find_control_column(const char *name)
+{
+	for (int i = 0; i < CONTROL_COLUMNS; i++)
+	{
+		if (strcmp(scd2_control_columns[i].name, name) == 0)
+			return &scd2_control_columns[i];
+	}
+	return NULL;
+}
+
+bool
+scd2_is_control_column(const char *name)
+{
+	return find_control_column(name) != NULL;
+}
+
+/* One of the wrong type is an error. */
+bool
+scd2_has_control_column(Oid relid, const char *name)
+{
+	AttrNumber attnum = get_attnum(relid, name);
+	Oid expected = find_control_column(name)->type;
+
+	if (attnum == InvalidAttrNumber)
+		return false;
+	if (get_atttype(relid, attnum) != expected)
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("column \"%s\" of \"%s\" has type %s", name, get_rel_name(relid),
+				   format_type_be(get_atttype(relid, attnum))),
+			errhint("Change it to %s, or cast it in a view.", format_type_be(expected)));
+	return true;
+}
+
+/* The least that makes any relation readable as a history. */
+void
+scd2_require_validity(Oid relid)
+{
+	if (!scd2_has_control_column(relid, FROM_COLUMN) ||
+		!scd2_has_control_column(relid, UNTIL_COLUMN))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a history", get_rel_name(relid)),
+				errdetail("It lacks the column " FROM_COLUMN " or " UNTIL_COLUMN "."),
+				errhint("Pass the history, not its source; scd2_tables lists them."));
+}
+
+void
+scd2_require_layout(Oid relid)
+{
+	for (int i = 0; i < CONTROL_COLUMNS; i++)
+	{
+		if (!scd2_has_control_column(relid, scd2_control_columns[i].name))
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("table \"%s\" lacks the control column \"%s\"",
+					   get_rel_name(relid), scd2_control_columns[i].name),
+				errhint(
+					"A history with rows needs all five control columns. To start a new history, give scd2_track a name that is not in use."));
+	}
+}
+
+static void
+check_source_column(const char *name, const char *source, const Settings *settings)
+{
+	bool marks_deletes = strcmp(name, DELETED_COLUMN) == 0 &&
+						 settings->deleted_column != NULL &&
+						 pg_strcasecmp(settings->deleted_column, name) == 0;
+
+	if ((scd2_is_control_column(name) && !marks_deletes) ||
+		strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_RESERVED_NAME),
+			errmsg("column \"%s\" of source \"%s\" is named like a control column", name,
+				   source),
+			strcmp(name, DELETED_COLUMN) == 0
+				? errhint(
+					  "If it marks deleted rows, pass deleted_column => '_deleted' to scd2_track. Otherwise rename it in a view.")
+				: errhint("Rename it, or leave it out, in a view."));
+}
+
+/* Locks a source, and returns its columns without the dropped ones. */
+TupleDesc
+scd2_source_shape(Oid source, const Settings *settings)
+{
+	Relation relation = relation_open(source, AccessShareLock);
+	const char *name = RelationGetRelationName(relation);
+	TupleDesc desc = RelationGetDescr(relation);
+	char kind = relation->rd_rel->relkind;
+	TupleDesc shape;
+	int count = 0;
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+		kind != RELKIND_VIEW && kind != RELKIND_MATVIEW && kind != RELKIND_FOREIGN_TABLE)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" cannot be a source", name),
+				errdetail_relkind_not_supported(kind),
+				errhint("Pass a table or a view."));
+
+	for (int i = 0; i < desc->natts; i++)
+		count += !TupleDescAttr(desc, i)->attisdropped;
+	shape = CreateTemplateTupleDesc(count);
+
+	count = 0;
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (TupleDescAttr(desc, i)->attisdropped)
+			continue;
+		check_source_column(NameStr(TupleDescAttr(desc, i)->attname), name, settings);
+		TupleDescCopyEntry(shape, (AttrNumber) ++count, desc, (AttrNumber) (i + 1));
+	}
+	relation_close(relation, NoLock);
+	return shape;
+}
+
+List *
+scd2_shape_names(TupleDesc shape)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < shape->natts; i++)
+		names = lappend(names, NameStr(TupleDescAttr(shape, i)->attname));
+	return names;
+}
+
+List *
+scd2_column_names(const History *history)
+{
+	List *names = NIL;
+
+	for (int c = 0; c < history->ncolumns; c++)
+		names = lappend(names, history->columns[c].name);
+	return names;
+}
+
+/*
+ * Adds a source's column to the description, not yet to the table.  Length
+ * limits and domains are left behind: they would bind the future to today's
+ * rules.
+ */
+Column *
+scd2_append_column(History *history, Form_pg_attribute model)
+{
+	Oid type = getBaseType(model->atttypid);
+	Column *column;
+
+	history->columns =
+		repalloc(history->columns, sizeof(Column) * (history->ncolumns + 1));
+	column = &history->columns[history->ncolumns++];
+	*column = (Column){.name = pstrdup(NameStr(model->attname)),
+					   .type = type,
+					   .typmod = -1,
+					   .collation = model->attcollation,
+					   .base_type = type};
+	return column;
+}
+
+/* " COLLATE name", or nothing for a type without collations. */
+char *
+scd2_collation_sql(Oid collation)
+{
+	if (!OidIsValid(collation))
+		return "";
+	return psprintf(" COLLATE %s", generate_collation_name(collation));
+}
+
+char *
+scd2_column_definition(const Column *column)
+{
+	return psprintf("%s %s%s", quote_identifier(column->name),
+					scd2_type_sql(column->type, column->typmod),
+					scd2_collation_sql(column->collation));
+}
+
+/* "h.a, h.b" for the prefix "h.". */
+char *
+scd2_column_list(const History *history, ColumnSet set, const char *prefix)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	foreach_column(c, set)
+		appendStringInfo(&list, "%s%s%s", list.len > 0 ? ", " : "", prefix,
+						 quote_identifier(history->columns[c].name));
+	return list.data;
+}
+
+/* A join condition between two aliases, with the operators of the key's index. */
+char *
+scd2_same_key_sql(const History *history, const char *left, const char *right)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	foreach_column(c, history->key)
+	{
+		const Column *column = &history->columns[c];
+		const char *name = quote_identifier(column->name);
+
+		if (sql.len > 0)
+			appendStringInfoString(&sql, " AND ");
+		generate_operator_clause(
+			&sql, psprintf("%s.%s", left, name), column->type,
+			lookup_type_cache(column->base_type, TYPECACHE_EQ_OPR)->eq_opr,
+			psprintf("%s.%s", right, name), column->type);
+	}
+	return sql.data;
+}
+
+void
+scd2_require_sortable(const History *history, int column, const char *argument)
+{
+	const Column *subject = &history->columns[column];
+
+	if (!OidIsValid(lookup_type_cache(subject->base_type, TYPECACHE_LT_OPR)->lt_opr))
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("column \"%s\" of \"%s\" cannot be used in %s", subject->name,
+				   history->name, argument),
+			errdetail("Its type, %s, has no sort order.", format_type_be(subject->type)),
+			errhint("Cast it to a type that has one in a view."),
+			scd2_errcolumn(history, subject->name));
+}
+
+bool
+scd2_is_member(ColumnSet set, int column)
+{
+	foreach_column(c, set)
+	{
+		if (c == column)
+			return true;
+	}
+	return false;
+}
+
+void
+scd2_add_member(ColumnSet *set, int column)
+{
+	if (scd2_is_member(*set, column))
+		return;
+	set->members = set->count == 0
+					   ? palloc(sizeof(int))
+					   : repalloc(set->members, sizeof(int) * (set->count + 1));
+	set->members[set->count++] = column;
+}

@@ -1,0 +1,303 @@
+/*
+ * companions.c
+ *	  The tables beside a history: its runs, its remembered events, its rejects.
+ *
+ * A companion must be found from its history, and be dropped with it, also
+ * after renames and after a restore.  The only dependency of a whole table on
+ * another that DDL can state is a regclass constant in a partition key.  So
+ * each companion is the one partition of an otherwise idle "link" table.
+ *
+ * Anyone can write such a key, so a link counts only if the history's owner
+ * owns it, or the owner before that, whom the settings record.  Companions have
+ * no grants; they are read and written as their owner.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/partition.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "catalog/catalog.h"
+
+typedef struct CompanionSpec
+{
+	const char *label;
+	const char *first_column; /* tells the kinds apart */
+	const char *columns;	  /* the rest of its definition, and the other columns */
+	const char *unique;		  /* an index, or NULL */
+	bool mirrors;			  /* it also has the history's columns */
+} CompanionSpec;
+
+static const CompanionSpec specs[] = {
+	[COMPANION_RUNS] =
+		{"scd2_runs", "run_id",
+		 "bigint NOT NULL, kind text NOT NULL, at timestamptz NOT NULL, source_rows bigint,"
+		 " inserted bigint, changed bigint, deleted bigint, revived bigint, restated bigint,"
+		 " unchanged bigint, rejected bigint, role text, start timestamptz, duration interval,"
+		 " notices text[], latest_at timestamptz NOT NULL, watermark_column text, watermark text",
+		 "run_id", false},
+	[COMPANION_EVENTS] = {"scd2_events", "_scd2_kind",
+						  "\"char\" NOT NULL, _scd2_at timestamptz NOT NULL", NULL, true},
+	[COMPANION_REJECTS] = {
+		"scd2_rejects", "_scd2_digest",
+		"bytea NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz,"
+		" _scd2_run_id bigint NOT NULL, _scd2_arrival bigint NOT NULL, _scd2_reason text NOT NULL,"
+		" _scd2_key jsonb NOT NULL, _scd2_row jsonb NOT NULL",
+		"_scd2_digest", true}};
+
+static Oid
+owner_of(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+/* The partitioned tables that depend on a relation and look like this kind. */
+static List *
+links_to(Oid relid, CompanionKind kind)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	List *links = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_depend link = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (link->classid == RelationRelationId && link->objsubid == 0 &&
+			link->deptype == DEPENDENCY_NORMAL &&
+			get_rel_relkind(link->objid) == RELKIND_PARTITIONED_TABLE &&
+			get_attnum(link->objid, specs[kind].first_column) == 1)
+			links = lappend_oid(links, link->objid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return links;
+}
+
+static Oid
+find_link(const History *history, CompanionKind kind)
+{
+	Oid former_owner = history->settings.owner
+						   ? get_role_oid(history->settings.owner, true)
+						   : InvalidOid;
+	Oid found = InvalidOid;
+	ListCell *cell;
+
+	foreach(cell, links_to(history->relid, kind))
+	{
+		Oid owner = owner_of(lfirst_oid(cell));
+
+		if (owner == history->owner)
+			return lfirst_oid(cell);
+		if (OidIsValid(owner) && owner == former_owner)
+			found = lfirst_oid(cell);
+	}
+	return found;
+}
+
+/* The table that holds the rows, or InvalidOid.  Use it inside scd2_enter_owner. */
+Oid
+scd2_find_companion(const History *history, CompanionKind kind)
+{
+	Oid link = find_link(history, kind);
+
+	return OidIsValid(link) ? get_default_partition_oid(link) : InvalidOid;
+}
+
+/* Acts as a table's owner.  A companion's is the history's, unless that just changed. */
+RoleScope
+scd2_enter_owner(Oid relid)
+{
+	return scd2_enter_role(owner_of(relid));
+}
+
+bool
+scd2_companion_has_rows(Oid companion)
+{
+	RoleScope scope = scd2_enter_owner(companion);
+	bool has_rows = scd2_has_rows(scd2_relation_sql(companion));
+
+	scd2_leave_role(scope);
+	return has_rows;
+}
+
+/* Deletes the rows "h" that meet a condition from a companion, if there is one. */
+uint64
+scd2_clear_companion(const History *history, CompanionKind kind, const char *condition)
+{
+	Oid companion = scd2_find_companion(history, kind);
+	RoleScope scope;
+	uint64 count;
+
+	if (!OidIsValid(companion))
+		return 0;
+	scope = scd2_enter_owner(companion);
+	count = scd2_execute("DELETE FROM %s h WHERE %s", scd2_relation_sql(companion),
+						 condition);
+	scd2_leave_role(scope);
+	return count;
+}
+
+/* Takes a table along after OWNER TO or SET SCHEMA on its history. */
+static void
+follow_history(const History *history, Oid relid)
+{
+	Oid schema = get_rel_namespace(history->relid);
+
+	if (owner_of(relid) != history->owner)
+	{
+		ATExecChangeOwner(relid, history->owner, true, AccessExclusiveLock);
+		CommandCounterIncrement();
+	}
+	if (get_rel_namespace(relid) != schema &&
+		!OidIsValid(get_relname_relid(get_rel_name(relid), schema)))
+	{
+		Relation table = table_open(relid, AccessExclusiveLock);
+
+		AlterTableNamespaceInternal(table, get_rel_namespace(relid), schema,
+									new_object_addresses());
+		table_close(table, NoLock);
+		CommandCounterIncrement();
+	}
+}
+
+/* Default privileges may have handed the new table to roles that lose the history. */
+static void
+revoke_grants(Oid relid)
+{
+	bool isnull;
+	Datum grantees;
+
+	scd2_execute(
+		"SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC'"
+		" ELSE grantee::regrole::text END, ', ')"
+		" FROM pg_class, aclexplode(relacl) WHERE oid = %u AND grantee <> relowner",
+		relid);
+	grantees = scd2_result(0, &isnull);
+	if (!isnull)
+		scd2_execute("REVOKE ALL ON %s FROM %s", scd2_relation_sql(relid),
+					 TextDatumGetCString(grantees));
+}
+
+static Oid
+create_table(const History *history, const char *label, const char *persistence,
+			 const char *definition)
+{
+	Oid schema = get_rel_namespace(history->relid);
+	char *name = ChooseRelationName(history->name, NULL, label, schema, false);
+	char *sql = quote_qualified_identifier(get_namespace_name_or_temp(schema), name);
+	Oid relid;
+
+	scd2_execute("CREATE %sTABLE %s %s", persistence, sql, definition);
+	scd2_execute("COMMENT ON TABLE %s IS 'Kept by scd2; dropped with its history.'", sql);
+	relid = get_relname_relid(name, schema);
+	revoke_grants(relid);
+	follow_history(history, relid);
+	return relid;
+}
+
+static Oid
+create_companion(const History *history, CompanionKind kind)
+{
+	const CompanionSpec *spec = &specs[kind];
+	bool is_owner = object_ownercheck(RelationRelationId, history->relid, GetUserId());
+	RoleScope scope = scd2_enter_role(is_owner ? GetUserId() : history->owner);
+	Oid link = find_link(history, kind);
+	Oid companion;
+
+	if (!OidIsValid(link))
+		link =
+			create_table(history, psprintf("%s_link", spec->label), "",
+						 psprintf("(%s %s) PARTITION BY LIST"
+								  " ((CASE WHEN %s IS NULL THEN %s::regclass END))",
+								  spec->first_column, spec->columns, spec->first_column,
+								  quote_literal_cstr(history->sql)));
+
+	/* A crash must empty the companions of an unlogged history too. */
+	companion = create_table(
+		history, spec->label,
+		get_rel_persistence(history->relid) == RELPERSISTENCE_UNLOGGED ? "UNLOGGED " : "",
+		psprintf("PARTITION OF %s DEFAULT", scd2_relation_sql(link)));
+
+	if (spec->unique != NULL)
+		scd2_execute("CREATE UNIQUE INDEX ON %s (%s)", scd2_relation_sql(companion),
+					 spec->unique);
+	if (spec->mirrors)
+	{
+		scd2_sync_mirror(history, kind, companion);
+		scd2_execute("CREATE INDEX ON %s (%s, _scd2_at)", scd2_relation_sql(companion),
+					 scd2_column_list(history, history->key, ""));
+	}
+	scd2_leave_role(scope);
+	return companion;
+}
+
+Oid
+scd2_ensure_companion(const History *history, CompanionKind kind)
+{
+	Oid companion = scd2_find_companion(history, kind);
+
+	return OidIsValid(companion) ? companion : create_companion(history, kind);
+}
+
+/* Catches up with whatever DDL has done to the history.  Usually a few lookups. */
+void
+scd2_maintain_companions(History *history)
+{
+	RoleScope scope;
+
+	for (CompanionKind kind = 0; kind < lengthof(specs); kind++)
+	{
+		Oid companion = scd2_find_companion(history, kind);
+
+		if (!OidIsValid(companion))
+			continue;
+		follow_history(history, find_link(history, kind));
+		follow_history(history, companion);
+		if (specs[kind].mirrors)
+			scd2_sync_mirror(history, kind, companion);
+	}
+
+	scope = scd2_enter_role(history->owner);
+	scd2_write_marker(history);
+	scd2_leave_role(scope);
+}
+
+void
+scd2_drop_companion(const History *history, CompanionKind kind)
+{
+	Oid link = find_link(history, kind);
+	RoleScope scope;
+
+	if (!OidIsValid(link))
+		return;
+	scope = scd2_enter_owner(link);
+	scd2_execute("DROP TABLE %s", scd2_relation_sql(link));
+	scd2_leave_role(scope);
+}

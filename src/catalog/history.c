@@ -1,0 +1,180 @@
+/*
+ * history.c
+ *	  Opens a history: rights, locks, and its description.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "catalog/catalog.h"
+
+/*
+ * Queues behind the other writers of a history.  A lock on the object, unlike
+ * one on the table, conflicts with neither readers nor autovacuum.  Take it
+ * before any table lock: a waiter that held one would deadlock with a holder
+ * that adds a column.
+ */
+void
+scd2_lock_writers(Oid relid)
+{
+	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
+	(void) scd2_relation_sql(relid); /* complains if it is gone by now */
+}
+
+void
+scd2_require_owner(Oid relid, const char *action)
+{
+	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("must be owner of \"%s\" to %s", get_rel_name(relid), action),
+				errhint("Make this call as its owner."));
+}
+
+/*
+ * Part of the work is done as the owner, and logs hold data of every row, so
+ * rights on some columns or some rows are not enough.
+ */
+void
+scd2_require_rights(Oid relid, AclMode rights)
+{
+	if (pg_class_aclmask(relid, GetUserId(), rights, ACLMASK_ALL) != rights)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for history \"%s\"", get_rel_name(relid)),
+				errhint("This call takes %s on it.",
+						rights == ACL_SELECT ? "SELECT"
+											 : "SELECT, INSERT, UPDATE and DELETE"));
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row-level security hides rows of history \"%s\" from this role",
+					   get_rel_name(relid)),
+				errhint("Make this call as a role that is not subject to its policies."));
+}
+
+/* May the caller see its logs?  False if it has been dropped. */
+bool
+scd2_may_read(Oid relid)
+{
+	bool missing = false;
+
+	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) ==
+			   ACLCHECK_OK &&
+		   check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+}
+
+/* The table alone, with default settings. */
+History *
+scd2_describe_table(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(relation);
+	History *history = palloc0(sizeof(History));
+
+	history->relid = relid;
+	history->name = pstrdup(RelationGetRelationName(relation));
+	history->sql = scd2_relation_sql(relid);
+	history->owner = relation->rd_rel->relowner;
+	history->settings = scd2_default_settings();
+	history->columns = palloc0(sizeof(Column) * desc->natts);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		/* The server computes generated columns, so loads pass them by. */
+		if (attribute->attisdropped || attribute->attgenerated ||
+			scd2_is_control_column(NameStr(attribute->attname)))
+			continue;
+		history->columns[history->ncolumns++] =
+			(Column){.name = pstrdup(NameStr(attribute->attname)),
+					 .type = attribute->atttypid,
+					 .typmod = attribute->atttypmod,
+					 .collation = attribute->attcollation,
+					 .base_type = getBaseType(attribute->atttypid),
+					 .stored_type = attribute->atttypid,
+					 .is_fixed = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS};
+	}
+	relation_close(relation, NoLock);
+	return history;
+}
+
+/* The table and its settings, not yet resolved against each other. */
+History *
+scd2_describe_history(Oid relid)
+{
+	History *history = scd2_describe_table(relid);
+
+	if (!scd2_read_marker(relid, &history->settings))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"%s\" is not a tracked history", history->name),
+				errhint("Set it up with scd2_track, or pick one from scd2_tables."));
+	return history;
+}
+
+/* Checks the caller's rights, waits for its turn, and describes what it finds. */
+History *
+scd2_history_for_writing(Oid relid)
+{
+	History *history;
+
+	scd2_require_rights(relid, ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+	scd2_lock_writers(relid);
+	LockRelationOid(relid, RowExclusiveLock);
+
+	history = scd2_describe_history(relid);
+	scd2_require_layout(relid);
+	scd2_resolve_settings(history);
+	scd2_check_settings(history);
+	return history;
+}
+
+/* The zone of a stored time that carries none, such as the one met in this column. */
+pg_tz *
+scd2_source_zone(const History *history, const char *column)
+{
+	if (history->source_zone == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("column \"%s\" of history \"%s\" involves a time without a time zone",
+				   column, history->name),
+			errdetail("It could be in UTC or in the business time zone, %s.",
+					  history->settings.time_zone),
+			errhint("Say which by passing source_time_zone to scd2_track."),
+			scd2_errcolumn(history, column));
+	return history->source_zone;
+}
+
+/* Fills an error's table and, unless it is NULL, column fields. */
+int
+scd2_errcolumn(const History *history, const char *column)
+{
+	if (OidIsValid(history->relid))
+		err_generic_string(PG_DIAG_SCHEMA_NAME,
+						   get_namespace_name(get_rel_namespace(history->relid)));
+	err_generic_string(PG_DIAG_TABLE_NAME, history->name);
+	return column == NULL ? 0 : err_generic_string(PG_DIAG_COLUMN_NAME, column);
+}
+
+/* "(a, b)=(1, 2)", from values in column order.  The caller may read them. */
+char *
+scd2_describe_key(const History *history, const Datum *values, const bool *nulls)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "(%s)=(", scd2_column_list(history, history->key, ""));
+	foreach_column(c, history->key)
+		appendStringInfo(
+			&text, "%s%s", c == history->key.members[0] ? "" : ", ",
+			nulls[c] ? "null"
+					 : scd2_value_excerpt(history->columns[c].base_type, values[c]));
+	appendStringInfoChar(&text, ')');
+	return text.data;
+}

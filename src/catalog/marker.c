@@ -1,0 +1,146 @@
+/*
+ * marker.c
+ *	  Keeps a history's settings in the argument of a trigger that does nothing.
+ *
+ * So stored, they follow the table through renames, dumps and upgrades, need no
+ * shared registry, and invalidate cached plans when they change.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/catalog.h"
+
+#define MARKER_FUNCTION "_scd2_marker"
+#define MARKER_TRIGGER "scd2_settings"
+
+PG_FUNCTION_INFO_V1(scd2_marker);
+
+typedef struct Marker
+{
+	char *trigger; /* NULL if there is none */
+	char *json;
+} Marker;
+
+Datum
+scd2_marker(PG_FUNCTION_ARGS)
+{
+	return PointerGetDatum(NULL);
+}
+
+/* By name, since reading a history takes no rights on the extension's schema. */
+static Oid
+marker_function(void)
+{
+	return GetSysCacheOid3(
+		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(MARKER_FUNCTION),
+		PointerGetDatum(buildoidvector(NULL, 0)), ObjectIdGetDatum(scd2_schema()));
+}
+
+/* Leaves the relation locked. */
+static Marker
+find_marker(Oid relid)
+{
+	Oid function = marker_function();
+	Relation relation = relation_open(relid, AccessShareLock);
+	TriggerDesc *triggers = relation->trigdesc;
+	Marker marker = {0};
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		Trigger *trigger = &triggers->triggers[i];
+
+		if (trigger->tgfoid == function)
+		{
+			marker.trigger = pstrdup(trigger->tgname);
+			marker.json = pstrdup(trigger->tgnargs == 1 ? trigger->tgargs[0] : "null");
+			break;
+		}
+	}
+	relation_close(relation, NoLock);
+	return marker;
+}
+
+bool
+scd2_is_marked(Oid relid)
+{
+	return find_marker(relid).trigger != NULL;
+}
+
+/* False if the relation is not a tracked history. */
+bool
+scd2_read_marker(Oid relid, Settings *settings)
+{
+	Marker marker = find_marker(relid);
+
+	if (marker.trigger == NULL)
+		return false;
+	*settings = scd2_settings_from_json(marker.json, get_rel_name(relid));
+	return true;
+}
+
+/* Does nothing, and so takes no further lock, if nothing has changed. */
+void
+scd2_write_marker(History *history)
+{
+	Marker marker = find_marker(history->relid);
+	Jsonb *object;
+	char *json;
+
+	history->settings.owner = GetUserNameFromId(history->owner, false);
+	object = scd2_settings_to_json(&history->settings, true);
+	json = JsonbToCString(NULL, &object->root, (int) VARSIZE(object));
+	if (marker.trigger != NULL && strcmp(marker.json, json) == 0)
+		return;
+
+	/* Replacing a trigger, unlike dropping one, does not make readers wait. */
+	scd2_execute(
+		"CREATE OR REPLACE TRIGGER %s AFTER TRUNCATE ON %s EXECUTE FUNCTION %s(%s)",
+		quote_identifier(marker.trigger ? marker.trigger : MARKER_TRIGGER), history->sql,
+		scd2_function_name(MARKER_FUNCTION), quote_literal_cstr(json));
+}
+
+void
+scd2_drop_marker(Oid relid)
+{
+	Marker marker;
+
+	while ((marker = find_marker(relid)).trigger != NULL)
+		scd2_execute("DROP TRIGGER %s ON %s", quote_identifier(marker.trigger),
+					 scd2_relation_sql(relid));
+}
+
+/* Every history in the database, in OID order and not locked. */
+List *
+scd2_marked_relations(void)
+{
+	Oid function = marker_function();
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List *relations = NIL;
+	HeapTuple tuple;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+
+		if (trigger->tgfoid == function)
+			relations = lappend_oid(relations, trigger->tgrelid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	list_sort(relations, list_oid_cmp);
+	list_deduplicate_oid(relations);
+	return relations;
+}

@@ -1,0 +1,221 @@
+/*
+ * runs.c
+ *	  The run log, and the functions behind scd2_runs and scd2_tables.
+ *
+ * The newest run also holds the history's state: the latest "at" and the
+ * watermark.  They move only when that run's transaction commits.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/catalog.h"
+
+#define LOG_COLUMNS                                                                      \
+	"run_id, kind, at, source_rows, inserted, changed, deleted, revived, restated,"      \
+	" unchanged, rejected, role, start, duration, notices"
+
+PG_FUNCTION_INFO_V1(scd2_list_histories);
+PG_FUNCTION_INFO_V1(scd2_show_history);
+PG_FUNCTION_INFO_V1(scd2_list_runs);
+
+static char *
+state_query(const History *history, Oid log)
+{
+	const char *column = history->settings.watermark_column;
+
+	/* Another column's watermark means nothing. */
+	return psprintf(
+		"SELECT run_id, latest_at, CASE watermark_column WHEN %s THEN watermark END"
+		" FROM %s ORDER BY run_id DESC LIMIT 1",
+		column ? quote_literal_cstr(column) : "NULL", scd2_relation_sql(log));
+}
+
+static RunState
+read_state(const History *history, Oid log, Snapshot snapshot)
+{
+	RoleScope scope = scd2_enter_owner(log);
+	SPIPlanPtr plan = SPI_prepare(state_query(history, log), 0, NULL);
+	RunState state = {.latest_at = DT_NOBEGIN};
+	bool isnull;
+
+	if (plan == NULL || SPI_execute_snapshot(plan, NULL, NULL, snapshot, InvalidSnapshot,
+											 true, false, 1) != SPI_OK_SELECT)
+		elog(ERROR, "could not read the runs of history \"%s\"", history->name);
+	if (SPI_processed > 0)
+	{
+		state.run_id = DatumGetInt64(scd2_result(0, &isnull));
+		state.latest_at = DatumGetTimestampTz(scd2_result(1, &isnull));
+		state.watermark = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 3);
+	}
+	scd2_leave_role(scope);
+	return state;
+}
+
+/*
+ * The caller holds the writers' lock and a snapshot taken since.  At the
+ * stricter isolation levels that is still the transaction's first, which may
+ * predate a run that committed while we waited.
+ */
+RunState
+scd2_previous_run(const History *history)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	RunState state = {.latest_at = DT_NOBEGIN};
+
+	if (!OidIsValid(log))
+		return state;
+
+	state = read_state(history, log, GetActiveSnapshot());
+	if (IsolationUsesXactSnapshot())
+	{
+		Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+
+		if (read_state(history, log, latest).run_id != state.run_id)
+			ereport(
+				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg(
+					"could not serialize access due to a concurrent load of history \"%s\"",
+					history->name),
+				errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
+		UnregisterSnapshot(latest);
+	}
+	return state;
+}
+
+static char *
+nullable_literal(const char *text)
+{
+	return text == NULL ? "NULL" : quote_literal_cstr(text);
+}
+
+void
+scd2_log_run(const History *history, const Run *run)
+{
+	Oid log = scd2_ensure_companion(history, COMPANION_RUNS);
+	char *role = GetUserNameFromId(GetUserId(), false);
+	StringInfoData counts;
+	StringInfoData notices;
+	RoleScope scope;
+	ListCell *cell;
+
+	initStringInfo(&counts);
+	appendStringInfo(&counts, INT64_FORMAT, run->source_rows);
+	for (int i = 0; i < OUTCOMES; i++)
+		appendStringInfo(&counts, ", " INT64_FORMAT, run->counts[i]);
+
+	initStringInfo(&notices);
+	foreach(cell, run->notices)
+		appendStringInfo(&notices, "%s%s", notices.len > 0 ? ", " : "",
+						 quote_literal_cstr(lfirst(cell)));
+
+	scope = scd2_enter_owner(log);
+	scd2_execute(
+		"INSERT INTO %s (" LOG_COLUMNS ", latest_at, watermark_column, watermark)"
+		" SELECT " INT64_FORMAT ", '%s', %s, %s, %s, start, clock_timestamp() - start,"
+		" ARRAY[%s]::text[], %s, %s, %s FROM (VALUES (%s)) v (start)",
+		scd2_relation_sql(log), run->state.run_id, run->kind, scd2_instant_sql(run->at),
+		counts.data, quote_literal_cstr(role), notices.data,
+		scd2_instant_sql(run->state.latest_at),
+		nullable_literal(history->settings.watermark_column),
+		nullable_literal(run->state.watermark), scd2_instant_sql(run->start));
+	scd2_leave_role(scope);
+}
+
+/* NULL if the caller may not see it, or it has gone since it was listed. */
+static History *
+visible_history(FunctionCallInfo fcinfo)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Relation relation =
+		scd2_may_read(relid) ? try_relation_open(relid, AccessShareLock) : NULL;
+
+	if (relation == NULL)
+		return NULL;
+	relation_close(relation, NoLock);
+	return scd2_is_marked(relid) ? scd2_describe_history(relid) : NULL;
+}
+
+/* _scd2_histories() */
+Datum
+scd2_list_histories(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	foreach(cell, scd2_marked_relations())
+	{
+		Datum relid = ObjectIdGetDatum(lfirst_oid(cell));
+		bool isnull = false;
+
+		if (scd2_may_read(lfirst_oid(cell)) &&
+			!isOtherTempNamespace(get_rel_namespace(lfirst_oid(cell))))
+			scd2_return_row(fcinfo, &relid, &isnull);
+	}
+	return (Datum) 0;
+}
+
+/* _scd2_history(history): its row in scd2_tables */
+Datum
+scd2_show_history(PG_FUNCTION_ARGS)
+{
+	History *history = visible_history(fcinfo);
+	Datum values[6] = {0};
+	bool nulls[6] = {false, false, false, true, true, false};
+	Oid log;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (history == NULL)
+		return (Datum) 0;
+
+	scd2_connect();
+	values[0] = CStringGetTextDatum("history");
+	values[1] =
+		CStringGetTextDatum(history->settings.effective_column ? "event" : "sync");
+	values[2] = JsonbPGetDatum(scd2_settings_to_json(&history->settings, false));
+	values[5] = PointerGetDatum(construct_empty_array(REGCLASSOID));
+
+	log = scd2_find_companion(history, COMPANION_RUNS);
+	if (OidIsValid(log))
+	{
+		RunState state = read_state(history, log, GetActiveSnapshot());
+
+		nulls[3] = state.watermark == NULL;
+		values[3] = nulls[3] ? (Datum) 0 : CStringGetTextDatum(state.watermark);
+		nulls[4] = TIMESTAMP_IS_NOBEGIN(state.latest_at);
+		values[4] = TimestampTzGetDatum(state.latest_at);
+	}
+	scd2_return_row(fcinfo, values, nulls);
+	scd2_disconnect();
+	return (Datum) 0;
+}
+
+/* _scd2_runs(history): its rows in scd2_runs */
+Datum
+scd2_list_runs(PG_FUNCTION_ARGS)
+{
+	History *history = visible_history(fcinfo);
+	Oid log = history ? scd2_find_companion(history, COMPANION_RUNS) : InvalidOid;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (OidIsValid(log))
+	{
+		RoleScope scope = scd2_enter_owner(log);
+
+		scd2_return_query(fcinfo,
+						  psprintf("SELECT " LOG_COLUMNS " FROM %s ORDER BY run_id",
+								   scd2_relation_sql(log)),
+						  NULL);
+		scd2_leave_role(scope);
+	}
+	return (Datum) 0;
+}

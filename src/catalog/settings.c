@@ -1,0 +1,283 @@
+/*
+ * settings.c
+ *	  The settings of a history: their defaults, and their forms as arguments
+ *	  and as JSON.
+ *
+ * Each value is checked by itself here.  roles.c checks them together, against
+ * the table's columns.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "catalog/catalog.h"
+
+typedef enum SettingType
+{
+	SETTING_TEXT,
+	SETTING_LIST,
+	SETTING_CHOICE,
+	SETTING_ZONE,
+	SETTING_INTERVAL,
+	SETTING_NAME /* text, of which '' is a value */
+} SettingType;
+
+typedef struct Setting
+{
+	const char *name;
+	int argno; /* in scd2_track; 0 for those that scd2 keeps itself */
+	SettingType type;
+	size_t offset;
+	const char *fallback; /* for a list, its one element */
+	const char *choices[4];
+} Setting;
+
+#define SETTING(field, argno, type, ...)                                                 \
+	{                                                                                    \
+		CppAsString(field), argno, type, offsetof(Settings, field), __VA_ARGS__          \
+	}
+
+static const Setting all_settings[] = {
+	SETTING(key, 2, SETTING_LIST, NULL),
+	SETTING(time_zone, 3, SETTING_ZONE, "UTC"),
+	SETTING(effective_column, 4, SETTING_TEXT, NULL),
+	SETTING(order_by, 5, SETTING_LIST, NULL),
+	SETTING(track, 6, SETTING_LIST, "*"),
+	SETTING(ignore, 7, SETTING_LIST, NULL),
+	SETTING(overwrite, 8, SETTING_LIST, NULL),
+	SETTING(deleted_column, 9, SETTING_TEXT, NULL),
+	SETTING(deleted_values, 10, SETTING_LIST, NULL),
+	SETTING(watermark_column, 11, SETTING_TEXT, NULL),
+	SETTING(lookback, 12, SETTING_TEXT, NULL),
+	SETTING(dedupe, 13, SETTING_CHOICE, "all", {"all", "latest"}),
+	SETTING(on_late, 14, SETTING_CHOICE, "error", {"error", "reject", "restate"}),
+	SETTING(on_invalid, 15, SETTING_CHOICE, "error", {"error", "reject"}),
+	SETTING(on_schema_change, 16, SETTING_CHOICE, "add", {"add", "error", "ignore"}),
+	SETTING(max_future, 17, SETTING_INTERVAL, "1 day"),
+	SETTING(source_time_zone, 18, SETTING_ZONE, NULL),
+	SETTING(epoch_unit, 19, SETTING_CHOICE, NULL, {"s", "ms", "us"}),
+	SETTING(current_view, 22, SETTING_NAME, NULL),
+	SETTING(owner, 0, SETTING_TEXT, NULL),
+	SETTING(added_columns, 0, SETTING_LIST, NULL),
+	SETTING(added_at, 0, SETTING_LIST, NULL),
+	{NULL}};
+
+#define TEXT_FIELD(settings, setting)                                                    \
+	(*(char **) ((char *) (settings) + (setting)->offset))
+#define LIST_FIELD(settings, setting)                                                    \
+	(*(List **) ((char *) (settings) + (setting)->offset))
+
+static const Setting *
+find_setting(const char *name)
+{
+	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
+	{
+		if (strcmp(setting->name, name) == 0)
+			return setting;
+	}
+	return NULL;
+}
+
+static void
+set_default(Settings *settings, const Setting *setting)
+{
+	char *fallback = setting->fallback ? pstrdup(setting->fallback) : NULL;
+
+	if (setting->type == SETTING_LIST)
+		LIST_FIELD(settings, setting) = fallback ? list_make1(fallback) : NIL;
+	else
+		TEXT_FIELD(settings, setting) = fallback;
+}
+
+static bool
+is_default(const Settings *settings, const Setting *setting)
+{
+	const char *value;
+
+	if (setting->type != SETTING_LIST)
+		value = TEXT_FIELD(settings, setting);
+	else if (list_length(LIST_FIELD(settings, setting)) > 1)
+		return false;
+	else
+		value = LIST_FIELD(settings, setting) ? linitial(LIST_FIELD(settings, setting))
+											  : NULL;
+
+	if (value == NULL || setting->fallback == NULL)
+		return value == setting->fallback;
+	return strcmp(value, setting->fallback) == 0;
+}
+
+Settings
+scd2_default_settings(void)
+{
+	Settings settings = {0};
+
+	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
+		set_default(&settings, setting);
+	return settings;
+}
+
+/* The choice as the code spells it, in lower case. */
+char *
+scd2_setting_choice(const char *setting, const char *value)
+{
+	const char *const *choices = find_setting(setting)->choices;
+	StringInfoData listed;
+
+	initStringInfo(&listed);
+	for (int i = 0; choices[i] != NULL; i++)
+	{
+		if (pg_strcasecmp(choices[i], value) == 0)
+			return pstrdup(choices[i]);
+		appendStringInfo(&listed, "%s'%s'", i > 0 ? ", " : "", choices[i]);
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value \"%s\" for %s", value, setting),
+			errhint("Use one of %s.", listed.data));
+}
+
+static void
+set_text(Settings *settings, const Setting *setting, char *value)
+{
+	if (*value == '\0' && setting->type == SETTING_TEXT)
+		value = NULL;
+	else if (setting->type == SETTING_CHOICE)
+		value = scd2_setting_choice(setting->name, value);
+	else if (setting->type == SETTING_ZONE)
+		value = pstrdup(pg_get_timezone_name(scd2_zone(value)));
+	TEXT_FIELD(settings, setting) = value;
+}
+
+/* Takes over each argument of a scd2_track call that is not NULL. */
+void
+scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
+{
+	for (const Setting *setting = all_settings; setting->argno > 0; setting++)
+	{
+		if (PG_ARGISNULL(setting->argno))
+			continue;
+		if (setting->type == SETTING_LIST)
+			LIST_FIELD(settings, setting) =
+				scd2_list_argument(fcinfo, setting->argno, setting->name);
+		else if (setting->type == SETTING_INTERVAL)
+			set_text(settings, setting,
+					 scd2_value_excerpt(INTERVALOID, PG_GETARG_DATUM(setting->argno)));
+		else
+			set_text(settings, setting, scd2_text_argument(fcinfo, setting->argno));
+	}
+}
+
+static void
+require_well_formed(bool well_formed)
+{
+	if (!well_formed)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("stored settings are malformed"),
+			errhint(
+				"Drop the trigger that holds them and call scd2_track; the rows stay."));
+}
+
+static char *
+json_string(const JsonbValue *value)
+{
+	require_well_formed(value->type == jbvString);
+	return pnstrdup(value->val.string.val, value->val.string.len);
+}
+
+static List *
+json_list(const JsonbValue *value)
+{
+	List *list = NIL;
+
+	require_well_formed(value->type == jbvBinary &&
+						JsonContainerIsArray(value->val.binary.data));
+	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
+		list = lappend(
+			list, json_string(getIthJsonbValueFromContainer(value->val.binary.data, i)));
+	return list;
+}
+
+static void
+settings_context(void *history)
+{
+	errcontext("settings of history \"%s\"", (const char *) history);
+}
+
+/* Anyone who may create triggers can write the JSON, so nothing is assumed. */
+Settings
+scd2_settings_from_json(const char *json, const char *history)
+{
+	ErrorContextCallback context = {error_context_stack, settings_context,
+									unconstify(char *, history)};
+	Settings settings = scd2_default_settings();
+	JsonbIterator *iterator;
+	JsonbValue value;
+	Jsonb *object;
+
+	error_context_stack = &context;
+
+	object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
+	iterator = JsonbIteratorInit(&object->root);
+	require_well_formed(JsonbIteratorNext(&iterator, &value, true) == WJB_BEGIN_OBJECT);
+	while (JsonbIteratorNext(&iterator, &value, true) == WJB_KEY)
+	{
+		const Setting *setting = find_setting(json_string(&value));
+
+		require_well_formed(setting != NULL);
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		if (setting->type == SETTING_LIST)
+			LIST_FIELD(&settings, setting) = json_list(&value);
+		else
+			set_text(&settings, setting, json_string(&value));
+	}
+	require_well_formed(settings.key != NIL && list_length(settings.added_columns) ==
+												   list_length(settings.added_at));
+
+	error_context_stack = context.previous;
+	return settings;
+}
+
+static void
+push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text)
+{
+	JsonbValue value = {.type = jbvString};
+
+	value.val.string.val = unconstify(char *, text);
+	value.val.string.len = (int) strlen(text);
+	(void) pushJsonbValue(state, token, &value);
+}
+
+/*
+ * The stored form leaves defaults out, to keep psql's \d short.  The form for
+ * users shows them, and hides what scd2 keeps for itself.
+ */
+Jsonb *
+scd2_settings_to_json(const Settings *settings, bool for_storage)
+{
+	JsonbParseState *state = NULL;
+
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
+	{
+		ListCell *cell;
+
+		if (is_default(settings, setting) && (for_storage || setting->fallback == NULL))
+			continue;
+		if (setting->argno == 0 && !for_storage)
+			continue;
+
+		push_string(&state, WJB_KEY, setting->name);
+		if (setting->type != SETTING_LIST)
+		{
+			push_string(&state, WJB_VALUE, TEXT_FIELD(settings, setting));
+			continue;
+		}
+		(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+		foreach(cell, LIST_FIELD(settings, setting))
+			push_string(&state, WJB_ELEM, lfirst(cell));
+		(void) pushJsonbValue(&state, WJB_END_ARRAY, NULL);
+	}
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}

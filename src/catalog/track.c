@@ -1,0 +1,306 @@
+/*
+ * track.c
+ *	  scd2_track and scd2_untrack.
+ *
+ * scd2_track states what should be, and makes only what is missing.  Repeated
+ * with the same arguments it runs no DDL, and keeps no reader waiting.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/catalog.h"
+#include "load/load.h"
+
+#define CALENDAR_ARGNO 20
+#define FISCAL_YEAR_START_ARGNO 21
+#define RESET_ARGNO 23
+
+PG_FUNCTION_INFO_V1(scd2_track);
+PG_FUNCTION_INFO_V1(scd2_untrack);
+
+static void
+refuse_unsupported(FunctionCallInfo fcinfo, int argno, const char *name)
+{
+	if (!PG_ARGISNULL(argno))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("the setting %s is not supported yet", name),
+			errhint("Leave it out; months are Gregorian, and years start in January."));
+}
+
+/* Brings the settings in line with the call, and the description with the settings. */
+static void
+apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
+{
+	Settings *settings = &history->settings;
+	bool is_new = !OidIsValid(history->relid);
+	List *names = scd2_column_names(history);
+	List *own_names = list_copy(names);
+	TupleDesc shape;
+	List *named;
+
+	if (scd2_flag_argument(fcinfo, RESET_ARGNO))
+	{
+		Settings defaults = scd2_default_settings();
+
+		defaults.owner = settings->owner;
+		defaults.added_columns = settings->added_columns;
+		defaults.added_at = settings->added_at;
+		*settings = defaults;
+	}
+	scd2_settings_from_call(settings, fcinfo);
+	if (settings->key == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("history \"%s\" needs a key", history->name),
+			errhint(
+				"Name the columns that identify an entity, such as key => '{account_code}'."));
+
+	/* A setting may name a column of either, or a "_deleted" that neither stores. */
+	shape = scd2_source_shape(source, settings);
+	for (int i = 0; i < shape->natts; i++)
+	{
+		char *name = NameStr(TupleDescAttr(shape, i)->attname);
+
+		if (!scd2_is_control_column(name) &&
+			scd2_match_name(name, own_names) == NAME_UNKNOWN)
+			names = lappend(names, name);
+	}
+	if (settings->deleted_column &&
+		pg_strcasecmp(settings->deleted_column, DELETED_COLUMN) == 0)
+		names = lappend(names, DELETED_COLUMN);
+	scd2_canonicalize_names(settings, names, get_rel_name(source));
+
+	/* An existing table gains only what the settings need; merges bring the rest. */
+	named = scd2_named_columns(settings);
+	for (int i = 0; i < shape->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(shape, i);
+		char *name = NameStr(column->attname);
+
+		if (scd2_is_control_column(name) ||
+			scd2_match_name(name, own_names) != NAME_UNKNOWN)
+			continue;
+		if (is_new || (scd2_exact_name(name, named) != NAME_UNKNOWN &&
+					   get_attnum(history->relid, name) == InvalidAttrNumber))
+			(void) scd2_append_column(history, column);
+	}
+
+	scd2_resolve_settings(history);
+	scd2_check_settings(history);
+	scd2_check_lookback(history);
+}
+
+static bool
+same_names(List *a, List *b)
+{
+	ListCell *cell;
+
+	foreach(cell, a)
+	{
+		if (scd2_exact_name(lfirst(cell), b) == NAME_UNKNOWN)
+			return false;
+	}
+	return list_length(a) == list_length(b);
+}
+
+static bool
+was_renamed(const History *history, const char *name)
+{
+	return get_attnum(history->relid, name) == InvalidAttrNumber;
+}
+
+/* Is it the key that the rows were stored under, if perhaps by other names? */
+static bool
+keeps_key(const History *history, const Settings *before)
+{
+	ListCell *cell;
+
+	foreach(cell, before->key)
+	{
+		if (was_renamed(history, lfirst(cell)))
+			return list_length(before->key) == history->key.count &&
+				   scd2_has_key_index(history, history->settings.key);
+	}
+	return same_names(before->key, history->settings.key);
+}
+
+static bool
+keeps_clock(const History *history, const Settings *before)
+{
+	if (before->effective_column == NULL || !history->event_time)
+		return before->effective_column == NULL && !history->event_time;
+	return strcmp(before->effective_column, history->settings.effective_column) == 0 ||
+		   (was_renamed(history, before->effective_column) &&
+			OidIsValid(history->columns[history->effective].stored_type));
+}
+
+/* Holds off direct writers too, so that the answer stays true. */
+static bool
+is_filled(const History *history)
+{
+	LockRelationOid(history->relid, ShareRowExclusiveLock);
+	scd2_require_rights(history->relid, ACL_SELECT);
+	(void) scd2_previous_run(history); /* fails if our snapshot misses a load */
+	return scd2_has_rows(history->sql);
+}
+
+static void
+change_identity(History *history, const Settings *before)
+{
+	bool same_key = keeps_key(history, before);
+
+	if (same_key && same_names(before->key, history->settings.key))
+	{
+		/* The indexes have the columns in the order first given. */
+		history->settings.key = before->key;
+		scd2_resolve_settings(history);
+	}
+	if (same_key && keeps_clock(history, before))
+		return;
+
+	if (is_filled(history))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot change the %s of history \"%s\", which has rows",
+					   same_key ? "clock" : "key", history->name),
+				errhint("Repeat the %s that scd2_tables shows, or track a new history.",
+						same_key ? "effective_column" : "key"),
+				scd2_errcolumn(history, NULL));
+
+	if (!same_key)
+		scd2_drop_key_indexes(history, before->key);
+	scd2_drop_companion(history, COMPANION_EVENTS);
+	scd2_drop_companion(history, COMPANION_REJECTS);
+}
+
+/* Remembered events need the values of columns that are tracked no longer. */
+static void
+refill_untracked(const History *history, const Settings *before)
+{
+	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
+
+	for (int c = 0; OidIsValid(events) && c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		if (column->role != COLUMN_TRACKED && column->role != COLUMN_KEY &&
+			scd2_role_under(before, column->name) == COLUMN_TRACKED)
+			scd2_refill_events(history, events, column);
+	}
+}
+
+static History *
+track_new(RangeVar *name, FunctionCallInfo fcinfo, Oid source)
+{
+	History *history = palloc0(sizeof(History));
+
+	history->name = name->relname;
+	history->owner = GetUserId();
+	history->settings = scd2_default_settings();
+	history->columns = palloc0(sizeof(Column));
+
+	apply_arguments(history, fcinfo, source);
+	scd2_create_table(history, name);
+	scd2_sync_current_view(history, "");
+	return history;
+}
+
+static History *
+track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
+{
+	char kind = get_rel_relkind(relid);
+	History *history;
+	Settings before;
+	bool was_tracked;
+
+	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
+		relid == source)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("\"%s\" cannot be the history: %s", get_rel_name(relid),
+				   relid == source ? "it is the source" : "it is not a table"),
+			errhint("Pass a name that is not in use, and scd2_track creates the table."));
+	scd2_require_owner(relid, "track it");
+	scd2_lock_writers(relid);
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	history = scd2_describe_table(relid);
+	was_tracked = scd2_read_marker(relid, &history->settings);
+	before = history->settings;
+	apply_arguments(history, fcinfo, source);
+
+	if (was_tracked)
+		change_identity(history, &before);
+	scd2_add_new_columns(history);
+	if (!was_tracked)
+		scd2_take_up_table(history, is_filled(history));
+	scd2_require_layout(relid);
+
+	scd2_maintain_companions(history);
+	if (was_tracked)
+		refill_untracked(history, &before);
+	scd2_sync_current_view(history, was_tracked ? before.current_view : "");
+
+	PopActiveSnapshot();
+	return history;
+}
+
+Datum
+scd2_track(PG_FUNCTION_ARGS)
+{
+	Oid source = scd2_relation_argument(fcinfo, 1, "source");
+	History *history;
+	RangeVar *name;
+	Oid relid;
+
+	scd2_require_argument(fcinfo, 0, "history");
+	scd2_require_argument(fcinfo, 2, "key");
+	refuse_unsupported(fcinfo, CALENDAR_ARGNO, "calendar");
+	refuse_unsupported(fcinfo, FISCAL_YEAR_START_ARGNO, "fiscal_year_start");
+	name = scd2_parse_relation_name(scd2_text_argument(fcinfo, 0), "history");
+
+	LockRelationOid(source, AccessShareLock);
+	scd2_connect();
+	relid = RangeVarGetRelid(name, NoLock, true);
+	history = OidIsValid(relid) ? track_existing(relid, fcinfo, source)
+								: track_new(name, fcinfo, source);
+
+	scd2_ensure_indexes(history);
+	scd2_write_marker(history);
+	(void) scd2_ensure_companion(history, COMPANION_RUNS);
+	if (history->event_time)
+		(void) scd2_ensure_companion(history, COMPANION_EVENTS);
+	if (strcmp(history->settings.on_invalid, "reject") == 0 ||
+		strcmp(history->settings.on_late, "reject") == 0)
+		(void) scd2_ensure_companion(history, COMPANION_REJECTS);
+
+	relid = history->relid;
+	scd2_disconnect();
+	PG_RETURN_OID(relid);
+}
+
+Datum
+scd2_untrack(PG_FUNCTION_ARGS)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	History *history;
+
+	scd2_require_owner(relid, "untrack it");
+	scd2_lock_writers(relid);
+	scd2_connect();
+
+	history = scd2_describe_history(relid);
+	scd2_drop_companion(history, COMPANION_RUNS);
+	scd2_drop_companion(history, COMPANION_EVENTS);
+	scd2_drop_companion(history, COMPANION_REJECTS);
+	scd2_drop_marker(relid);
+
+	scd2_disconnect();
+	PG_RETURN_VOID();
+}

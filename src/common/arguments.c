@@ -1,0 +1,126 @@
+/*
+ * arguments.c
+ *	  Takes arguments from SQL callers, and gives rows back.
+ *
+ * No function is STRICT: NULL means "the default" for most arguments, and a
+ * writer that silently did nothing for the others would hide a mistake.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "common/common.h"
+
+void
+scd2_require_argument(FunctionCallInfo fcinfo, int argno, const char *name)
+{
+	if (PG_ARGISNULL(argno))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("argument \"%s\" must not be null", name),
+				errhint("Pass a value for \"%s\".", name));
+}
+
+/* Every flag defaults to false. */
+bool
+scd2_flag_argument(FunctionCallInfo fcinfo, int argno)
+{
+	return !PG_ARGISNULL(argno) && PG_GETARG_BOOL(argno);
+}
+
+char *
+scd2_text_argument(FunctionCallInfo fcinfo, int argno)
+{
+	return PG_ARGISNULL(argno) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(argno));
+}
+
+/* A text[] as a list of C strings, without repeats; NULL gives NIL. */
+List *
+scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name)
+{
+	List *result = NIL;
+	Datum *items;
+	bool *nulls;
+	int count;
+
+	if (PG_ARGISNULL(argno))
+		return NIL;
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(argno), TEXTOID, -1, false, TYPALIGN_INT,
+					  &items, &nulls, &count);
+	for (int i = 0; i < count; i++)
+	{
+		char *item;
+
+		if (nulls[i])
+			ereport(
+				ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("argument \"%s\" must not contain nulls", name),
+				errhint(
+					"Remove the null element, or double-quote it if it is the text NULL."));
+		item = TextDatumGetCString(items[i]);
+		if (scd2_exact_name(item, result) == NAME_UNKNOWN)
+			result = lappend(result, item);
+	}
+	return result;
+}
+
+/* A regclass may be any number, so see that it names something. */
+Oid
+scd2_relation_argument(FunctionCallInfo fcinfo, int argno, const char *name)
+{
+	scd2_require_argument(fcinfo, argno, name);
+	if (get_rel_name(PG_GETARG_OID(argno)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", PG_GETARG_OID(argno)),
+				errhint("Pass a table's name for \"%s\".", name));
+	return PG_GETARG_OID(argno);
+}
+
+/* Adds a row to a result that InitMaterializedSRF has set up. */
+void
+scd2_return_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* The result's descriptor has the dropped columns of a row type; the query has not. */
+static void
+return_slot(TupleTableSlot *slot, void *arg)
+{
+	FunctionCallInfo fcinfo = arg;
+	TupleDesc desc = ((ReturnSetInfo *) fcinfo->resultinfo)->setDesc;
+	Datum *values = palloc0(sizeof(Datum) * desc->natts);
+	bool *nulls = palloc(sizeof(bool) * desc->natts);
+	int next = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		nulls[i] = true;
+		if (TupleDescAttr(desc, i)->attisdropped)
+			continue;
+
+		/* A table's owner can alter it, and must not be able to crash us so. */
+		if (next >= slot->tts_nvalid ||
+			TupleDescAttr(slot->tts_tupleDescriptor, next)->atttypid !=
+				TupleDescAttr(desc, i)->atttypid)
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("stored column \"%s\" does not have its original type",
+						   NameStr(TupleDescAttr(desc, i)->attname)));
+		values[i] = slot->tts_values[next];
+		nulls[i] = slot->tts_isnull[next++];
+	}
+	scd2_return_row(fcinfo, values, nulls);
+}
+
+/* Adds all the rows of a query. */
+void
+scd2_return_query(FunctionCallInfo fcinfo, const char *sql, ParamListInfo params)
+{
+	scd2_scan(sql, params, return_slot, fcinfo);
+}

@@ -1,0 +1,98 @@
+/*
+ * common.h
+ *	  Helpers that know nothing of histories.
+ */
+#ifndef SCD2_COMMON_H
+#define SCD2_COMMON_H
+
+#include "executor/spi.h"
+#include "executor/tuptable.h"
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+#include "utils/tuplestore.h"
+
+#include "scd2.h"
+
+/* arguments.c */
+extern void scd2_require_argument(FunctionCallInfo fcinfo, int argno, const char *name);
+extern bool scd2_flag_argument(FunctionCallInfo fcinfo, int argno);
+extern char *scd2_text_argument(FunctionCallInfo fcinfo, int argno);
+extern List *scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name);
+extern Oid scd2_relation_argument(FunctionCallInfo fcinfo, int argno, const char *name);
+extern void scd2_return_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+extern void scd2_return_query(FunctionCallInfo fcinfo, const char *sql,
+							  ParamListInfo params);
+
+/* names.c */
+#define NAME_UNKNOWN (-1)
+#define NAME_AMBIGUOUS (-2)
+
+extern char *scd2_fold_case(const char *name);
+extern int scd2_exact_name(const char *name, List *names);
+extern int scd2_match_name(const char *name, List *names);
+extern int scd2_require_column(const char *name, List *names, const char *argument,
+							   const char *relation);
+extern const char *scd2_nearest_name(const char *name, List *names);
+extern bool scd2_is_wildcard(const char *pattern);
+extern bool scd2_wildcard_matches(const char *pattern, const char *name);
+extern RangeVar *scd2_parse_relation_name(const char *name, const char *argument);
+
+/* scope.c */
+typedef struct RoleScope
+{
+	Oid user;
+	int security_context;
+	int guc_level;
+} RoleScope;
+
+extern void scd2_set_local(const char *name, const char *value);
+extern int scd2_pin_output(void);
+extern int scd2_pin_styles(void);
+extern void scd2_unpin(int guc_level);
+extern RoleScope scd2_enter_role(Oid role);
+extern void scd2_leave_role(RoleScope scope);
+
+/* sql.c */
+typedef struct Cursor Cursor;
+typedef void (*RowCallback)(TupleTableSlot *slot, void *arg);
+
+extern void scd2_connect(void);
+extern void scd2_disconnect(void);
+extern uint64 scd2_execute(const char *format, ...) pg_attribute_printf(1, 2);
+extern uint64 scd2_execute_with(const char *sql, int nargs, Oid *types, Datum *values,
+								const bool *nulls);
+extern Datum scd2_result(int column, bool *isnull);
+extern bool scd2_has_rows(const char *relation);
+extern void scd2_scan(const char *sql, ParamListInfo params, RowCallback callback,
+					  void *arg);
+extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc);
+extern uint64 scd2_execute_lookup(const char *sql);
+extern Cursor *scd2_cursor_open(const char *sql);
+extern TupleTableSlot *scd2_cursor_next(Cursor *cursor);
+extern void scd2_cursor_close(Cursor *cursor);
+extern char *scd2_relation_sql(Oid relid);
+extern char *scd2_type_sql(Oid type, int32 typmod);
+extern char *scd2_instant_sql(TimestampTz instant);
+
+/* equality.c */
+typedef struct Equality Equality;
+
+extern Equality *scd2_equality(Oid type, Oid collation);
+extern bool scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b,
+							  bool b_null);
+
+/* values.c */
+extern bool scd2_is_text_type(Oid type);
+extern bool scd2_is_integer_type(Oid type);
+extern bool scd2_is_number_type(Oid type);
+extern bool scd2_is_time_type(Oid type);
+extern char *scd2_trim(const char *text);
+extern char *scd2_value_text(Oid type, Datum value);
+extern char *scd2_value_excerpt(Oid type, Datum value);
+extern Datum scd2_text_value(Oid type, const char *text);
+extern char *scd2_instant_text(TimestampTz instant);
+extern Datum scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
+							   const bool *wanted);
+
+#endif

@@ -1,0 +1,206 @@
+/*
+ * equality.c
+ *	  Says whether a value has changed.
+ *
+ * NULL equals NULL.  Otherwise the type's btree or hash operator class decides,
+ * which leaves out impostors such as the "=" of box.  json compares as jsonb,
+ * and a type without equality by its bytes.  Arrays and composites of such
+ * types are taken apart, because their bytes may hold compressed fields.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "common/common.h"
+
+typedef enum EqualityMethod
+{
+	BY_OPERATOR,
+	BY_BYTES,
+	BY_JSONB,
+	BY_ELEMENTS,
+	BY_FIELDS
+} EqualityMethod;
+
+struct Equality
+{
+	EqualityMethod method;
+	Oid type;
+	Oid collation;
+	int16 typlen;
+	bool typbyval;
+	char typalign;
+	FmgrInfo function; /* BY_OPERATOR */
+	TupleDesc desc;	   /* BY_FIELDS */
+	Equality **parts;  /* one for the elements, or one per field */
+};
+
+Equality *
+scd2_equality(Oid type, Oid collation)
+{
+	Equality *equality = palloc0(sizeof(Equality));
+	TypeCacheEntry *entry = lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR);
+	Oid element = get_element_type(entry->type_id);
+
+	check_stack_depth();
+
+	equality->type = entry->type_id;
+	equality->collation = collation;
+	equality->typlen = entry->typlen;
+	equality->typbyval = entry->typbyval;
+	equality->typalign = entry->typalign;
+
+	if (OidIsValid(entry->eq_opr))
+	{
+		equality->method = BY_OPERATOR;
+		fmgr_info(get_opcode(entry->eq_opr), &equality->function);
+	}
+	else if (entry->type_id == JSONOID)
+		equality->method = BY_JSONB;
+	else if (OidIsValid(element))
+	{
+		equality->method = BY_ELEMENTS;
+		equality->parts = palloc(sizeof(Equality *));
+		equality->parts[0] = scd2_equality(element, collation);
+	}
+	else if (entry->typtype == TYPTYPE_COMPOSITE)
+	{
+		equality->method = BY_FIELDS;
+		equality->desc = lookup_rowtype_tupdesc_copy(entry->type_id, -1);
+		equality->parts = palloc0(sizeof(Equality *) * equality->desc->natts);
+		for (int i = 0; i < equality->desc->natts; i++)
+		{
+			Form_pg_attribute field = TupleDescAttr(equality->desc, i);
+
+			if (!field->attisdropped)
+				equality->parts[i] = scd2_equality(field->atttypid, field->attcollation);
+		}
+	}
+	else
+		equality->method = BY_BYTES;
+
+	return equality;
+}
+
+/* json admits NUL characters, lone surrogates and exponents that jsonb does not. */
+static bool
+fits_jsonb(const char *json)
+{
+	bool in_string = false;
+
+	for (const char *c = json; *c; c++)
+	{
+		if (*c == '"')
+			in_string = !in_string;
+		else if (*c == '\\' && *++c == 'u')
+		{
+			char digits[5];
+			long code;
+
+			strlcpy(digits, c + 1, sizeof(digits));
+			code = strtol(digits, NULL, 16);
+			if (code >= 0xD800 && code <= 0xDBFF && pg_strncasecmp(c + 5, "\\ud", 3) == 0)
+				c += 10;
+			else if (code == 0 || (code >= 0xD800 && code <= 0xDFFF))
+				return false;
+		}
+		else if (!in_string && (*c == 'e' || *c == 'E') &&
+				 strspn(c + 1, "+-0123456789") > 4)
+			return false;
+	}
+	return true;
+}
+
+static bool
+json_equal(Datum a, Datum b)
+{
+	char *left = TextDatumGetCString(a);
+	char *right = TextDatumGetCString(b);
+
+	return fits_jsonb(left) && fits_jsonb(right) &&
+		   DatumGetBool(DirectFunctionCall2(
+			   jsonb_eq, DirectFunctionCall1(jsonb_in, CStringGetDatum(left)),
+			   DirectFunctionCall1(jsonb_in, CStringGetDatum(right))));
+}
+
+static bool
+elements_equal(Equality *element, Datum a, Datum b)
+{
+	ArrayType *arrays[2] = {DatumGetArrayTypeP(a), DatumGetArrayTypeP(b)};
+	Datum *values[2];
+	bool *nulls[2];
+	int count = 0;
+
+	/* The lower bounds follow the dimensions. */
+	if (ARR_NDIM(arrays[0]) != ARR_NDIM(arrays[1]) ||
+		memcmp(ARR_DIMS(arrays[0]), ARR_DIMS(arrays[1]),
+			   sizeof(int) * 2 * ARR_NDIM(arrays[0])) != 0)
+		return false;
+
+	for (int side = 0; side < 2; side++)
+		deconstruct_array(arrays[side], ARR_ELEMTYPE(arrays[side]), element->typlen,
+						  element->typbyval, element->typalign, &values[side],
+						  &nulls[side], &count);
+	for (int i = 0; i < count; i++)
+	{
+		if (!scd2_values_equal(element, values[0][i], nulls[0][i], values[1][i],
+							   nulls[1][i]))
+			return false;
+	}
+	return true;
+}
+
+static bool
+fields_equal(Equality *equality, Datum a, Datum b)
+{
+	HeapTupleData left = {.t_data = DatumGetHeapTupleHeader(a)};
+	HeapTupleData right = {.t_data = DatumGetHeapTupleHeader(b)};
+
+	for (int i = 0; i < equality->desc->natts; i++)
+	{
+		Datum values[2];
+		bool nulls[2];
+
+		if (equality->parts[i] == NULL)
+			continue;
+		values[0] = heap_getattr(&left, i + 1, equality->desc, &nulls[0]);
+		values[1] = heap_getattr(&right, i + 1, equality->desc, &nulls[1]);
+		if (!scd2_values_equal(equality->parts[i], values[0], nulls[0], values[1],
+							   nulls[1]))
+			return false;
+	}
+	return true;
+}
+
+/* Leaks into the current memory context. */
+bool
+scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b, bool b_null)
+{
+	if (a_null || b_null)
+		return a_null == b_null;
+	if (datum_image_eq(a, b, equality->typbyval, equality->typlen))
+		return true;
+
+	switch (equality->method)
+	{
+		case BY_OPERATOR:
+			return DatumGetBool(
+				FunctionCall2Coll(&equality->function, equality->collation, a, b));
+		case BY_JSONB:
+			return json_equal(a, b);
+		case BY_ELEMENTS:
+			return elements_equal(equality->parts[0], a, b);
+		case BY_FIELDS:
+			return fields_equal(equality, a, b);
+		case BY_BYTES:
+			break;
+	}
+	return false;
+}

@@ -1,0 +1,168 @@
+/*
+ * names.c
+ *	  Matches the names that users type against the names that exist.
+ *
+ * Lists of names are lists of C strings.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
+#include "nodes/value.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/varlena.h"
+
+#include "common/common.h"
+
+char *
+scd2_fold_case(const char *name)
+{
+	return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
+}
+
+int
+scd2_exact_name(const char *name, List *names)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (strcmp(name, lfirst(cell)) == 0)
+			return foreach_current_index(cell);
+	}
+	return NAME_UNKNOWN;
+}
+
+/* The position of the exact match, else of the only match in another case. */
+int
+scd2_match_name(const char *name, List *names)
+{
+	int found = scd2_exact_name(name, names);
+	char *folded;
+	ListCell *cell;
+
+	if (found != NAME_UNKNOWN)
+		return found;
+
+	folded = scd2_fold_case(name);
+	foreach(cell, names)
+	{
+		if (strcmp(folded, scd2_fold_case(lfirst(cell))) != 0)
+			continue;
+		if (found != NAME_UNKNOWN)
+			return NAME_AMBIGUOUS;
+		found = foreach_current_index(cell);
+	}
+	return found;
+}
+
+/* As scd2_match_name, for a column that an argument names and that must exist. */
+int
+scd2_require_column(const char *name, List *names, const char *argument,
+					const char *relation)
+{
+	int found = scd2_match_name(name, names);
+	const char *nearest;
+
+	if (found >= 0)
+		return found;
+
+	if (found == NAME_AMBIGUOUS)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+				errmsg("column \"%s\" named in %s is ambiguous in \"%s\"", name, argument,
+					   relation),
+				errdetail("Several columns differ from it only in letter case."),
+				errhint("Write the name in the column's own letter case."));
+
+	nearest = scd2_nearest_name(name, names);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("column \"%s\" named in %s does not exist in \"%s\"", name, argument,
+				   relation),
+			nearest ? errhint("Perhaps you meant \"%s\".", nearest)
+					: errhint("Name one of its columns."));
+}
+
+/* The name at the least edit distance, or NULL if there are no names. */
+const char *
+scd2_nearest_name(const char *name, List *names)
+{
+	char *folded = scd2_fold_case(name);
+	const char *nearest = NULL;
+	int least = INT_MAX;
+	ListCell *cell;
+
+	/* The distance is quadratic, and nothing so long is a slip of the hand. */
+	if (strlen(folded) > (size_t) NAMEDATALEN * 4)
+		return NULL;
+
+	foreach(cell, names)
+	{
+		char *other = scd2_fold_case(lfirst(cell));
+		int distance = varstr_levenshtein(folded, (int) strlen(folded), other,
+										  (int) strlen(other), 1, 1, 2, true);
+
+		if (distance < least)
+		{
+			least = distance;
+			nearest = lfirst(cell);
+		}
+	}
+	return nearest;
+}
+
+bool
+scd2_is_wildcard(const char *pattern)
+{
+	return strchr(pattern, '*') != NULL;
+}
+
+/* "*" stands for any run of characters, and letter case does not count. */
+bool
+scd2_wildcard_matches(const char *pattern, const char *name)
+{
+	StringInfoData like;
+
+	initStringInfo(&like);
+	for (const char *c = scd2_fold_case(pattern); *c; c++)
+	{
+		if (*c == '%' || *c == '_' || *c == '\\')
+			appendStringInfoChar(&like, '\\');
+		appendStringInfoChar(&like, (char) (*c == '*' ? '%' : *c));
+	}
+	return DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
+												CStringGetTextDatum(scd2_fold_case(name)),
+												CStringGetTextDatum(like.data)));
+}
+
+/*
+ * Reads the name of a relation that may not exist yet, by the rules of
+ * regclass.  Those cut a long name short without a word, which could make two
+ * histories one, so the length is checked on the name as written.
+ */
+RangeVar *
+scd2_parse_relation_name(const char *name, const char *argument)
+{
+	List *parts;
+	List *qualified = NIL;
+	ListCell *cell;
+
+	if (!SplitGUCList(pstrdup(name), '.', &parts) || parts == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_NAME),
+			errmsg("invalid name \"%s\" for %s", name, argument),
+			errhint(
+				"Write it as in SQL, with double quotes around a part that has spaces: 'sales.\"Key Accounts\"'."));
+	foreach(cell, parts)
+	{
+		if (strlen(lfirst(cell)) >= NAMEDATALEN)
+			ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
+					errmsg("name \"%s\" for %s is too long", name, argument),
+					errhint("Use at most %d bytes.", NAMEDATALEN - 1));
+	}
+
+	SplitIdentifierString(pstrdup(name), '.', &parts);
+	foreach(cell, parts)
+		qualified = lappend(qualified, makeString(lfirst(cell)));
+	return makeRangeVarFromNameList(qualified);
+}

@@ -1,0 +1,78 @@
+/*
+ * scope.c
+ *	  Changes the role and server parameters for a while.
+ *
+ * An error unwinds all of it with the (sub)transaction, so callers need no
+ * PG_TRY.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "common/common.h"
+
+/* Sets a parameter until the innermost NewGUCNestLevel is unpinned. */
+void
+scd2_set_local(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, 0, false);
+}
+
+/* Makes the text form of values independent of the connection. */
+int
+scd2_pin_output(void)
+{
+	int level = NewGUCNestLevel();
+
+	scd2_set_local("timezone", "UTC");
+	scd2_set_local("datestyle", "ISO, YMD");
+	scd2_set_local("intervalstyle", "postgres");
+	scd2_set_local("extra_float_digits", "1");
+	scd2_set_local("bytea_output", "hex");
+	return level;
+}
+
+/*
+ * The same, and the search path too.  Users' own code (a source view, a trigger
+ * or policy on the history) must not run inside this.
+ */
+int
+scd2_pin_styles(void)
+{
+	int level = scd2_pin_output();
+
+	scd2_set_local("search_path", "pg_catalog, pg_temp");
+	return level;
+}
+
+void
+scd2_unpin(int guc_level)
+{
+	AtEOXact_GUC(true, guc_level);
+}
+
+/* Acts as another role, with styles and the search path pinned. */
+RoleScope
+scd2_enter_role(Oid role)
+{
+	RoleScope scope;
+
+	GetUserIdAndSecContext(&scope.user, &scope.security_context);
+
+	/* The restriction forbids temporary tables; one's own role needs none. */
+	if (role != scope.user)
+		SetUserIdAndSecContext(role,
+							   scope.security_context | SECURITY_LOCAL_USERID_CHANGE |
+								   SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+	scope.guc_level = scd2_pin_styles();
+	return scope;
+}
+
+void
+scd2_leave_role(RoleScope scope)
+{
+	AtEOXact_GUC(false, scope.guc_level);
+	SetUserIdAndSecContext(scope.user, scope.security_context);
+}

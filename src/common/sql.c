@@ -1,0 +1,278 @@
+/*
+ * sql.c
+ *	  Runs generated SQL, and spells names for it.
+ *
+ * The search path is the caller's, since users' views and triggers run inside
+ * these statements.  So generated SQL qualifies every relation, type, function
+ * and operator, unless it runs inside scd2_enter_role.
+ *
+ * Inside a writer each statement takes a new snapshot, and so sees what the
+ * previous holder of the history's lock committed.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+
+#include "common/common.h"
+
+/* Rows for each fetch.  Long values come as pointers, so this is 2 MB at worst. */
+#define FETCH_SIZE 256
+
+struct Cursor
+{
+	Portal portal;
+	TupleTableSlot *slot;
+	SPITupleTable *rows;
+	uint64 next;
+};
+
+typedef struct CallbackReceiver
+{
+	DestReceiver pub;
+	RowCallback callback;
+	void *arg;
+	MemoryContext row_context;
+} CallbackReceiver;
+
+static void
+check_status(int status, const char *what)
+{
+	if (status < 0)
+		elog(ERROR, "SPI failed with %s: %s", SPI_result_code_string(status), what);
+}
+
+void
+scd2_connect(void)
+{
+	check_status(SPI_connect(), "connect");
+}
+
+void
+scd2_disconnect(void)
+{
+	check_status(SPI_finish(), "finish");
+}
+
+/* Runs a statement, and returns the number of rows that it read or wrote. */
+uint64
+scd2_execute(const char *format, ...)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (;;)
+	{
+		va_list args;
+		int needed;
+
+		va_start(args, format);
+		needed = appendStringInfoVA(&sql, format, args);
+		va_end(args);
+		if (needed == 0)
+			break;
+		enlargeStringInfo(&sql, needed);
+	}
+	return scd2_execute_with(sql.data, 0, NULL, NULL, NULL);
+}
+
+uint64
+scd2_execute_with(const char *sql, int nargs, Oid *types, Datum *values,
+				  const bool *nulls)
+{
+	char *flags = palloc(nargs + 1);
+
+	for (int i = 0; i < nargs; i++)
+		flags[i] = nulls != NULL && nulls[i] ? 'n' : ' ';
+	check_status(SPI_execute_with_args(sql, nargs, types, values, flags, false, 0), sql);
+	return SPI_processed;
+}
+
+/* A column, counted from 0, of the first row of the last statement. */
+Datum
+scd2_result(int column, bool *isnull)
+{
+	return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column + 1,
+						 isnull);
+}
+
+bool
+scd2_has_rows(const char *relation)
+{
+	return scd2_execute("SELECT FROM %s LIMIT 1", relation) > 0;
+}
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	CallbackReceiver *receiver = (CallbackReceiver *) self;
+	MemoryContext caller = MemoryContextSwitchTo(receiver->row_context);
+
+	slot_getallattrs(slot);
+	receiver->callback(slot, receiver->arg);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(receiver->row_context);
+	return true;
+}
+
+static void
+start_receiver(DestReceiver *self, int operation, TupleDesc desc)
+{
+}
+
+static void
+stop_receiver(DestReceiver *self)
+{
+}
+
+/*
+ * Hands each row of a query to a callback, which may leak: its memory is reset
+ * after every row.  The query may run in parallel, so the callback must neither
+ * write nor start a subtransaction.  It may start another scan.
+ *
+ * Uses the active snapshot, as a STABLE function must; a writer has pushed one
+ * after taking its lock.
+ */
+void
+scd2_scan(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
+{
+	CallbackReceiver receiver = {
+		.pub = {receive_row, start_receiver, stop_receiver, stop_receiver, DestNone},
+		.callback = callback,
+		.arg = arg};
+	SPIExecuteOptions options = {
+		.params = params, .read_only = true, .dest = &receiver.pub};
+
+	scd2_connect();
+	receiver.row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
+	check_status(SPI_execute_extended(sql, &options), sql);
+	scd2_disconnect();
+}
+
+/* Lets statements on this SPI connection read a tuplestore under a name. */
+void
+scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc)
+{
+	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
+
+	relation->md.name = pstrdup(name);
+	relation->md.tupdesc = desc;
+	relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+	relation->md.enrtuples = (double) tuplestore_tuple_count(rows);
+	relation->reldata = rows;
+
+	(void) SPI_unregister_relation(name);
+	check_status(SPI_register_relation(relation), name);
+}
+
+/*
+ * Plans a statement that looks each registered row up in a table.  The planner
+ * prices every lookup as a read from disk, and would scan the whole table for a
+ * batch of one percent of it.  The parameters hold only while planning, so
+ * users' triggers do not inherit them.
+ */
+static SPIPlanPtr
+prepare_lookup(const char *sql)
+{
+	int level = NewGUCNestLevel();
+	SPIPlanPtr plan;
+
+	scd2_set_local("enable_seqscan", "off");
+	scd2_set_local("enable_bitmapscan", "off");
+	scd2_set_local("enable_hashjoin", "off");
+	scd2_set_local("enable_mergejoin", "off");
+	scd2_set_local("enable_memoize", "off");
+	scd2_set_local("enable_nestloop", "on");
+	scd2_set_local("enable_indexscan", "on");
+	scd2_set_local("enable_tidscan", "on");
+	scd2_set_local("jit", "off");
+
+	plan =
+		SPI_prepare_cursor(sql, 0, NULL, CURSOR_OPT_GENERIC_PLAN | CURSOR_OPT_NO_SCROLL);
+	if (plan == NULL)
+		check_status(SPI_result, sql);
+	ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), NULL);
+
+	scd2_unpin(level);
+	return plan;
+}
+
+uint64
+scd2_execute_lookup(const char *sql)
+{
+	SPIPlanPtr plan = prepare_lookup(sql);
+
+	check_status(SPI_execute_plan(plan, NULL, NULL, false, 0), sql);
+	SPI_freeplan(plan);
+	return SPI_processed;
+}
+
+/* A cursor over a lookup.  Rights are checked now, not when it is read. */
+Cursor *
+scd2_cursor_open(const char *sql)
+{
+	Cursor *cursor = palloc0(sizeof(Cursor));
+
+	cursor->portal = SPI_cursor_open(NULL, prepare_lookup(sql), NULL, NULL, true);
+	cursor->slot = MakeSingleTupleTableSlot(cursor->portal->tupDesc, &TTSOpsHeapTuple);
+	return cursor;
+}
+
+/* The next row, good until the next call; NULL at the end. */
+TupleTableSlot *
+scd2_cursor_next(Cursor *cursor)
+{
+	if (cursor->rows == NULL || cursor->next == cursor->rows->numvals)
+	{
+		MemoryContext caller = CurrentMemoryContext;
+
+		SPI_freetuptable(cursor->rows);
+		SPI_cursor_fetch(cursor->portal, true, FETCH_SIZE);
+		cursor->rows = SPI_tuptable;
+		cursor->next = 0;
+		MemoryContextSwitchTo(caller);
+		if (SPI_processed == 0)
+			return NULL;
+	}
+	return ExecStoreHeapTuple(cursor->rows->vals[cursor->next++], cursor->slot, false);
+}
+
+void
+scd2_cursor_close(Cursor *cursor)
+{
+	ExecDropSingleTupleTableSlot(cursor->slot);
+	SPI_freetuptable(cursor->rows);
+	SPI_cursor_close(cursor->portal);
+}
+
+char *
+scd2_relation_sql(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid),
+				errhint("It may have been dropped while this call waited for a lock."));
+	return quote_qualified_identifier(
+		get_namespace_name_or_temp(get_rel_namespace(relid)), name);
+}
+
+char *
+scd2_type_sql(Oid type, int32 typmod)
+{
+	return format_type_extended(type, typmod,
+								FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+char *
+scd2_instant_sql(TimestampTz instant)
+{
+	return psprintf("'%s'::pg_catalog.timestamptz", scd2_instant_text(instant));
+}

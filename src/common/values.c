@@ -1,0 +1,148 @@
+/*
+ * values.c
+ *	  Sorts types into families, and gives values a text or JSON form.
+ *
+ * Types passed to the family tests are base types.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "common/common.h"
+
+/* Bytes of a value that an error message shows. */
+#define EXCERPT_LENGTH 100
+
+bool
+scd2_is_text_type(Oid type)
+{
+	return TypeCategory(type) == TYPCATEGORY_STRING;
+}
+
+bool
+scd2_is_integer_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+bool
+scd2_is_number_type(Oid type)
+{
+	return scd2_is_integer_type(type) || type == NUMERICOID || type == FLOAT4OID ||
+		   type == FLOAT8OID;
+}
+
+bool
+scd2_is_time_type(Oid type)
+{
+	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+}
+
+/* A copy without the white space around it. */
+char *
+scd2_trim(const char *text)
+{
+	static const char spaces[] = " \t\n\r\f\v";
+	size_t length;
+
+	text += strspn(text, spaces);
+	length = strlen(text);
+	while (length > 0 && strchr(spaces, text[length - 1]) != NULL)
+		length--;
+	return pnstrdup(text, length);
+}
+
+/* What a cast to text gives.  The caller pins styles where they matter. */
+char *
+scd2_value_text(Oid type, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+
+	if (type == BOOLOID)
+		return pstrdup(DatumGetBool(value) ? "true" : "false");
+	if (type == BPCHAROID)
+		return TextDatumGetCString(DirectFunctionCall1(rtrim1, value));
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
+/* The start of a value, for a message. */
+char *
+scd2_value_excerpt(Oid type, Datum value)
+{
+	int level = scd2_pin_styles();
+	char *text = scd2_value_text(type, value);
+	int length = (int) strlen(text);
+
+	scd2_unpin(level);
+	if (length <= EXCERPT_LENGTH)
+		return text;
+	return psprintf("%.*s...", pg_mbcliplen(text, length, EXCERPT_LENGTH), text);
+}
+
+Datum
+scd2_text_value(Oid type, const char *text)
+{
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(type, &input, &parameter);
+	return OidInputFunctionCall(input, unconstify(char *, text), parameter, -1);
+}
+
+/* In ISO form and UTC, which every connection reads back alike. */
+char *
+scd2_instant_text(TimestampTz instant)
+{
+	return scd2_value_excerpt(TIMESTAMPTZOID, TimestampTzGetDatum(instant));
+}
+
+/* to_jsonb() of the wanted columns of a row; of all, if "wanted" is NULL. */
+Datum
+scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
+				  const bool *wanted)
+{
+	int level = scd2_pin_styles();
+	FunctionCallInfo fcinfo = palloc0(SizeForFunctionCallInfo(desc->natts * 2));
+	List *arguments = NIL;
+	FmgrInfo function;
+	Datum result;
+	int nargs = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+
+		if (wanted != NULL && !wanted[i])
+			continue;
+		fcinfo->args[nargs++].value = CStringGetTextDatum(NameStr(column->attname));
+		fcinfo->args[nargs].value = values[i];
+		fcinfo->args[nargs++].isnull = nulls[i];
+
+		/* The function learns its arguments' types from the expression. */
+		arguments = lappend(arguments, makeNullConst(TEXTOID, -1, InvalidOid));
+		arguments = lappend(arguments, makeNullConst(column->atttypid, -1, InvalidOid));
+	}
+
+	fmgr_info(F_JSONB_BUILD_OBJECT_ANY, &function);
+	fmgr_info_set_expr((Node *) makeFuncExpr(F_JSONB_BUILD_OBJECT_ANY, JSONBOID,
+											 arguments, InvalidOid, InvalidOid,
+											 COERCE_EXPLICIT_CALL),
+					   &function);
+	InitFunctionCallInfoData(*fcinfo, &function, nargs, InvalidOid, NULL, NULL);
+	result = FunctionCallInvoke(fcinfo);
+
+	scd2_unpin(level);
+	return result;
+}

@@ -1,0 +1,157 @@
+/*
+ * absence.c
+ *	  Finds the entities that a complete load may lack.
+ *
+ * Each live version that the filter did not match becomes a probe in the batch,
+ * where an entity with a probe and no row is absent.  With a scope, probes are
+ * first sorted together with the source's scope values, and only those that
+ * meet one go on.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "load/load.h"
+
+/* A scope has few values as a rule; remembering some keeps them out of the sort. */
+#define RECENT_VALUES 4096
+
+struct Absence
+{
+	Load *load;
+	ColumnSet scope;
+	ColumnSet columns; /* the key and the scope */
+	Sorter sorter;
+	Hasher hasher;
+	Fingerprint *recent;
+	Row row;
+};
+
+static void
+add_scope_column(Absence *absence, const char *name)
+{
+	const Load *load = absence->load;
+	const History *history = load->history;
+	int c = scd2_require_column(name, scd2_column_names(history), "scope", history->name);
+
+	if (!scd2_provides(load, c))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("source \"%s\" lacks column \"%s\", which is named in scope",
+					   load->source->name, history->columns[c].name),
+				errhint("Add the column to the source, or leave it out of scope."),
+				scd2_errcolumn(history, history->columns[c].name));
+	scd2_require_sortable(history, c, "scope");
+	scd2_add_member(&absence->scope, c);
+	scd2_add_member(&absence->columns, c);
+}
+
+Absence *
+scd2_absence_begin(Load *load)
+{
+	Absence *absence = palloc0(sizeof(Absence));
+	SortColumn *order = palloc0(sizeof(SortColumn) * (list_length(load->scope) + 1));
+	int count = 0;
+	ListCell *cell;
+
+	absence->load = load;
+	foreach_column(c, load->history->key)
+		scd2_add_member(&absence->columns, c);
+	if (load->scope == NIL)
+		return absence;
+
+	foreach(cell, load->scope)
+		add_scope_column(absence, lfirst(cell));
+	foreach_column(c, absence->scope)
+		order[count++].position = c;
+
+	/* ROW_LIVE before ROW_PROBE. */
+	order[count++] = (SortColumn){load->layout.ncolumns + FIELD_KIND, .descending = true};
+	scd2_sorter_begin(&absence->sorter, &load->layout, order, count, work_mem, false);
+
+	scd2_hasher_init(&absence->hasher, &load->layout, absence->scope, false);
+	absence->recent = palloc0(sizeof(Fingerprint) * RECENT_VALUES);
+	scd2_row_init(&load->layout, &absence->row);
+	return absence;
+}
+
+/* Those that scd2_absence_note_version needs. */
+ColumnSet
+scd2_absence_columns(const Absence *absence)
+{
+	return absence->columns;
+}
+
+static void
+sort_part(Absence *absence, const Row *row, RowKind kind, ColumnSet columns)
+{
+	scd2_row_clear(&absence->load->layout, &absence->row, kind);
+	scd2_row_take(&absence->row, row, columns);
+	scd2_sorter_put(&absence->sorter, &absence->row);
+}
+
+/* Called for every source row, valid or not. */
+void
+scd2_absence_note_row(Absence *absence, const Row *row, ColumnSet unreadable)
+{
+	Fingerprint fingerprint;
+	Fingerprint *recent;
+
+	if (absence->scope.count == 0)
+		return;
+
+	/* A delete row needs only its key, so its nulls are no values. */
+	foreach_column(c, absence->scope)
+	{
+		if (scd2_is_member(unreadable, c) || (row->kind == ROW_DELETE && row->nulls[c]))
+			return;
+	}
+
+	fingerprint = scd2_fingerprint(&absence->hasher, row);
+	recent = &absence->recent[fingerprint.low % RECENT_VALUES];
+	if (scd2_same_fingerprint(*recent, fingerprint))
+		return;
+	*recent = fingerprint;
+	sort_part(absence, row, ROW_LIVE, absence->scope);
+}
+
+void
+scd2_absence_note_version(Absence *absence, const Row *version)
+{
+	if (absence->scope.count == 0)
+		scd2_batch_add_key(absence->load->batch, version, ROW_PROBE);
+	else
+		sort_part(absence, version, ROW_PROBE, absence->columns);
+}
+
+void
+scd2_absence_end(Absence *absence)
+{
+	Load *load = absence->load;
+	MemoryContext scratch;
+	MemoryContext caller;
+	Row in_source;
+
+	scd2_filter_report_unseen(load->filter);
+	if (absence->scope.count == 0)
+		return;
+
+	scd2_row_init(&load->layout, &in_source);
+	tuplesort_performsort(absence->sorter.sort);
+
+	scratch = AllocSetContextCreate(load->context, "scd2 scope", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	while (scd2_sorter_get(&absence->sorter, &absence->row))
+	{
+		scd2_tick(load, "applying the scope");
+		if (absence->row.kind == ROW_LIVE)
+			scd2_row_copy(&load->layout, &in_source, &absence->row);
+		else if (in_source.kind != ROW_NONE &&
+				 scd2_rows_compare(&load->layout, &in_source, &absence->row,
+								   absence->scope) == 0)
+			scd2_batch_add_key(load->batch, &absence->row, ROW_PROBE);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	scd2_sorter_end(&absence->sorter);
+}

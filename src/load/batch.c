@@ -1,0 +1,325 @@
+/*
+ * batch.c
+ *	  Sorts a load's rows, and hands them out by entity, one for each instant.
+ *
+ * Within an entity, bare keys come first.  Then rows by time (the newest first
+ * if only that counts), and at one instant the highest rank first.  Rank is
+ * order_by, then order of arrival.  Nothing stored is consulted here.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "load/load.h"
+
+struct Batch
+{
+	Load *load;
+	const Layout *layout;
+	Sorter sorter;
+	MemoryContext scratch; /* reset for each row read */
+	int64 entities;
+
+	Row key;		/* of the current entity */
+	Row ahead;		/* the next in the sort */
+	bool in_entity; /* "ahead" belongs to the current entity */
+	Row recalled;	/* a row of it that the filter skipped */
+};
+
+Batch *
+scd2_batch_begin(Load *load)
+{
+	const History *history = load->history;
+	Batch *batch = palloc0(sizeof(Batch));
+	SortColumn *order =
+		palloc0(sizeof(SortColumn) * (history->key.count + history->order.count + 2));
+	int count = 0;
+
+	foreach_column(c, history->key)
+		order[count++].position = c;
+	order[count++] = (SortColumn){history->ncolumns + FIELD_AT,
+								  .descending = load->latest_only, .nulls_first = true};
+	foreach_column(c, history->order)
+		order[count++] = (SortColumn){c, .descending = true};
+	if (load->source == NULL)
+		order[count++] =
+			(SortColumn){history->ncolumns + FIELD_SERIAL, .descending = true};
+	scd2_sorter_begin(&batch->sorter, &load->layout, order, count, maintenance_work_mem,
+					  !load->history_is_empty);
+
+	batch->load = load;
+	batch->layout = &load->layout;
+	batch->scratch =
+		AllocSetContextCreate(load->context, "scd2 batch", ALLOCSET_DEFAULT_SIZES);
+	scd2_row_init(batch->layout, &batch->key);
+	scd2_row_init(batch->layout, &batch->ahead);
+	scd2_row_init(batch->layout, &batch->recalled);
+	return batch;
+}
+
+void
+scd2_batch_add(Batch *batch, Row *row)
+{
+	scd2_sorter_put(&batch->sorter, row);
+}
+
+void
+scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind)
+{
+	scd2_row_clear(batch->layout, &batch->key, kind);
+	scd2_row_take(&batch->key, row, batch->load->history->key);
+	scd2_sorter_put(&batch->sorter, &batch->key);
+}
+
+static void
+advance(Batch *batch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
+
+	scd2_tick(batch->load, "comparing with the history");
+	batch->in_entity = scd2_sorter_get(&batch->sorter, &batch->ahead) &&
+					   batch->key.kind != ROW_NONE &&
+					   scd2_rows_compare(batch->layout, &batch->ahead, &batch->key,
+										 batch->load->history->key) == 0;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(batch->scratch);
+}
+
+static void
+start_reading(Batch *batch)
+{
+	batch->entities = 0;
+	batch->key.kind = ROW_NONE;
+	advance(batch);
+}
+
+static int64
+skip_entity(Batch *batch)
+{
+	int64 rows = 0;
+
+	for (; batch->in_entity; rows++)
+		advance(batch);
+	return rows;
+}
+
+/* Moves to the next entity and past its bare keys.  Says whether one was ROW_FRESH. */
+static bool
+enter_entity(Batch *batch, Entity *entity)
+{
+	const Load *load = batch->load;
+	bool fresh = false;
+	bool present = false;
+
+	scd2_row_clear(batch->layout, &batch->key, ROW_PROBE);
+	scd2_row_take(&batch->key, &batch->ahead, load->history->key);
+	scd2_row_own(batch->layout, &batch->key);
+
+	for (batch->in_entity = true; batch->in_entity && batch->ahead.at == DT_NOBEGIN;
+		 advance(batch))
+	{
+		fresh |= batch->ahead.kind == ROW_FRESH;
+		present |= batch->ahead.kind == ROW_INVALID;
+	}
+
+	entity->serial = ++batch->entities;
+	entity->absent = load->complete && !present && !batch->in_entity;
+	entity->since = batch->in_entity ? batch->ahead.at : DT_NOEND;
+	if (load->complete)
+		entity->since = Min(entity->since, load->run.at);
+	entity->since = Min(entity->since, load->window_start);
+	return fresh;
+}
+
+/*
+ * Ends the input.  Returns the key, number and "since" of each entity, for
+ * fetching what is stored; NULL if nothing is.
+ */
+Tuplestorestate *
+scd2_batch_sort(Batch *batch)
+{
+	Tuplestorestate *entities;
+	Entity entity;
+
+	tuplesort_performsort(batch->sorter.sort);
+	start_reading(batch);
+	if (batch->load->history_is_empty)
+		return NULL;
+
+	entities = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	while (batch->ahead.kind != ROW_NONE)
+	{
+		(void) enter_entity(batch, &entity);
+		batch->key.serial = entity.serial;
+		batch->key.at = entity.since;
+		scd2_row_spool(batch->layout, &batch->key, entities);
+		(void) skip_entity(batch);
+	}
+	tuplesort_rescan(batch->sorter.sort);
+	start_reading(batch);
+	return entities;
+}
+
+/* The rows of the entity before must have been read to their end. */
+bool
+scd2_batch_next_entity(Batch *batch, Entity *entity)
+{
+	Load *load = batch->load;
+
+	while (batch->ahead.kind != ROW_NONE)
+	{
+		if (enter_entity(batch, entity) || !scd2_reads_whole_entities(load))
+			return true;
+		load->run.source_rows -= skip_entity(batch);
+	}
+	return false;
+}
+
+/* Puts back the row, if any, that the filter skipped for this entity. */
+void
+scd2_batch_recall(Batch *batch, const Entity *entity)
+{
+	Load *load = batch->load;
+
+	if (batch->in_entity &&
+		scd2_filter_recall(load->filter, &entity->open, &batch->recalled))
+		load->run.counts[OUTCOME_UNCHANGED]--;
+}
+
+static int
+compare_rank(const Batch *batch, const Row *a, const Row *b)
+{
+	int order = scd2_rows_compare(batch->layout, a, b, batch->load->history->order);
+
+	return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+/* The entity's next row in sort order, with the recalled one in its place. */
+static Row *
+peek(Batch *batch)
+{
+	Row *recalled = &batch->recalled;
+	Row *ahead = &batch->ahead;
+
+	if (recalled->kind == ROW_NONE)
+		return batch->in_entity ? ahead : NULL;
+	if (!batch->in_entity)
+		return recalled;
+	if (recalled->at != ahead->at)
+		return (recalled->at > ahead->at) == batch->load->latest_only ? recalled : ahead;
+	return compare_rank(batch, recalled, ahead) >= 0 ? recalled : ahead;
+}
+
+static void
+consume(Batch *batch, Row *row)
+{
+	if (row == &batch->recalled)
+		row->kind = ROW_NONE;
+	else
+		advance(batch);
+}
+
+/* The first column in which two rows contradict each other, or NULL. */
+static const char *
+contradiction(const Batch *batch, const Row *a, const Row *b)
+{
+	const History *history = batch->load->history;
+
+	if (a->kind != b->kind)
+		return history->settings.deleted_column;
+	for (int c = 0; a->kind == ROW_LIVE && c < history->ncolumns; c++)
+	{
+		ColumnRole role = history->columns[c].role;
+
+		if ((role == COLUMN_TRACKED || role == COLUMN_OVERWRITE) &&
+			!scd2_rows_equal(batch->layout, a, b, (ColumnSet){1, &c}))
+			return history->columns[c].name;
+	}
+	return NULL;
+}
+
+static Problem
+ambiguity(const Batch *batch, const Row *row, const char *column)
+{
+	const History *history = batch->load->history;
+
+	return (Problem){
+		ERRCODE_CARDINALITY_VIOLATION, column,
+		psprintf("rows with the same key%s differ in column \"%s\"",
+				 history->event_time ? " and time" : "", column),
+		history->order.count > 0
+			? "Add a column that ranks them to order_by with scd2_track, or remove the duplicate."
+			: "Say which row wins by passing order_by to scd2_track, or check that the key is complete."};
+}
+
+/* Reads the rows of one instant.  False if they contradict each other. */
+static bool
+choose_winner(Batch *batch, Row *winner)
+{
+	Load *load = batch->load;
+	const char *disputed = NULL;
+	Row *row = peek(batch);
+
+	scd2_row_copy(batch->layout, winner, row);
+	consume(batch, row);
+
+	for (;;)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
+
+		row = peek(batch);
+		if (row == NULL || (row->at != winner->at && !load->latest_only))
+		{
+			MemoryContextSwitchTo(caller);
+			break;
+		}
+
+		if (row->at != winner->at || compare_rank(batch, row, winner) < 0)
+			scd2_count(load, row, OUTCOME_UNCHANGED);
+		else if (disputed != NULL ||
+				 (disputed = contradiction(batch, row, winner)) != NULL)
+			scd2_refuse_invalid(load, row, NULL, ambiguity(batch, row, disputed));
+		else
+		{
+			/* Equal rows share a fate; the one that goes on carries the watermark. */
+			int64 copies = winner->copies + 1;
+
+			if (load->watermark != NULL &&
+				scd2_watermark_exceeds(load->watermark, row, winner))
+				scd2_row_copy(batch->layout, winner, row);
+			winner->copies = copies;
+		}
+		MemoryContextSwitchTo(caller);
+		consume(batch, row);
+	}
+
+	if (disputed != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
+
+		scd2_refuse_invalid(load, winner, NULL, ambiguity(batch, winner, disputed));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(batch->scratch);
+	}
+	return disputed == NULL;
+}
+
+/* The entity's next row that counts, in order of time; ROW_NONE at the end. */
+bool
+scd2_batch_next_row(Batch *batch, Row *winner)
+{
+	while (peek(batch) != NULL)
+	{
+		if (choose_winner(batch, winner))
+			return true;
+	}
+	winner->kind = ROW_NONE;
+	return false;
+}
+
+void
+scd2_batch_end(Batch *batch)
+{
+	scd2_sorter_end(&batch->sorter);
+}

@@ -1,0 +1,428 @@
+/*
+ * convert.c
+ *	  Converts a source's value to its history column's type, if nothing is lost.
+ *
+ * Casts round, cut and guess without a word, so each result is checked against
+ * the original.  Failure is returned, as a clause that gives the cause, since
+ * the row may be set aside.  Callers pin styles, and are not inside a query.
+ */
+#include "postgres.h"
+
+#include <ctype.h>
+#include <float.h>
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/resowner.h"
+
+#include "load/load.h"
+
+#define DIGITS "0123456789"
+
+/* A step of a conversion, which returns NULL or the cause of its failure. */
+typedef const char *(*Step)(Converter *converter, Datum *value);
+
+struct Converter
+{
+	const History *history;
+	const char *column;
+	Oid from; /* base types */
+	Oid to;
+	Step step;			/* NULL if they are stored alike */
+	bool blank_is_null; /* as in a CSV file */
+
+	ExprContext *context;
+	ExprState *forward; /* for by_casts */
+	ExprState *backward;
+	Equality *from_equality;
+	ExprState *constrain; /* a user-made column's length limit or domain */
+	Equality *to_equality;
+};
+
+static const char *const would_change = "it would be rounded or cut";
+
+/* The instant that a stored time stands for.  A date is the start of a business day. */
+TimestampTz
+scd2_stored_instant(const History *history, const char *column, TimeValue time)
+{
+	if (time.shape == SHAPE_INSTANT || TIMESTAMP_NOT_FINITE(time.value))
+		return time.value;
+	if (time.shape != SHAPE_WALL_CLOCK)
+		return scd2_day_start(scd2_date_part(time.value), history->zone);
+	return scd2_from_wall_clock(time.value, scd2_source_zone(history, column));
+}
+
+/* Catches the errors that are the value's fault. */
+static const char *
+guarded(Step step, Converter *converter, Datum *value)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	const char *volatile cause = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		cause = step(converter, value);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		int category = ERRCODE_TO_CATEGORY(geterrcode());
+
+		if (category != ERRCODE_DATA_EXCEPTION &&
+			category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
+			geterrcode() != ERRCODE_SYNTAX_ERROR)
+			PG_RE_THROW();
+
+		MemoryContextSwitchTo(context);
+		cause = CopyErrorData()->message;
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return cause;
+}
+
+static char *
+trimmed_text(const Converter *converter, Datum value)
+{
+	return scd2_trim(scd2_value_text(converter->from, value));
+}
+
+static const char *
+read_time(const Converter *converter, Datum value, TimeValue *time)
+{
+	const char *text;
+	const char *cause;
+
+	if (scd2_is_time_type(converter->from))
+	{
+		*time = scd2_typed_time(converter->from, value);
+		return NULL;
+	}
+
+	text = trimmed_text(converter, value);
+	if (pg_strcasecmp(text + (*text == '-'), "infinity") == 0)
+	{
+		*time = (TimeValue){SHAPE_DAY, *text == '-' ? DT_NOBEGIN : DT_NOEND};
+		return NULL;
+	}
+	cause = scd2_parse_iso8601(text, time);
+	if (cause == NULL && time->shape == SHAPE_MONTH)
+		return "it names a month, not a day";
+	return cause == NULL && time->rounded ? "it is finer than a microsecond" : cause;
+}
+
+static const char *
+to_time(Converter *converter, Datum *value)
+{
+	const History *history = converter->history;
+	TimeValue time;
+	const char *cause = read_time(converter, *value, &time);
+
+	if (cause != NULL)
+		return cause;
+
+	if (converter->to == TIMESTAMPTZOID)
+		*value =
+			TimestampTzGetDatum(scd2_stored_instant(history, converter->column, time));
+	else if (converter->to == DATEOID)
+	{
+		bool is_instant = time.shape == SHAPE_INSTANT;
+		DateADT day = is_instant ? scd2_day_of(time.value, history->zone)
+								 : scd2_date_part(time.value);
+
+		*value = DateADTGetDatum(day);
+		if (time.value != (is_instant ? scd2_day_start(day, history->zone)
+									  : scd2_typed_time(DATEOID, *value).value))
+			return "it has a time of day";
+	}
+	else if (time.shape == SHAPE_INSTANT)
+	{
+		pg_tz *zone = scd2_source_zone(history, converter->column);
+		Timestamp wall_clock = scd2_to_wall_clock(time.value, zone);
+
+		*value = TimestampGetDatum(wall_clock);
+		if (scd2_from_wall_clock(wall_clock, zone) != time.value)
+			return "without its offset it would mean another instant";
+	}
+	else
+		*value = TimestampGetDatum(time.value);
+	return NULL;
+}
+
+static const char *
+to_boolean(Converter *converter, Datum *value)
+{
+	bool result = false;
+
+	if (!parse_bool(trimmed_text(converter, *value), &result))
+		return "it is neither true nor false";
+	*value = BoolGetDatum(result);
+	return NULL;
+}
+
+/* Digits with an optional sign, decimal point and exponent, and nothing else. */
+bool
+scd2_looks_numeric(const char *text)
+{
+	size_t digits;
+
+	text += *text == '-' || *text == '+';
+	digits = strspn(text, DIGITS);
+	text += digits;
+	if (*text == '.')
+	{
+		digits += strspn(text + 1, DIGITS);
+		text += 1 + strspn(text + 1, DIGITS);
+	}
+	if (*text == 'e' || *text == 'E')
+	{
+		const char *exponent = text + 1 + (text[1] == '-' || text[1] == '+');
+
+		if (strspn(exponent, DIGITS) > 0 && strspn(exponent, DIGITS) <= 3)
+			text = exponent + strspn(exponent, DIGITS);
+	}
+	return digits > 0 && digits <= NUMERIC_MAX_PRECISION && *text == '\0';
+}
+
+static bool
+is_number(Datum number, const char *text)
+{
+	return DatumGetBool(
+		DirectFunctionCall2(numeric_eq, number, scd2_text_value(NUMERICOID, text)));
+}
+
+/* By way of its decimal digits, which for a float are those that it prints as. */
+static const char *
+through_numeric(Converter *converter, Datum *value)
+{
+	char *text = trimmed_text(converter, *value);
+	Datum exact = scd2_text_value(NUMERICOID, text);
+	bool is_real = converter->to == FLOAT4OID;
+
+	if (converter->to == NUMERICOID)
+		*value = exact;
+	else if (scd2_is_integer_type(converter->to))
+	{
+		text =
+			scd2_value_text(NUMERICOID, DirectFunctionCall1(numeric_trim_scale, exact));
+		if (strchr(text, '.') != NULL)
+			return "it has a fraction";
+		*value = scd2_text_value(converter->to, text);
+	}
+	else
+	{
+		/* Some programs print floats with every digit, not the fewest. */
+		*value = scd2_text_value(converter->to, text);
+		if (!is_number(exact, scd2_value_text(converter->to, *value)) &&
+			!is_number(exact, psprintf("%.*g", is_real ? FLT_DIG + 3 : DBL_DIG + 2,
+									   is_real ? DatumGetFloat4(*value)
+											   : DatumGetFloat8(*value))))
+			return would_change;
+	}
+	return NULL;
+}
+
+static const char *
+to_number(Converter *converter, Datum *value)
+{
+	char *text = trimmed_text(converter, *value);
+	size_t length = strlen(text);
+
+	if (strchr(text, ',') != NULL)
+		return "its comma could separate decimals or thousands";
+
+	/* The common cases cannot fail, and need no subtransaction. */
+	if (converter->to == NUMERICOID
+			? scd2_looks_numeric(text)
+			: length > 0 && strspn(text, DIGITS) == length &&
+				  length <= (size_t) get_typlen(converter->to) * 2 &&
+				  scd2_is_integer_type(converter->to))
+	{
+		*value = scd2_text_value(converter->to, text);
+		return NULL;
+	}
+	return guarded(through_numeric, converter, value);
+}
+
+static const char *
+to_text(Converter *converter, Datum *value)
+{
+	*value = scd2_text_value(converter->to, scd2_value_text(converter->from, *value));
+	return NULL;
+}
+
+static const char *
+by_input(Converter *converter, Datum *value)
+{
+	char *text = converter->to == UUIDOID ? trimmed_text(converter, *value)
+										  : scd2_value_text(converter->from, *value);
+
+	*value = scd2_text_value(converter->to, text);
+
+	/* These two cut long input without complaint. */
+	if ((converter->to == NAMEOID || converter->to == CHAROID) &&
+		strcmp(text, scd2_value_text(converter->to, *value)) != 0)
+		return would_change;
+	return NULL;
+}
+
+static const char *
+from_text(Converter *converter, Datum *value)
+{
+	return guarded(by_input, converter, value);
+}
+
+/* False if the result is NULL. */
+static bool
+evaluate(Converter *converter, ExprState *cast, Datum *value)
+{
+	bool isnull;
+
+	converter->context->caseValue_datum = *value;
+	converter->context->caseValue_isNull = false;
+	*value = ExecEvalExpr(cast, converter->context, &isnull);
+	return !isnull;
+}
+
+static const char *
+there_and_back(Converter *converter, Datum *value)
+{
+	Datum original = *value;
+	Datum restored;
+
+	if (!evaluate(converter, converter->forward, value))
+		return would_change;
+	restored = *value;
+	if (!evaluate(converter, converter->backward, &restored) ||
+		!scd2_values_equal(converter->from_equality, original, false, restored, false))
+		return would_change;
+	return NULL;
+}
+
+static const char *
+by_casts(Converter *converter, Datum *value)
+{
+	return guarded(there_and_back, converter, value);
+}
+
+static const char *
+constrain(Converter *converter, Datum *value)
+{
+	Datum original = *value;
+
+	if (!evaluate(converter, converter->constrain, value) ||
+		!scd2_values_equal(converter->to_equality, original, false, *value, false))
+		return would_change;
+	return NULL;
+}
+
+/* The server's cast if there is one, else by way of text. */
+static ExprState *
+prepare_cast(Oid from, Oid to, int32 typmod)
+{
+	CaseTestExpr *input = makeNode(CaseTestExpr);
+	Node *cast;
+
+	input->typeId = from;
+	input->typeMod = -1;
+	input->collation = get_typcollation(from);
+	cast = coerce_to_target_type(NULL, (Node *) input, from, to, typmod,
+								 COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+	if (cast == NULL)
+		cast = coerce_to_target_type(NULL, (Node *) input, from, to, typmod,
+									 COERCION_PLPGSQL, COERCE_IMPLICIT_CAST, -1);
+	assign_expr_collations(NULL, cast);
+	return ExecInitExpr(expression_planner((Expr *) cast), NULL);
+}
+
+static Step
+choose_step(Oid from, Oid to)
+{
+	bool is_text = scd2_is_text_type(from);
+	Oid function;
+
+	if (from == to || (is_text && scd2_is_text_type(to) && from != BPCHAROID &&
+					   find_coercion_pathway(to, from, COERCION_EXPLICIT, &function) ==
+						   COERCION_PATH_RELABELTYPE))
+		return NULL;
+	if (scd2_is_time_type(to) && (is_text || scd2_is_time_type(from)))
+		return to_time;
+	if (scd2_is_number_type(to) && (is_text || scd2_is_number_type(from)))
+		return to_number;
+	if (to == BOOLOID && is_text)
+		return to_boolean;
+	if (scd2_is_text_type(to) && to != NAMEOID)
+		return to_text;
+	return is_text ? from_text : by_casts;
+}
+
+/* NULL if values of that type can be stored in the column as they are. */
+Converter *
+scd2_converter(const History *history, const Column *column, Oid from, int32 from_typmod)
+{
+	Converter *converter = palloc0(sizeof(Converter));
+	bool is_limited = (column->type != column->base_type || column->typmod >= 0) &&
+					  (from != column->type || from_typmod != column->typmod);
+
+	converter->history = history;
+	converter->column = column->name;
+	converter->from = getBaseType(from);
+	converter->to = column->base_type;
+	converter->step = choose_step(converter->from, converter->to);
+	if (converter->step == NULL && !is_limited)
+		return NULL;
+
+	converter->blank_is_null = scd2_is_text_type(converter->from) &&
+							   !scd2_is_text_type(converter->to) &&
+							   converter->to != BYTEAOID;
+	converter->context = CreateStandaloneExprContext();
+	if (converter->step == by_casts)
+	{
+		converter->forward = prepare_cast(converter->from, converter->to, -1);
+		converter->backward = prepare_cast(converter->to, converter->from, -1);
+		converter->from_equality = scd2_equality(from, get_typcollation(from));
+	}
+	if (is_limited)
+	{
+		converter->constrain = prepare_cast(converter->to, column->type, column->typmod);
+		converter->to_equality =
+			scd2_equality(converter->to, get_typcollation(converter->to));
+	}
+	return converter;
+}
+
+/* Converts in place, into the current memory context.  On failure the value is NULL. */
+const char *
+scd2_convert(Converter *converter, Datum *value, bool *isnull)
+{
+	const char *cause = NULL;
+
+	if (!*isnull && converter->blank_is_null)
+		*isnull = *trimmed_text(converter, *value) == '\0';
+	if (*isnull)
+		return NULL;
+
+	if (converter->step != NULL)
+		cause = converter->step(converter, value);
+	if (cause == NULL && converter->constrain != NULL)
+		cause = guarded(constrain, converter, value);
+	*isnull = cause != NULL;
+	return cause;
+}

@@ -1,0 +1,369 @@
+/*
+ * load.h
+ *	  The one pipeline that writes versions:
+ *
+ *		source -> filter -> batch -> decide -> apply
+ *		                    stored -^
+ *
+ * Nothing is written until everything is decided.  Each stage keeps its state
+ * private, and spills to disk what does not fit in its share of memory.
+ */
+#ifndef SCD2_LOAD_H
+#define SCD2_LOAD_H
+
+#include "storage/itemptr.h"
+#include "utils/sortsupport.h"
+#include "utils/tuplesort.h"
+
+#include "catalog/catalog.h"
+
+/* The first four are stored in companion tables. */
+typedef enum RowKind
+{
+	ROW_NONE = 0,
+	ROW_LIVE = 'r',		 /* an event with values */
+	ROW_DELETE = 'd',	 /* a delete row */
+	ROW_ABSENT = 'a',	 /* a mark: a complete load lacked the entity */
+	ROW_RETURN = 'b',	 /* a mark: one had it again, with an old time */
+	ROW_INVALID = 'x',	 /* a row that was set aside; also stored, in rejects */
+	ROW_VERSION = 'v',	 /* a row of the history */
+	ROW_TOMBSTONE = 't', /* the same, with _deleted */
+	ROW_PROBE = 'p',	 /* just a key: this entity needs looking at */
+	ROW_FRESH = 'f'		 /* just a key: a row of it passed the watermark */
+} RowKind;
+
+/*
+ * What travels through the pipeline.  Values are in the order of
+ * History.columns.  They are borrowed from elsewhere until scd2_row_own.
+ */
+typedef struct Row
+{
+	RowKind kind;
+	TimestampTz at;	   /* an event's time or a version's start; DT_NOBEGIN if none */
+	TimestampTz until; /* DT_NOEND if open */
+	TimestampTz recorded_at;
+	int64 serial; /* order of arrival; or the entity's number in the batch */
+	int64 copies; /* source rows that it stands for */
+	Oid table;	  /* with tid, where it is stored; invalid if nowhere */
+	ItemPointerData tid;
+	Datum *values;
+	bool *nulls;
+	StringInfoData storage[2];
+} Row;
+
+/* As a tuple, a Row has these after its values. */
+typedef enum RowField
+{
+	FIELD_KIND,
+	FIELD_AT,
+	FIELD_SERIAL,
+	FIELD_UNTIL,
+	FIELD_RECORDED_AT,
+	FIELD_TABLE,
+	FIELD_TID
+} RowField;
+
+#define ROW_FIELDS (FIELD_TID + 1)
+
+/* How to hold and compare the rows of one history. */
+typedef struct Layout
+{
+	const History *history;
+	int ncolumns;
+	TupleDesc desc;
+	ColumnSet all;
+	Equality **equality;
+	SortSupport ordering; /* each prepared at first use */
+	MemoryContext context;
+} Layout;
+
+/* What is stored for one entity at one instant; any part may be ROW_NONE. */
+typedef struct Instant
+{
+	TimestampTz at;
+	Row version; /* that starts here */
+	Row mark;
+	Row event;
+} Instant;
+
+typedef struct Entity
+{
+	/* From the batch. */
+	int64 serial;
+	TimestampTz since; /* nothing earlier can change */
+	bool absent;
+
+	/* From what is stored. */
+	Row open;			/* its open version, or ROW_NONE */
+	TimestampTz newest; /* its newest event, marks aside; or DT_NOBEGIN */
+} Entity;
+
+/* In the order in which they are applied. */
+typedef enum Action
+{
+	ACTION_REMOVE,	 /* a version */
+	ACTION_CLOSE,	 /* change only its end; this also reopens */
+	ACTION_REWRITE,	 /* change anything but its id */
+	ACTION_INSERT,	 /* a version */
+	ACTION_FORGET,	 /* an event or mark */
+	ACTION_REMEMBER, /* an event or mark */
+	ACTION_SUPERSEDE /* the rejects that this event makes obsolete */
+} Action;
+
+#define ACTIONS (ACTION_SUPERSEDE + 1)
+
+typedef enum LatePolicy
+{
+	LATE_ERROR,
+	LATE_REJECT,
+	LATE_RESTATE
+} LatePolicy;
+
+/* Why a row cannot be loaded. */
+typedef struct Problem
+{
+	int sqlstate; /* 0 if there is none */
+	const char *column;
+	const char *reason;
+	const char *hint;
+} Problem;
+
+typedef struct Absence Absence;
+typedef struct Batch Batch;
+typedef struct Converter Converter;
+typedef struct Decider Decider;
+typedef struct Filter Filter;
+typedef struct Rejects Rejects;
+typedef struct Stored Stored;
+typedef struct Watermark Watermark;
+
+typedef struct Load
+{
+	History *history;
+	SourceMap *source; /* NULL for a repair that has none */
+	Run run;
+	MemoryContext context;
+
+	/* What the caller asks for, between scd2_begin_load and scd2_prepare_load. */
+	bool dry_run;
+	bool complete;
+	bool latest_only; /* use only each entity's newest row */
+	bool correcting;  /* sync time: versions that start at "at" are replaced */
+	bool is_merge;	  /* as opposed to a repair, which leaves the watermark alone */
+	LatePolicy on_late;
+	List *scope;
+	TimestampTz window_start; /* stored events in [start, end) give way */
+	TimestampTz window_end;
+
+	/* What the pipeline finds. */
+	bool history_is_empty;
+	bool reject_invalid;
+	TimestampTz horizon; /* the latest time that max_future allows */
+	int64 live_entities; /* before a complete load */
+	int64 absent_entities;
+	int64 reopened;
+	int64 ticks;
+	TimestampTz last_report;
+
+	Layout layout;
+	Watermark *watermark; /* NULL if there is none to use */
+	Absence *absence;
+	Filter *filter;
+	Batch *batch;
+	Stored *stored;
+	Rejects *rejects;
+	Tuplestorestate *actions[ACTIONS];
+} Load;
+
+/* Kilobytes for each of a load's several tuplestores. */
+#define SPOOL_MEMORY Max(work_mem / 4, 64)
+
+/* Joins registered rows "r" to the tuples "h" that they were read from. */
+#define SAME_TUPLE                                                                       \
+	"h.ctid OPERATOR(pg_catalog.=) r._scd2_tid"                                          \
+	" AND h.tableoid OPERATOR(pg_catalog.=) r._scd2_table"
+
+/* load.c */
+extern Load *scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run);
+extern LatePolicy scd2_late_policy(const char *choice);
+extern void scd2_prepare_load(Load *load, Oid source);
+extern void scd2_decide_load(Load *load);
+extern void scd2_end_load(Load *load);
+extern void scd2_return_counts(FunctionCallInfo fcinfo, const Load *load);
+extern bool scd2_provides(const Load *load, int column);
+extern void scd2_count(Load *load, const Row *row, Outcome outcome);
+extern void scd2_report_progress(Load *load, const char *phase);
+extern void scd2_tick(Load *load, const char *phase);
+
+/* row.c */
+extern void scd2_layout_init(Layout *layout, const History *history);
+extern void scd2_row_init(const Layout *layout, Row *row);
+extern void scd2_row_clear(const Layout *layout, Row *row, RowKind kind);
+extern void scd2_row_borrow(const Layout *layout, Row *row, const Row *from);
+extern void scd2_row_take(Row *row, const Row *from, ColumnSet columns);
+extern void scd2_row_own(const Layout *layout, Row *row);
+extern void scd2_row_copy(const Layout *layout, Row *row, const Row *from);
+extern void scd2_row_from_slot(const Layout *layout, Row *row, TupleTableSlot *slot);
+extern void scd2_row_pack(const Layout *layout, Row *row);
+extern void scd2_row_spool(const Layout *layout, Row *row, Tuplestorestate *store);
+extern bool scd2_row_is_deleted(const Row *row);
+extern bool scd2_rows_equal(const Layout *layout, const Row *a, const Row *b,
+							ColumnSet columns);
+extern bool scd2_same_state(const Layout *layout, const Row *a, const Row *b);
+extern int scd2_rows_compare(const Layout *layout, const Row *a, const Row *b,
+							 ColumnSet columns);
+
+/* sorter.c */
+typedef struct SortColumn
+{
+	int position; /* in the tuple */
+	bool descending;
+	bool nulls_first;
+} SortColumn;
+
+typedef struct Sorter
+{
+	const Layout *layout;
+	Tuplesortstate *sort;
+	TupleTableSlot *input;
+	TupleTableSlot *output;
+} Sorter;
+
+extern void scd2_sorter_begin(Sorter *sorter, const Layout *layout,
+							  const SortColumn *columns, int count, int memory,
+							  bool rescan);
+extern void scd2_sorter_put(Sorter *sorter, Row *row);
+extern bool scd2_sorter_get(Sorter *sorter, Row *row);
+extern void scd2_sorter_end(Sorter *sorter);
+
+/* convert.c */
+extern Converter *scd2_converter(const History *history, const Column *column, Oid from,
+								 int32 from_typmod);
+extern const char *scd2_convert(Converter *converter, Datum *value, bool *isnull);
+extern bool scd2_looks_numeric(const char *text);
+extern TimestampTz scd2_stored_instant(const History *history, const char *column,
+									   TimeValue time);
+
+/* interpret.c */
+extern const char *scd2_event_time(const History *history, Datum value,
+								   TimestampTz *result);
+extern const char *scd2_marks_deletion(const History *history, Oid type, Datum value,
+									   bool *result);
+
+/* watermark.c */
+extern void scd2_check_lookback(const History *history);
+extern Watermark *scd2_watermark_begin(const Load *load);
+extern bool scd2_watermark_filters(const Watermark *watermark);
+extern char *scd2_watermark_condition(const Watermark *watermark,
+									  Form_pg_attribute source, const char *alias);
+extern const char *scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale);
+extern bool scd2_watermark_exceeds(Watermark *watermark, const Row *a, const Row *b);
+extern void scd2_watermark_advance(Watermark *watermark, const Row *row);
+extern char *scd2_watermark_text(const Watermark *watermark);
+
+/* source.c */
+extern bool scd2_reads_whole_entities(const Load *load);
+extern void scd2_read_source(Load *load);
+extern void scd2_require_rows(const Load *load, const char *consequence);
+
+/* filter.c */
+extern Filter *scd2_filter_begin(Load *load);
+extern bool scd2_filter_skips(Filter *filter, const Row *row);
+extern bool scd2_filter_recall(Filter *filter, const Row *open, Row *skipped);
+extern void scd2_filter_report_unseen(Filter *filter);
+
+/* absence.c */
+extern Absence *scd2_absence_begin(Load *load);
+extern ColumnSet scd2_absence_columns(const Absence *absence);
+extern void scd2_absence_note_row(Absence *absence, const Row *row, ColumnSet unreadable);
+extern void scd2_absence_note_version(Absence *absence, const Row *version);
+extern void scd2_absence_end(Absence *absence);
+
+/* fingerprint.c */
+typedef struct Fingerprint
+{
+	uint64 low;
+	uint64 high;
+} Fingerprint;
+
+typedef struct Hasher
+{
+	const Layout *layout;
+	ColumnSet columns;
+	bool with_time;
+	uint64 seed;
+	StringInfoData buffer;
+} Hasher;
+
+extern void scd2_hasher_init(Hasher *hasher, const Layout *layout, ColumnSet columns,
+							 bool with_time);
+extern Fingerprint scd2_fingerprint(Hasher *hasher, const Row *row);
+
+static inline bool
+scd2_same_fingerprint(Fingerprint a, Fingerprint b)
+{
+	return a.low == b.low && a.high == b.high;
+}
+
+/* batch.c */
+extern Batch *scd2_batch_begin(Load *load);
+extern void scd2_batch_add(Batch *batch, Row *row);
+extern void scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind);
+extern Tuplestorestate *scd2_batch_sort(Batch *batch);
+extern bool scd2_batch_next_entity(Batch *batch, Entity *entity);
+extern void scd2_batch_recall(Batch *batch, const Entity *entity);
+extern bool scd2_batch_next_row(Batch *batch, Row *winner);
+extern void scd2_batch_end(Batch *batch);
+
+/* stored.c */
+extern char *scd2_version_columns(const Layout *layout, ColumnSet wanted);
+extern char *scd2_companion_columns(const Layout *layout, Oid companion,
+									const char *serial);
+extern Stored *scd2_stored_begin(Load *load, Tuplestorestate *entities);
+extern void scd2_stored_seek(Stored *stored, Entity *entity);
+extern void scd2_stored_next(Stored *stored, Instant *instant);
+extern void scd2_stored_end(Stored *stored);
+
+/* timeline.c */
+typedef struct Timeline
+{
+	Load *load;
+	TimestampTz newest; /* as in Entity */
+
+	Row stored;	   /* the stored version in effect, as it is in the table */
+	Row cover;	   /* the same, with new columns filled in */
+	bool pending;  /* no resulting version has its id yet */
+	bool follows;  /* another stored version came before it */
+	bool has_twin; /* and the two are equal */
+
+	Row version;	/* the resulting version in effect */
+	Row claim;		/* the stored version whose id that gets */
+	bool is_weak;	/* they share their start only, not their values */
+	Row last_event; /* the latest event so far, marks aside */
+} Timeline;
+
+extern void scd2_timeline_init(Timeline *timeline, Load *load);
+extern void scd2_timeline_begin(Timeline *timeline, const Entity *entity);
+extern void scd2_timeline_enter(Timeline *timeline, const Row *stored);
+extern bool scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new);
+extern void scd2_timeline_end(Timeline *timeline);
+
+/* decide.c */
+extern Decider *scd2_decider(Load *load);
+extern void scd2_decide(Decider *decider, const Entity *entity);
+
+/* apply.c */
+extern void scd2_emit(Load *load, Action action, Row *row);
+extern int64 scd2_action_count(const Load *load, Action action);
+extern void scd2_apply(Load *load);
+
+/* rejects.c */
+extern Rejects *scd2_rejects_begin(Load *load);
+extern bool scd2_has_old_rejects(const Rejects *rejects);
+extern void scd2_raise_problem(const Load *load, const Row *row, Problem problem);
+extern void scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original,
+								Problem problem);
+extern void scd2_refuse_late(Load *load, const Row *row, TimestampTz newest);
+extern void scd2_rejects_end(Load *load);
+
+#endif

@@ -1,0 +1,142 @@
+/*
+ * merge.c
+ *	  scd2_merge: its instant and its guards.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "load/load.h"
+
+/* So few absences never trip max_deleted: in a small table they are ordinary. */
+#define MIN_GUARDED_ABSENCES 100
+
+#define DEFAULT_MAX_DELETED 0.25
+
+PG_FUNCTION_INFO_V1(scd2_merge);
+
+/* A table that was taken up or rewound has no previous merge, but has its versions. */
+static TimestampTz
+previous_instant(const Load *load)
+{
+	bool isnull;
+	Datum latest;
+
+	if (load->run.state.latest_at != DT_NOBEGIN || load->history_is_empty ||
+		load->history->event_time)
+		return load->run.state.latest_at;
+
+	scd2_execute("SELECT pg_catalog.max(_available_from) FROM %s", load->history->sql);
+	latest = scd2_result(0, &isnull);
+	return isnull ? DT_NOBEGIN : DatumGetTimestampTz(latest);
+}
+
+static void
+check_instant(const Load *load, TimestampTz at, TimestampTz previous)
+{
+	const History *history = load->history;
+
+	if (TIMESTAMP_NOT_FINITE(at) || at > load->horizon)
+		ereport(
+			ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("cannot merge into history \"%s\" at %s", history->name,
+				   scd2_instant_text(at)),
+			errdetail("The instant must be finite, and at most %s ahead of the clock.",
+					  history->settings.max_future),
+			errhint(
+				"Check the argument \"at\", or pass a greater max_future to scd2_track."),
+			scd2_errcolumn(history, NULL));
+	if (at < previous && !history->event_time)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("cannot merge into history \"%s\" at %s, before its previous merge",
+				   history->name, scd2_instant_text(at)),
+			errdetail("The previous merge was at %s.", scd2_instant_text(previous)),
+			errhint("Merge old exports oldest first; scd2_rewind undoes the later ones."),
+			scd2_errcolumn(history, NULL));
+}
+
+static void
+choose_instant(Load *load, FunctionCallInfo fcinfo, int argno)
+{
+	TimestampTz previous = previous_instant(load);
+	Run *run = &load->run;
+
+	if (PG_ARGISNULL(argno))
+		run->at = Max(run->start, previous + 1);
+	else
+	{
+		run->at = scd2_moment_argument(fcinfo, argno, MOMENT_AT,
+									   load->history->settings.time_zone);
+		check_instant(load, run->at, previous);
+	}
+	load->correcting = run->at == previous;
+	run->state.latest_at = Max(run->at, previous);
+}
+
+/* A failed export looks just like the deletion of everything that it lacks. */
+static void
+check_absences(const Load *load, double max_deleted)
+{
+	if (load->absent_entities <= MIN_GUARDED_ABSENCES ||
+		(double) load->absent_entities <= max_deleted * (double) load->live_entities)
+		return;
+
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		errmsg(
+			"a complete load from \"%s\" would delete %lld of the %lld live entities of history \"%s\"",
+			load->source->name, (long long) load->absent_entities,
+			(long long) load->live_entities, load->history->name),
+		errdetail("That is more than max_deleted, %g.", max_deleted),
+		errhint(
+			"Check that the export is whole. If they are really gone, pass max_deleted => 1."),
+		scd2_errcolumn(load->history, NULL));
+}
+
+Datum
+scd2_merge(PG_FUNCTION_ARGS)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Oid source = scd2_relation_argument(fcinfo, 1, "source");
+	bool complete = scd2_flag_argument(fcinfo, 2);
+	List *scope = scd2_list_argument(fcinfo, 4, "scope");
+	double max_deleted = PG_ARGISNULL(5) ? DEFAULT_MAX_DELETED : PG_GETARG_FLOAT8(5);
+	bool allow_empty = scd2_flag_argument(fcinfo, 6);
+	char *on_late = scd2_text_argument(fcinfo, 7);
+	const Settings *settings;
+	Load *load;
+
+	if (isnan(max_deleted) || max_deleted < 0 || max_deleted > 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("max_deleted must be between 0 and 1"),
+				errhint("It is a fraction: pass 0.5 for half of the live entities."));
+	if (scope != NIL && !complete)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("scope applies only to a complete load"),
+				errhint("Pass complete => true as well."));
+
+	load = scd2_begin_load("merge", relid, source, scd2_flag_argument(fcinfo, 8));
+	settings = &load->history->settings;
+	load->is_merge = true;
+	load->complete = complete;
+	load->scope = scope;
+	load->latest_only = strcmp(settings->dedupe, "latest") == 0;
+	load->on_late = scd2_late_policy(on_late != NULL ? on_late : settings->on_late);
+	choose_instant(load, fcinfo, 3);
+
+	scd2_prepare_load(load, source);
+	scd2_read_source(load);
+	if (complete && !allow_empty)
+		scd2_require_rows(load, "A complete load from it would delete every entity.");
+	scd2_decide_load(load);
+
+	/* allow_empty has said that everything may go. */
+	if (complete && load->run.source_rows > 0)
+		check_absences(load, max_deleted);
+	scd2_end_load(load);
+
+	scd2_return_counts(fcinfo, load);
+	scd2_disconnect();
+	return (Datum) 0;
+}

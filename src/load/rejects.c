@@ -1,0 +1,319 @@
+/*
+ * rejects.c
+ *	  Rows that cannot be loaded: the error, or setting them aside.
+ *
+ * A reject is kept twice in one row: as JSON for people, and in the history's
+ * own types for replaying and for finding it by key.  A digest of its
+ * significant columns keeps it from being stored again when it comes again.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "load/load.h"
+
+PG_FUNCTION_INFO_V1(scd2_rejects);
+
+/* A spooled reject is a Row with these after it. */
+typedef enum RejectField
+{
+	REJECT_REASON,
+	REJECT_KEY,
+	REJECT_ROW,
+	REJECT_IDENTITY
+} RejectField;
+
+#define REJECT_FIELDS (REJECT_IDENTITY + 1)
+
+struct Rejects
+{
+	bool has_old;
+	Tuplestorestate *rows; /* NULL until the first */
+	TupleDesc desc;
+	Row row;
+};
+
+Rejects *
+scd2_rejects_begin(Load *load)
+{
+	Rejects *rejects = palloc0(sizeof(Rejects));
+	Oid companion = scd2_find_companion(load->history, COMPANION_REJECTS);
+
+	rejects->has_old = OidIsValid(companion) && scd2_companion_has_rows(companion);
+	return rejects;
+}
+
+bool
+scd2_has_old_rejects(const Rejects *rejects)
+{
+	return rejects->has_old;
+}
+
+static void
+begin_spool(Load *load)
+{
+	static const char *const names[REJECT_FIELDS] = {"_scd2_reason", "_scd2_key",
+													 "_scd2_row", "_scd2_identity"};
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
+	Rejects *rejects = load->rejects;
+	AttrNumber count = (AttrNumber) load->layout.desc->natts;
+
+	rejects->desc = CreateTemplateTupleDesc(count + REJECT_FIELDS);
+	for (AttrNumber i = 1; i <= count; i++)
+		TupleDescCopyEntry(rejects->desc, i, load->layout.desc, i);
+	for (int i = 0; i < REJECT_FIELDS; i++)
+		TupleDescInitEntry(rejects->desc, (AttrNumber) (count + i + 1), names[i],
+						   i == REJECT_REASON ? TEXTOID : JSONBOID, -1, 0);
+
+	rejects->rows = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	scd2_row_init(&load->layout, &rejects->row);
+	MemoryContextSwitchTo(caller);
+}
+
+typedef enum Selection
+{
+	SELECT_KEY,
+	SELECT_SIGNIFICANT, /* all but the columns that churn */
+	SELECT_ALL
+} Selection;
+
+static bool
+is_selected(const History *history, int c, Selection selection)
+{
+	if (selection == SELECT_KEY)
+		return history->columns[c].role == COLUMN_KEY;
+	return selection == SELECT_ALL || history->columns[c].role != COLUMN_IGNORED ||
+		   c == history->effective || scd2_is_member(history->order, c);
+}
+
+/* Some of a row's columns as JSON; from the source's own tuple, if that is given. */
+static Datum
+columns_json(const Load *load, const Row *row, TupleTableSlot *original,
+			 Selection selection, const char *fault)
+{
+	TupleDesc desc = original ? original->tts_tupleDescriptor : load->layout.desc;
+	bool *wanted = palloc(sizeof(bool) * desc->natts);
+
+	memset(wanted, original != NULL && selection == SELECT_ALL,
+		   sizeof(bool) * desc->natts);
+	for (int c = 0; c < load->layout.ncolumns; c++)
+	{
+		if (scd2_provides(load, c))
+			wanted[original ? load->source->position[c] : c] =
+				is_selected(load->history, c, selection);
+	}
+	/* The value at fault may be one of those that churn. */
+	for (int i = 0; original != NULL && fault != NULL && i < desc->natts; i++)
+		wanted[i] |= strcmp(NameStr(TupleDescAttr(desc, i)->attname), fault) == 0;
+
+	return original ? scd2_jsonb_object(desc, original->tts_values, original->tts_isnull,
+										wanted)
+					: scd2_jsonb_object(desc, row->values, row->nulls, wanted);
+}
+
+static bool
+has_key(const History *history, const Row *row)
+{
+	foreach_column(c, history->key)
+	{
+		if (row->nulls[c])
+			return false;
+	}
+	return true;
+}
+
+static void
+set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
+		  Problem problem)
+{
+	Rejects *rejects = load->rejects;
+	int count = load->layout.desc->natts;
+	Datum *values = palloc(sizeof(Datum) * (count + REJECT_FIELDS));
+	bool *nulls = palloc0(sizeof(bool) * (count + REJECT_FIELDS));
+
+	if (rejects->rows == NULL)
+		begin_spool(load);
+
+	scd2_row_borrow(&load->layout, &rejects->row, row);
+	rejects->row.kind = kind;
+	rejects->row.serial =
+		row->kind; /* tells a delete row from a live one in the digest */
+	scd2_row_pack(&load->layout, &rejects->row);
+	memcpy(values, rejects->row.values, sizeof(Datum) * count);
+	memcpy(nulls, rejects->row.nulls, sizeof(bool) * count);
+
+	values[count + REJECT_REASON] = CStringGetTextDatum(problem.reason);
+	values[count + REJECT_KEY] = columns_json(
+		load, row, has_key(load->history, row) ? NULL : original, SELECT_KEY, NULL);
+	values[count + REJECT_ROW] = columns_json(load, row, original, SELECT_ALL, NULL);
+	values[count + REJECT_IDENTITY] =
+		columns_json(load, row, original, SELECT_SIGNIFICANT, problem.column);
+	tuplestore_putvalues(rejects->rows, rejects->desc, values, nulls);
+
+	scd2_count(load, row, OUTCOME_REJECTED);
+}
+
+void
+scd2_raise_problem(const Load *load, const Row *row, Problem problem)
+{
+	const History *history = load->history;
+	bool has_time = history->event_time && row->at != DT_NOBEGIN;
+
+	ereport(ERROR, errcode(problem.sqlstate),
+			errmsg("cannot load into history \"%s\": %s", history->name, problem.reason),
+			has_key(history, row)
+				? errdetail("The row has key %s%s%s.",
+							scd2_describe_key(history, row->values, row->nulls),
+							has_time ? " and time " : "",
+							has_time ? scd2_instant_text(row->at) : "")
+				: 0,
+			errhint("%s", problem.hint), scd2_errcolumn(history, problem.column));
+}
+
+/* "original" is the source's tuple, where the row could not be read in full. */
+void
+scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original, Problem problem)
+{
+	if (!load->reject_invalid)
+	{
+		problem.hint = psprintf(
+			"%s To set such rows aside, pass on_invalid => 'reject' to scd2_track.",
+			problem.hint);
+		scd2_raise_problem(load, row, problem);
+	}
+	set_aside(load, row, original, ROW_INVALID, problem);
+}
+
+void
+scd2_refuse_late(Load *load, const Row *row, TimestampTz newest)
+{
+	Problem problem = {
+		ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, load->history->settings.effective_column,
+		"a late row contradicts the stored event of the same time",
+		"Pass on_late => 'restate' to put such rows where they belong, or on_late => 'reject' to set them aside."};
+
+	if (row->at < newest)
+		problem.reason =
+			psprintf("a late row is older than its entity's newest event, of %s",
+					 scd2_instant_text(newest));
+	if (load->on_late == LATE_ERROR)
+		scd2_raise_problem(load, row, problem);
+	set_aside(load, row, NULL, row->kind, problem);
+}
+
+/* A row's rank, to compare as a record.  There NULL would be the greatest. */
+static char *
+rank_sql(const History *history, const char *alias)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "ROW(0");
+	foreach_column(c, history->order)
+	{
+		const char *name = quote_identifier(history->columns[c].name);
+
+		appendStringInfo(&sql, ", num_nonnulls(%s.%s), %s.%s", alias, name, alias, name);
+	}
+	appendStringInfoChar(&sql, ')');
+	return sql.data;
+}
+
+/* A stored event supersedes the rejects of its instant that do not outrank it. */
+static void
+drop_superseded(Load *load, const char *table)
+{
+	const History *history = load->history;
+	char *condition = scd2_same_key_sql(history, "h", "r");
+
+	if (history->event_time)
+		condition = psprintf("%s AND h._scd2_at = r._scd2_at"
+							 " AND (h._scd2_kind = '%c' OR record_le(%s, %s))",
+							 condition, ROW_INVALID, rank_sql(history, "h"),
+							 rank_sql(history, "r"));
+	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->layout.desc);
+	(void) scd2_execute_lookup(
+		psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s", table, condition));
+}
+
+/* A reject that comes again keeps its first run, and moves up in the order of arrival. */
+static void
+store_new(Load *load, const char *table)
+{
+	char *columns = scd2_column_list(load->history, load->layout.all, "");
+
+	scd2_register_rows("scd2_rows", load->rejects->rows, load->rejects->desc);
+	scd2_execute(
+		"INSERT INTO %s (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
+		" _scd2_reason, _scd2_key, _scd2_row, %s)"
+		" SELECT DISTINCT ON (1) sha256(convert_to("
+		"  concat(_scd2_kind, _scd2_serial, _scd2_identity), getdatabaseencoding())),"
+		" _scd2_kind, _scd2_at, " INT64_FORMAT ", " INT64_FORMAT
+		", _scd2_reason, _scd2_key,"
+		" _scd2_row, %s FROM scd2_rows"
+		" ON CONFLICT (_scd2_digest) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
+		table, columns, load->run.state.run_id, load->run.state.run_id, columns);
+}
+
+void
+scd2_rejects_end(Load *load)
+{
+	Rejects *rejects = load->rejects;
+	bool supersedes = scd2_action_count(load, ACTION_SUPERSEDE) > 0;
+	int64 count = load->run.counts[OUTCOME_REJECTED];
+
+	if (!load->dry_run && (supersedes || rejects->rows != NULL))
+	{
+		Oid companion = scd2_ensure_companion(load->history, COMPANION_REJECTS);
+		RoleScope scope = scd2_enter_owner(companion);
+
+		if (supersedes)
+			drop_superseded(load, scd2_relation_sql(companion));
+		if (rejects->rows != NULL)
+			store_new(load, scd2_relation_sql(companion));
+		scd2_leave_role(scope);
+	}
+	if (rejects->rows == NULL)
+		return;
+
+	tuplestore_end(rejects->rows);
+	load->run.notices =
+		lappend(load->run.notices, psprintf("%lld %s %s set aside", (long long) count,
+											count == 1 ? "row" : "rows",
+											load->dry_run ? "would be"
+											: count == 1  ? "was"
+														  : "were"));
+	ereport(
+		WARNING, errcode(ERRCODE_WARNING),
+		errmsg("history \"%s\": %s", load->history->name,
+			   (char *) llast(load->run.notices)),
+		errhint("scd2_rejects lists such rows, and scd2_replay restates the late ones."));
+}
+
+Datum
+scd2_rejects(PG_FUNCTION_ARGS)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Oid companion;
+
+	scd2_require_rights(relid, ACL_SELECT);
+	companion = scd2_find_companion(scd2_describe_history(relid), COMPANION_REJECTS);
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (OidIsValid(companion))
+	{
+		RoleScope scope = scd2_enter_owner(companion);
+
+		scd2_return_query(
+			fcinfo,
+			psprintf("SELECT _scd2_run_id, _scd2_reason, _scd2_key, _scd2_row FROM %s"
+					 " ORDER BY _scd2_run_id, _scd2_key, _scd2_at, _scd2_row",
+					 scd2_relation_sql(companion)),
+			NULL);
+		scd2_leave_role(scope);
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,228 @@
+/*
+ * repair.c
+ *	  scd2_replay, scd2_replace_window and scd2_rewind.
+ *
+ * They feed the same pipeline as a merge.  Replay's source is the rejects
+ * table.  The other two set a window, in which stored events give way to the
+ * batch's; a rewind is a window without end and without rows.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+
+#include "load/load.h"
+
+PG_FUNCTION_INFO_V1(scd2_replay);
+PG_FUNCTION_INFO_V1(scd2_replace_window);
+PG_FUNCTION_INFO_V1(scd2_rewind);
+
+typedef struct Feeder
+{
+	Load *load;
+	Row row;
+} Feeder;
+
+static void
+feed(Load *load, Oid table, const char *query, RowCallback callback)
+{
+	RoleScope scope = scd2_enter_owner(table);
+	Feeder feeder = {.load = load};
+
+	scd2_row_init(&load->layout, &feeder.row);
+	scd2_scan(query, NULL, callback, &feeder);
+	scd2_leave_role(scope);
+}
+
+static void
+take_reject(TupleTableSlot *slot, void *arg)
+{
+	Feeder *feeder = arg;
+
+	scd2_tick(feeder->load, "reading rejects");
+	scd2_row_from_slot(&feeder->load->layout, &feeder->row, slot);
+	feeder->row.table = InvalidOid;
+	feeder->load->run.source_rows++;
+	scd2_batch_add(feeder->load->batch, &feeder->row);
+}
+
+static void
+take_key(TupleTableSlot *slot, void *arg)
+{
+	Feeder *feeder = arg;
+
+	scd2_tick(feeder->load, "finding the entities in the window");
+	scd2_row_from_slot(&feeder->load->layout, &feeder->row, slot);
+	scd2_batch_add_key(feeder->load->batch, &feeder->row, ROW_PROBE);
+}
+
+static char *
+window_condition(const Load *load, const char *column)
+{
+	return psprintf("h.%s >= %s AND h.%s < %s", column,
+					scd2_instant_sql(load->window_start), column,
+					scd2_instant_sql(load->window_end));
+}
+
+/* Puts every entity that has something stored in the window into the batch. */
+static void
+probe_window(Load *load)
+{
+	const History *history = load->history;
+	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
+
+	feed(load, history->relid,
+		 psprintf("SELECT %s FROM %s h WHERE %s",
+				  scd2_version_columns(&load->layout, history->key), history->sql,
+				  window_condition(load, FROM_COLUMN)),
+		 take_key);
+	if (OidIsValid(events))
+		feed(load, events,
+			 psprintf("SELECT %s FROM %s h WHERE %s",
+					  scd2_companion_columns(&load->layout, events, "NULL"),
+					  scd2_relation_sql(events), window_condition(load, "_scd2_at")),
+			 take_key);
+}
+
+/* Decides a load with a window, and returns the number of versions that it removes. */
+static int64
+decide_window(Load *load)
+{
+	probe_window(load);
+	scd2_decide_load(load);
+	if (!load->dry_run)
+		(void) scd2_clear_companion(load->history, COMPANION_REJECTS,
+									window_condition(load, "_scd2_at"));
+	return scd2_action_count(load, ACTION_REMOVE);
+}
+
+static TimestampTz
+bound_argument(const Load *load, FunctionCallInfo fcinfo, int argno)
+{
+	return scd2_moment_argument(fcinfo, argno, MOMENT_BOUND,
+								load->history->settings.time_zone);
+}
+
+/* DT_NOBEGIN means "no time" in a Row, so a window from -infinity starts just after. */
+static void
+set_window(Load *load, TimestampTz start, TimestampTz end)
+{
+	load->window_start = Max(start, MIN_TIMESTAMP);
+	load->window_end = end;
+	load->correcting = true;
+}
+
+Datum
+scd2_replay(PG_FUNCTION_ARGS)
+{
+	Load *load = scd2_begin_load("replay", scd2_relation_argument(fcinfo, 0, "history"),
+								 InvalidOid, false);
+	Oid rejects = scd2_find_companion(load->history, COMPANION_REJECTS);
+	char *is_late = psprintf("h._scd2_kind <> '%c'", ROW_INVALID);
+
+	scd2_prepare_load(load, InvalidOid);
+	if (scd2_flag_argument(fcinfo, 1))
+		load->run.source_rows = load->run.counts[OUTCOME_REJECTED] =
+			(int64) scd2_clear_companion(load->history, COMPANION_REJECTS, "true");
+	else if (OidIsValid(rejects))
+	{
+		feed(load, rejects,
+			 psprintf("SELECT %s FROM %s h WHERE %s",
+					  scd2_companion_columns(&load->layout, rejects, "h._scd2_arrival"),
+					  scd2_relation_sql(rejects), is_late),
+			 take_reject);
+		(void) scd2_clear_companion(load->history, COMPANION_REJECTS, is_late);
+	}
+	scd2_decide_load(load);
+	scd2_end_load(load);
+
+	scd2_return_counts(fcinfo, load);
+	scd2_disconnect();
+	return (Datum) 0;
+}
+
+Datum
+scd2_replace_window(PG_FUNCTION_ARGS)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Oid source = scd2_relation_argument(fcinfo, 1, "source");
+	Load *load;
+	int64 removed;
+
+	scd2_require_argument(fcinfo, 2, "since");
+	scd2_require_argument(fcinfo, 3, "until");
+	load =
+		scd2_begin_load("replace_window", relid, source, scd2_flag_argument(fcinfo, 5));
+	if (!load->history->event_time)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"history \"%s\" runs on sync time, so its rows have no time to fall in a window",
+				load->history->name),
+			errhint("Undo loads with scd2_rewind, and merge the right exports again."),
+			scd2_errcolumn(load->history, NULL));
+
+	set_window(load, bound_argument(load, fcinfo, 2), bound_argument(load, fcinfo, 3));
+	if (load->window_start >= load->window_end)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("the window from %s until %s is empty",
+				   scd2_instant_text(load->window_start),
+				   scd2_instant_text(load->window_end)),
+			errhint("\"until\" is exclusive: for one day, pass that day and the next."));
+
+	scd2_prepare_load(load, source);
+	scd2_read_source(load);
+	if (!scd2_flag_argument(fcinfo, 4))
+		scd2_require_rows(
+			load,
+			"None lies in the window, so every event stored there would be removed.");
+
+	/* The counts are of rows, and no row stands for an event that is gone. */
+	removed = decide_window(load);
+	if (removed > 0)
+	{
+		char *notice =
+			psprintf("%s %lld %s", load->dry_run ? "would remove" : "removing",
+					 (long long) removed, removed == 1 ? "version" : "versions");
+
+		load->run.notices = lappend(load->run.notices, notice);
+		ereport(NOTICE, errmsg("history \"%s\": %s", load->history->name, notice));
+	}
+	scd2_end_load(load);
+
+	scd2_return_counts(fcinfo, load);
+	scd2_disconnect();
+	return (Datum) 0;
+}
+
+Datum
+scd2_rewind(PG_FUNCTION_ARGS)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Datum values[2];
+	bool nulls[2] = {false, false};
+	Load *load;
+	int64 removed;
+
+	scd2_require_argument(fcinfo, 1, "since");
+	load = scd2_begin_load("rewind", relid, InvalidOid, scd2_flag_argument(fcinfo, 2));
+	set_window(load, bound_argument(load, fcinfo, 1), DT_NOEND);
+
+	scd2_prepare_load(load, InvalidOid);
+	removed = decide_window(load);
+
+	load->run.state.watermark = NULL;
+	if (load->run.state.latest_at >= load->window_start)
+		load->run.state.latest_at = DT_NOBEGIN;
+	load->run.notices = list_make1(psprintf(
+		"since %s: %lld removed, %lld reopened", scd2_instant_text(load->window_start),
+		(long long) removed, (long long) load->reopened));
+	scd2_end_load(load);
+
+	values[0] = Int64GetDatum(removed);
+	values[1] = Int64GetDatum(load->reopened);
+	InitMaterializedSRF(fcinfo, 0);
+	scd2_return_row(fcinfo, values, nulls);
+	scd2_disconnect();
+	return (Datum) 0;
+}

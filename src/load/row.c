@@ -1,0 +1,266 @@
+/*
+ * row.c
+ *	  Rows in the pipeline: their memory, their form as tuples, and comparisons.
+ *
+ * A Row is a variable, not a pointer to shared data.  It reuses its own two
+ * buffers, so memory does not grow with the number of rows of an entity.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/datum.h"
+#include "utils/typcache.h"
+
+#include "load/load.h"
+
+static const struct
+{
+	const char *name;
+	Oid type;
+} fields[ROW_FIELDS] = {[FIELD_KIND] = {"_scd2_kind", CHAROID},
+						[FIELD_AT] = {"_scd2_at", TIMESTAMPTZOID},
+						[FIELD_SERIAL] = {"_scd2_serial", INT8OID},
+						[FIELD_UNTIL] = {"_scd2_until", TIMESTAMPTZOID},
+						[FIELD_RECORDED_AT] = {"_scd2_recorded_at", TIMESTAMPTZOID},
+						[FIELD_TABLE] = {"_scd2_table", OIDOID},
+						[FIELD_TID] = {"_scd2_tid", TIDOID}};
+
+void
+scd2_layout_init(Layout *layout, const History *history)
+{
+	int count = history->ncolumns;
+
+	*layout = (Layout){.history = history,
+					   .ncolumns = count,
+					   .desc = CreateTemplateTupleDesc(count + ROW_FIELDS),
+					   .equality = palloc(sizeof(Equality *) * count),
+					   .ordering = palloc0(sizeof(SortSupportData) * count),
+					   .context = CurrentMemoryContext};
+
+	for (int c = 0; c < count; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		TupleDescInitEntry(layout->desc, (AttrNumber) (c + 1), column->name, column->type,
+						   column->typmod, 0);
+		TupleDescInitEntryCollation(layout->desc, (AttrNumber) (c + 1),
+									column->collation);
+		layout->equality[c] = scd2_equality(column->type, column->collation);
+		scd2_add_member(&layout->all, c);
+	}
+	for (int i = 0; i < ROW_FIELDS; i++)
+		TupleDescInitEntry(layout->desc, (AttrNumber) (count + i + 1), fields[i].name,
+						   fields[i].type, -1, 0);
+}
+
+void
+scd2_row_init(const Layout *layout, Row *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(layout->context);
+
+	row->values = palloc0(sizeof(Datum) * layout->desc->natts);
+	row->nulls = palloc(sizeof(bool) * layout->desc->natts);
+	initStringInfo(&row->storage[0]);
+	initStringInfo(&row->storage[1]);
+	scd2_row_clear(layout, row, ROW_NONE);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Makes it a row of nulls, at no time and stored nowhere. */
+void
+scd2_row_clear(const Layout *layout, Row *row, RowKind kind)
+{
+	row->kind = kind;
+	row->at = row->recorded_at = DT_NOBEGIN;
+	row->until = DT_NOEND;
+	row->serial = 0;
+	row->copies = 1;
+	row->table = InvalidOid;
+	memset(row->nulls, true, sizeof(bool) * layout->ncolumns);
+}
+
+/* Good for as long as "from" does not change. */
+void
+scd2_row_borrow(const Layout *layout, Row *row, const Row *from)
+{
+	memmove(row, from, offsetof(Row, values));
+	memmove(row->values, from->values, sizeof(Datum) * layout->ncolumns);
+	memmove(row->nulls, from->nulls, sizeof(bool) * layout->ncolumns);
+}
+
+/* Borrows some of the values. */
+void
+scd2_row_take(Row *row, const Row *from, ColumnSet columns)
+{
+	foreach_column(c, columns)
+	{
+		row->values[c] = from->values[c];
+		row->nulls[c] = from->nulls[c];
+	}
+}
+
+static Size
+referenced_size(const Layout *layout, const Row *row, int c)
+{
+	Form_pg_attribute column = TupleDescAttr(layout->desc, c);
+
+	if (row->nulls[c] || column->attbyval)
+		return 0;
+	return column->attlen == -1 ? VARSIZE_ANY(DatumGetPointer(row->values[c]))
+								: datumGetSize(row->values[c], false, column->attlen);
+}
+
+/*
+ * Copies the values into the row's spare buffer, since some may lie in the one
+ * in use.  Out-of-line values stay pointers, which the load's snapshot keeps
+ * good.
+ */
+void
+scd2_row_own(const Layout *layout, Row *row)
+{
+	StringInfoData buffer = row->storage[1];
+	Size total = 0;
+	char *next;
+
+	for (int c = 0; c < layout->ncolumns; c++)
+		total += MAXALIGN(referenced_size(layout, row, c));
+	if (total >= (Size) buffer.maxlen)
+		enlargeStringInfo(&buffer, (int) Min(total, INT_MAX));
+
+	next = buffer.data;
+	for (int c = 0; c < layout->ncolumns; c++)
+	{
+		Size size = referenced_size(layout, row, c);
+
+		if (size == 0)
+			continue;
+		row->values[c] =
+			PointerGetDatum(memcpy(next, DatumGetPointer(row->values[c]), size));
+		next += MAXALIGN(size);
+	}
+	row->storage[1] = row->storage[0];
+	row->storage[0] = buffer;
+}
+
+void
+scd2_row_copy(const Layout *layout, Row *row, const Row *from)
+{
+	scd2_row_borrow(layout, row, from);
+	scd2_row_own(layout, row);
+}
+
+/* Borrows from a tuple of the layout's descriptor. */
+void
+scd2_row_from_slot(const Layout *layout, Row *row, TupleTableSlot *slot)
+{
+	const Datum *values = slot->tts_values + layout->ncolumns;
+	const bool *nulls = slot->tts_isnull + layout->ncolumns;
+
+	slot_getallattrs(slot);
+	memcpy(row->values, slot->tts_values, sizeof(Datum) * layout->ncolumns);
+	memcpy(row->nulls, slot->tts_isnull, sizeof(bool) * layout->ncolumns);
+
+	row->kind = (RowKind) DatumGetChar(values[FIELD_KIND]);
+	row->at = nulls[FIELD_AT] ? DT_NOBEGIN : DatumGetTimestampTz(values[FIELD_AT]);
+	row->serial = nulls[FIELD_SERIAL] ? 0 : DatumGetInt64(values[FIELD_SERIAL]);
+	row->until = nulls[FIELD_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[FIELD_UNTIL]);
+	row->recorded_at = nulls[FIELD_RECORDED_AT]
+						   ? DT_NOBEGIN
+						   : DatumGetTimestampTz(values[FIELD_RECORDED_AT]);
+	row->copies = 1;
+	row->table = nulls[FIELD_TABLE] ? InvalidOid : DatumGetObjectId(values[FIELD_TABLE]);
+	if (OidIsValid(row->table))
+		row->tid = *(ItemPointer) DatumGetPointer(values[FIELD_TID]);
+}
+
+/* Extends values and nulls to a whole tuple.  Nulls take no room in a spill file. */
+void
+scd2_row_pack(const Layout *layout, Row *row)
+{
+	Datum *values = row->values + layout->ncolumns;
+	bool *nulls = row->nulls + layout->ncolumns;
+
+	values[FIELD_KIND] = CharGetDatum((char) row->kind);
+	nulls[FIELD_KIND] = false;
+	values[FIELD_AT] = TimestampTzGetDatum(row->at);
+	nulls[FIELD_AT] = row->at == DT_NOBEGIN;
+	values[FIELD_SERIAL] = Int64GetDatum(row->serial);
+	nulls[FIELD_SERIAL] = row->serial == 0;
+	values[FIELD_UNTIL] = TimestampTzGetDatum(row->until);
+	nulls[FIELD_UNTIL] = row->until == DT_NOEND;
+	values[FIELD_RECORDED_AT] = TimestampTzGetDatum(row->recorded_at);
+	nulls[FIELD_RECORDED_AT] = row->recorded_at == DT_NOBEGIN;
+	values[FIELD_TABLE] = ObjectIdGetDatum(row->table);
+	values[FIELD_TID] = PointerGetDatum(&row->tid);
+	nulls[FIELD_TABLE] = nulls[FIELD_TID] = !OidIsValid(row->table);
+}
+
+void
+scd2_row_spool(const Layout *layout, Row *row, Tuplestorestate *store)
+{
+	scd2_row_pack(layout, row);
+	tuplestore_putvalues(store, layout->desc, row->values, row->nulls);
+}
+
+bool
+scd2_row_is_deleted(const Row *row)
+{
+	return row->kind == ROW_DELETE || row->kind == ROW_ABSENT ||
+		   row->kind == ROW_TOMBSTONE;
+}
+
+bool
+scd2_rows_equal(const Layout *layout, const Row *a, const Row *b, ColumnSet columns)
+{
+	foreach_column(c, columns)
+	{
+		if (!scd2_values_equal(layout->equality[c], a->values[c], a->nulls[c],
+							   b->values[c], b->nulls[c]))
+			return false;
+	}
+	return true;
+}
+
+/* Would the one, after the other, make no version? */
+bool
+scd2_same_state(const Layout *layout, const Row *a, const Row *b)
+{
+	if (scd2_row_is_deleted(a) || scd2_row_is_deleted(b))
+		return scd2_row_is_deleted(a) == scd2_row_is_deleted(b);
+	return scd2_rows_equal(layout, a, b, layout->history->tracked);
+}
+
+static SortSupport
+ordering_of(const Layout *layout, int c)
+{
+	SortSupport ordering = &layout->ordering[c];
+
+	if (ordering->comparator == NULL)
+	{
+		const Column *column = &layout->history->columns[c];
+		MemoryContext caller = MemoryContextSwitchTo(layout->context);
+
+		ordering->ssup_cxt = layout->context;
+		ordering->ssup_collation = column->collation;
+		ordering->ssup_nulls_first = true;
+		PrepareSortSupportFromOrderingOp(
+			lookup_type_cache(column->base_type, TYPECACHE_LT_OPR)->lt_opr, ordering);
+		MemoryContextSwitchTo(caller);
+	}
+	return ordering;
+}
+
+/* In the order of the columns' types and collations.  NULL is least. */
+int
+scd2_rows_compare(const Layout *layout, const Row *a, const Row *b, ColumnSet columns)
+{
+	foreach_column(c, columns)
+	{
+		int order = ApplySortComparator(a->values[c], a->nulls[c], b->values[c],
+										b->nulls[c], ordering_of(layout, c));
+
+		if (order != 0)
+			return order;
+	}
+	return 0;
+}

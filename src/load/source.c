@@ -1,0 +1,420 @@
+/*
+ * source.c
+ *	  Reads a source, and feeds its valid rows through the filter into the batch.
+ *
+ * The source's query runs as the caller and under the caller's parameters, so a
+ * view gives what the caller sees.  Conversions need pinned parameters and
+ * subtransactions, so a source that needs any is spooled first.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "load/load.h"
+
+typedef struct Reader
+{
+	Load *load;
+	const History *history;
+	const SourceMap *map;
+	Converter **converters; /* by history column; NULL where none is needed */
+	ColumnSet converted;
+	Tuplestorestate *spool;
+	Oid deleted_type; /* of the source's deleted_column */
+
+	/* For the row in hand. */
+	TupleTableSlot *slot;
+	Row row;
+	Problem problem;	  /* the first that it has */
+	ColumnSet unreadable; /* columns left NULL because they do not convert */
+} Reader;
+
+/*
+ * In sync time a row does not say how it ranks against what is stored, so one
+ * past the watermark must be ranked among all the rows of its entity.
+ */
+bool
+scd2_reads_whole_entities(const Load *load)
+{
+	return !load->history->event_time && load->history->order.count > 0 &&
+		   scd2_watermark_filters(load->watermark);
+}
+
+static Form_pg_attribute
+source_column(const Reader *reader, int c)
+{
+	return TupleDescAttr(reader->map->shape, reader->map->position[c]);
+}
+
+static void
+note_problem(Reader *reader, int sqlstate, const char *column, const char *reason,
+			 const char *hint)
+{
+	if (reader->problem.sqlstate == 0)
+		reader->problem = (Problem){sqlstate, column, reason, hint};
+}
+
+static void
+note_bad_value(Reader *reader, int position, int sqlstate, const char *what,
+			   const char *cause, const char *hint)
+{
+	Form_pg_attribute column = TupleDescAttr(reader->map->shape, position);
+	char *value = scd2_value_excerpt(getBaseType(column->atttypid),
+									 reader->slot->tts_values[position]);
+
+	note_problem(reader, sqlstate, NameStr(column->attname),
+				 psprintf("value \"%s\" in column \"%s\" %s: %s", value,
+						  NameStr(column->attname), what, cause),
+				 hint);
+}
+
+static void
+convert(Reader *reader, int c, bool must_fit)
+{
+	const Column *column = &reader->history->columns[c];
+	const char *cause;
+
+	if (reader->converters[c] == NULL)
+		return;
+	cause = scd2_convert(reader->converters[c], &reader->row.values[c],
+						 &reader->row.nulls[c]);
+	if (cause == NULL)
+		return;
+
+	scd2_add_member(&reader->unreadable, c);
+	if (must_fit)
+		note_bad_value(
+			reader, reader->map->position[c],
+			scd2_is_time_type(column->base_type) ? ERRCODE_INVALID_DATETIME_FORMAT
+												 : ERRCODE_INVALID_TEXT_REPRESENTATION,
+			psprintf("does not fit type %s",
+					 format_type_with_typemod(column->type, column->typmod)),
+			cause,
+			"Correct the value, convert it in a view, or alter the column's type in the history.");
+}
+
+static bool
+is_stale(Reader *reader)
+{
+	const char *cause;
+	bool stale;
+
+	if (reader->load->watermark == NULL)
+		return false;
+	cause = scd2_watermark_test(reader->load->watermark, &reader->row, &stale);
+	if (cause != NULL)
+		note_bad_value(
+			reader, reader->map->position[reader->history->watermark],
+			ERRCODE_INVALID_TEXT_REPRESENTATION, "cannot be read as a watermark", cause,
+			"Write ISO 8601 times or plain numbers, or cast the column in a view.");
+	return stale;
+}
+
+/* True if the row has a key. */
+static bool
+check_key(Reader *reader)
+{
+	foreach_column(c, reader->history->key)
+	{
+		const char *name = reader->history->columns[c].name;
+
+		if (!reader->row.nulls[c])
+			continue;
+		note_problem(reader, ERRCODE_NOT_NULL_VIOLATION, name,
+					 psprintf("a row of source \"%s\" has a null in key column \"%s\"",
+							  reader->map->name, name),
+					 "Give every row a key, or leave such rows out in a view.");
+		return false;
+	}
+	return true;
+}
+
+static void
+read_time(Reader *reader)
+{
+	const History *history = reader->history;
+	Row *row = &reader->row;
+	int c = history->effective;
+	const char *cause;
+
+	if (!history->event_time)
+	{
+		row->at = reader->load->run.at;
+		return;
+	}
+
+	if (row->nulls[c])
+		note_problem(reader, ERRCODE_NOT_NULL_VIOLATION, history->columns[c].name,
+					 psprintf("a row has a null in effective_column \"%s\"",
+							  history->columns[c].name),
+					 "Give every row a time, with coalesce() in a view if need be.");
+	else if ((cause = scd2_event_time(history, row->values[c], &row->at)) != NULL)
+		note_bad_value(
+			reader, reader->map->position[c], ERRCODE_INVALID_DATETIME_FORMAT,
+			"cannot be read as a time", cause,
+			"Write times like 2025-03-10T14:00:00Z, or convert them in a view.");
+	else if (row->at > reader->load->horizon)
+		note_bad_value(
+			reader, reader->map->position[c], ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
+			"is too far in the future",
+			psprintf("max_future is %s", history->settings.max_future),
+			"Check the time and its unit, or pass a greater max_future to scd2_track.");
+}
+
+static void
+read_deletion(Reader *reader)
+{
+	const History *history = reader->history;
+	int position = reader->map->deleted;
+	bool deleted = false;
+	const char *cause = NULL;
+
+	if (position == NO_COLUMN)
+		return;
+
+	/* Listed values are spelt as the source spells them. */
+	if (history->deleted == NO_COLUMN || history->settings.deleted_values != NIL)
+	{
+		if (!reader->slot->tts_isnull[position])
+			cause = scd2_marks_deletion(history, reader->deleted_type,
+										reader->slot->tts_values[position], &deleted);
+	}
+	else if (!reader->row.nulls[history->deleted])
+		cause = scd2_marks_deletion(history, history->columns[history->deleted].base_type,
+									reader->row.values[history->deleted], &deleted);
+
+	if (cause != NULL)
+		note_bad_value(
+			reader, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
+			"does not say whether the row is deleted", cause,
+			"Pass the values that mark a deletion to scd2_track as deleted_values.");
+	if (deleted)
+		reader->row.kind = ROW_DELETE;
+}
+
+/* Columns that say which entity, when and how are needed even in a delete row. */
+static bool
+is_structural(const History *history, int c)
+{
+	return history->columns[c].role == COLUMN_KEY || c == history->effective ||
+		   c == history->deleted || scd2_is_member(history->order, c);
+}
+
+static void
+refuse(Reader *reader, bool has_key)
+{
+	Load *load = reader->load;
+
+	/* It might be any entity's row, and then that entity would not be absent. */
+	if (load->complete && !has_key)
+		scd2_raise_problem(load, &reader->row, reader->problem);
+
+	scd2_refuse_invalid(load, &reader->row, reader->slot, reader->problem);
+	if (load->complete)
+		scd2_batch_add_key(load->batch, &reader->row, ROW_INVALID);
+}
+
+static void
+take_row(TupleTableSlot *slot, void *arg)
+{
+	Reader *reader = arg;
+	Load *load = reader->load;
+	const History *history = reader->history;
+	Row *row = &reader->row;
+	bool has_key;
+	bool stale;
+
+	scd2_tick(load, "reading the source");
+	reader->slot = slot;
+	reader->problem.sqlstate = 0;
+	reader->unreadable.count = 0;
+	scd2_row_clear(&load->layout, row, ROW_LIVE);
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		int position = reader->map->position[c];
+
+		if (position != NO_COLUMN)
+		{
+			row->values[c] = slot->tts_values[position];
+			row->nulls[c] = slot->tts_isnull[position];
+		}
+	}
+
+	if (history->watermark != NO_COLUMN)
+		convert(reader, history->watermark, true);
+	stale = is_stale(reader);
+	if (stale && !scd2_reads_whole_entities(load))
+		return;
+
+	foreach_column(c, reader->converted)
+	{
+		if (c != history->watermark && is_structural(history, c))
+			convert(reader, c, true);
+	}
+	has_key = check_key(reader);
+	read_time(reader);
+	if (!load->is_merge && row->at != DT_NOBEGIN &&
+		(row->at < load->window_start || row->at >= load->window_end))
+		return;
+
+	read_deletion(reader);
+	foreach_column(c, reader->converted)
+	{
+		if (c != history->watermark && !is_structural(history, c))
+			convert(reader, c, row->kind != ROW_DELETE);
+	}
+
+	/* An invalid row from before the watermark has had its say. */
+	if (stale && reader->problem.sqlstate != 0)
+		return;
+
+	load->run.source_rows++;
+	if (load->complete)
+		scd2_absence_note_row(load->absence, row, reader->unreadable);
+
+	if (reader->problem.sqlstate != 0)
+		refuse(reader, has_key);
+	else if (scd2_filter_skips(load->filter, row))
+		scd2_count(load, row, OUTCOME_UNCHANGED);
+	else
+	{
+		scd2_batch_add(load->batch, row);
+		if (!stale && scd2_reads_whole_entities(load))
+			scd2_batch_add_key(load->batch, row, ROW_FRESH);
+	}
+}
+
+static void
+spool_row(TupleTableSlot *slot, void *arg)
+{
+	Reader *reader = arg;
+
+	scd2_tick(reader->load, "reading the source");
+	tuplestore_puttupleslot(reader->spool, slot);
+}
+
+static void
+read_spooled(Reader *reader, const char *query)
+{
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(reader->map->shape, &TTSOpsMinimalTuple);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "scd2 convert",
+												  ALLOCSET_DEFAULT_SIZES);
+	int level;
+
+	reader->spool = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	scd2_scan(query, NULL, spool_row, reader);
+
+	level = scd2_pin_styles();
+	while (tuplestore_gettupleslot(reader->spool, true, false, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		slot_getallattrs(slot);
+		take_row(slot, reader);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	scd2_unpin(level);
+
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(reader->spool);
+}
+
+/* Can the source's own key columns tell entities apart as the history's do? */
+static bool
+has_same_key(const Reader *reader)
+{
+	foreach_column(c, reader->history->key)
+	{
+		const Column *column = &reader->history->columns[c];
+		Form_pg_attribute source = source_column(reader, c);
+
+		if (source->atttypid != column->type ||
+			source->attcollation != column->collation ||
+			strcmp(NameStr(source->attname), column->name) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* It may return rows from before the watermark; take_row has the last word. */
+static char *
+source_query(const Reader *reader)
+{
+	const Load *load = reader->load;
+	const History *history = reader->history;
+	char *source = scd2_relation_sql(reader->map->relid);
+	char *everything = psprintf("SELECT * FROM %s s", source);
+	Form_pg_attribute column;
+	char *is_fresh;
+
+	if (!scd2_watermark_filters(load->watermark))
+		return everything;
+	column = source_column(reader, history->watermark);
+	is_fresh = scd2_watermark_condition(load->watermark, column, "s");
+	if (is_fresh == NULL)
+		return everything;
+	if (!scd2_reads_whole_entities(load))
+		return psprintf("%s WHERE %s", everything, is_fresh);
+	if (!has_same_key(reader))
+		return everything;
+
+	return psprintf(
+		"%s WHERE EXISTS (SELECT FROM %s f WHERE %s AND %s)"
+		" UNION ALL %s WHERE %s AND pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.>) 0",
+		everything, source, scd2_watermark_condition(load->watermark, column, "f"),
+		scd2_same_key_sql(history, "f", "s"), everything, is_fresh,
+		scd2_column_list(history, history->key, "s."));
+}
+
+void
+scd2_read_source(Load *load)
+{
+	const History *history = load->history;
+	Reader reader = {.load = load,
+					 .history = history,
+					 .map = load->source,
+					 .converters = palloc0(sizeof(Converter *) * history->ncolumns)};
+
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		if (scd2_provides(load, c))
+			reader.converters[c] = scd2_converter(history, &history->columns[c],
+												  source_column(&reader, c)->atttypid,
+												  source_column(&reader, c)->atttypmod);
+		if (reader.converters[c] != NULL)
+			scd2_add_member(&reader.converted, c);
+	}
+	if (reader.map->deleted != NO_COLUMN)
+		reader.deleted_type =
+			getBaseType(TupleDescAttr(reader.map->shape, reader.map->deleted)->atttypid);
+	scd2_row_init(&load->layout, &reader.row);
+
+	if (reader.converted.count > 0)
+		read_spooled(&reader, source_query(&reader));
+	else
+		scd2_scan(source_query(&reader), NULL, take_row, &reader);
+
+	if (load->complete)
+		scd2_absence_end(load->absence);
+}
+
+/* For loads in which what the source lacks is taken to be gone. */
+void
+scd2_require_rows(const Load *load, const char *consequence)
+{
+	if (load->run.source_rows == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("source \"%s\" has no rows for history \"%s\"", load->source->name,
+				   load->history->name),
+			errdetail("%s", consequence),
+			errhint(
+				"Check that the export ran. If it is really empty, pass allow_empty => true."),
+			scd2_errcolumn(load->history, NULL));
+}

@@ -1,0 +1,186 @@
+/*
+ * timeline.c
+ *	  Folds an entity's events into versions, and matches those to the stored ones.
+ *
+ * decide.c says what holds at each instant, in order of time.  A run of equal
+ * states is one version.  It takes the id of a stored version that it overlaps
+ * and equals; failing that, of one that it corrects at the same start.  What
+ * differs between the two then becomes an action, and a stored version whose id
+ * nobody took is removed.
+ *
+ * Ids pass on in order of time, so no update moves a version to a start that
+ * another still holds.
+ */
+#include "postgres.h"
+
+#include "load/load.h"
+
+void
+scd2_timeline_init(Timeline *timeline, Load *load)
+{
+	timeline->load = load;
+	scd2_row_init(&load->layout, &timeline->stored);
+	scd2_row_init(&load->layout, &timeline->cover);
+	scd2_row_init(&load->layout, &timeline->version);
+	scd2_row_init(&load->layout, &timeline->claim);
+	scd2_row_init(&load->layout, &timeline->last_event);
+}
+
+void
+scd2_timeline_begin(Timeline *timeline, const Entity *entity)
+{
+	timeline->newest = entity->newest;
+	timeline->pending = false;
+	timeline->stored.kind = timeline->cover.kind = ROW_NONE;
+	timeline->version.kind = timeline->claim.kind = timeline->last_event.kind = ROW_NONE;
+}
+
+static void
+drop_pending(Timeline *timeline)
+{
+	if (timeline->pending)
+		scd2_emit(timeline->load, ACTION_REMOVE, &timeline->stored);
+	timeline->pending = false;
+}
+
+/* Passes the start of a stored version. */
+void
+scd2_timeline_enter(Timeline *timeline, const Row *stored)
+{
+	const Layout *layout = &timeline->load->layout;
+
+	drop_pending(timeline);
+	timeline->follows = timeline->stored.kind != ROW_NONE;
+	timeline->has_twin =
+		timeline->follows && scd2_same_state(layout, &timeline->stored, stored);
+	timeline->pending = true;
+	scd2_row_copy(layout, &timeline->stored, stored);
+	scd2_row_copy(layout, &timeline->cover, stored);
+}
+
+static void
+overwrite_from(Timeline *timeline, const Row *row)
+{
+	const Layout *layout = &timeline->load->layout;
+
+	if (layout->history->overwrite.count == 0 || timeline->version.kind != ROW_VERSION ||
+		scd2_row_is_deleted(row))
+		return;
+	scd2_row_take(&timeline->version, row, layout->history->overwrite);
+	scd2_row_own(layout, &timeline->version);
+}
+
+static void
+finish_version(Timeline *timeline, TimestampTz until)
+{
+	Load *load = timeline->load;
+	Row *version = &timeline->version;
+	const Row *claim = &timeline->claim;
+
+	if (version->kind == ROW_NONE)
+		return;
+
+	/* As if each row had come in a load of its own: the newest overwrites. */
+	if (until == DT_NOEND || timeline->last_event.at >= timeline->newest)
+		overwrite_from(timeline, &timeline->last_event);
+
+	version->until = until;
+	version->table = InvalidOid;
+	if (claim->kind == ROW_NONE)
+	{
+		scd2_emit(load, ACTION_INSERT, version);
+		return;
+	}
+
+	version->table = claim->table;
+	version->tid = claim->tid;
+	if (version->at != claim->at || version->kind != claim->kind ||
+		!scd2_rows_equal(&load->layout, version, claim, load->layout.all))
+		scd2_emit(load, ACTION_REWRITE, version);
+	else if (version->until != claim->until)
+		scd2_emit(load, ACTION_CLOSE, version);
+	load->reopened += version->until == DT_NOEND && claim->until != DT_NOEND;
+}
+
+static void
+start_version(Timeline *timeline, TimestampTz at, const Row *state, bool is_stored)
+{
+	const Layout *layout = &timeline->load->layout;
+	Row *version = &timeline->version;
+	bool deleted = scd2_row_is_deleted(state);
+
+	finish_version(timeline, at);
+
+	/* A tombstone keeps the values of the version before it, if there is one. */
+	if (!deleted || version->kind == ROW_NONE)
+		scd2_row_copy(layout, version, is_stored ? &timeline->cover : state);
+	version->kind = deleted ? ROW_TOMBSTONE : ROW_VERSION;
+	version->at = at;
+	timeline->claim.kind = ROW_NONE;
+}
+
+static void
+claim_pending(Timeline *timeline, bool starts_here, bool is_intact)
+{
+	const Layout *layout = &timeline->load->layout;
+	bool has_claim = timeline->claim.kind != ROW_NONE;
+
+	if (has_claim ? !(is_intact && timeline->is_weak) : !(is_intact || starts_here))
+		return;
+
+	if (has_claim)
+		scd2_emit(timeline->load, ACTION_REMOVE, &timeline->claim);
+	scd2_row_copy(layout, &timeline->claim, &timeline->stored);
+	timeline->is_weak = !is_intact;
+	timeline->pending = false;
+
+	/* A version that starts earlier keeps what newer rows wrote over it. */
+	if (timeline->version.at < timeline->stored.at)
+		overwrite_from(timeline, &timeline->cover);
+}
+
+/*
+ * Takes in an instant that has an event or a mark; of both, the event counts.
+ * is_new says that the event came in this load.  Returns whether a version
+ * starts here.
+ */
+bool
+scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new)
+{
+	const Layout *layout = &timeline->load->layout;
+	const Row *state = &instant->event;
+	bool starts_here = instant->version.kind != ROW_NONE;
+	bool is_intact;
+	bool is_boundary;
+
+	if (state->kind == ROW_NONE)
+		state = instant->mark.kind == ROW_RETURN ? &timeline->last_event : &instant->mark;
+	is_intact = timeline->pending && scd2_same_state(layout, state, &timeline->cover);
+
+	/* Neighbours that were stored equal, under other settings, stay apart. */
+	is_boundary = timeline->version.kind == ROW_NONE ||
+				  !scd2_same_state(layout, state, &timeline->version) ||
+				  (starts_here && is_intact && timeline->has_twin);
+
+	if (is_boundary)
+	{
+		/* A tombstone that is left first shows its delete row, not a version that is
+		 * gone. */
+		bool is_stored = starts_here && is_intact && !is_new &&
+						 !(state->kind == ROW_DELETE && timeline->follows);
+
+		start_version(timeline, instant->at, state, is_stored);
+	}
+	if (timeline->pending)
+		claim_pending(timeline, starts_here, is_intact);
+	if (instant->event.kind != ROW_NONE)
+		scd2_row_copy(layout, &timeline->last_event, &instant->event);
+	return is_boundary;
+}
+
+void
+scd2_timeline_end(Timeline *timeline)
+{
+	drop_pending(timeline);
+	finish_version(timeline, DT_NOEND);
+}

@@ -1,0 +1,340 @@
+/*
+ * watermark.c
+ *	  The greatest value loaded so far, and the rows that it lets a merge pass over.
+ *
+ * The test here is the one that counts.  The same bound goes into the source's
+ * query where its column compares alike, so that an index can serve.  A text
+ * column is read as times or as numbers, since its spellings do not sort.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/typcache.h"
+
+#include "load/load.h"
+
+struct Watermark
+{
+	const History *history;
+	const Column *column;
+	MemoryContext context;
+	bool is_text;
+	Oid type; /* of the two below; for text, invalid until a value tells */
+	SortSupportData ordering;
+	bool has_bound;
+	Datum bound;
+	bool has_greatest;
+	Datum greatest;
+	int16 typlen;
+	bool typbyval;
+};
+
+static void
+lookback_context(void *history)
+{
+	errcontext("lookback of history \"%s\"", (const char *) history);
+}
+
+/* The lookback as an interval or a numeric, whichever suits a watermark of this type. */
+static Datum
+read_lookback(const History *history, Oid type)
+{
+	const char *text = history->settings.lookback;
+	ErrorContextCallback context = {error_context_stack, lookback_context, history->name};
+	bool is_time = scd2_is_time_type(type);
+	Datum amount;
+	int level;
+
+	if (strchr(text, '-') != NULL || strstr(text, "ago") != NULL ||
+		(is_time ? scd2_looks_numeric(text) && strtod(text, NULL) != 0
+				 : !scd2_is_number_type(type) || !scd2_looks_numeric(text)))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"lookback \"%s\" does not suit watermark_column \"%s\" of history \"%s\"",
+				text, history->settings.watermark_column, history->name),
+			errhint(
+				"Use a positive interval with its unit, such as '2 hours', for times, and a number such as '1000' for numbers."),
+			scd2_errcolumn(history, history->settings.watermark_column));
+
+	error_context_stack = &context;
+	level = scd2_pin_styles();
+	amount = scd2_text_value(is_time ? INTERVALOID : NUMERICOID, text);
+	scd2_unpin(level);
+	error_context_stack = context.previous;
+	return amount;
+}
+
+void
+scd2_check_lookback(const History *history)
+{
+	const char *lookback = history->settings.lookback;
+	Oid type;
+
+	if (lookback == NULL)
+		return;
+	type = history->columns[history->watermark].base_type;
+	if (scd2_is_text_type(type))
+		type = scd2_looks_numeric(lookback) ? NUMERICOID : TIMESTAMPTZOID;
+	(void) read_lookback(history, type);
+}
+
+static void
+set_type(Watermark *watermark, Oid type)
+{
+	MemoryContext caller = MemoryContextSwitchTo(watermark->context);
+
+	watermark->type = type;
+	watermark->ordering.ssup_cxt = watermark->context;
+	watermark->ordering.ssup_collation = watermark->column->collation;
+	PrepareSortSupportFromOrderingOp(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr,
+									 &watermark->ordering);
+	get_typlenbyval(type, &watermark->typlen, &watermark->typbyval);
+	MemoryContextSwitchTo(caller);
+}
+
+static int
+compare(Watermark *watermark, Datum a, Datum b)
+{
+	return ApplySortComparator(a, false, b, false, &watermark->ordering);
+}
+
+static const char *
+read_text(Watermark *watermark, const char *text, Datum *value)
+{
+	TimeValue time;
+	const char *cause;
+
+	if (!OidIsValid(watermark->type) && scd2_looks_numeric(text))
+		set_type(watermark, NUMERICOID);
+	if (watermark->type == NUMERICOID)
+	{
+		if (!scd2_looks_numeric(text))
+			return "it is not a number, as the watermark is";
+		*value = scd2_text_value(NUMERICOID, text);
+		return NULL;
+	}
+
+	cause = scd2_parse_iso8601(text, &time);
+	if (cause != NULL)
+		return cause;
+	if (!OidIsValid(watermark->type))
+		set_type(watermark, TIMESTAMPTZOID);
+	*value = TimestampTzGetDatum(
+		scd2_stored_instant(watermark->history, watermark->column->name, time));
+	return NULL;
+}
+
+/* False if the row has no watermark; then *cause says why, unless it is just NULL. */
+static bool
+read_value(Watermark *watermark, const Row *row, Datum *value, const char **cause)
+{
+	int c = watermark->history->watermark;
+	char *text;
+
+	*cause = NULL;
+	if (row->nulls[c])
+		return false;
+	*value = row->values[c];
+	if (!watermark->is_text)
+		return true;
+
+	text = scd2_trim(scd2_value_text(watermark->column->base_type, *value));
+	return *text != '\0' && (*cause = read_text(watermark, text, value)) == NULL;
+}
+
+/* Rounds down, so that a coarse column errs toward reading more. */
+static void
+set_bound(Watermark *watermark)
+{
+	Oid type = watermark->type;
+	Datum amount;
+
+	watermark->has_bound = true;
+	watermark->bound =
+		datumCopy(watermark->greatest, watermark->typbyval, watermark->typlen);
+	if (watermark->history->settings.lookback == NULL)
+		return;
+
+	amount = read_lookback(watermark->history, type);
+	if (scd2_is_time_type(type))
+	{
+		Datum bound = DirectFunctionCall2(
+			timestamp_mi_interval,
+			TimestampGetDatum(scd2_typed_time(type, watermark->greatest).value), amount);
+
+		watermark->bound =
+			type == DATEOID ? DirectFunctionCall1(timestamp_date, bound) : bound;
+	}
+	else
+	{
+		Datum bound = DirectFunctionCall2(
+			numeric_sub,
+			scd2_text_value(NUMERICOID, scd2_value_text(type, watermark->greatest)),
+			amount);
+
+		if (scd2_is_integer_type(type))
+		{
+			bound = DirectFunctionCall1(numeric_floor, bound);
+			watermark->has_bound =
+				DatumGetFloat8(DirectFunctionCall1(numeric_float8, bound)) >
+				-ldexp(1, watermark->typlen * BITS_PER_BYTE - 1);
+		}
+		if (watermark->has_bound)
+			watermark->bound = scd2_text_value(type, scd2_value_text(NUMERICOID, bound));
+	}
+}
+
+/* NULL if this load neither uses nor moves a watermark. */
+Watermark *
+scd2_watermark_begin(const Load *load)
+{
+	const History *history = load->history;
+	const char *stored = load->run.state.watermark;
+	Watermark *watermark;
+
+	if (!load->is_merge || history->watermark == NO_COLUMN ||
+		!scd2_provides(load, history->watermark))
+		return NULL;
+
+	watermark = palloc0(sizeof(Watermark));
+	watermark->history = history;
+	watermark->column = &history->columns[history->watermark];
+	watermark->context = CurrentMemoryContext;
+	watermark->is_text = scd2_is_text_type(watermark->column->base_type);
+	if (!watermark->is_text)
+		set_type(watermark, watermark->column->base_type);
+	else if (stored != NULL)
+		set_type(watermark, scd2_looks_numeric(stored) ? NUMERICOID : TIMESTAMPTZOID);
+
+	if (stored != NULL)
+	{
+		int level = scd2_pin_styles();
+
+		watermark->has_greatest = true;
+		watermark->greatest = scd2_text_value(watermark->type, stored);
+		if (!load->complete)
+			set_bound(watermark);
+		scd2_unpin(level);
+	}
+	return watermark;
+}
+
+bool
+scd2_watermark_filters(const Watermark *watermark)
+{
+	return watermark != NULL && watermark->has_bound;
+}
+
+static char *
+text_of(const Watermark *watermark, Datum value)
+{
+	int level = scd2_pin_styles();
+	char *text = scd2_value_text(watermark->type, value);
+
+	scd2_unpin(level);
+	return text;
+}
+
+/* A condition on the source's own column that passes all fresh rows, or NULL. */
+char *
+scd2_watermark_condition(const Watermark *watermark, Form_pg_attribute source,
+						 const char *alias)
+{
+	Oid type = getBaseType(source->atttypid);
+	char *column = psprintf("%s.%s", alias, quote_identifier(NameStr(source->attname)));
+	StringInfoData sql;
+	char *bound;
+
+	if (!watermark->has_bound)
+		return NULL;
+	bound = psprintf("%s::%s", quote_literal_cstr(text_of(watermark, watermark->bound)),
+					 scd2_type_sql(watermark->type, -1));
+
+	initStringInfo(&sql);
+	if (scd2_is_integer_type(type) && scd2_is_integer_type(watermark->type))
+		appendStringInfo(&sql, "%s OPERATOR(pg_catalog.>=) %s", column, bound);
+	else if (type == watermark->type && !watermark->is_text)
+		generate_operator_clause(
+			&sql, column, source->atttypid,
+			get_negator(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr), bound, type);
+	else
+		return NULL;
+	return psprintf("(%s OR %s IS NULL)", sql.data, column);
+}
+
+/* Says whether the row lies before the bound.  Returns why it cannot tell, or NULL. */
+const char *
+scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale)
+{
+	const char *cause;
+	Datum value;
+
+	*stale = read_value(watermark, row, &value, &cause) && watermark->has_bound &&
+			 compare(watermark, value, watermark->bound) < 0;
+	return cause;
+}
+
+bool
+scd2_watermark_exceeds(Watermark *watermark, const Row *a, const Row *b)
+{
+	const char *cause;
+	Datum left;
+	Datum right;
+
+	return read_value(watermark, a, &left, &cause) &&
+		   (!read_value(watermark, b, &right, &cause) ||
+			compare(watermark, left, right) > 0);
+}
+
+/* An infinite or NaN watermark would hide every row from then on. */
+static bool
+is_finite(Oid type, Datum value)
+{
+	if (type == DATEOID)
+		return !DATE_NOT_FINITE(DatumGetDateADT(value));
+	if (scd2_is_time_type(type))
+		return !TIMESTAMP_NOT_FINITE(DatumGetTimestamp(value));
+	if (type == NUMERICOID)
+		return !numeric_is_nan(DatumGetNumeric(value)) &&
+			   !numeric_is_inf(DatumGetNumeric(value));
+	if (type == FLOAT4OID || type == FLOAT8OID)
+		return isfinite(type == FLOAT4OID ? DatumGetFloat4(value)
+										  : DatumGetFloat8(value));
+	return true;
+}
+
+void
+scd2_watermark_advance(Watermark *watermark, const Row *row)
+{
+	MemoryContext caller;
+	const char *cause;
+	Datum value;
+
+	if (!read_value(watermark, row, &value, &cause) ||
+		(watermark->has_greatest &&
+		 compare(watermark, value, watermark->greatest) <= 0) ||
+		!is_finite(watermark->type, value))
+		return;
+
+	if (watermark->has_greatest && !watermark->typbyval)
+		pfree(DatumGetPointer(watermark->greatest));
+	caller = MemoryContextSwitchTo(watermark->context);
+	watermark->greatest = datumCopy(value, watermark->typbyval, watermark->typlen);
+	watermark->has_greatest = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* As the run log keeps it; NULL if there is none yet. */
+char *
+scd2_watermark_text(const Watermark *watermark)
+{
+	return watermark->has_greatest ? text_of(watermark, watermark->greatest) : NULL;
+}

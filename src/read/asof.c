@@ -1,0 +1,126 @@
+/*
+ * asof.c
+ *	  The query behind scd2_asof and scd2_month_end_snapshot.
+ *
+ * Both are SQL wrappers around
+ *
+ *		_scd2_asof(history, moment, include_deleted, extend_first, time_zone, month_end)
+ *
+ * The query is written in terms of those arguments.  inline.c hands it to the
+ * planner; the function here runs it when that has not happened.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "read/read.h"
+
+PG_FUNCTION_INFO_V1(scd2_asof);
+PG_FUNCTION_INFO_V1(scd2_lacks_key);
+
+/* The relation that a reader's first argument stands for. */
+Oid
+scd2_row_type_relation(Oid type)
+{
+	Oid relid = get_typ_typrelid(type);
+
+	if (!OidIsValid(relid) || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("type %s is not the row type of a history", format_type_be(type)),
+			errhint(
+				"Readers take the history as a null of its type: NULL::accounts_history."));
+	return relid;
+}
+
+/* _scd2_lacks_key(relation): the planner drops this call unless extend_first is true. */
+Datum
+scd2_lacks_key(PG_FUNCTION_ARGS)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("extend_first needs the key of \"%s\"", scd2_text_argument(fcinfo, 0)),
+		errhint(
+			"Pass a tracked history. If a key column was renamed, call scd2_track with the new name."));
+}
+
+/* Is "h" its entity's first version?  NULL if the key is not known. */
+static char *
+first_version_test(History *history)
+{
+	List *names = scd2_column_names(history);
+	ListCell *cell;
+
+	foreach(cell, history->settings.key)
+	{
+		int c = scd2_exact_name(lfirst(cell), names);
+
+		if (c == NAME_UNKNOWN)
+			return NULL;
+		scd2_add_member(&history->key, c);
+	}
+	if (history->key.count == 0)
+		return NULL;
+	return psprintf("NOT EXISTS (SELECT FROM %s p WHERE %s"
+					" AND p._available_from OPERATOR(pg_catalog.<) h._available_from)",
+					history->sql, scd2_same_key_sql(history, "p", "h"));
+}
+
+/* With constant flags this folds to the predicate that one would write by hand. */
+char *
+scd2_asof_query(Oid row_type, Oid moment_type, bool month_end)
+{
+	History *history = scd2_describe_table(scd2_row_type_relation(row_type));
+	bool is_tracked = scd2_read_marker(history->relid, &history->settings);
+	char *is_first = first_version_test(history);
+	char *instant = "$2";
+	StringInfoData sql;
+
+	scd2_require_validity(history->relid);
+	if (moment_type != TIMESTAMPTZOID || month_end)
+		instant = psprintf("%s($2, %s, $5, %s)", scd2_function_name("_scd2_moment"),
+						   month_end ? "true" : "false",
+						   is_tracked ? quote_literal_cstr(history->settings.time_zone)
+									  : "NULL");
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql,
+					 "SELECT * FROM %s h WHERE %s($5) AND (h._available_until IS NULL"
+					 " OR h._available_until OPERATOR(pg_catalog.>) %s)"
+					 " AND (h._available_from OPERATOR(pg_catalog.<=) %s",
+					 history->sql, scd2_function_name("_scd2_check_zone"), instant,
+					 instant);
+	if (is_first != NULL)
+		appendStringInfo(&sql,
+						 " OR $4 AND h._available_from OPERATOR(pg_catalog.>) %s AND %s)",
+						 instant, is_first);
+	else
+		appendStringInfo(&sql, ") AND CASE WHEN $4 THEN %s(%s) ELSE true END",
+						 scd2_function_name("_scd2_lacks_key"),
+						 quote_literal_cstr(history->name));
+	if (scd2_has_control_column(history->relid, DELETED_COLUMN))
+		appendStringInfoString(&sql, " AND ($3 OR h._deleted IS NOT TRUE)");
+	return sql.data;
+}
+
+Datum
+scd2_asof(PG_FUNCTION_ARGS)
+{
+	ParamListInfo params = makeParamList(ASOF_ARGUMENTS);
+
+	for (int i = 0; i < ASOF_ARGUMENTS; i++)
+		params->params[i] =
+			(ParamExternData){PG_GETARG_DATUM(i), PG_ARGISNULL(i), PARAM_FLAG_CONST,
+							  get_fn_expr_argtype(fcinfo->flinfo, i)};
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	scd2_return_query(fcinfo,
+					  scd2_asof_query(params->params[0].ptype, params->params[1].ptype,
+									  scd2_flag_argument(fcinfo, 5)),
+					  params);
+	return (Datum) 0;
+}

@@ -1,0 +1,181 @@
+/*
+ * iso8601.c
+ *	  Reads dates and times that can mean only one thing.
+ *
+ * The server's parser is of no use here: it follows DateStyle, accepts "now"
+ * and zone abbreviations, and does not say whether the text had an offset.
+ *
+ *		date:	YYYY-MM | YYYY-MM-DD | YYYYMMDD
+ *		time:	date ("T" | spaces) hh[:]mm[[:]ss[.fraction]] [spaces] [offset]
+ *		offset:	"Z" | "UTC" | "GMT" | ("+" | "-") hh[[:]mm[[:]ss]]
+ */
+#include "postgres.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/datetime.h"
+#include "utils/fmgrprotos.h"
+
+#include "common/common.h"
+#include "time/instants.h"
+
+#define DIGITS "0123456789"
+
+static const char *const not_iso = "it is not in ISO 8601 form";
+
+/* Consumes one of the given characters, if it comes next. */
+static bool
+take(const char **cursor, const char *characters)
+{
+	if (**cursor == '\0' || strchr(characters, **cursor) == NULL)
+		return false;
+	(*cursor)++;
+	return true;
+}
+
+static bool
+take_number(const char **cursor, int digits, int *number)
+{
+	if (strspn(*cursor, DIGITS) < (size_t) digits)
+		return false;
+	for (*number = 0; digits > 0; digits--)
+		*number = *number * 10 + (*(*cursor)++ - '0');
+	return true;
+}
+
+/* Consumes hh[[:]mm[[:]ss]], and returns the number of fields. */
+static int
+take_clock(const char **cursor, int fields[3])
+{
+	int count = 0;
+
+	fields[0] = fields[1] = fields[2] = 0;
+	while (count < 3)
+	{
+		const char *ahead = *cursor;
+
+		if (count > 0)
+			take(&ahead, ":");
+		if (!take_number(&ahead, 2, &fields[count]))
+			break;
+		*cursor = ahead;
+		count++;
+	}
+	return count;
+}
+
+static int64
+clock_microseconds(const int fields[3])
+{
+	return fields[0] * USECS_PER_HOUR + fields[1] * USECS_PER_MINUTE +
+		   fields[2] * USECS_PER_SEC;
+}
+
+/* Rounds as the server's own input does. */
+static int64
+take_fraction(const char **cursor, bool *rounded)
+{
+	size_t length = strspn(*cursor, DIGITS);
+	double fraction = strtod(psprintf("0.%.*s", (int) Min(length, 20), *cursor), NULL);
+
+	*rounded = length > 6 && strspn(*cursor + 6, "0") < length - 6;
+	*cursor += length;
+	return (int64) rint(fraction * USECS_PER_SEC);
+}
+
+static const char *
+parse_offset(const char *cursor, TimeValue *result)
+{
+	int sign = *cursor == '-' ? -1 : 1;
+	int fields[3];
+
+	result->shape = SHAPE_INSTANT;
+	if (pg_strcasecmp(cursor, "Z") == 0 || pg_strcasecmp(cursor, "UTC") == 0 ||
+		pg_strcasecmp(cursor, "GMT") == 0)
+		return NULL;
+	if (!take(&cursor, "+-") || take_clock(&cursor, fields) == 0 || *cursor != '\0')
+		return "what follows the time is neither Z nor an offset such as -03:00";
+	if (fields[0] > MAX_TZDISP_HOUR || fields[1] >= MINS_PER_HOUR ||
+		fields[2] >= SECS_PER_MINUTE)
+		return "its offset is out of range";
+	result->value -= sign * clock_microseconds(fields);
+	return NULL;
+}
+
+static const char *
+parse_time(const char *cursor, TimeValue *result)
+{
+	int fields[3];
+	int count = take_clock(&cursor, fields);
+	int64 fraction = 0;
+
+	if (count < 2)
+		return not_iso;
+	if (count == 3 && take(&cursor, ".,"))
+	{
+		if (!isdigit((unsigned char) *cursor))
+			return not_iso;
+		fraction = take_fraction(&cursor, &result->rounded);
+	}
+	if (time_overflows(fields[0], fields[1], fields[2], (fsec_t) fraction))
+		return "there is no such time of day";
+
+	result->shape = SHAPE_WALL_CLOCK;
+	result->value += clock_microseconds(fields) + fraction;
+	cursor += strspn(cursor, " ");
+	return *cursor == '\0' ? NULL : parse_offset(cursor, result);
+}
+
+/* Returns NULL, or a clause that says why the text cannot be read. */
+const char *
+scd2_parse_iso8601(const char *text, TimeValue *result)
+{
+	const char *cursor = scd2_trim(text);
+	size_t leading = strspn(cursor, DIGITS);
+	int year;
+	int month;
+	int day = 1;
+	bool dashed;
+
+	if (leading >= 1 && leading <= 2 && cursor[leading] != '\0' &&
+		strchr("/.-", cursor[leading]) != NULL)
+		return "it does not start with the year, so the order of day and month is ambiguous";
+	if (!take_number(&cursor, 4, &year))
+		return not_iso;
+	dashed = take(&cursor, "-");
+	if (!take_number(&cursor, 2, &month))
+		return not_iso;
+
+	result->shape = dashed && *cursor == '\0' ? SHAPE_MONTH : SHAPE_DAY;
+	if (result->shape == SHAPE_DAY &&
+		(take(&cursor, "-") != dashed || !take_number(&cursor, 2, &day)))
+		return not_iso;
+	if (year < 1 || month < 1 || month > MONTHS_PER_YEAR || day < 1 ||
+		day > day_tab[isleap(year)][month - 1])
+		return "there is no such date";
+
+	result->value = (date2j(year, month, day) - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
+	result->rounded = false;
+	if (*cursor == '\0')
+		return NULL;
+	if (!take(&cursor, "Tt "))
+		return not_iso;
+	return parse_time(cursor + strspn(cursor, " "), result);
+}
+
+/* A date, timestamp or timestamptz, in the form that parsed text has. */
+TimeValue
+scd2_typed_time(Oid type, Datum value)
+{
+	TimeValue time = {.shape = type == TIMESTAMPOID ? SHAPE_WALL_CLOCK : SHAPE_INSTANT};
+
+	if (type == DATEOID)
+	{
+		time.shape = SHAPE_DAY;
+		value = DirectFunctionCall1(date_timestamp, value);
+	}
+	time.value = DatumGetTimestamp(value);
+	return time;
+}

@@ -1,0 +1,344 @@
+-- A model of scd2 for property tests, and a driver that checks scd2 against it.
+--
+-- The model shares nothing with the C code.  It keeps every event, derives all
+-- versions anew whenever asked, and learns what a row does by trying it.
+CREATE SCHEMA model;
+SET search_path = model, public;
+
+CREATE TABLE events (id int, at timestamptz, seq int, gone boolean, v text, ow int, UNIQUE (id, at));
+CREATE TABLE marks (id int, at timestamptz, absent boolean, UNIQUE (id, at));
+CREATE TABLE rejects (LIKE events, arrival int, UNIQUE NULLS NOT DISTINCT (id, at, seq, gone, v, ow));
+CREATE TABLE source (LIKE events, noise float8);
+CREATE TABLE input (LIKE events, arrival int);
+CREATE TABLE outcomes (id int, at timestamptz, outcome text, n bigint);
+CREATE TABLE before (id int, starts timestamptz, gone boolean, v text, version_id bigint, whole text);
+CREATE TABLE seen (what text PRIMARY KEY);
+
+-- An absence is a deletion; a return repeats the last event; an event hides a mark.
+CREATE VIEW states AS
+SELECT id, at, gone, v FROM events
+UNION ALL
+SELECT m.id, m.at, m.absent OR e.gone, e.v
+FROM marks m, LATERAL (SELECT * FROM events e WHERE e.id = m.id AND e.at <= m.at ORDER BY at DESC LIMIT 1) e
+WHERE e.at < m.at;
+
+CREATE VIEW versions AS
+SELECT id, at AS starts, lead(at) OVER w AS ends, gone,
+       CASE WHEN gone THEN lag(v, 1, v) OVER w ELSE v END AS v
+FROM (SELECT *, lag(gone) OVER w AS was_gone, lag(v) OVER w AS old_v
+      FROM states WINDOW w AS (PARTITION BY id ORDER BY at)) s
+WHERE gone IS DISTINCT FROM was_gone OR (NOT gone AND v IS DISTINCT FROM old_v)
+WINDOW w AS (PARTITION BY id ORDER BY at);
+
+-- A tombstone's values follow from the rest, and are checked with the whole.
+CREATE FUNCTION picture(entity int) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT string_agg(ROW(starts, gone, CASE WHEN NOT gone THEN v END)::text, ' ' ORDER BY starts)
+            FROM versions WHERE id = entity);
+END $$;
+
+CREATE FUNCTION put(e events) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM events WHERE id = e.id AND at = e.at;
+    INSERT INTO events VALUES (e.*);
+END $$;
+
+-- What one row does.  "newest" is its entity's newest event before the load.
+CREATE FUNCTION take(e events, newest timestamptz, on_late text, sync boolean, forced boolean, step int)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    old events := (SELECT x FROM events x WHERE id = e.id AND at = e.at);
+    was text := picture(e.id);
+    earlier versions := (SELECT x FROM versions x WHERE id = e.id AND starts < e.at ORDER BY starts DESC LIMIT 1);
+    rank int := CASE WHEN old.id IS NULL THEN 1 WHEN sync THEN 0
+                     ELSE sign(coalesce(e.seq, -1) - coalesce(old.seq, -1)) END;
+    changes boolean;
+    overwrites boolean := NOT e.gone AND e.ow IS DISTINCT FROM old.ow AND e.at = newest;
+    late boolean;
+BEGIN
+    IF rank < 0 AND NOT forced THEN RETURN 'unchanged'; END IF;
+    PERFORM put(e);
+    DELETE FROM marks WHERE sync AND id = e.id AND at = e.at;
+    changes := picture(e.id) IS DISTINCT FROM was;
+    late := NOT sync AND (changes AND e.at < newest OR rank = 0 AND (changes OR overwrites));
+
+    IF late AND on_late <> 'restate' THEN
+        DELETE FROM events WHERE id = e.id AND at = e.at;
+        INSERT INTO events SELECT old.* WHERE old.id IS NOT NULL;
+        INSERT INTO rejects VALUES (e.*, step)
+        ON CONFLICT (id, at, seq, gone, v, ow) DO UPDATE SET arrival = step;
+        RETURN 'rejected';
+    END IF;
+    IF rank <> 0 OR late THEN
+        DELETE FROM rejects WHERE id = e.id AND at = e.at AND coalesce(seq, -1) <= coalesce(e.seq, -1);
+    END IF;
+    IF rank = 0 THEN INSERT INTO seen VALUES ('tie') ON CONFLICT DO NOTHING; END IF;
+
+    RETURN CASE
+        WHEN late THEN 'restated'
+        WHEN NOT changes THEN 'unchanged'
+        WHEN (e.id, e.at) IN (SELECT id, starts FROM before) THEN 'restated'
+        WHEN (e.id, e.at) NOT IN (SELECT id, starts FROM versions) THEN 'restated'
+        WHEN e.gone THEN 'deleted'
+        WHEN earlier.id IS NULL THEN 'inserted'
+        WHEN earlier.gone THEN 'revived'
+        ELSE 'changed' END;
+END $$;
+
+-- Takes the rows in "input", and notes each one's outcome.
+CREATE FUNCTION take_all(on_late text, sync boolean, latest boolean, forced boolean, step int)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    r record;
+    outcome text;
+BEGIN
+    FOR r IN
+        WITH ranked AS (
+            SELECT *, rank() OVER (PARTITION BY id, CASE WHEN NOT latest THEN at END
+                                   ORDER BY at DESC, seq DESC NULLS LAST, arrival DESC) = 1 AS wins
+            FROM input)
+        SELECT id, at, wins, count(*) AS n, (array_agg(ROW(id, at, seq, gone, v, ow)::events))[1] AS e,
+               count(DISTINCT CASE WHEN gone THEN '' ELSE ROW(v, ow)::text END) > 1 AS disputed,
+               (SELECT max(at) FROM events WHERE id = ranked.id) AS newest
+        FROM ranked GROUP BY id, at, wins ORDER BY id, at
+    LOOP
+        outcome := CASE WHEN NOT r.wins THEN 'unchanged' WHEN r.disputed THEN 'invalid'
+                        ELSE take(r.e, r.newest, on_late, sync, forced, step) END;
+        INSERT INTO outcomes VALUES
+            (r.id, CASE WHEN r.wins AND NOT r.disputed THEN r.at END, outcome, 1),
+            (r.id, NULL, CASE WHEN outcome IN ('rejected', 'invalid') THEN outcome ELSE 'unchanged' END, r.n - 1);
+    END LOOP;
+END $$;
+
+-- The absences and returns of a complete load.
+CREATE FUNCTION complete(load_at timestamptz, sync boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    r record;
+    instant timestamptz;
+    last record;
+    was text;
+BEGIN
+    FOR r IN SELECT DISTINCT ON (id) id, gone, id IN (SELECT id FROM input) AS present
+             FROM before ORDER BY id, starts DESC
+    LOOP
+        CONTINUE WHEN r.gone <> r.present OR (r.gone AND sync);
+        instant := CASE WHEN sync THEN load_at
+                        ELSE greatest(load_at, (SELECT max(at) + '1 us' FROM events WHERE id = r.id)) END;
+        IF r.gone THEN
+            SELECT o.ctid, o.at, o.outcome INTO last FROM outcomes o WHERE id = r.id AND at IS NOT NULL ORDER BY at DESC;
+            CONTINUE WHEN NOT FOUND OR last.outcome = 'rejected'
+                OR (SELECT gone FROM input WHERE id = r.id AND at = last.at ORDER BY seq DESC NULLS LAST LIMIT 1)
+                OR (SELECT gone FROM events WHERE id = r.id ORDER BY at DESC LIMIT 1);
+        END IF;
+        CONTINUE WHEN (r.id, instant, NOT r.gone) IN (TABLE marks);
+
+        -- An opposite mark of that instant is cancelled, and a new one made if it is still needed.
+        DELETE FROM marks WHERE id = r.id AND at = instant;
+        was := CASE WHEN FOUND THEN 'restated' END;
+        DELETE FROM events WHERE id = r.id AND at = instant;
+        was := CASE WHEN FOUND THEN 'restated' ELSE was END;
+        IF (SELECT gone FROM states WHERE id = r.id AND at < instant ORDER BY at DESC LIMIT 1) = r.gone THEN
+            INSERT INTO marks VALUES (r.id, instant, NOT r.gone);
+            was := 'revived';
+        END IF;
+
+        CONTINUE WHEN was IS NULL;
+        INSERT INTO seen VALUES (CASE WHEN r.gone THEN 'return' ELSE 'absence' END) ON CONFLICT DO NOTHING;
+        IF r.gone THEN
+            UPDATE outcomes SET outcome = was WHERE ctid = last.ctid;
+        ELSE
+            INSERT INTO outcomes VALUES (r.id, NULL, 'deleted', 1);
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION pick(n int) RETURNS int LANGUAGE sql RETURN floor(random() * n);
+CREATE FUNCTION hour(n int) RETURNS timestamptz LANGUAGE sql RETURN timestamptz '2025-01-01 00:00Z' + n * interval '1 hour';
+
+-- Few entities, times and values, so that they collide.
+CREATE FUNCTION fill_source(first int, last int, with_overwrite boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM source;
+    INSERT INTO source
+    SELECT id, at, seq, gone, CASE WHEN gone THEN 'd' || extract(hour FROM at) ELSE (ARRAY['A', 'B', NULL])[1 + pick(3)] END,
+           CASE WHEN with_overwrite AND NOT gone THEN pick(2) END, random()
+    FROM (SELECT pick(4) AS id, hour(first + pick(last - first + 1)) AS at, nullif(pick(3), 0) AS seq, pick(6) = 0 AS gone
+          FROM generate_series(1, pick(7))) r;
+    -- Exports repeat what is known, and themselves.
+    INSERT INTO source SELECT DISTINCT ON (id) *, random() FROM events WHERE pick(3) = 0 ORDER BY id, at DESC;
+    INSERT INTO source SELECT * FROM source WHERE pick(8) = 0;
+END $$;
+
+CREATE FUNCTION expect(what text, got text, wanted text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF got IS DISTINCT FROM wanted THEN
+        RAISE 'wrong %', what USING DETAIL = format(E'got    %s\nwanted %s\nsource %s\nbefore %s\nmarks %s', got, wanted,
+            (SELECT array_agg(s ORDER BY s) FROM source s), (SELECT array_agg(whole ORDER BY id, starts) FROM before),
+            (SELECT array_agg(m ORDER BY m) FROM marks m));
+    END IF;
+END $$;
+
+CREATE FUNCTION stored() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN concat((SELECT array_agg(h ORDER BY _version_id) FROM h),
+                  (SELECT array_agg(r) FROM scd2_rejects('h') r));
+END $$;
+
+CREATE FUNCTION check_history(with_overwrite boolean, may_remove boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM expect('versions',
+        (SELECT array_agg(ROW(id, _available_from, _available_until, _deleted, v) ORDER BY id, _available_from) FROM h)::text,
+        (SELECT array_agg(x ORDER BY id, starts) FROM versions x)::text);
+    PERFORM expect('overwrite column', h.ow::text, (SELECT ow FROM events WHERE id = h.id ORDER BY at DESC LIMIT 1)::text)
+    FROM h WHERE with_overwrite AND _available_until IS NULL AND NOT _deleted;
+    PERFORM expect('late rejects',
+        (SELECT count(*) FROM scd2_rejects('h') WHERE reason LIKE '%late%')::text, (SELECT count(*) FROM rejects)::text);
+
+    PERFORM expect('id of a version that stayed', h._version_id::text, b.version_id::text)
+    FROM h JOIN before b ON (h.id, h._available_from, h._deleted) = (b.id, b.starts, b.gone) AND h.v IS NOT DISTINCT FROM b.v;
+    PERFORM expect('owner of an old id', h.id::text, (SELECT id FROM before WHERE version_id = h._version_id)::text)
+    FROM h WHERE _version_id <= (SELECT max(version_id) FROM before);
+    PERFORM expect('fate of a version that nothing corrected', (SELECT ROW(_deleted, _deleted OR v IS NOT DISTINCT FROM b.v,
+                   _available_from <= b.starts) FROM h WHERE _version_id = b.version_id)::text, ROW(b.gone, true, true)::text)
+    FROM before b WHERE NOT may_remove;
+END $$;
+
+CREATE FUNCTION check_counts(got jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM expect('count of ' || name, got ->> name,
+                   (SELECT coalesce(sum(n), 0) FROM outcomes WHERE replace(outcome, 'invalid', 'rejected') = name)::text)
+    FROM unnest('{inserted,changed,deleted,revived,restated,unchanged,rejected}'::text[]) name;
+    PERFORM expect('source_rows', got ->> 'source_rows', (SELECT count(*) FROM input)::text);
+    INSERT INTO seen SELECT outcome FROM outcomes WHERE n > 0 ON CONFLICT DO NOTHING;
+END $$;
+
+CREATE FUNCTION step_merge(load_at timestamptz, sync boolean, latest boolean, step int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    is_complete boolean := pick(3) = 0;
+    policy text := (ARRAY['restate', 'restate', 'reject', 'error'])[1 + pick(4)];
+    call text := format('SELECT to_jsonb(m) FROM scd2_merge(''h'', ''source'', %L, %L::timestamptz, allow_empty => true,'
+                        ' on_late => %L, dry_run => $1) m', is_complete, load_at, policy);
+    was text := stored();
+    got jsonb;
+BEGIN
+    INSERT INTO input SELECT id, CASE WHEN sync THEN load_at ELSE at END, seq, gone, v, ow FROM source;
+    BEGIN
+        PERFORM take_all(policy, sync, latest, false, step);
+        IF is_complete THEN PERFORM complete(load_at, sync); END IF;
+        IF policy = 'error' AND 'rejected' IN (SELECT outcome FROM outcomes) THEN RAISE no_data_found; END IF;
+    EXCEPTION WHEN no_data_found THEN
+        BEGIN
+            EXECUTE call USING false;
+            RAISE 'a late row was not refused';
+        EXCEPTION WHEN integrity_constraint_violation THEN
+            INSERT INTO seen VALUES ('error') ON CONFLICT DO NOTHING;
+            RETURN;
+        END;
+    END;
+
+    EXECUTE call INTO got USING true;
+    PERFORM check_counts(got), expect('history after a dry run', stored(), was);
+    EXECUTE call INTO got USING false;
+    PERFORM check_counts(got);
+    was := stored();
+    EXECUTE call USING false;
+    PERFORM expect('history after a repeat', stored(), was);
+END $$;
+
+CREATE FUNCTION step_replay(step int) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    WITH taken AS (DELETE FROM rejects RETURNING *) INSERT INTO input TABLE taken;
+    PERFORM take_all('restate', false, false, false, step);
+    PERFORM check_counts(to_jsonb(r)) FROM scd2_replay('h') r;
+    INSERT INTO seen SELECT 'replay' FROM input ON CONFLICT DO NOTHING;
+END $$;
+
+CREATE FUNCTION forget(since timestamptz, until timestamptz) RETURNS void LANGUAGE sql AS $$
+    DELETE FROM events WHERE at >= since AND at < until;
+    DELETE FROM marks WHERE at >= since AND at < until;
+    DELETE FROM rejects WHERE at >= since AND at < until;
+$$;
+
+CREATE FUNCTION step_window(since timestamptz, until timestamptz, step int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    was text;
+BEGIN
+    INSERT INTO input SELECT id, at, seq, gone, v, ow FROM source WHERE at >= since AND at < until;
+    PERFORM forget(since, until), take_all('restate', false, false, true, step);
+    PERFORM expect('source_rows', source_rows::text, (SELECT count(*) FROM input)::text),
+            expect('sum of counts', (inserted + changed + deleted + revived + restated + unchanged + rejected)::text, source_rows::text)
+    FROM scd2_replace_window('h', 'source', since, until, allow_empty => true);
+    was := (SELECT array_agg(h ORDER BY _version_id) FROM h);
+    PERFORM scd2_replace_window('h', 'source', since, until, allow_empty => true);
+    PERFORM expect('history after a repeat', (SELECT array_agg(h ORDER BY _version_id) FROM h)::text, was);
+    INSERT INTO seen VALUES ('window') ON CONFLICT DO NOTHING;
+END $$;
+
+CREATE FUNCTION step_rewind(since timestamptz) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM forget(since, 'infinity');
+    PERFORM expect('counts', r::text, (SELECT ROW(count(*), count(DISTINCT id) FILTER (WHERE id IN (SELECT id FROM events)))
+                                       FROM before WHERE starts >= since)::text)
+    FROM scd2_rewind('h', since) r;
+    INSERT INTO seen VALUES ('rewind') ON CONFLICT DO NOTHING;
+END $$;
+
+-- Runs random steps on new histories, and returns the kinds of thing that happened.
+-- Repairs do not restore overwritten values, so a history has one or the other.
+CREATE FUNCTION drive(seed int, histories int, sync boolean DEFAULT false, latest boolean DEFAULT false,
+                      with_overwrite boolean DEFAULT false, partitioned boolean DEFAULT false)
+RETURNS text LANGUAGE plpgsql SET client_min_messages = error SET search_path = model, public AS $$
+DECLARE
+    clock int;
+    choice int;
+    since int;
+    may_remove boolean;
+BEGIN
+    PERFORM setseed(1.0 / seed);
+    DELETE FROM seen;
+    FOR round IN 1..histories LOOP
+        TRUNCATE events, marks, rejects, source, input, outcomes, before;
+        DROP TABLE IF EXISTS h CASCADE;
+        IF partitioned THEN
+            CREATE TABLE h (LIKE source) PARTITION BY LIST (v);
+            CREATE TABLE h_a PARTITION OF h FOR VALUES IN ('A');
+            CREATE TABLE h_rest PARTITION OF h DEFAULT;
+        END IF;
+        PERFORM scd2_track('h', 'source', '{id}', effective_column => CASE WHEN NOT sync THEN 'at' END,
+            order_by => '{seq}', deleted_column => 'gone', ignore => '{noise,at}', overwrite => '{ow}',
+            dedupe => CASE WHEN latest THEN 'latest' END, on_invalid => 'reject', current_view => '');
+        clock := 4;
+
+        FOR step IN 1..14 LOOP
+            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto'])[1 + pick(3)], true);
+            DELETE FROM input;
+            DELETE FROM outcomes;
+            DELETE FROM before;
+            INSERT INTO before SELECT id, _available_from, _deleted, v, _version_id, h FROM h;
+            clock := clock + pick(3);
+            since := pick(clock + 1);
+            choice := CASE WHEN with_overwrite THEN 2 + pick(8) ELSE pick(10) END;
+            PERFORM fill_source(CASE WHEN sync THEN clock WHEN pick(2) = 0 THEN clock - 2 ELSE 0 END,
+                                clock + CASE WHEN sync THEN 0 ELSE 1 END, with_overwrite);
+            may_remove := choice < 3 OR EXISTS (TABLE marks) OR EXISTS (
+                SELECT FROM source s JOIN events e ON e.id = s.id AND e.at = CASE WHEN sync THEN hour(clock) ELSE s.at END)
+                OR sync AND hour(clock) IN (SELECT starts FROM before);
+
+            IF choice = 0 THEN
+                PERFORM step_rewind(hour(since));
+            ELSIF choice = 1 AND NOT sync THEN
+                PERFORM step_window(hour(since), hour(since + 1 + pick(5)), step);
+            ELSIF choice = 2 AND NOT sync THEN
+                PERFORM step_replay(step);
+            ELSE
+                PERFORM step_merge(hour(CASE WHEN NOT sync AND pick(6) = 0 THEN since ELSE clock END), sync, latest, step);
+            END IF;
+
+            DELETE FROM marks m WHERE NOT EXISTS (SELECT FROM events WHERE id = m.id AND at <= m.at);
+            PERFORM check_history(with_overwrite, may_remove);
+        END LOOP;
+    END LOOP;
+    RETURN (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
+END $$;
+
+RESET search_path;
