@@ -149,19 +149,19 @@ CREATE FUNCTION _scd2_history(history regclass)
     AS 'MODULE_PATHNAME', 'scd2_show_history' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_history IS 'internal: a history''s row of scd2_tables';
 
-CREATE FUNCTION _scd2_runs(history regclass)
+CREATE FUNCTION _scd2_list_runs(history regclass)
     RETURNS TABLE (run_id bigint, kind text, at timestamptz, source_rows bigint, inserted bigint,
         changed bigint, deleted bigint, revived bigint, restated bigint, unchanged bigint,
         rejected bigint, role text, start timestamptz, duration interval, notices text[]) ROWS 100
     AS 'MODULE_PATHNAME', 'scd2_list_runs' LANGUAGE C STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION _scd2_runs IS 'internal: a history''s rows of scd2_runs';
+COMMENT ON FUNCTION _scd2_list_runs IS 'internal: a history''s rows of scd2_runs';
 
 CREATE VIEW scd2_tables AS
 SELECT history, t.* FROM _scd2_histories() history, LATERAL _scd2_history(history) t;
 COMMENT ON VIEW scd2_tables IS 'the histories that you may read, with their settings and state';
 
 CREATE VIEW scd2_runs AS
-SELECT history, r.* FROM _scd2_histories() history, LATERAL _scd2_runs(history) r;
+SELECT history, r.* FROM _scd2_histories() history, LATERAL _scd2_list_runs(history) r;
 COMMENT ON VIEW scd2_runs IS 'the loads and repairs of the histories that you may read';
 
 -- The functions behind them check the caller's rights on each history.

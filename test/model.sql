@@ -341,4 +341,32 @@ BEGIN
     RETURN (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
 END $$;
 
+-- Loads one set of events in random batches, some twice, and returns how many histories came of it.
+CREATE FUNCTION shuffle(seed int, tries int) RETURNS bigint
+LANGUAGE plpgsql SET client_min_messages = error SET search_path = model, public AS $$
+DECLARE
+    results text[];
+BEGIN
+    PERFORM setseed(1.0 / seed);
+    TRUNCATE input;
+    INSERT INTO input (id, at, seq, gone, v)
+    SELECT pick(5), hour(pick(12)), n, pick(5) = 0, (ARRAY['A', 'B', NULL])[1 + pick(3)] FROM generate_series(1, 80) n;
+    DROP TABLE IF EXISTS h CASCADE;
+    PERFORM scd2_track('h', 'source', '{id}', effective_column => 'at', order_by => '{seq}', deleted_column => 'gone',
+                       ignore => '{noise}', on_late => 'restate');
+
+    FOR try IN 1..tries LOOP
+        DELETE FROM h;
+        UPDATE input SET arrival = pick(try);
+        FOR batch IN 0..try - 1 LOOP
+            DELETE FROM source;
+            INSERT INTO source SELECT id, at, seq, gone, v FROM input WHERE arrival = batch OR pick(20) = 0 ORDER BY random();
+            PERFORM scd2_merge('h', 'source');
+        END LOOP;
+        results := results || (SELECT array_agg(ROW(id, _available_from, _available_until, _deleted, v)
+                                                ORDER BY id, _available_from)::text FROM h);
+    END LOOP;
+    RETURN (SELECT count(DISTINCT result) FROM unnest(results) result);
+END $$;
+
 RESET search_path;

@@ -17,7 +17,7 @@
 #include "utils/ruleutils.h"
 #include "utils/typcache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 const ControlColumn scd2_control_columns[CONTROL_COLUMNS] = {
 	{VERSION_ID_COLUMN, INT8OID, "bigint NOT NULL"},

@@ -29,7 +29,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 typedef struct CompanionSpec
 {
@@ -100,12 +100,18 @@ links_to(Oid relid, CompanionKind kind)
 	return links;
 }
 
+/* Who owned the history at its last write; InvalidOid if that is not known. */
+static Oid
+recorded_owner(const History *history)
+{
+	return history->settings.owner ? get_role_oid(history->settings.owner, true)
+								   : InvalidOid;
+}
+
 static Oid
 find_link(const History *history, CompanionKind kind)
 {
-	Oid former_owner = history->settings.owner
-						   ? get_role_oid(history->settings.owner, true)
-						   : InvalidOid;
+	Oid former_owner = recorded_owner(history);
 	Oid found = InvalidOid;
 	ListCell *cell;
 
@@ -164,17 +170,23 @@ scd2_clear_companion(const History *history, CompanionKind kind, const char *con
 	return count;
 }
 
+/* Gives one of scd2's own relations to the history's owner. */
+void
+scd2_follow_owner(const History *history, Oid relid)
+{
+	if (owner_of(relid) == history->owner)
+		return;
+	ATExecChangeOwner(relid, history->owner, true, AccessExclusiveLock);
+	CommandCounterIncrement();
+}
+
 /* Takes a table along after OWNER TO or SET SCHEMA on its history. */
 static void
 follow_history(const History *history, Oid relid)
 {
 	Oid schema = get_rel_namespace(history->relid);
 
-	if (owner_of(relid) != history->owner)
-	{
-		ATExecChangeOwner(relid, history->owner, true, AccessExclusiveLock);
-		CommandCounterIncrement();
-	}
+	scd2_follow_owner(history, relid);
 	if (get_rel_namespace(relid) != schema &&
 		!OidIsValid(get_relname_relid(get_rel_name(relid), schema)))
 	{
@@ -270,7 +282,18 @@ scd2_ensure_companion(const History *history, CompanionKind kind)
 void
 scd2_maintain_companions(History *history)
 {
+	Oid former_owner = recorded_owner(history);
 	RoleScope scope;
+	ListCell *cell;
+
+	if (OidIsValid(former_owner) && former_owner != history->owner)
+	{
+		foreach(cell, scd2_current_views(history->relid, former_owner))
+		{
+			if (owner_of(lfirst_oid(cell)) == former_owner)
+				scd2_follow_owner(history, lfirst_oid(cell));
+		}
+	}
 
 	for (CompanionKind kind = 0; kind < lengthof(specs); kind++)
 	{

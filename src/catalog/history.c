@@ -14,7 +14,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 /*
  * Queues behind the other writers of a history.  A lock on the object, unlike

@@ -16,7 +16,7 @@
 #include "utils/partcache.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 typedef struct IndexSpec
 {

@@ -19,7 +19,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 #define MARKER_FUNCTION "_scd2_marker"
 #define MARKER_TRIGGER "scd2_settings"

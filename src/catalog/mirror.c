@@ -12,7 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 /*
  * A remembered event leaves out what its version tells: the tracked values.
@@ -27,9 +27,9 @@ scd2_refill_events(const History *history, Oid events, const Column *column)
 	scd2_execute("UPDATE %s e SET %s = h.%s FROM %s h WHERE %s AND e._scd2_kind = 'r'"
 				 " AND e._scd2_at >= h._available_from"
 				 " AND e._scd2_at < coalesce(h._available_until, 'infinity')"
-				 " AND num_nulls(h.%s) = 0",
+				 " AND num_nulls(e.%s) > num_nulls(h.%s)",
 				 scd2_relation_sql(events), name, name, history->sql,
-				 scd2_same_key_sql(history, "e", "h"), name);
+				 scd2_same_key_sql(history, "e", "h"), name, name);
 	scd2_leave_role(scope);
 }
 

@@ -18,7 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 #define LOG_COLUMNS                                                                      \
 	"run_id, kind, at, source_rows, inserted, changed, deleted, revived, restated,"      \
@@ -199,7 +199,7 @@ scd2_show_history(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* _scd2_runs(history): its rows in scd2_runs */
+/* _scd2_list_runs(history): its rows in scd2_runs */
 Datum
 scd2_list_runs(PG_FUNCTION_ARGS)
 {

@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 /* Reports a difference as on_schema_change asks.  True if the history may follow it. */
 static bool
@@ -129,7 +129,7 @@ is_pinned(const History *history, const Column *column)
 
 	initStringInfo(&views);
 	appendStringInfoString(&views, "0");
-	foreach(cell, scd2_current_views(history->relid))
+	foreach(cell, scd2_current_views(history->relid, GetUserId()))
 		appendStringInfo(&views, ",%u", lfirst_oid(cell));
 
 	scope = scd2_enter_role(GetUserId());

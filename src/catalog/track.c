@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 #include "load/load.h"
 
 #define CALENDAR_ARGNO 20

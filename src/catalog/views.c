@@ -12,15 +12,13 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/defrem.h"
-#include "commands/tablecmds.h"
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 #define VIEW_ALIAS "scd2_current"
 #define HISTORY_SUFFIX "_history"
@@ -49,9 +47,9 @@ live_column_names(Oid relid)
 	return names;
 }
 
-/* Another role's view is never ours to alter, whatever alias it uses. */
+/* A view that this role does not own is not its to alter, whatever alias it uses. */
 static bool
-is_current_view(Oid candidate, Oid relid)
+is_current_view(Oid candidate, Oid relid, Oid role)
 {
 	Relation view = try_relation_open(candidate, AccessShareLock);
 	bool found = false;
@@ -59,7 +57,7 @@ is_current_view(Oid candidate, Oid relid)
 	if (view == NULL)
 		return false;
 	if (view->rd_rel->relkind == RELKIND_VIEW &&
-		object_ownercheck(RelationRelationId, candidate, GetUserId()))
+		object_ownercheck(RelationRelationId, candidate, role))
 	{
 		RangeTblEntry *entry = get_view_query(view)->rtable == NIL
 								   ? NULL
@@ -94,14 +92,14 @@ readers_of(Oid relid)
 }
 
 List *
-scd2_current_views(Oid relid)
+scd2_current_views(Oid relid, Oid role)
 {
 	List *views = NIL;
 	ListCell *cell;
 
 	foreach(cell, readers_of(relid))
 	{
-		if (is_current_view(lfirst_oid(cell), relid))
+		if (is_current_view(lfirst_oid(cell), relid, role))
 			views = lappend_oid(views, lfirst_oid(cell));
 	}
 	return views;
@@ -159,7 +157,7 @@ scd2_refresh_current_views(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, scd2_current_views(relid))
+	foreach(cell, scd2_current_views(relid, GetUserId()))
 		refresh_view(lfirst_oid(cell), relid);
 }
 
@@ -173,7 +171,7 @@ scd2_drop_current_views(Oid relid)
 	List *statements = NIL;
 	ListCell *cell;
 
-	foreach(cell, scd2_current_views(relid))
+	foreach(cell, scd2_current_views(relid, GetUserId()))
 	{
 		Oid view = lfirst_oid(cell);
 		char *name = scd2_relation_sql(view);
@@ -243,7 +241,7 @@ ensure_view(const History *history, ViewName name)
 
 	if (OidIsValid(view))
 	{
-		if (!is_current_view(view, history->relid))
+		if (!is_current_view(view, history->relid, GetUserId()))
 			ereport(
 				ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg(
@@ -260,8 +258,7 @@ ensure_view(const History *history, ViewName name)
 	view = get_relname_relid(name.name, name.schema);
 
 	/* The history's owner must be able to add columns to it. */
-	ATExecChangeOwner(view, history->owner, true, AccessExclusiveLock);
-	CommandCounterIncrement();
+	scd2_follow_owner(history, view);
 	return view;
 }
 
@@ -283,7 +280,7 @@ scd2_sync_current_view(const History *history, const char *previous_setting)
 	name = view_name(history->relid, previous_setting);
 	previous = get_relname_relid(name.name, name.schema);
 	if (!OidIsValid(previous) || previous == view ||
-		!is_current_view(previous, history->relid))
+		!is_current_view(previous, history->relid, GetUserId()))
 		return;
 	if (readers_of(previous) == NIL)
 		scd2_execute("DROP VIEW %s", scd2_relation_sql(previous));

@@ -52,10 +52,12 @@ scd2_hasher_init(Hasher *hasher, const Layout *layout, ColumnSet columns, bool w
 					  (columns.count + 1) * (LONG_VALUE + (int) sizeof(int)));
 }
 
+/* Not memcpy, which gcc turns into a slow "rep movs" when it knows the length is bounded.
+ */
 static inline char *
 append(char *next, const void *data, size_t length)
 {
-	return (char *) memcpy(next, data, length) + length;
+	return (char *) memmove(next, data, length) + length;
 }
 
 static inline char *

@@ -15,7 +15,7 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 /* The first four are stored in companion tables. */
 typedef enum RowKind

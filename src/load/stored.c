@@ -199,9 +199,13 @@ scd2_stored_begin(Load *load, Tuplestorestate *entities)
 static void
 unbuffer(Stored *stored)
 {
+	/* A row read back from disk is allocated now, and freed by the next call. */
+	MemoryContext caller = MemoryContextSwitchTo(stored->layout->context);
+
 	stored->buffered.kind = ROW_NONE;
 	if (tuplestore_gettupleslot(stored->buffer, true, false, stored->slot))
 		scd2_row_from_slot(stored->layout, &stored->buffered, stored->slot);
+	MemoryContextSwitchTo(caller);
 }
 
 /* Moves to an entity, and fills in its "open" and "newest". */

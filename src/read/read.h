@@ -6,7 +6,7 @@
 #ifndef SCD2_READ_H
 #define SCD2_READ_H
 
-#include "catalog/catalog.h"
+#include "catalog/histories.h"
 
 /* asof.c */
 #define ASOF_FUNCTION "_scd2_asof"

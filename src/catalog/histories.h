@@ -1,11 +1,11 @@
 /*
- * catalog.h
+ * histories.h
  *	  What a history is: its settings, its columns, and the objects around it.
  *
  * Functions that run SQL expect an SPI connection.
  */
-#ifndef SCD2_CATALOG_H
-#define SCD2_CATALOG_H
+#ifndef SCD2_HISTORIES_H
+#define SCD2_HISTORIES_H
 
 #include "utils/acl.h"
 #include "utils/jsonb.h"
@@ -191,7 +191,7 @@ extern bool scd2_has_key_index(const History *history, List *key);
 extern void scd2_drop_key_indexes(const History *history, List *key);
 
 /* views.c */
-extern List *scd2_current_views(Oid relid);
+extern List *scd2_current_views(Oid relid, Oid role);
 extern void scd2_sync_current_view(const History *history, const char *previous_setting);
 extern void scd2_refresh_current_views(Oid relid);
 extern List *scd2_drop_current_views(Oid relid);
@@ -210,6 +210,7 @@ extern bool scd2_companion_has_rows(Oid companion);
 extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
 								   const char *condition);
 extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
+extern void scd2_follow_owner(const History *history, Oid relid);
 extern void scd2_maintain_companions(History *history);
 extern void scd2_drop_companion(const History *history, CompanionKind kind);
 

@@ -1,0 +1,18 @@
+\set ECHO none
+\i test/model.sql
+\pset format unaligned
+\pset tuples_only on
+\set ECHO all
+-- Each call raises an error at the first difference from the model in test/model.sql.
+-- What it prints is the kinds of case that its random steps reached.
+SELECT model.drive(1, 30, sync => true);
+SELECT model.drive(2, 20, sync => true, with_overwrite => true, partitioned => true);
+SELECT model.drive(3, 40);
+SELECT model.drive(4, 40);
+SELECT model.drive(5, 20, latest => true);
+SELECT model.drive(6, 30, with_overwrite => true);
+SELECT model.drive(7, 20, partitioned => true);
+-- The same events, shuffled and cut into other batches, give the same history.
+SELECT model.shuffle(8, 25);
+SET client_min_messages = warning;
+DROP SCHEMA model CASCADE;

@@ -1,0 +1,46 @@
+\set ECHO none
+\i test/setup.sql
+\set ECHO all
+-- More rows than any stage holds in memory, so that each spills, and the filter overflows.
+SET work_mem = '64kB';
+SET maintenance_work_mem = '1MB';
+CREATE TABLE big WITH (autovacuum_enabled = off) AS
+SELECT i AS id, md5(i::text) AS v, i % 10000 AS branch, t(1) AS ts FROM generate_series(1, 60000) i;
+SELECT scd2_track('h', 'big', '{id}', effective_column => 'ts', on_late => 'restate');
+SELECT counts(m) FROM scd2_merge('h', 'big', true, t(1)) m;
+
+UPDATE big SET v = 'changed', ts = t(2) WHERE id % 10 = 0;
+DELETE FROM big WHERE id % 100 = 1 AND id > 10000 OR branch = 2;
+-- The filter only skips work.
+SELECT set_config('scd2.filter', mode, false), counts(m)
+FROM unnest('{on,off,auto}'::text[]) mode, scd2_merge('h', 'big', mode <> '', t(2), dry_run => true) m;
+SELECT counts(m) FROM scd2_merge('h', 'big', dry_run => true) m;
+SELECT counts(m) FROM scd2_merge('h', 'big', true, t(2), scope => '{branch}') m;
+SELECT count(*) FROM (SELECT id, v FROM h_current EXCEPT SELECT id, v FROM big) extra;
+SELECT count(*) FROM (SELECT id, v FROM big EXCEPT SELECT id, v FROM h_current) lacking;
+
+-- A small batch scans nothing, and a late row rewrites only its own entity.
+CREATE TABLE small AS SELECT id, 'late' AS v, branch, t(1.5) AS ts FROM big WHERE id IN (10, 20)
+UNION ALL SELECT id, v, branch, t(3) FROM big WHERE id BETWEEN 1000 AND 2999 AND id % 10 = 3;
+SELECT counts(m) FROM scd2_merge('h', 'small') m;
+UPDATE small SET v = 'next', ts = t(1.75) WHERE v = 'late';
+CREATE VIEW work AS
+SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_fetched(oid)) AS rows_read,
+       sum(pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_inserted(oid)) AS rows_written
+FROM pg_class WHERE oid IN ('h'::regclass, 'h_scd2_events'::regclass);
+BEGIN;
+SELECT * FROM work \gset
+SELECT counts(m) FROM scd2_merge('h', 'small') m;
+SELECT rows_read - :rows_read < 2000, rows_written - :rows_written FROM work;
+COMMIT;
+
+-- One entity with a long past.
+TRUNCATE h, big;
+INSERT INTO big SELECT 1, i / 2, 0, t(i / 100.0) FROM generate_series(2, 40001) i;
+SELECT counts(m) FROM scd2_merge('h', 'big') m;
+INSERT INTO big VALUES (1, 'late', 0, t(0.025));
+SELECT counts(m) FROM scd2_merge('h', 'big') m;
+SELECT count(*), count(_available_until) FROM h;
+SELECT * FROM scd2_rewind('h', t(200));
+\set ECHO none
+\i test/teardown.sql

@@ -1,0 +1,112 @@
+\set ECHO none
+\i test/setup.sql
+\set ECHO all
+CREATE TABLE stg (id int, v text, n smallint, r real);
+INSERT INTO stg VALUES (1, 'A', 1, 0.1), (2, 'A', 2, 0.1);
+SELECT scd2_track('h', 'stg', '{id}');
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(1)) m;
+
+-- A new column: only an entity with a value there gets a version.  A dry run adds nothing.
+ALTER TABLE stg ADD extra varchar(5);
+UPDATE stg SET extra = 'x' WHERE id = 1;
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(2), dry_run => true) m;
+SELECT columns('h');
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(2)) m;
+SELECT columns('h_current');
+SELECT notices FROM scd2_runs WHERE run_id = 2;
+
+-- Columns match by name, in any order and letter case.  One that is missing keeps its value.
+CREATE VIEW fewer AS SELECT r, n, CASE id WHEN 1 THEN 'B' ELSE v END AS "V", id AS "ID" FROM stg;
+SELECT counts(m) FROM scd2_merge('h', 'fewer', true, t(3)) m;
+SELECT timeline('concat(v, extra)');
+DROP VIEW fewer;
+UPDATE stg SET v = 'B' WHERE id = 1;
+CREATE VIEW keyless AS SELECT v FROM stg;
+SELECT scd2_merge('h', 'keyless');
+CREATE VIEW reserved AS SELECT id, 1 AS _version_id FROM stg;
+SELECT scd2_merge('h', 'reserved');
+CREATE VIEW twice AS SELECT id AS "Id", id AS "ID" FROM stg;
+SELECT scd2_merge('h', 'twice');
+DROP VIEW keyless, reserved, twice;
+
+-- Wider numbers widen the column, the key too, and make no version by themselves.
+COMMENT ON COLUMN h_current.n IS 'kept';
+REVOKE SELECT ON h_current FROM PUBLIC;
+GRANT SELECT (v) ON h_current TO PUBLIC;
+ALTER TABLE stg ALTER id TYPE numeric, ALTER n TYPE bigint, ALTER r TYPE float8 USING r::text::float8;
+INSERT INTO stg VALUES (1e30, 'A', 5000000000, 0.25);
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(4), dry_run => true) m;
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(4)) m;
+SELECT columns('h_current');
+SELECT col_description('h_current'::regclass, 3), has_table_privilege('public', 'h_current', 'SELECT'),
+       has_column_privilege('public', 'h_current', 'v', 'SELECT'), reloptions
+FROM pg_class WHERE oid = 'h_current'::regclass;
+
+-- A user's view blocks that; values are then converted if they fit.
+CREATE VIEW report AS SELECT n FROM h_current;
+ALTER TABLE stg ALTER n TYPE numeric;
+UPDATE stg SET n = 7.00 WHERE id = 1;
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(5)) m;
+UPDATE stg SET n = 7.5 WHERE id = 1;
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
+DROP VIEW report;
+
+-- on_schema_change.
+ALTER TABLE stg ADD more int DEFAULT 1;
+SELECT scd2_track('h', 'stg', '{id}', on_schema_change => 'error');
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
+UPDATE stg SET n = 7 WHERE id = 1;
+SELECT scd2_track('h', 'stg', '{id}', on_schema_change => 'ignore');
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
+SELECT columns('h');
+-- A setting may name a column that only the source has yet.
+SELECT scd2_track('h', 'stg', '{id}', ignore => '{more}');
+SELECT columns('h_current');
+
+-- The user's own DDL on the history: a dropped column, a default, a generated column.
+SET client_min_messages = warning;
+ALTER TABLE h DROP r CASCADE, ADD flag int DEFAULT 7, ADD twice_n bigint GENERATED ALWAYS AS (n * 2) STORED;
+RESET client_min_messages;
+UPDATE stg SET v = 'C' WHERE id = 2;
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(7)) m;
+SELECT v, flag, twice_n FROM scd2_asof(NULL::h, t(7)) WHERE id = 2;
+
+-- In event time, a repeat of a stored event fills a new column in, also in a later load.
+CALL restart('effective_column => ''ts''');
+SELECT load('1:A@1 2:A@1 2:A@5 3:A@1 3:A@5 4:A@1');
+ALTER TABLE src ADD c int;
+SELECT stage('1:A@1 2:A@5 3:A@1 3:A@5');
+UPDATE src SET c = hours(ts)::int;
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT stage('4:A@1');
+UPDATE src SET c = 9;
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT timeline('concat(v, c)');
+-- Once it has a value, another is a late row.
+UPDATE src SET c = 8;
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+ALTER TABLE src DROP c;
+
+-- Remembered events and rejects follow renamed and retyped columns, and changed settings.
+CALL restart('effective_column => ''ts'', order_by => ''{seq}'', on_late => ''reject''');
+SELECT load('A@5#1 A@15#7');
+SELECT load('B@12');
+ALTER TABLE h RENAME seq TO lsn;
+ALTER TABLE src RENAME seq TO lsn;
+ALTER TABLE h RENAME v TO w;
+ALTER TABLE src RENAME v TO w;
+SELECT scd2_track('h', 'src', '{id}', order_by => '{lsn}');
+ALTER TABLE src ALTER lsn TYPE bigint;
+DELETE FROM src;
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT counts(m) FROM scd2_replay('h') m;
+SELECT timeline('concat(w, lsn)');
+INSERT INTO src VALUES (1, 'A', t(20), 8, false);
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT scd2_track('h', 'src', '{id}', ignore => '{w}', deleted_column => 'gone');
+UPDATE src SET ts = t(18), gone = true;
+SELECT counts(m) FROM scd2_merge('h', 'src', on_late => 'restate') m;
+SELECT timeline('concat(w, lsn)');
+\set ECHO none
+\i test/teardown.sql

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# The demo runs, and shows what its story says.
+set -euo pipefail
+
+output=$(test/demo.sh)
+expect() {
+    grep -qE "$1" <<<"$output" || {
+        printf '%s\nThe demo has no line like: %s\n' "$output" "$1"
+        exit 1
+    }
+}
+
+expect '^ +4 \| +0 \| +0 \| +0 \| +4$'         # churn makes no version
+expect '^ BR-002 +\| blocked +\| active$'      # March's last evening, by zone
+expect '^ BR-001 .* 5000.00 \| Equities desk$' # before the change of advisor
+expect '^ BR-001 .* 1200.00 \| Private desk$'  # and after it
+expect '^ advisor \| +2$'

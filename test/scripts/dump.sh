@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# A history keeps its settings, state and companions through pg_dump and pg_restore,
+# with the extension in a schema that is off the search path.
+set -euo pipefail
+export PGOPTIONS='-c client_min_messages=error -c timezone=UTC'
+
+sql() { psql -X -q -At -v ON_ERROR_STOP=1 -d "$@"; }
+
+createdb original
+sql original >/dev/null <<'SQL'
+CREATE SCHEMA tools;
+CREATE EXTENSION scd2 SCHEMA tools;
+CREATE TABLE src (id int, v text, ts timestamptz, seq int);
+INSERT INTO src VALUES (1, 'A', '2025-01-05Z', 1), (1, 'A', '2025-01-15Z', 2);
+SELECT tools.scd2_track('old_name', 'src', '{id}', effective_column => 'ts', watermark_column => 'seq', on_late => 'reject');
+SELECT tools.scd2_merge('old_name', 'src');
+UPDATE src SET v = 'B', ts = '2025-01-12Z', seq = 3;
+SELECT tools.scd2_merge('old_name', 'src');
+ALTER TABLE old_name RENAME TO h;
+SQL
+
+dump=$SANDBOX/original.dump
+pg_dump -Fc -f "$dump" original
+createdb restored
+pg_restore --exit-on-error -j 2 -d restored "$dump"
+pg_restore --exit-on-error --clean -d restored "$dump"
+createdb plain
+pg_dump original | sql plain >/dev/null
+
+for database in restored plain; do
+    sql "$database" <<'SQL' | diff -u - <(printf '%s\n' 2 'A5 B12 A15' 3 B src)
+SELECT watermark FROM tools.scd2_tables;
+SELECT FROM tools.scd2_replay('h') \g /dev/null
+SELECT string_agg(v || extract(day FROM _available_from), ' ' ORDER BY _available_from) FROM h;
+SELECT max(_version_id) FROM h;
+SELECT v FROM tools.scd2_asof(NULL::h, '2025-01-13');
+DROP TABLE h CASCADE;
+SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace;
+SQL
+done
+
+# Users' rows outlive the extension.
+sql original -c 'DROP EXTENSION scd2 CASCADE' -c 'SELECT count(*) FROM h' | diff -u - <(echo 1)

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Runs every test suite, and ends with the totals.  Run it with "make test".
+set -uo pipefail
+
+passed=0
+failed=0
+
+report() {
+    printf '%-6s %s\n' "$1" "$2"
+    if [ "$1" = ok ]; then passed=$((passed + 1)); else failed=$((failed + 1)); fi
+}
+
+# A test passes if it left exactly its expected output, so one that never ran fails.
+compare() {
+    local expected name
+    for expected in "$2"/*.out; do
+        name=$(basename "$expected" .out)
+        if diff -u "$expected" "$3/$name.out"; then report ok "$1 $name"; else report FAILED "$1 $name"; fi
+    done
+}
+
+if ! make -C "$SANDBOX/build" -i installcheck PG_CONFIG="$PG_CONFIG" >"$SANDBOX/installcheck.log" 2>&1; then
+    cat "$SANDBOX/installcheck.log"
+fi
+compare regression expected "$SANDBOX/build/results"
+compare isolation test/expected "$SANDBOX/build/output_iso/results"
+
+for script in test/scripts/*.sh; do
+    if "$script"; then report ok "$script"; else report FAILED "$script"; fi
+done
+
+if [ "$failed" -gt 0 ]; then
+    grep -E 'PANIC|TRAP|terminated by signal' "$SANDBOX/server/postgres.log"
+fi
+echo "$passed passed, $failed failed"
+[ "$failed" -eq 0 ]
