@@ -50,6 +50,10 @@ CREATE FUNCTION scd2_merge(
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION scd2_merge IS 'load a source''s rows into a history';
 
+CREATE FUNCTION _scd2_rank_text(a text, b text, time_zone text) RETURNS int
+    AS 'MODULE_PATHNAME', 'scd2_rank_text' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_rank_text IS 'internal: compare two values of an order_by column of text';
+
 CREATE FUNCTION scd2_rejects(history regclass)
     RETURNS TABLE (run_id bigint, reason text, key jsonb, source_row jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;

@@ -51,6 +51,17 @@ SELECT into_type('uuid', 'text', ' A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11 ', 'x');
 SELECT into_type('int', 'point', '(1,2)');
 SELECT into_type('"char"', 'text', 'a', 'ab');
 
+-- Input functions that round, cut or guess are not trusted, alone or inside arrays and ranges.
+SELECT into_type('time', 'text', '10:00', '2:30 PM', '10:00:00-03', '2025-03-10 14:00', '10:00:00.1234567', 'now');
+SELECT into_type('timetz', 'text', '10:00-03', '10:00');
+SELECT into_type('interval', 'text', '2 hours', '0.0000004 seconds');
+SELECT into_type('money', 'text', '1.5', '$1.50', '1.005', '1,50');
+SELECT into_type('real[]', 'text', '{1.5,NULL}', '{}', '{16777217}', '1.5');
+SELECT into_type('date[]', 'text', '{2025-03-10}', '{03/04/05}', '{"2025-03-10 14:00"}');
+SELECT into_type('timestamptz[]', 'timestamp[]', '{"2025-03-10 14:00"}');
+SELECT into_type('tstzrange', 'text', '[2025-03-10 14:00-03,)', '[2025-03-10 14:00,)');
+SELECT into_type('daterange', 'text', '[2025-03-10,2025-03-12]', '[03/04/25,)', '[today,)');
+
 -- The limits of a table that the user made never round or cut.
 SELECT into_type('varchar(3)', 'text', 'abc', 'abcd', 'abc ');
 SELECT into_type('numeric(4,1)', 'numeric', '1.50', '1.55');
@@ -66,7 +77,7 @@ CREATE TABLE text_rows (id text, amount text, active text, ts text, seq text, go
 INSERT INTO text_rows VALUES (' 1', '1.5', 'TRUE', '2025-01-01T01:00:00Z', '9', 'False'),
                              ('1 ', '2', 't', '2024-12-31 22:00:00.000-03:00', '10', 'false'),
                              ('1', '2.0', 'False', ' 2025-01-01 02:00+00 ', '1', ''),
-                             ('2', '', 'true', '2025-01-01 01:00:00', '1', 'f'),
+                             ('2', '', 'true', '2025-01-01 01:00:00.0000001', '1', 'f'),
                              ('2', 'n/a', '', '2025-01-01t03:00z', '1', 'True');
 SELECT scd2_track(name, 'typed_rows', '{id}', effective_column => 'ts', order_by => '{seq}', deleted_column => 'gone')
 FROM unnest('{from_typed,from_text}'::text[]) name;
@@ -81,5 +92,18 @@ SELECT scd2_merge('from_text', 'text_rows');
 UPDATE text_rows SET amount = '1', ts = '03/04/2025' WHERE id = '3';
 SELECT scd2_merge('from_text', 'text_rows');
 SELECT count(*) FROM from_text;
+
+-- A history of text ranks as its typed twin would: numbers as numbers, times as times.
+CREATE TABLE ranked (id int, v text, ts text, rank text);
+SELECT scd2_track('h', 'ranked', '{id}', effective_column => 'ts', order_by => '{rank}', on_late => 'reject');
+INSERT INTO ranked VALUES (1, 'A', t(1), '9'), (1, 'B', t(1), '10'), (2, 'A', t(1), '2025-01-01T09:00:00Z'),
+                          (2, 'B', t(1), '2025-01-01 07:00:00-03'), (3, 'A', t(1), '0001E5'), (3, 'B', t(1), '0001F0');
+SELECT counts(m) FROM scd2_merge('h', 'ranked') m;
+DELETE FROM ranked;
+INSERT INTO ranked VALUES (1, 'X', t(0), '9');
+SELECT counts(m) FROM scd2_merge('h', 'ranked') m;
+INSERT INTO ranked VALUES (1, 'Y', t(0), '10'), (1, 'C', t(1), '8');
+SELECT counts(m) FROM scd2_merge('h', 'ranked', on_late => 'restate') m;
+SELECT timeline(), (SELECT count(*) FROM scd2_rejects('h'));
 \set ECHO none
 \i test/teardown.sql

@@ -24,7 +24,7 @@ SELECT versions('float8', '0', '-0', 'NaN', 'NaN');
 SELECT versions('char(5)', 'a', 'a  ', 'b');
 SELECT versions('json', '{"a": 1, "b": 2}', '{"a": 1, "b": 2}', '{ "b":2.0,"a":1}', '{"a": 2}');
 -- json that jsonb cannot hold is compared as text.
-SELECT versions('json', '"\u0000"', '"\u0000"', '"\ud800"', '1e999999', '"\ud83d\ude00"', ' "\uD83D\uDE00"');
+SELECT versions('json', '"\u0000"', '"\u0000"', '"\ud800"', '"\ud83d\ud83d"', '1e999999', '"\ud83d\ude00"', ' "\uD83D\uDE00"');
 SELECT versions('json[]', '{"[1]",NULL}', '{"[ 1 ]",NULL}', '{"[1]"}', '[2:2]={"[1]"}');
 -- The "=" of box compares areas, and point has none.
 SELECT versions('box', '(0,0),(1,4)', '(0,0),(1,4)', '(0,0),(2,2)');

@@ -103,6 +103,8 @@ SELECT starts('text', '2025-03-10 14:00', 'source_time_zone => ''UTC''');
 SELECT starts('text', '2025-03-10 14:00');
 SELECT starts('int', '1741615200', 'epoch_unit => ''s'''), starts('float8', '1741615200.25', 'epoch_unit => ''s''');
 SELECT starts('bigint', '1741615200123', 'epoch_unit => ''ms'''), starts('text', '1741615200123456', 'epoch_unit => ''us''');
+-- A setting that moves the times of a filled history is worth a warning.
+SELECT scd2_track('e', 'typed', '{id}', epoch_unit => 'ms');
 -- Invalid times.
 SELECT starts('text', '1741615200');
 SELECT starts('text', '03/04/2025');
@@ -127,5 +129,16 @@ SELECT deletes('boolean', '{t,f,NULL}'), deletes('int', '{-1,0,NULL}'), deletes(
 SELECT deletes('text', '{D," delete ",u,NULL}', listed => '{d,DELETE}'), deletes('int', '{1,2}', listed => '{2}');
 SELECT deletes('boolean', '{t,f}', '_deleted'), deletes('text', '{TRUE,false,""}', '_deleted');
 SELECT deletes('text', '{gone}', '_deleted');
+-- That one matches in any letter case too.
+CREATE TABLE shouted AS SELECT 1 AS id, true AS "_DELETED";
+SELECT counts(m) FROM scd2_merge('e', 'shouted') m;
+SELECT scd2_track('loud', 'shouted', '{id}', deleted_column => '_deleted');
+SELECT counts(m) FROM scd2_merge('loud', 'shouted') m;
+
+-- Events do not outlive versions that were deleted by hand.
+CALL restart(:'events');
+SELECT load('1:A@5 1:-@20 2:A@5');
+DELETE FROM h WHERE id = 1;
+SELECT load('A@5'), load('A@5');
 \set ECHO none
 \i test/teardown.sql

@@ -42,6 +42,13 @@ SELECT _version_id AS corrected FROM h WHERE id = 1 AND v = 'B' \gset
 SELECT load('1:C 2:A 3:A 6:A', true, 2);
 SELECT v FROM h WHERE _version_id = :corrected;
 
+-- Its ignored columns too.
+CALL restart('ignore => ''{seq}''');
+SELECT load('A#1', true, 1);
+SELECT load('A#2', true, 1);
+SELECT load('A#3', true, 2);
+SELECT seq FROM h;
+
 -- A key twice: equal rows are one, different ones an error, however the filter fares.
 CALL restart();
 SELECT load('1:A 1:A 2:A', true, 1);
@@ -136,5 +143,24 @@ SELECT count(*), count(_available_until) FROM h;
 -- TRUNCATE starts afresh.
 TRUNCATE h;
 SELECT load('1:A', at => 1);
+
+-- A key has a stated width.
+CREATE TABLE long_keys AS SELECT string_agg(md5(i::text), '') AS id FROM generate_series(1, 100) i;
+SELECT scd2_track('l', 'long_keys', '{id}');
+SELECT scd2_merge('l', 'long_keys');
+INSERT INTO long_keys SELECT left(id, 2300) FROM long_keys;
+SELECT scd2_track('l', 'long_keys', '{id}', on_invalid => 'reject');
+SELECT counts(m) FROM scd2_merge('l', 'long_keys') m;
+
+-- A table that the user made may have domains that refuse nulls.
+CREATE DOMAIN required AS text NOT NULL;
+CREATE TABLE strict_rows (id int, v required, note required, ts timestamptz);
+CREATE TABLE s (LIKE strict_rows);
+SELECT scd2_track('s', 'strict_rows', '{id}', effective_column => 'ts', ignore => '{note}');
+INSERT INTO strict_rows VALUES (1, 'A', '', t(1)), (1, 'A', '', t(2)), (2, 'A', '', t(1));
+SELECT counts(m) FROM scd2_merge('s', 'strict_rows', true) m;
+UPDATE strict_rows SET id = 1, v = 'B', ts = t(3) WHERE id = 2;
+SELECT counts(m) FROM scd2_merge('s', 'strict_rows', true) m;
+SELECT * FROM scd2_rewind('s', t(3));
 \set ECHO none
 \i test/teardown.sql

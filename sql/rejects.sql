@@ -55,5 +55,20 @@ SELECT load('1:A 1:B 2:A', at => 2);
 SELECT count(*) FROM scd2_rejects('h');
 SELECT load('1:B', at => 3);
 SELECT count(*) FROM scd2_rejects('h');
+
+-- Rows without a key are told apart by any column but a loader's; all of a row can be shown.
+CREATE TABLE loose (id int, name text, doc json, _nekt_sync_at int, _deleted boolean, ts timestamptz);
+SELECT scd2_track('l', 'loose', '{id}', effective_column => 'ts', track => '{}', deleted_column => '_deleted',
+                  on_invalid => 'reject', on_late => 'reject');
+INSERT INTO loose VALUES (NULL, 'x', '"\u0000"', 1), (NULL, 'y', NULL, 1), (NULL, 'y', NULL, 2);
+INSERT INTO loose VALUES (1, 'z', NULL, 1, false, t(5));
+SET client_min_messages = error;
+SELECT counts(m) FROM scd2_merge('l', 'loose') m;
+UPDATE loose SET _deleted = true, ts = t(1) WHERE id = 1;
+SELECT counts(m) FROM scd2_merge('l', 'loose') m;
+SELECT source_row - '{ts,_nekt_sync_at}'::text[] FROM scd2_rejects('l');
+-- TRUNCATE leaves nothing to replay.
+TRUNCATE l;
+SELECT count(*) FROM scd2_rejects('l');
 \set ECHO none
 \i test/teardown.sql

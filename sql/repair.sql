@@ -19,6 +19,13 @@ SELECT scd2_replace_window('h', 'src', t(20), t(30));
 SELECT scd2_replace_window('h', 'src', t(5), t(5));
 SELECT scd2_replace_window('h', 'src', t(5), NULL);
 
+-- Absences stay, ignored columns are corrected too, and an invalid row is never just set aside.
+CALL restart('effective_column => ''ts'', ignore => ''{seq}'', on_invalid => ''reject''');
+SELECT load('1:A@1 2:A@5#1', true, 5), load('2:A@5#1', true, 6);
+SELECT counts(m) FROM scd2_replace_window('h', stage('2:A@5#2'), t(5), t(10)) m;
+SELECT timeline('concat(v, seq)');
+SELECT scd2_replace_window('h', stage('2:A'), t(5), t(10));
+
 -- Each bound is a moment by itself: a day means its first instant, in the business zone.
 CALL restart('effective_column => ''ts'', time_zone => ''America/Sao_Paulo''');
 SELECT load('A@2 B@3 C@26 D@27');
@@ -39,6 +46,13 @@ SELECT watermark FROM scd2_tables;
 SELECT * FROM scd2_rewind('h', t(5));
 SELECT watermark, (SELECT count(*) FROM scd2_rejects('h')) FROM scd2_tables;
 SELECT load('1:C@3');
+
+-- Overwritten values come back too, and the rows can be loaded again.
+CALL restart('effective_column => ''ts'', overwrite => ''{v}''');
+SELECT load('A@5 B@15');
+SELECT * FROM scd2_rewind('h', t(10));
+SELECT timeline();
+SELECT load('A@5 B@15');
 
 -- In sync time it undoes a bad load, after which an earlier "at" is fine again.
 CALL restart();

@@ -53,8 +53,20 @@ SELECT (SELECT array_agg(id) FROM h_current), (SELECT array_agg(id) FROM scd2_as
 SELECT scd2_merge('h', 'src');
 SELECT scd2_rejects('h');
 
--- The companions and the view follow a new owner at the next write.
+-- Rights on the table are not enough without those on its schema.
 RESET ROLE;
+CREATE SCHEMA closed;
+CREATE TABLE closed.h (LIKE src);
+SELECT scd2_track('closed.h', 'src', '{id}')::oid AS closed \gset
+GRANT ALL ON closed.h TO regress_scd2_other;
+SET ROLE regress_scd2_other;
+SELECT count(*) FROM scd2_tables;
+SELECT scd2_rejects(:closed);
+RESET ROLE;
+SET client_min_messages = warning;
+DROP SCHEMA closed CASCADE;
+
+-- The companions and the view follow a new owner at the next write.
 ALTER TABLE h OWNER TO regress_scd2_loader;
 SET ROLE regress_scd2_loader;
 SELECT counts(m) FROM scd2_replay('h') m;

@@ -27,7 +27,9 @@ CREATE VIEW reserved AS SELECT id, 1 AS _version_id FROM stg;
 SELECT scd2_merge('h', 'reserved');
 CREATE VIEW twice AS SELECT id AS "Id", id AS "ID" FROM stg;
 SELECT scd2_merge('h', 'twice');
-DROP VIEW keyless, reserved, twice;
+CREATE VIEW system AS SELECT id, xmin FROM stg;
+SELECT scd2_merge('h', 'system');
+DROP VIEW keyless, reserved, twice, system;
 
 -- Wider numbers widen the column, the key too, and make no version by themselves.
 COMMENT ON COLUMN h_current.n IS 'kept';
@@ -50,12 +52,20 @@ SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(5)) m;
 UPDATE stg SET n = 7.5 WHERE id = 1;
 SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
 DROP VIEW report;
+-- So do a view that uses the row type, and a foreign key.
+CREATE VIEW report AS SELECT field FROM scd2_changed_fields(NULL::h);
+UPDATE stg SET n = 7 WHERE id = 1;
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
+DROP VIEW report;
+CREATE TABLE numbers (n bigint PRIMARY KEY);
+ALTER TABLE h ADD FOREIGN KEY (n) REFERENCES numbers NOT VALID;
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
+ALTER TABLE h DROP CONSTRAINT h_n_fkey;
 
 -- on_schema_change.
 ALTER TABLE stg ADD more int DEFAULT 1;
 SELECT scd2_track('h', 'stg', '{id}', on_schema_change => 'error');
 SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
-UPDATE stg SET n = 7 WHERE id = 1;
 SELECT scd2_track('h', 'stg', '{id}', on_schema_change => 'ignore');
 SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
 SELECT columns('h');
@@ -86,7 +96,38 @@ SELECT timeline('concat(v, c)');
 -- Once it has a value, another is a late row.
 UPDATE src SET c = 8;
 SELECT counts(m) FROM scd2_merge('h', 'src') m;
+-- The events of one version may be filled in one at a time, in either order, whoever added the column.
 ALTER TABLE src DROP c;
+CALL restart('effective_column => ''ts''');
+SELECT load('1:A@1 1:A@5 2:A@1 2:A@5 3:A@5');
+ALTER TABLE h ADD c int;
+ALTER TABLE src ADD c int GENERATED ALWAYS AS (left(hours(ts), 1)::int) STORED;
+SELECT counts(m) FROM scd2_merge('h', stage('1:A@1 2:A@5 3:A@5')) m;
+SELECT counts(m) FROM scd2_merge('h', stage('1:A@5 2:A@1')) m;
+-- A column that is missing does not keep an older row from moving the first version's start.
+ALTER TABLE src DROP c;
+SELECT counts(m) FROM scd2_merge('h', stage('3:A@3'), on_late => 'restate') m;
+SELECT timeline('concat(v, c)');
+
+-- When a column begins to be tracked, the events known are still repeats, and show its changes.
+CALL restart('effective_column => ''ts'', ignore => ''{seq}''');
+SELECT load('A@5#1 A@15#2');
+SELECT scd2_track('h', 'src', '{id}', ignore => '{}');
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT timeline('concat(v, seq)');
+
+-- A column that is dropped takes its values along, though a new one stands in its place.
+CALL restart('effective_column => ''ts'', on_late => ''reject'', current_view => ''''');
+SET client_min_messages = error;
+SELECT load('A@5 A@15'), load('B@12');
+RESET client_min_messages;
+ALTER TABLE h DROP gone, ADD other boolean;
+SELECT counts(m) FROM scd2_replay('h') m;
+SELECT timeline('concat(v, other)');
+-- Values that do not convert to a column's new type give way to their version's.
+ALTER TABLE h ALTER ts TYPE bigint USING extract(epoch FROM ts);
+SELECT scd2_track('h', 'src', '{id}', epoch_unit => 's');
+SELECT ts FROM h_scd2_events;
 
 -- Remembered events and rejects follow renamed and retyped columns, and changed settings.
 CALL restart('effective_column => ''ts'', order_by => ''{seq}'', on_late => ''reject''');

@@ -16,6 +16,14 @@ SELECT array_agg(id ORDER BY id) FROM h_current;
 SELECT counts(m) FROM scd2_merge('h', stage('7:B#1 8:A#2'), true, t(6), scope => '{v,seq}') m;
 SELECT array_agg(id ORDER BY id) FROM h_current;
 
+-- max_deleted is a fraction of the entities in scope.
+INSERT INTO src (id, seq, gone) SELECT i, 10 + i % 10, false FROM generate_series(100, 2099) i;
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT scd2_merge('h', stage('100:A#10'), true, scope => '{seq}');
+-- A column that is not tracked may be out of date.
+SELECT scd2_track('h', 'src', '{id}', ignore => '{seq}');
+SELECT counts(m) FROM scd2_merge('h', stage('1:A#1'), true, scope => '{seq}', dry_run => true) m;
+
 SELECT scd2_merge('h', 'src', scope => '{seq}');
 SELECT scd2_merge('h', 'src', true, scope => '{sequence}');
 CREATE VIEW fewer AS SELECT id, v, ts, gone FROM src;

@@ -38,6 +38,8 @@ SELECT scd2_track('h', 'src', '{id,seq}');
 SELECT counts(m) FROM scd2_merge('h', stage('1:A#1 1:B#2')) m;
 SELECT scd2_track('h', 'src', '{seq,id}');
 SELECT count(*) FROM pg_indexes WHERE schemaname = 'test' AND tablename = 'h';
+SELECT scd2_track('rekeyed', 'src', '{v}'), scd2_track('rekeyed', 'src', '{id}');
+SELECT columns('rekeyed');
 
 -- Bad settings create nothing.
 SELECT scd2_track('bad', 'stg', '{cod}');
@@ -71,7 +73,11 @@ SELECT scd2_track(repeat('x', 64), 'stg', '{code}');
 CREATE TABLE odd (j json, "Name" text, "NAME" text);
 SELECT scd2_track('bad', 'odd', '{j}');
 SELECT scd2_track('bad', 'odd', '{name}');
+SELECT scd2_track('bad', 'stg', '{code}', max_future => '1000000 years');
+SELECT scd2_track('bad', 'stg', '{code}', deleted_column => '_deleted');
 SELECT to_regclass('bad');
+CREATE TABLE keyed (id int PRIMARY KEY);
+SELECT scd2_track('keyed', 'src', '{id}');
 
 -- Limits are refused at once.
 SELECT format('CREATE TABLE wide (%s)', string_agg('c' || i || ' int', ',')) AS ddl FROM generate_series(1, 1591) i \gset
@@ -133,11 +139,20 @@ SELECT load('1:D');
 ALTER TABLE src RENAME id TO code;
 SELECT scd2_track('h', 'src', '{code}');
 SELECT columns('h_current');
+ALTER TABLE h RENAME seq TO lsn;
+ALTER TABLE h RENAME v TO seq;
+SELECT scd2_track('h', 'src', '{code}'), columns('h_current');
+ALTER TABLE h RENAME seq TO v;
+ALTER TABLE h RENAME lsn TO seq;
 CREATE SCHEMA elsewhere;
 ALTER TABLE h RENAME TO moved;
 ALTER TABLE moved SET SCHEMA elsewhere;
 SELECT counts(m) FROM scd2_merge('elsewhere.moved', 'src') m;
 SELECT relname FROM pg_class WHERE relnamespace = 'elsewhere'::regnamespace AND relkind IN ('r', 'p') ORDER BY 1;
+
+-- Companions that were dropped are missed aloud.
+DROP TABLE elsewhere.h_scd2_runs_link;
+SELECT counts(m) FROM scd2_merge('elsewhere.moved', 'src') m;
 
 -- Dropping leaves nothing behind.
 SET client_min_messages = warning;

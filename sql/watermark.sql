@@ -51,6 +51,21 @@ TABLE mark;
 UPDATE texts SET ts = 'soon' WHERE id = '2';
 SELECT counts(m) FROM scd2_merge('h', 'texts') m;
 
+-- Tokens of one length sort as they are; with an interval as lookback, eight digits are a day.
+TRUNCATE h;
+UPDATE texts SET ts = '01J' || v || '0';
+SELECT counts(m) FROM scd2_merge('h', 'texts') m;
+SELECT counts(m) FROM scd2_merge('h', 'texts') m;
+TRUNCATE h;
+UPDATE texts SET ts = '2025031' || seq;
+SELECT scd2_track('h', 'texts', '{id}', lookback => '12 hours');
+SELECT counts(m) FROM scd2_merge('h', 'texts') m;
+SELECT counts(m) FROM scd2_merge('h', 'texts') m;
+-- It starts afresh when its column gets another type.
+DROP VIEW h_current;
+ALTER TABLE h ALTER ts TYPE date USING ts::date;
+TABLE mark;
+
 -- A date rounds its lookback up to days; an infinite value does not move it.
 DROP TABLE h CASCADE;
 CREATE TABLE days AS SELECT i AS id, date '2025-01-01' + i AS day FROM generate_series(1, 5) i UNION ALL SELECT 6, 'infinity';

@@ -12,7 +12,9 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
-/* Only relations are ever asked about. */
+/* Each is only ever asked about one kind of object. */
+#define object_aclcheck(classid, schema, roleid, mode)                                   \
+	pg_namespace_aclcheck(schema, roleid, mode)
 #define object_ownercheck(classid, relid, roleid) pg_class_ownercheck(relid, roleid)
 #endif
 

@@ -69,6 +69,8 @@ BEGIN
         ON CONFLICT (id, at, seq, gone, v, ow) DO UPDATE SET arrival = step;
         RETURN 'rejected';
     END IF;
+    -- A repeat that shows nowhere is not stored.
+    IF rank = 0 AND NOT (late OR sync) THEN PERFORM put(old); END IF;
     IF rank <> 0 OR late THEN
         DELETE FROM rejects WHERE id = e.id AND at = e.at AND coalesce(seq, -1) <= coalesce(e.seq, -1);
     END IF;
@@ -255,7 +257,7 @@ END $$;
 
 CREATE FUNCTION forget(since timestamptz, until timestamptz) RETURNS void LANGUAGE sql AS $$
     DELETE FROM events WHERE at >= since AND at < until;
-    DELETE FROM marks WHERE at >= since AND at < until;
+    DELETE FROM marks WHERE at >= since AND until = 'infinity';
     DELETE FROM rejects WHERE at >= since AND at < until;
 $$;
 
@@ -263,6 +265,7 @@ CREATE FUNCTION step_window(since timestamptz, until timestamptz, step int) RETU
 DECLARE
     was text;
 BEGIN
+    DELETE FROM source a USING source b WHERE (a.id, a.at, coalesce(a.seq, -1)) = (b.id, b.at, coalesce(b.seq, -1)) AND a.ctid < b.ctid;
     INSERT INTO input SELECT id, at, seq, gone, v, ow FROM source WHERE at >= since AND at < until;
     PERFORM forget(since, until), take_all('restate', false, false, true, step);
     PERFORM expect('source_rows', source_rows::text, (SELECT count(*) FROM input)::text),
@@ -284,7 +287,6 @@ BEGIN
 END $$;
 
 -- Runs random steps on new histories, and returns the kinds of thing that happened.
--- Repairs do not restore overwritten values, so a history has one or the other.
 CREATE FUNCTION drive(seed int, histories int, sync boolean DEFAULT false, latest boolean DEFAULT false,
                       with_overwrite boolean DEFAULT false, partitioned boolean DEFAULT false)
 RETURNS text LANGUAGE plpgsql SET client_min_messages = error SET search_path = model, public AS $$
@@ -317,7 +319,8 @@ BEGIN
             INSERT INTO before SELECT id, _available_from, _deleted, v, _version_id, h FROM h;
             clock := clock + pick(3);
             since := pick(clock + 1);
-            choice := CASE WHEN with_overwrite THEN 2 + pick(8) ELSE pick(10) END;
+            -- In sync time a rewind cannot restore overwritten values.
+            choice := CASE WHEN with_overwrite AND sync THEN 1 + pick(9) ELSE pick(10) END;
             PERFORM fill_source(CASE WHEN sync THEN clock WHEN pick(2) = 0 THEN clock - 2 ELSE 0 END,
                                 clock + CASE WHEN sync THEN 0 ELSE 1 END, with_overwrite);
             may_remove := choice < 3 OR EXISTS (TABLE marks) OR EXISTS (

@@ -6,7 +6,7 @@
 
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "catalog/pg_collation.h"
+#include "catalog/heap.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_type.h"
@@ -96,6 +96,7 @@ check_source_column(const char *name, const char *source, const Settings *settin
 						 pg_strcasecmp(settings->deleted_column, name) == 0;
 
 	if ((scd2_is_control_column(name) && !marks_deletes) ||
+		SystemAttributeByName(name) != NULL ||
 		strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0)
 		ereport(
 			ERROR, errcode(ERRCODE_RESERVED_NAME),
@@ -233,6 +234,24 @@ scd2_same_key_sql(const History *history, const char *left, const char *right)
 			psprintf("%s.%s", right, name), column->type);
 	}
 	return sql.data;
+}
+
+/* Pair by pair, and by way of spare names, since one may take another's. */
+void
+scd2_rename_columns(const char *relation, List *from, List *to)
+{
+	for (int pass = 0; pass < 2; pass++)
+	{
+		for (int i = 0; i < Min(list_length(from), list_length(to)); i++)
+		{
+			const char *spare = psprintf(RESERVED_PREFIX "%d", i);
+
+			if (strcmp(list_nth(from, i), list_nth(to, i)) != 0)
+				scd2_execute("ALTER TABLE %s RENAME %s TO %s", relation,
+							 pass == 0 ? quote_identifier(list_nth(from, i)) : spare,
+							 pass == 0 ? spare : quote_identifier(list_nth(to, i)));
+		}
+	}
 }
 
 void

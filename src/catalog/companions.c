@@ -143,6 +143,13 @@ scd2_enter_owner(Oid relid)
 	return scd2_enter_role(owner_of(relid));
 }
 
+/* Statements name their tables, which takes rights on the schema. */
+bool
+scd2_owner_can_reach(Oid relid)
+{
+	return scd2_can_reach(relid, owner_of(relid));
+}
+
 bool
 scd2_companion_has_rows(Oid companion)
 {
@@ -261,11 +268,7 @@ create_companion(const History *history, CompanionKind kind)
 		scd2_execute("CREATE UNIQUE INDEX ON %s (%s)", scd2_relation_sql(companion),
 					 spec->unique);
 	if (spec->mirrors)
-	{
 		scd2_sync_mirror(history, kind, companion);
-		scd2_execute("CREATE INDEX ON %s (%s, _scd2_at)", scd2_relation_sql(companion),
-					 scd2_column_list(history, history->key, ""));
-	}
 	scd2_leave_role(scope);
 	return companion;
 }
@@ -276,6 +279,20 @@ scd2_ensure_companion(const History *history, CompanionKind kind)
 	Oid companion = scd2_find_companion(history, kind);
 
 	return OidIsValid(companion) ? companion : create_companion(history, kind);
+}
+
+/* As after DROP SCHEMA or DROP OWNED between a move of the history and its next write. */
+void
+scd2_warn_of_lost_state(const History *history)
+{
+	if (!OidIsValid(scd2_find_companion(history, COMPANION_RUNS)))
+		ereport(
+			WARNING,
+			errmsg("the companion tables of history \"%s\" are gone", history->name),
+			errdetail(
+				"Its versions are whole, but its runs, watermark, rejects and remembered events start afresh."),
+			errhint(
+				"Keep the tables with \"_scd2_\" in their names together with the history."));
 }
 
 /* Catches up with whatever DDL has done to the history.  Usually a few lookups. */

@@ -27,6 +27,9 @@
 #define MAX_DATA_COLUMNS 1590
 #define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
 
+/* With 31 headers and a time, this still fits a btree's 2704. */
+#define MAX_KEY_BYTES 2300
+
 #define NO_COLUMN (-1)
 
 /* What scd2_track was told, with defaults filled in.  Unset is NULL or NIL. */
@@ -136,6 +139,7 @@ extern List *scd2_marked_relations(void);
 /* history.c */
 extern void scd2_lock_writers(Oid relid);
 extern void scd2_require_owner(Oid relid, const char *action);
+extern bool scd2_can_reach(Oid relid, Oid role);
 extern void scd2_require_rights(Oid relid, AclMode rights);
 extern bool scd2_may_read(Oid relid);
 extern History *scd2_describe_table(Oid relid);
@@ -170,6 +174,7 @@ extern char *scd2_collation_sql(Oid collation);
 extern char *scd2_column_list(const History *history, ColumnSet set, const char *prefix);
 extern char *scd2_same_key_sql(const History *history, const char *left,
 							   const char *right);
+extern void scd2_rename_columns(const char *relation, List *from, List *to);
 extern void scd2_require_sortable(const History *history, int column,
 								  const char *argument);
 extern void scd2_add_member(ColumnSet *set, int column);
@@ -179,6 +184,7 @@ extern bool scd2_is_member(ColumnSet set, int column);
 extern void scd2_canonicalize_names(Settings *settings, List *names,
 									const char *relation);
 extern List *scd2_named_columns(const Settings *settings);
+extern bool scd2_is_loader_column(const char *name);
 extern ColumnRole scd2_role_under(const Settings *settings, const char *name);
 extern void scd2_resolve_settings(History *history);
 extern void scd2_check_settings(const History *history);
@@ -187,12 +193,14 @@ extern void scd2_check_settings(const History *history);
 extern void scd2_create_table(History *history, RangeVar *name);
 extern void scd2_take_up_table(History *history, bool filled);
 extern void scd2_ensure_indexes(const History *history);
+extern void scd2_ensure_mirror_index(const History *history, Oid companion);
 extern bool scd2_has_key_index(const History *history, List *key);
-extern void scd2_drop_key_indexes(const History *history, List *key);
+extern void scd2_replace_key(const History *history, List *key);
 
 /* views.c */
 extern List *scd2_current_views(Oid relid, Oid role);
 extern void scd2_sync_current_view(const History *history, const char *previous_setting);
+extern void scd2_lock_current_views(Oid relid);
 extern void scd2_refresh_current_views(Oid relid);
 extern List *scd2_drop_current_views(Oid relid);
 
@@ -211,6 +219,8 @@ extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
 								   const char *condition);
 extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
 extern void scd2_follow_owner(const History *history, Oid relid);
+extern void scd2_warn_of_lost_state(const History *history);
+extern bool scd2_owner_can_reach(Oid relid);
 extern void scd2_maintain_companions(History *history);
 extern void scd2_drop_companion(const History *history, CompanionKind kind);
 
@@ -229,9 +239,15 @@ typedef struct SourceMap
 	List *notices;
 } SourceMap;
 
+extern void scd2_note_added_columns(History *history, TimestampTz now);
 extern void scd2_add_new_columns(History *history);
 extern SourceMap *scd2_map_source(History *history, Oid source, TimestampTz now,
 								  bool dry_run);
+
+/* widen.c */
+extern Oid scd2_wider_type(const Column *column, Oid source, int32 source_typmod);
+extern bool scd2_blocks_widening(const History *history, const Column *column, Oid type);
+extern void scd2_widen_columns(History *history, ColumnSet widened);
 
 /* runs.c */
 typedef enum Outcome

@@ -7,6 +7,7 @@
 #include "access/relation.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -38,6 +39,16 @@ scd2_require_owner(Oid relid, const char *action)
 				errhint("Make this call as its owner."));
 }
 
+/* A regclass can be given as a number, which passes by the rights on its schema. */
+bool
+scd2_can_reach(Oid relid, Oid role)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	return OidIsValid(schema) &&
+		   object_aclcheck(NamespaceRelationId, schema, role, ACL_USAGE) == ACLCHECK_OK;
+}
+
 /*
  * Part of the work is done as the owner, and logs hold data of every row, so
  * rights on some columns or some rows are not enough.
@@ -45,7 +56,8 @@ scd2_require_owner(Oid relid, const char *action)
 void
 scd2_require_rights(Oid relid, AclMode rights)
 {
-	if (pg_class_aclmask(relid, GetUserId(), rights, ACLMASK_ALL) != rights)
+	if (pg_class_aclmask(relid, GetUserId(), rights, ACLMASK_ALL) != rights ||
+		!scd2_can_reach(relid, GetUserId()))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for history \"%s\"", get_rel_name(relid)),
 				errhint("This call takes %s on it.",
@@ -64,7 +76,8 @@ scd2_may_read(Oid relid)
 {
 	bool missing = false;
 
-	return pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) ==
+	return scd2_can_reach(relid, GetUserId()) &&
+		   pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) ==
 			   ACLCHECK_OK &&
 		   check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
 }

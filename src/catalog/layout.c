@@ -10,7 +10,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
-#include "nodes/nodeFuncs.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
@@ -109,11 +109,37 @@ check_rows(const History *history)
 	scd2_leave_role(scope);
 }
 
+/* As after CREATE TABLE ... (LIKE source INCLUDING ALL). */
+static void
+refuse_unique_entities(const History *history)
+{
+	RoleScope scope = scd2_enter_role(GetUserId());
+
+	if (scd2_execute(
+			"SELECT indexrelid::regclass FROM pg_index WHERE indrelid = %u AND indisunique"
+			" AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_attribute"
+			"  WHERE attrelid = indrelid AND attnum = ANY (indkey)"
+			"  AND attname IN ('_version_id', '_available_from', '_available_until'))",
+			history->relid) > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			errmsg("table \"%s\" has no room for a second version of a row",
+				   history->name),
+			errdetail("Index %s is unique over columns that versions share.",
+					  SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)),
+			errhint(
+				"Drop that index or constraint; scd2_track makes the ones that a history needs."),
+			scd2_errcolumn(history, NULL));
+	scd2_leave_role(scope);
+}
+
 /* Prepares a table that users made, or that was tracked before. */
 void
 scd2_take_up_table(History *history, bool filled)
 {
-	if (filled)
+	if (!filled)
+		refuse_unique_entities(history);
+	else
 	{
 		scd2_require_layout(history->relid);
 		check_rows(history);
@@ -207,21 +233,21 @@ can_be_unique(Oid relid, List *columns)
 }
 
 static void
-ensure_index(const History *history, IndexSpec spec)
+ensure_index(Oid relid, IndexSpec spec, bool unique)
 {
-	bool unique = can_be_unique(history->relid, spec.columns);
 	StringInfoData columns;
 	ListCell *cell;
 
-	if (OidIsValid(find_index(history->relid, spec, unique)))
+	if (OidIsValid(find_index(relid, spec, unique)))
 		return;
 
 	initStringInfo(&columns);
 	foreach(cell, spec.columns)
 		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
 						 quote_identifier(lfirst(cell)));
-	scd2_execute("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "", history->sql,
-				 columns.data, spec.open_only ? " WHERE " UNTIL_COLUMN " IS NULL" : "");
+	scd2_execute("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "",
+				 scd2_relation_sql(relid), columns.data,
+				 spec.open_only ? " WHERE " UNTIL_COLUMN " IS NULL" : "");
 }
 
 static IndexSpec
@@ -239,9 +265,22 @@ timeline_index(List *key)
 void
 scd2_ensure_indexes(const History *history)
 {
-	ensure_index(history, (IndexSpec){list_make1(VERSION_ID_COLUMN), false});
-	ensure_index(history, open_index(history->settings.key));
-	ensure_index(history, timeline_index(history->settings.key));
+	IndexSpec specs[] = {{list_make1(VERSION_ID_COLUMN), false},
+						 open_index(history->settings.key),
+						 timeline_index(history->settings.key)};
+
+	for (size_t i = 0; i < lengthof(specs); i++)
+		ensure_index(history->relid, specs[i],
+					 can_be_unique(history->relid, specs[i].columns));
+}
+
+/* For finding an entity's remembered events or rejects. */
+void
+scd2_ensure_mirror_index(const History *history, Oid companion)
+{
+	ensure_index(
+		companion,
+		(IndexSpec){lappend(list_copy(history->settings.key), "_scd2_at"), false}, false);
 }
 
 /* The index remembers which columns are the key, whatever they are called now. */
@@ -251,11 +290,23 @@ scd2_has_key_index(const History *history, List *key)
 	return OidIsValid(find_index(history->relid, open_index(key), false));
 }
 
-/* The indexes of a former key would refuse rows that the new one allows. */
+/* In an empty table.  What guarded the former key would refuse rows that the new one
+ * allows. */
 void
-scd2_drop_key_indexes(const History *history, List *key)
+scd2_replace_key(const History *history, List *key)
 {
 	IndexSpec specs[] = {open_index(key), timeline_index(key)};
+
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		if ((column->role == COLUMN_KEY) !=
+			(scd2_exact_name(column->name, key) != NAME_UNKNOWN))
+			scd2_execute("ALTER TABLE %s ALTER %s %s NOT NULL", history->sql,
+						 quote_identifier(column->name),
+						 column->role == COLUMN_KEY ? "SET" : "DROP");
+	}
 
 	for (size_t i = 0; i < lengthof(specs); i++)
 	{

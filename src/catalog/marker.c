@@ -1,6 +1,6 @@
 /*
  * marker.c
- *	  Keeps a history's settings in the argument of a trigger that does nothing.
+ *	  Keeps a history's settings in the argument of a trigger.
  *
  * So stored, they follow the table through renames, dumps and upgrades, need no
  * shared registry, and invalidate cached plans when they change.
@@ -13,6 +13,7 @@
 #include "access/table.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -32,9 +33,20 @@ typedef struct Marker
 	char *json;
 } Marker;
 
+/* After TRUNCATE, the rejects would bring back bits of a history that is gone. */
 Datum
 scd2_marker(PG_FUNCTION_ARGS)
 {
+	if (!CALLED_AS_TRIGGER(fcinfo) ||
+		!TRIGGER_FIRED_BY_TRUNCATE(((TriggerData *) fcinfo->context)->tg_event))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function \"%s\" must be fired by TRUNCATE", MARKER_FUNCTION));
+
+	scd2_connect();
+	(void) scd2_clear_companion(scd2_describe_history(RelationGetRelid(
+									((TriggerData *) fcinfo->context)->tg_relation)),
+								COMPANION_REJECTS, "true");
+	scd2_disconnect();
 	return PointerGetDatum(NULL);
 }
 

@@ -2,15 +2,24 @@
  * mirror.c
  *	  Keeps the columns of the events and rejects tables in step with the history.
  *
- * Users alter the history with plain DDL, which nothing intercepts.  The mirror
- * catches up at the next write, by comparing the two lists of columns.
+ * Users alter the history with plain DDL, which nothing intercepts, so the mirror
+ * catches up at the next write.  To tell a renamed column from a new one, each of
+ * its columns has a comment with the number of its original, and of the columns
+ * that the history had dropped by then.  A restore renumbers the columns if that
+ * is not zero, and shows by having none dropped; names then have to do.
+ *
+ * The mirror has base types without limits, since it stores nulls where a domain
+ * might not.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/partition.h"
-#include "catalog/pg_type.h"
+#include "commands/comment.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "catalog/histories.h"
 
@@ -50,44 +59,113 @@ describe_mirror(Oid companion)
 	return mirror;
 }
 
-/*
- * Both lists are in the order of creation.  Where each has a column that the
- * other lacks, in the same place and of the same type, it was renamed.
- */
-static void
-rename_or_drop(const History *history, const History *mirror, const char *link)
+static int
+dropped_columns(const History *history)
 {
-	List *wanted = scd2_column_names(history);
-	List *present = scd2_column_names(mirror);
-	int next = 0;
+	Relation table = table_open(history->relid, NoLock);
+	int count = 0;
 
-	for (int m = 0; m < mirror->ncolumns; m++)
-	{
-		const Column *column = &mirror->columns[m];
-		int position = scd2_exact_name(column->name, wanted);
-
-		if (position != NAME_UNKNOWN)
-			next = position + 1;
-		else if (next < history->ncolumns &&
-				 history->columns[next].type == column->type &&
-				 scd2_exact_name(history->columns[next].name, present) == NAME_UNKNOWN)
-			scd2_execute("ALTER TABLE %s RENAME %s TO %s", link,
-						 quote_identifier(column->name),
-						 quote_identifier(history->columns[next++].name));
-		else
-			scd2_execute("ALTER TABLE %s DROP %s", link, quote_identifier(column->name));
-	}
+	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
+		count += TupleDescAttr(RelationGetDescr(table), i)->attisdropped;
+	table_close(table, NoLock);
+	return count;
 }
 
-/* Values go through text, the one route that exists between any two types. */
+static char *
+origin_of(Oid companion, const char *name)
+{
+	return GetComment(companion, RelationRelationId, get_attnum(companion, name));
+}
+
+/* The present name of the history's column that a mirror's column stands for, or NULL. */
+static char *
+present_name(const History *history, Oid companion, char *name, int dropped)
+{
+	char *origin = origin_of(companion, name);
+	char *rest = NULL;
+	long attnum = origin ? strtol(origin, &rest, 10) : 0;
+
+	if (attnum > 0 && attnum <= MaxHeapAttributeNumber && *rest == '/' &&
+		strtol(rest + 1, NULL, 10) <= dropped)
+		name = get_attname(history->relid, (AttrNumber) attnum, true);
+	return name != NULL &&
+				   scd2_exact_name(name, scd2_column_names(history)) != NAME_UNKNOWN
+			   ? name
+			   : NULL;
+}
+
 static void
+rename_or_drop(const History *history, Oid companion, const char *link, int dropped)
+{
+	List *from = NIL;
+	List *to = NIL;
+	ListCell *cell;
+
+	foreach(cell, scd2_column_names(describe_mirror(companion)))
+	{
+		char *name = present_name(history, companion, lfirst(cell), dropped);
+
+		if (name == NULL)
+			scd2_execute("ALTER TABLE %s DROP %s", link, quote_identifier(lfirst(cell)));
+		else
+		{
+			from = lappend(from, lfirst(cell));
+			to = lappend(to, name);
+		}
+	}
+	scd2_rename_columns(link, from, to);
+}
+
+static void
+execute(void *sql)
+{
+	scd2_execute("%s", (char *) sql);
+}
+
+/* Through text, the one route between any two types.  False if some value has none. */
+static bool
 retype(const Column *column, const char *link)
 {
 	const char *name = quote_identifier(column->name);
-	char *type = scd2_type_sql(column->type, column->typmod);
+	char *type = scd2_type_sql(column->type, -1);
 
-	scd2_execute("ALTER TABLE %s ALTER %s TYPE %s%s USING %s::text::%s", link, name, type,
-				 scd2_collation_sql(column->collation), name, type);
+	return scd2_try(execute,
+					psprintf("ALTER TABLE %s ALTER %s TYPE %s%s USING %s::text::%s", link,
+							 name, type, scd2_collation_sql(column->collation), name,
+							 type)) == NULL;
+}
+
+/* Drops a column whose values have no form in its new type. */
+static void
+abandon(const History *history, CompanionKind kind, const Column *column,
+		const char *link)
+{
+	const char *name = quote_identifier(column->name);
+
+	ereport(
+		WARNING,
+		errmsg(
+			"values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
+			column->name, kind == COMPANION_EVENTS ? "remembered events" : "rejects",
+			history->name),
+		kind == COMPANION_EVENTS
+			? errdetail("Each takes the value of its version instead.")
+			: errdetail("Those rejects stay listed, but cannot be replayed."));
+	if (kind == COMPANION_REJECTS)
+		scd2_execute("UPDATE %s SET _scd2_kind = 'x' WHERE num_nulls(%s) = 0", link,
+					 name);
+	scd2_execute("ALTER TABLE %s DROP %s", link, name);
+}
+
+static void
+require_no_key(const History *history, const Column *column, const char *link)
+{
+	if (column->role == COLUMN_KEY && scd2_has_rows(link))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot follow the change to key column \"%s\" of history \"%s\"",
+					   column->name, history->name),
+				errhint("Make the same change with ALTER TABLE %s.", link),
+				scd2_errcolumn(history, column->name));
 }
 
 void
@@ -95,43 +173,50 @@ scd2_sync_mirror(const History *history, CompanionKind kind, Oid companion)
 {
 	char *link = scd2_relation_sql(get_partition_parent(companion, false));
 	RoleScope scope = scd2_enter_owner(companion);
+	int dropped = dropped_columns(history);
 	List *added = NIL;
 	History *mirror;
 	List *present;
 	ListCell *cell;
 
-	rename_or_drop(history, describe_mirror(companion), link);
+	rename_or_drop(history, companion, link, dropped);
 
 	mirror = describe_mirror(companion);
 	present = scd2_column_names(mirror);
 	for (int c = 0; c < history->ncolumns; c++)
 	{
-		Column *column = &history->columns[c];
-		int m = scd2_exact_name(column->name, present);
+		Column column = history->columns[c];
+		int m = scd2_exact_name(column.name, present);
+		char *origin =
+			psprintf("%d/%d", get_attnum(history->relid, column.name), dropped);
+		char *recorded;
 
-		if (m == NAME_UNKNOWN)
+		column.type = column.base_type;
+		column.typmod = -1;
+		if (m == NAME_UNKNOWN || ((mirror->columns[m].type != column.type ||
+								   mirror->columns[m].collation != column.collation) &&
+								  !retype(&column, link)))
 		{
-			if (column->role == COLUMN_KEY && scd2_has_rows(link))
-				ereport(
-					ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("cannot tell which column of \"%s\" became key column \"%s\"",
-						   mirror->name, column->name),
-					errhint("Rename it as in the history, with ALTER TABLE %s.", link));
-			scd2_execute("ALTER TABLE %s ADD %s", link, scd2_column_definition(column));
-			if (kind == COMPANION_EVENTS && column->role != COLUMN_KEY &&
-				column->role != COLUMN_TRACKED)
-				added = lappend(added, column);
+			require_no_key(history, &column, link);
+			if (m != NAME_UNKNOWN)
+				abandon(history, kind, &column, link);
+			scd2_execute("ALTER TABLE %s ADD %s", link, scd2_column_definition(&column));
+			if (column.role != COLUMN_KEY && column.role != COLUMN_TRACKED)
+				added = lappend(added, &history->columns[c]);
 		}
-		else if (mirror->columns[m].type != column->type ||
-				 mirror->columns[m].typmod != column->typmod ||
-				 mirror->columns[m].collation != column->collation)
-			retype(column, link);
+
+		recorded = origin_of(companion, column.name);
+		if (recorded == NULL || strcmp(recorded, origin) != 0)
+			scd2_execute("COMMENT ON COLUMN %s.%s IS '%s'", scd2_relation_sql(companion),
+						 quote_identifier(column.name), origin);
 	}
 
-	if (added != NIL && scd2_has_rows(link))
+	if (kind == COMPANION_EVENTS && added != NIL && scd2_has_rows(link))
 	{
 		foreach(cell, added)
 			scd2_refill_events(history, companion, lfirst(cell));
 	}
+
+	scd2_ensure_mirror_index(history, companion);
 	scd2_leave_role(scope);
 }

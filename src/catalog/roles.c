@@ -101,8 +101,8 @@ is_matched(const char *name, List *patterns)
 	return false;
 }
 
-static bool
-is_loader_column(const char *name)
+bool
+scd2_is_loader_column(const char *name)
 {
 	if (name[0] != '_' || scd2_wildcard_matches("*deleted*", name))
 		return false;
@@ -133,7 +133,7 @@ scd2_role_under(const Settings *settings, const char *name)
 	if (is_named(name, settings->ignore) || is_named(name, settings->order_by) ||
 		is_column(name, settings->effective_column) ||
 		is_column(name, settings->watermark_column) ||
-		is_column(name, settings->deleted_column) || is_loader_column(name))
+		is_column(name, settings->deleted_column) || scd2_is_loader_column(name))
 		return COLUMN_IGNORED;
 	if (is_matched(name, settings->overwrite))
 		return COLUMN_OVERWRITE;
@@ -307,6 +307,15 @@ check_deleted_column(const History *history)
 			"Say which values mark a deletion, such as deleted_values => '{d,delete}'.");
 }
 
+static bool
+is_sane_horizon(const char *text)
+{
+	return strchr(text, '-') == NULL &&
+		   DatumGetBool(DirectFunctionCall2(interval_le,
+											scd2_text_value(INTERVALOID, text),
+											scd2_text_value(INTERVALOID, "10000 years")));
+}
+
 /* Refuses resolved settings that no load could work with. */
 void
 scd2_check_settings(const History *history)
@@ -326,8 +335,8 @@ scd2_check_settings(const History *history)
 	else if (history->settings.lookback != NULL)
 		refuse_setting(history, NULL, "lookback is set without watermark_column",
 					   "Pass watermark_column too, or lookback => ''.");
-	if (history->settings.max_future[0] == '-')
+	if (!is_sane_horizon(history->settings.max_future))
 		refuse_setting(
-			history, NULL, "max_future is negative",
+			history, NULL, "max_future is not between 0 and 10000 years",
 			"Pass how far ahead of the clock a time may lie, such as '1 day'.");
 }

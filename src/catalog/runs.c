@@ -29,15 +29,37 @@ PG_FUNCTION_INFO_V1(scd2_show_history);
 PG_FUNCTION_INFO_V1(scd2_list_runs);
 
 static char *
+nullable_literal(const char *text)
+{
+	return text == NULL ? "NULL" : quote_literal_cstr(text);
+}
+
+/* A watermark means nothing for another column, nor once its own has another kind of
+ * type. */
+static char *
+watermark_source(const History *history)
+{
+	const char *name = history->settings.watermark_column;
+	int c = name ? scd2_exact_name(name, scd2_column_names(history)) : NAME_UNKNOWN;
+	Oid type;
+
+	if (c == NAME_UNKNOWN)
+		return nullable_literal(NULL);
+	type = history->columns[c].base_type;
+	return nullable_literal(psprintf("%s %s", quote_identifier(name),
+									 scd2_is_number_type(type) ? "number"
+									 : scd2_is_text_type(type)
+										 ? "text"
+										 : scd2_type_sql(type, -1)));
+}
+
+static char *
 state_query(const History *history, Oid log)
 {
-	const char *column = history->settings.watermark_column;
-
-	/* Another column's watermark means nothing. */
 	return psprintf(
 		"SELECT run_id, latest_at, CASE watermark_column WHEN %s THEN watermark END"
 		" FROM %s ORDER BY run_id DESC LIMIT 1",
-		column ? quote_literal_cstr(column) : "NULL", scd2_relation_sql(log));
+		watermark_source(history), scd2_relation_sql(log));
 }
 
 static RunState
@@ -92,12 +114,6 @@ scd2_previous_run(const History *history)
 	return state;
 }
 
-static char *
-nullable_literal(const char *text)
-{
-	return text == NULL ? "NULL" : quote_literal_cstr(text);
-}
-
 void
 scd2_log_run(const History *history, const Run *run)
 {
@@ -125,8 +141,7 @@ scd2_log_run(const History *history, const Run *run)
 		" ARRAY[%s]::text[], %s, %s, %s FROM (VALUES (%s)) v (start)",
 		scd2_relation_sql(log), run->state.run_id, run->kind, scd2_instant_sql(run->at),
 		counts.data, quote_literal_cstr(role), notices.data,
-		scd2_instant_sql(run->state.latest_at),
-		nullable_literal(history->settings.watermark_column),
+		scd2_instant_sql(run->state.latest_at), watermark_source(history),
 		nullable_literal(run->state.watermark), scd2_instant_sql(run->start));
 	scd2_leave_role(scope);
 }
@@ -143,6 +158,16 @@ visible_history(FunctionCallInfo fcinfo)
 		return NULL;
 	relation_close(relation, NoLock);
 	return scd2_is_marked(relid) ? scd2_describe_history(relid) : NULL;
+}
+
+/* One history whose owner is locked out of its schema must not break the views for all.
+ */
+static Oid
+readable_log(const History *history)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+
+	return OidIsValid(log) && scd2_owner_can_reach(log) ? log : InvalidOid;
 }
 
 /* _scd2_histories() */
@@ -184,7 +209,7 @@ scd2_show_history(PG_FUNCTION_ARGS)
 	values[2] = JsonbPGetDatum(scd2_settings_to_json(&history->settings, false));
 	values[5] = PointerGetDatum(construct_empty_array(REGCLASSOID));
 
-	log = scd2_find_companion(history, COMPANION_RUNS);
+	log = readable_log(history);
 	if (OidIsValid(log))
 	{
 		RunState state = read_state(history, log, GetActiveSnapshot());
@@ -204,7 +229,7 @@ Datum
 scd2_list_runs(PG_FUNCTION_ARGS)
 {
 	History *history = visible_history(fcinfo);
-	Oid log = history ? scd2_find_companion(history, COMPANION_RUNS) : InvalidOid;
+	Oid log = history ? readable_log(history) : InvalidOid;
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (OidIsValid(log))

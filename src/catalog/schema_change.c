@@ -7,14 +7,8 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "catalog/partition.h"
-#include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "catalog/histories.h"
 
@@ -93,69 +87,6 @@ note_missing(const History *history, SourceMap *map, int c)
 					   "keeping its previous values");
 }
 
-/* The type to which a number column widens for a source's, or InvalidOid. */
-static Oid
-wider_type(const Column *column, Oid source, int32 source_typmod)
-{
-	Oid stored = column->type;
-
-	if (!scd2_is_number_type(stored) || !scd2_is_number_type(source))
-		return InvalidOid;
-	if (source == NUMERICOID)
-		return stored != NUMERICOID ||
-					   (column->typmod >= 0 && column->typmod != source_typmod)
-				   ? NUMERICOID
-				   : InvalidOid;
-	if (stored == NUMERICOID)
-		return InvalidOid;
-
-	/* Neither float holds every bigint. */
-	if (scd2_is_integer_type(stored) && !scd2_is_integer_type(source))
-		return stored == INT8OID ? NUMERICOID : FLOAT8OID;
-	if (scd2_is_integer_type(stored) == scd2_is_integer_type(source) &&
-		get_typlen(source) > get_typlen(stored))
-		return source;
-	return InvalidOid;
-}
-
-/* Does anything but our own views stand in the way of ALTER COLUMN TYPE? */
-static bool
-is_pinned(const History *history, const Column *column)
-{
-	StringInfoData views;
-	RoleScope scope;
-	ListCell *cell;
-	bool pinned;
-
-	initStringInfo(&views);
-	appendStringInfoString(&views, "0");
-	foreach(cell, scd2_current_views(history->relid, GetUserId()))
-		appendStringInfo(&views, ",%u", lfirst_oid(cell));
-
-	scope = scd2_enter_role(GetUserId());
-	pinned =
-		scd2_execute(
-			"WITH ours AS (SELECT c.oid, c.reltype, r.oid AS rule FROM pg_class c"
-			"  JOIN pg_rewrite r ON r.ev_class = c.oid AND r.rulename = '_RETURN'"
-			"  WHERE c.oid = ANY ('{%s}')),"
-			" target AS (SELECT attrelid, attnum FROM pg_attribute WHERE attname = %s AND attrelid IN"
-			"  (SELECT %u::oid UNION SELECT relid FROM pg_partition_tree(%u)))"
-			" SELECT FROM pg_depend JOIN target ON refobjid = attrelid AND refobjsubid = attnum"
-			" WHERE refclassid = 'pg_class'::regclass AND deptype = 'n'"
-			"  AND classid <> 'pg_constraint'::regclass"
-			"  AND (classid, objid) NOT IN (SELECT 'pg_rewrite'::regclass::oid, rule FROM ours)"
-			" UNION ALL SELECT FROM pg_depend JOIN target ON objid = attrelid AND objsubid = attnum"
-			" WHERE classid = 'pg_class'::regclass AND deptype = 'i'" /* a partition key
-																	   */
-			" UNION ALL SELECT FROM pg_depend JOIN ours ON (refclassid, refobjid) IN"
-			"  (('pg_class'::regclass, ours.oid), ('pg_type'::regclass, reltype))"
-			" WHERE deptype <> 'i' AND (classid, objid) <> ('pg_rewrite'::regclass, rule)",
-			views.data, quote_literal_cstr(column->name), history->relid,
-			history->relid) > 0;
-	scd2_leave_role(scope);
-	return pinned;
-}
-
 /* True if the column is to be widened. */
 static bool
 compare_types(History *history, SourceMap *map, int c)
@@ -164,7 +95,7 @@ compare_types(History *history, SourceMap *map, int c)
 	Form_pg_attribute source = TupleDescAttr(map->shape, map->position[c]);
 	int32 typmod = source->atttypmod;
 	Oid type = getBaseTypeAndTypmod(source->atttypid, &typmod);
-	Oid wider = wider_type(column, type, typmod);
+	Oid wider = scd2_wider_type(column, type, typmod);
 	const char *consequence;
 	char *difference;
 
@@ -178,7 +109,7 @@ compare_types(History *history, SourceMap *map, int c)
 						  format_type_with_typemod(column->type, column->typmod));
 	if (!OidIsValid(wider))
 		consequence = "converting its values";
-	else if (is_pinned(history, column))
+	else if (scd2_blocks_widening(history, column, wider))
 	{
 		consequence = "converting its values, since other objects depend on the column";
 		wider = InvalidOid;
@@ -195,34 +126,70 @@ compare_types(History *history, SourceMap *map, int c)
 }
 
 static bool
-add_column(History *history, SourceMap *map, int position, TimestampTz now)
+add_column(History *history, SourceMap *map, int position)
 {
 	Form_pg_attribute source = TupleDescAttr(map->shape, position);
-	Settings *settings = &history->settings;
 	char *name = NameStr(source->attname);
-	int known;
 
-	/* "_deleted", or a generated column. */
-	if (get_attnum(history->relid, name) != InvalidAttrNumber)
-		return false;
-	if (!note_change(history, map, name, psprintf("column \"%s\" is new", name),
+	/* The server computes a generated column. */
+	if (get_attnum(history->relid, name) != InvalidAttrNumber ||
+		!note_change(history, map, name, psprintf("column \"%s\" is new", name),
 					 "adding it to the history"))
 		return false;
 
 	map->position[history->ncolumns] = position;
 	(void) scd2_append_column(history, source);
-	if (!history->event_time)
-		return true;
-
-	known = scd2_exact_name(name, settings->added_columns);
-	if (known != NAME_UNKNOWN)
-	{
-		settings->added_columns = list_delete_nth_cell(settings->added_columns, known);
-		settings->added_at = list_delete_nth_cell(settings->added_at, known);
-	}
-	settings->added_columns = lappend(settings->added_columns, name);
-	settings->added_at = lappend(settings->added_at, scd2_instant_text(now));
 	return true;
+}
+
+/* A "_deleted" marks delete rows without being a column of the history. */
+static int
+match_deleted(const History *history, SourceMap *map, bool *taken)
+{
+	int position;
+
+	if (history->deleted != NO_COLUMN)
+		return map->position[history->deleted];
+	if (history->settings.deleted_column == NULL)
+		return NO_COLUMN;
+
+	position = scd2_match_name(DELETED_COLUMN, scd2_shape_names(map->shape));
+	if (position < 0)
+	{
+		(void) note_change(history, map, DELETED_COLUMN,
+						   "column \"" DELETED_COLUMN "\" is missing",
+						   "no row is a delete row");
+		return NO_COLUMN;
+	}
+	taken[position] = true;
+	return position;
+}
+
+/*
+ * In event time, keeps a list of the columns that came after the history's
+ * first, whoever added them, and of when each was first seen.  Such columns lie
+ * after the control columns.
+ */
+void
+scd2_note_added_columns(History *history, TimestampTz now)
+{
+	Settings *settings = &history->settings;
+	AttrNumber last_original = get_attnum(history->relid, RECORDED_COLUMN);
+
+	settings->added_columns = settings->added_at = NIL;
+	for (int c = 0; history->event_time && c < history->ncolumns; c++)
+	{
+		Column *column = &history->columns[c];
+
+		if (OidIsValid(column->stored_type) &&
+			get_attnum(history->relid, column->name) < last_original)
+			continue;
+		if (column->added_at == DT_NOBEGIN)
+			column->added_at = now;
+		settings->added_columns = lappend(settings->added_columns, column->name);
+		settings->added_at =
+			lappend(settings->added_at, scd2_instant_text(column->added_at));
+	}
 }
 
 /* Adds the columns that only the description has. */
@@ -235,36 +202,11 @@ scd2_add_new_columns(History *history)
 
 		if (OidIsValid(column->stored_type))
 			continue;
+		scd2_lock_current_views(history->relid);
 		scd2_execute("ALTER TABLE %s ADD %s", history->sql,
 					 scd2_column_definition(column));
 		column->stored_type = column->type;
 	}
-}
-
-/* Through text, so that the real 0.1 becomes the 0.1 that a wider source holds. */
-static void
-widen_columns(History *history, ColumnSet widened)
-{
-	List *restore = scd2_drop_current_views(history->relid);
-	StringInfoData changes;
-	RoleScope scope = scd2_enter_role(GetUserId());
-	ListCell *cell;
-
-	initStringInfo(&changes);
-	foreach_column(c, widened)
-	{
-		Column *column = &history->columns[c];
-		const char *name = quote_identifier(column->name);
-		char *type = scd2_type_sql(column->type, -1);
-
-		appendStringInfo(&changes, "%sALTER %s TYPE %s USING %s::text::%s",
-						 changes.len > 0 ? ", " : "", name, type, name, type);
-		column->stored_type = column->type;
-	}
-	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
-	foreach(cell, restore)
-		scd2_execute("%s", (char *) lfirst(cell));
-	scd2_leave_role(scope);
 }
 
 /* The history must be open for writing; it is resolved anew if it changes. */
@@ -284,6 +226,7 @@ scd2_map_source(History *history, Oid source, TimestampTz now, bool dry_run)
 	taken = palloc0(sizeof(bool) * map->shape->natts);
 
 	match_columns(history, map, taken);
+	map->deleted = match_deleted(history, map, taken);
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		if (map->position[c] == NO_COLUMN)
@@ -293,7 +236,7 @@ scd2_map_source(History *history, Oid source, TimestampTz now, bool dry_run)
 	}
 	for (int position = 0; position < map->shape->natts; position++)
 	{
-		if (!taken[position] && add_column(history, map, position, now))
+		if (!taken[position] && add_column(history, map, position))
 			added = true;
 	}
 
@@ -302,6 +245,7 @@ scd2_map_source(History *history, Oid source, TimestampTz now, bool dry_run)
 		scd2_require_owner(history->relid, "add or widen its columns");
 		scd2_resolve_settings(history);
 		scd2_check_settings(history);
+		scd2_note_added_columns(history, now);
 	}
 	foreach(cell, map->notices)
 		ereport(NOTICE, errmsg("source \"%s\": %s", map->name, (char *) lfirst(cell)));
@@ -310,15 +254,9 @@ scd2_map_source(History *history, Oid source, TimestampTz now, bool dry_run)
 	{
 		scd2_add_new_columns(history);
 		if (widened.count > 0)
-			widen_columns(history, widened);
+			scd2_widen_columns(history, widened);
 		scd2_refresh_current_views(history->relid);
 		scd2_maintain_companions(history);
 	}
-
-	if (history->deleted != NO_COLUMN)
-		map->deleted = map->position[history->deleted];
-	else
-		map->deleted =
-			Max(scd2_exact_name(DELETED_COLUMN, scd2_shape_names(map->shape)), NO_COLUMN);
 	return map;
 }

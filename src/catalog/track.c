@@ -9,6 +9,9 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -40,6 +43,8 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 {
 	Settings *settings = &history->settings;
 	bool is_new = !OidIsValid(history->relid);
+	bool had_deleted = settings->deleted_column != NULL &&
+					   strcmp(settings->deleted_column, DELETED_COLUMN) == 0;
 	List *names = scd2_column_names(history);
 	List *own_names = list_copy(names);
 	TupleDesc shape;
@@ -62,18 +67,17 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 			errhint(
 				"Name the columns that identify an entity, such as key => '{account_code}'."));
 
-	/* A setting may name a column of either, or a "_deleted" that neither stores. */
+	/* A setting may name a column of either; also the source's "_deleted", or the last
+	 * one's. */
 	shape = scd2_source_shape(source, settings);
 	for (int i = 0; i < shape->natts; i++)
 	{
 		char *name = NameStr(TupleDescAttr(shape, i)->attname);
 
-		if (!scd2_is_control_column(name) &&
-			scd2_match_name(name, own_names) == NAME_UNKNOWN)
+		if (scd2_match_name(name, own_names) == NAME_UNKNOWN)
 			names = lappend(names, name);
 	}
-	if (settings->deleted_column &&
-		pg_strcasecmp(settings->deleted_column, DELETED_COLUMN) == 0)
+	if (had_deleted && scd2_exact_name(DELETED_COLUMN, names) == NAME_UNKNOWN)
 		names = lappend(names, DELETED_COLUMN);
 	scd2_canonicalize_names(settings, names, get_rel_name(source));
 
@@ -147,6 +151,7 @@ is_filled(const History *history)
 {
 	LockRelationOid(history->relid, ShareRowExclusiveLock);
 	scd2_require_rights(history->relid, ACL_SELECT);
+	scd2_require_visible(scd2_lock_tables(history->relid));
 	(void) scd2_previous_run(history); /* fails if our snapshot misses a load */
 	return scd2_has_rows(history->sql);
 }
@@ -173,10 +178,46 @@ change_identity(History *history, const Settings *before)
 						same_key ? "effective_column" : "key"),
 				scd2_errcolumn(history, NULL));
 
+	scd2_add_new_columns(history);
 	if (!same_key)
-		scd2_drop_key_indexes(history, before->key);
+		scd2_replace_key(history, before->key);
 	scd2_drop_companion(history, COMPANION_EVENTS);
 	scd2_drop_companion(history, COMPANION_REJECTS);
+}
+
+static bool
+differs(const char *before, const char *after)
+{
+	return before != NULL && (after == NULL || strcmp(before, after) != 0);
+}
+
+/* Whether stored times were read through these settings is not known, so this only warns.
+ */
+static void
+warn_of_moved_times(const History *history, const Settings *before)
+{
+	const Settings *after = &history->settings;
+	Oid type = history->event_time ? history->columns[history->effective].base_type
+								   : TIMESTAMPTZOID;
+	bool is_text = scd2_is_text_type(type);
+
+	if ((((is_text || type == TIMESTAMPOID) && after->source_time_zone != NULL &&
+		  differs(before->source_time_zone ? before->source_time_zone
+				  : scd2_zone_is_utc(scd2_zone(before->time_zone)) ? "UTC"
+																   : NULL,
+				  after->source_time_zone)) ||
+		 (type == DATEOID && differs(before->time_zone, after->time_zone)) ||
+		 ((is_text || scd2_is_number_type(type)) &&
+		  differs(before->epoch_unit, after->epoch_unit))) &&
+		scd2_has_rows(history->sql))
+		ereport(
+			WARNING,
+			errmsg("the new settings change how history \"%s\" reads column \"%s\"",
+				   history->name, after->effective_column),
+			errdetail(
+				"Stored versions keep their times, so a row that comes again may count as a new event."),
+			errhint(
+				"To start over, call scd2_rewind from '-infinity'::timestamptz and load all rows again."));
 }
 
 /* Remembered events need the values of columns that are tracked no longer. */
@@ -242,13 +283,32 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 		scd2_take_up_table(history, is_filled(history));
 	scd2_require_layout(relid);
 
+	scd2_note_added_columns(history, GetCurrentTimestamp());
 	scd2_maintain_companions(history);
 	if (was_tracked)
+	{
+		scd2_warn_of_lost_state(history);
+		warn_of_moved_times(history, &before);
 		refill_untracked(history, &before);
+	}
 	scd2_sync_current_view(history, was_tracked ? before.current_view : "");
 
 	PopActiveSnapshot();
 	return history;
+}
+
+/* Of two calls that would both create the table, the second waits, and then finds it. */
+static Oid
+find_or_reserve(RangeVar *name)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+
+	if (OidIsValid(relid))
+		return relid;
+	LockDatabaseObject(NamespaceRelationId, RangeVarGetCreationNamespace(name),
+					   string_hash(name->relname, NAMEDATALEN) % PG_UINT16_MAX + 1,
+					   ExclusiveLock);
+	return RangeVarGetRelid(name, NoLock, true);
 }
 
 Datum
@@ -267,7 +327,7 @@ scd2_track(PG_FUNCTION_ARGS)
 
 	LockRelationOid(source, AccessShareLock);
 	scd2_connect();
-	relid = RangeVarGetRelid(name, NoLock, true);
+	relid = find_or_reserve(name);
 	history = OidIsValid(relid) ? track_existing(relid, fcinfo, source)
 								: track_new(name, fcinfo, source);
 

@@ -14,6 +14,7 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -105,6 +106,16 @@ scd2_current_views(Oid relid, Oid role)
 	return views;
 }
 
+/* Before altering the table: a reader holds the view while it waits for the table. */
+void
+scd2_lock_current_views(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, scd2_current_views(relid, GetUserId()))
+		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+}
+
 /* Replacing a view resets its options, so those of the view at hand are repeated. */
 static char *
 view_definition(const char *view, Oid relid, const char *options)
@@ -137,16 +148,8 @@ refresh_view(Oid view, Oid relid)
 {
 	List *shown = live_column_names(view);
 	List *wanted = live_column_names(relid);
-	ListCell *old_name;
-	ListCell *new_name;
 
-	forboth(old_name, shown, new_name, wanted)
-	{
-		if (strcmp(lfirst(old_name), lfirst(new_name)) != 0)
-			scd2_execute("ALTER VIEW %s RENAME %s TO %s", scd2_relation_sql(view),
-						 quote_identifier(lfirst(old_name)),
-						 quote_identifier(lfirst(new_name)));
-	}
+	scd2_rename_columns(scd2_relation_sql(view), shown, wanted);
 	if (list_length(shown) < list_length(wanted))
 		scd2_execute("%s",
 					 view_definition(scd2_relation_sql(view), relid, view_options(view)));
@@ -171,6 +174,7 @@ scd2_drop_current_views(Oid relid)
 	List *statements = NIL;
 	ListCell *cell;
 
+	scd2_lock_current_views(relid);
 	foreach(cell, scd2_current_views(relid, GetUserId()))
 	{
 		Oid view = lfirst_oid(cell);

@@ -50,6 +50,7 @@ extern void scd2_set_local(const char *name, const char *value);
 extern int scd2_pin_output(void);
 extern int scd2_pin_styles(void);
 extern void scd2_unpin(int guc_level);
+extern const char *scd2_try(void (*function)(void *arg), void *arg);
 extern RoleScope scd2_enter_role(Oid role);
 extern void scd2_leave_role(RoleScope scope);
 
@@ -75,9 +76,14 @@ extern char *scd2_relation_sql(Oid relid);
 extern char *scd2_type_sql(Oid type, int32 typmod);
 extern char *scd2_instant_sql(TimestampTz instant);
 
+/* tables.c */
+extern List *scd2_lock_tables(Oid relid);
+extern void scd2_require_visible(List *tables);
+
 /* equality.c */
 typedef struct Equality Equality;
 
+extern bool scd2_fits_jsonb(const char *json);
 extern Equality *scd2_equality(Oid type, Oid collation);
 extern bool scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b,
 							  bool b_null);

@@ -90,8 +90,8 @@ scd2_equality(Oid type, Oid collation)
 }
 
 /* json admits NUL characters, lone surrogates and exponents that jsonb does not. */
-static bool
-fits_jsonb(const char *json)
+bool
+scd2_fits_jsonb(const char *json)
 {
 	bool in_string = false;
 
@@ -106,7 +106,8 @@ fits_jsonb(const char *json)
 
 			strlcpy(digits, c + 1, sizeof(digits));
 			code = strtol(digits, NULL, 16);
-			if (code >= 0xD800 && code <= 0xDBFF && pg_strncasecmp(c + 5, "\\ud", 3) == 0)
+			if (code >= 0xD800 && code <= 0xDBFF &&
+				pg_strncasecmp(c + 5, "\\ud", 3) == 0 && strchr("cdefCDEF", c[8]) != NULL)
 				c += 10;
 			else if (code == 0 || (code >= 0xD800 && code <= 0xDFFF))
 				return false;
@@ -124,7 +125,7 @@ json_equal(Datum a, Datum b)
 	char *left = TextDatumGetCString(a);
 	char *right = TextDatumGetCString(b);
 
-	return fits_jsonb(left) && fits_jsonb(right) &&
+	return scd2_fits_jsonb(left) && scd2_fits_jsonb(right) &&
 		   DatumGetBool(DirectFunctionCall2(
 			   jsonb_eq, DirectFunctionCall1(jsonb_in, CStringGetDatum(left)),
 			   DirectFunctionCall1(jsonb_in, CStringGetDatum(right))));

@@ -1,14 +1,16 @@
 /*
  * scope.c
- *	  Changes the role and server parameters for a while.
+ *	  Changes the role or server parameters for a while, or catches errors.
  *
  * An error unwinds all of it with the (sub)transaction, so callers need no
  * PG_TRY.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/resowner.h"
 
 #include "common/common.h"
 
@@ -51,6 +53,45 @@ void
 scd2_unpin(int guc_level)
 {
 	AtEOXact_GUC(true, guc_level);
+}
+
+/*
+ * Runs a function in a subtransaction.  Returns NULL, or the message of an error
+ * that is the fault of some value.  Other errors pass.
+ */
+const char *
+scd2_try(void (*function)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	const char *volatile message = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		function(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		int category = ERRCODE_TO_CATEGORY(geterrcode());
+
+		if (category != ERRCODE_DATA_EXCEPTION &&
+			category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
+			geterrcode() != ERRCODE_SYNTAX_ERROR)
+			PG_RE_THROW();
+
+		MemoryContextSwitchTo(context);
+		message = CopyErrorData()->message;
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return message;
 }
 
 /* Acts as another role, with styles and the search path pinned. */

@@ -108,7 +108,7 @@ scd2_instant_text(TimestampTz instant)
 	return scd2_value_excerpt(TIMESTAMPTZOID, TimestampTzGetDatum(instant));
 }
 
-/* to_jsonb() of the wanted columns of a row; of all, if "wanted" is NULL. */
+/* to_jsonb() of the wanted columns of a row. */
 Datum
 scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 				  const bool *wanted)
@@ -123,16 +123,20 @@ scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, i);
+		Oid type = column->atttypid;
 
-		if (wanted != NULL && !wanted[i])
+		if (!wanted[i])
 			continue;
+		if (type == JSONOID && !nulls[i] &&
+			!scd2_fits_jsonb(TextDatumGetCString(values[i])))
+			type = TEXTOID;
 		fcinfo->args[nargs++].value = CStringGetTextDatum(NameStr(column->attname));
 		fcinfo->args[nargs].value = values[i];
 		fcinfo->args[nargs++].isnull = nulls[i];
 
 		/* The function learns its arguments' types from the expression. */
 		arguments = lappend(arguments, makeNullConst(TEXTOID, -1, InvalidOid));
-		arguments = lappend(arguments, makeNullConst(column->atttypid, -1, InvalidOid));
+		arguments = lappend(arguments, makeNullConst(type, -1, InvalidOid));
 	}
 
 	fmgr_info(F_JSONB_BUILD_OBJECT_ANY, &function);

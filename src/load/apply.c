@@ -25,10 +25,14 @@ trim_for(const Load *load, Action action, RowKind kind, bool *nulls)
 	{
 		ColumnRole role = history->columns[c].role;
 
+		/* In a column that came later, a null says that the value is not known. */
+		bool is_implied =
+			role == COLUMN_TRACKED && history->columns[c].added_at == DT_NOBEGIN;
+
 		if (action == ACTION_REMOVE || action == ACTION_CLOSE || action == ACTION_FORGET)
 			nulls[c] = true;
 		else if (action == ACTION_REMEMBER && kind != ROW_DELETE)
-			nulls[c] |= kind == ROW_LIVE ? role == COLUMN_TRACKED : role != COLUMN_KEY;
+			nulls[c] |= kind == ROW_LIVE ? is_implied : role != COLUMN_KEY;
 	}
 }
 

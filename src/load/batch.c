@@ -2,9 +2,9 @@
  * batch.c
  *	  Sorts a load's rows, and hands them out by entity, one for each instant.
  *
- * Within an entity, bare keys come first.  Then rows by time (the newest first
- * if only that counts), and at one instant the highest rank first.  Rank is
- * order_by, then order of arrival.  Nothing stored is consulted here.
+ * Within an entity, bare keys come first, then rows by time (the newest first if
+ * only that counts).  Of the rows at one instant the highest in rank wins: by
+ * order_by, then by order of arrival.  Nothing stored is consulted here.
  */
 #include "postgres.h"
 
@@ -25,6 +25,12 @@ struct Batch
 	Row ahead;		/* the next in the sort */
 	bool in_entity; /* "ahead" belongs to the current entity */
 	Row recalled;	/* a row of it that the filter skipped */
+
+	/* Rows that rank with the winner so far, once one has contradicted it. */
+	const char *disputed; /* the column in which it did */
+	Tuplestorestate *rivals;
+	TupleTableSlot *rival_slot;
+	Row rival;
 };
 
 Batch *
@@ -32,19 +38,13 @@ scd2_batch_begin(Load *load)
 {
 	const History *history = load->history;
 	Batch *batch = palloc0(sizeof(Batch));
-	SortColumn *order =
-		palloc0(sizeof(SortColumn) * (history->key.count + history->order.count + 2));
+	SortColumn *order = palloc0(sizeof(SortColumn) * (history->key.count + 1));
 	int count = 0;
 
 	foreach_column(c, history->key)
 		order[count++].position = c;
 	order[count++] = (SortColumn){history->ncolumns + FIELD_AT,
 								  .descending = load->latest_only, .nulls_first = true};
-	foreach_column(c, history->order)
-		order[count++] = (SortColumn){c, .descending = true};
-	if (load->source == NULL)
-		order[count++] =
-			(SortColumn){history->ncolumns + FIELD_SERIAL, .descending = true};
 	scd2_sorter_begin(&batch->sorter, &load->layout, order, count, maintenance_work_mem,
 					  !load->history_is_empty);
 
@@ -55,6 +55,9 @@ scd2_batch_begin(Load *load)
 	scd2_row_init(batch->layout, &batch->key);
 	scd2_row_init(batch->layout, &batch->ahead);
 	scd2_row_init(batch->layout, &batch->recalled);
+	scd2_row_init(batch->layout, &batch->rival);
+	batch->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	batch->rival_slot = MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
 	return batch;
 }
 
@@ -177,20 +180,22 @@ scd2_batch_next_entity(Batch *batch, Entity *entity)
 }
 
 /* Puts back the row, if any, that the filter skipped for this entity. */
-void
+bool
 scd2_batch_recall(Batch *batch, const Entity *entity)
 {
 	Load *load = batch->load;
 
-	if (batch->in_entity &&
-		scd2_filter_recall(load->filter, &entity->open, &batch->recalled))
-		load->run.counts[OUTCOME_UNCHANGED]--;
+	if (!batch->in_entity ||
+		!scd2_filter_recall(load->filter, &entity->open, &batch->recalled))
+		return false;
+	load->run.counts[OUTCOME_UNCHANGED]--;
+	return true;
 }
 
 static int
 compare_rank(const Batch *batch, const Row *a, const Row *b)
 {
-	int order = scd2_rows_compare(batch->layout, a, b, batch->load->history->order);
+	int order = scd2_compare_rank(batch->layout, a, b);
 
 	return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
 }
@@ -206,9 +211,7 @@ peek(Batch *batch)
 		return batch->in_entity ? ahead : NULL;
 	if (!batch->in_entity)
 		return recalled;
-	if (recalled->at != ahead->at)
-		return (recalled->at > ahead->at) == batch->load->latest_only ? recalled : ahead;
-	return compare_rank(batch, recalled, ahead) >= 0 ? recalled : ahead;
+	return (recalled->at > ahead->at) == batch->load->latest_only ? recalled : ahead;
 }
 
 static void
@@ -240,8 +243,9 @@ contradiction(const Batch *batch, const Row *a, const Row *b)
 }
 
 static Problem
-ambiguity(const Batch *batch, const Row *row, const char *column)
+ambiguity(const Batch *batch)
 {
+	const char *column = batch->disputed;
 	const History *history = batch->load->history;
 
 	return (Problem){
@@ -253,56 +257,82 @@ ambiguity(const Batch *batch, const Row *row, const char *column)
 			: "Say which row wins by passing order_by to scd2_track, or check that the key is complete."};
 }
 
-/* Reads the rows of one instant.  False if they contradict each other. */
+static void
+give_up_row(Batch *batch, const Row *row, bool is_outranked)
+{
+	if (is_outranked)
+		scd2_count(batch->load, row, OUTCOME_UNCHANGED);
+	else
+		scd2_refuse_invalid(batch->load, row, NULL, ambiguity(batch));
+	MemoryContextReset(batch->scratch);
+}
+
+/* The winner so far and its rivals either are outranked, or stay in dispute. */
+static void
+give_up(Batch *batch, const Row *winner, bool is_outranked)
+{
+	give_up_row(batch, winner, is_outranked);
+	if (batch->disputed == NULL)
+		return;
+
+	while (
+		scd2_row_unspool(batch->layout, &batch->rival, batch->rivals, batch->rival_slot))
+		give_up_row(batch, &batch->rival, is_outranked);
+	tuplestore_clear(batch->rivals);
+	batch->disputed = NULL;
+}
+
+static void
+challenge(Batch *batch, Row *row, Row *winner)
+{
+	Load *load = batch->load;
+	int rank = row->at == winner->at ? compare_rank(batch, row, winner) : -1;
+
+	if (rank < 0)
+		scd2_count(load, row, OUTCOME_UNCHANGED);
+	else if (rank > 0)
+	{
+		give_up(batch, winner, true);
+		scd2_row_copy(batch->layout, winner, row);
+	}
+	else if (batch->disputed != NULL ||
+			 (batch->disputed = contradiction(batch, row, winner)) != NULL)
+		scd2_row_spool(batch->layout, row, batch->rivals);
+	else
+	{
+		/* Equal rows share a fate; the one that goes on carries the watermark. */
+		int64 copies = winner->copies + 1;
+
+		if (load->watermark != NULL &&
+			scd2_watermark_exceeds(load->watermark, row, winner))
+			scd2_row_copy(batch->layout, winner, row);
+		winner->copies = copies;
+	}
+}
+
+/* Reads the rows of one instant.  False if those of the highest rank contradict each
+ * other. */
 static bool
 choose_winner(Batch *batch, Row *winner)
 {
-	Load *load = batch->load;
-	const char *disputed = NULL;
+	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
 	Row *row = peek(batch);
+	bool is_agreed;
 
 	scd2_row_copy(batch->layout, winner, row);
 	consume(batch, row);
-
-	for (;;)
+	while ((row = peek(batch)) != NULL &&
+		   (row->at == winner->at || batch->load->latest_only))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
-
-		row = peek(batch);
-		if (row == NULL || (row->at != winner->at && !load->latest_only))
-		{
-			MemoryContextSwitchTo(caller);
-			break;
-		}
-
-		if (row->at != winner->at || compare_rank(batch, row, winner) < 0)
-			scd2_count(load, row, OUTCOME_UNCHANGED);
-		else if (disputed != NULL ||
-				 (disputed = contradiction(batch, row, winner)) != NULL)
-			scd2_refuse_invalid(load, row, NULL, ambiguity(batch, row, disputed));
-		else
-		{
-			/* Equal rows share a fate; the one that goes on carries the watermark. */
-			int64 copies = winner->copies + 1;
-
-			if (load->watermark != NULL &&
-				scd2_watermark_exceeds(load->watermark, row, winner))
-				scd2_row_copy(batch->layout, winner, row);
-			winner->copies = copies;
-		}
-		MemoryContextSwitchTo(caller);
+		challenge(batch, row, winner);
 		consume(batch, row);
 	}
 
-	if (disputed != NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
-
-		scd2_refuse_invalid(load, winner, NULL, ambiguity(batch, winner, disputed));
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(batch->scratch);
-	}
-	return disputed == NULL;
+	is_agreed = batch->disputed == NULL;
+	if (!is_agreed)
+		give_up(batch, winner, false);
+	MemoryContextSwitchTo(caller);
+	return is_agreed;
 }
 
 /* The entity's next row that counts, in order of time; ROW_NONE at the end. */
@@ -322,4 +352,6 @@ void
 scd2_batch_end(Batch *batch)
 {
 	scd2_sorter_end(&batch->sorter);
+	ExecDropSingleTupleTableSlot(batch->rival_slot);
+	tuplestore_end(batch->rivals);
 }

@@ -8,10 +8,8 @@
  */
 #include "postgres.h"
 
-#include <ctype.h>
 #include <float.h>
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
@@ -19,11 +17,13 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
+#include "utils/formatting.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
-#include "utils/resowner.h"
 
 #include "load/load.h"
 
@@ -40,6 +40,9 @@ struct Converter
 	Oid to;
 	Step step;			/* NULL if they are stored alike */
 	bool blank_is_null; /* as in a CSV file */
+	bool may_round;		/* an event's time is rounded to microseconds in any case */
+	bool holds_times;	/* a type whose input follows TimeZone or DateStyle */
+	Converter *element; /* for to_array; NULL if the elements are stored alike */
 
 	ExprContext *context;
 	ExprState *forward; /* for by_casts */
@@ -50,6 +53,7 @@ struct Converter
 };
 
 static const char *const would_change = "it would be rounded or cut";
+static const char *const too_fine = "it is finer than a microsecond";
 
 /* The instant that a stored time stands for.  A date is the start of a business day. */
 TimestampTz
@@ -62,40 +66,30 @@ scd2_stored_instant(const History *history, const char *column, TimeValue time)
 	return scd2_from_wall_clock(time.value, scd2_source_zone(history, column));
 }
 
-/* Catches the errors that are the value's fault. */
+typedef struct Attempt
+{
+	Step step;
+	Converter *converter;
+	Datum *value;
+	const char *cause;
+} Attempt;
+
+static void
+attempt_step(void *arg)
+{
+	Attempt *attempt = arg;
+
+	attempt->cause = attempt->step(attempt->converter, attempt->value);
+}
+
+/* For steps that may raise an error. */
 static const char *
 guarded(Step step, Converter *converter, Datum *value)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	const char *volatile cause = NULL;
+	Attempt attempt = {step, converter, value};
+	const char *message = scd2_try(attempt_step, &attempt);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		cause = step(converter, value);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		int category = ERRCODE_TO_CATEGORY(geterrcode());
-
-		if (category != ERRCODE_DATA_EXCEPTION &&
-			category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-			geterrcode() != ERRCODE_SYNTAX_ERROR)
-			PG_RE_THROW();
-
-		MemoryContextSwitchTo(context);
-		cause = CopyErrorData()->message;
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return cause;
+	return message != NULL ? message : attempt.cause;
 }
 
 static char *
@@ -125,7 +119,7 @@ read_time(const Converter *converter, Datum value, TimeValue *time)
 	cause = scd2_parse_iso8601(text, time);
 	if (cause == NULL && time->shape == SHAPE_MONTH)
 		return "it names a month, not a day";
-	return cause == NULL && time->rounded ? "it is finer than a microsecond" : cause;
+	return cause == NULL && time->rounded && !converter->may_round ? too_fine : cause;
 }
 
 static const char *
@@ -268,25 +262,117 @@ to_text(Converter *converter, Datum *value)
 	return NULL;
 }
 
+/* What the input functions of times, intervals and their ranges let pass in silence. */
+static const char *
+check_time_text(Oid type, const char *text)
+{
+	static const char *const moving[] = {"now", "today", "tomorrow", "yesterday"};
+	char *folded = asc_tolower(text, strlen(text));
+
+	for (size_t i = 0; i < lengthof(moving); i++)
+	{
+		if (strstr(folded, moving[i]) != NULL)
+			return "it means another time whenever it is read";
+	}
+	for (const char *dot = strchr(text, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
+	{
+		size_t digits = strspn(dot + 1, DIGITS);
+
+		if (digits > 6 && strspn(dot + 7, "0") < digits - 6)
+			return too_fine;
+	}
+	if ((type == TIMEOID && folded[strspn(folded, DIGITS ":. apm")] != '\0') ||
+		(type == TIMETZOID && strcspn(text, "-/") < strcspn(text, ":")))
+		return "it is more than a time of day";
+	return NULL;
+}
+
 static const char *
 by_input(Converter *converter, Datum *value)
 {
-	char *text = converter->to == UUIDOID ? trimmed_text(converter, *value)
-										  : scd2_value_text(converter->from, *value);
+	Oid to = converter->to;
+	char *text = to == UUIDOID ? trimmed_text(converter, *value)
+							   : scd2_value_text(converter->from, *value);
+	bool is_canonical;
 
-	*value = scd2_text_value(converter->to, text);
+	*value = scd2_text_value(to, text);
+	if (converter->holds_times && !type_is_rowtype(to))
+		return check_time_text(to, text);
+	if (to != NAMEOID && to != CHAROID && to != CASHOID)
+		return NULL;
 
-	/* These two cut long input without complaint. */
-	if ((converter->to == NAMEOID || converter->to == CHAROID) &&
-		strcmp(text, scd2_value_text(converter->to, *value)) != 0)
-		return would_change;
-	return NULL;
+	/* These cut or round without complaint. */
+	is_canonical = strcmp(text, scd2_value_text(to, *value)) == 0;
+	return is_canonical || (to == CASHOID && scd2_looks_numeric(scd2_trim(text)) &&
+							is_number(DirectFunctionCall1(cash_numeric, *value), text))
+			   ? NULL
+			   : would_change;
+}
+
+/* A result that another zone or order of day and month would change was a guess. */
+static const char *
+without_guessing(Step step, Converter *converter, Datum *value)
+{
+	Datum other = *value;
+	const char *cause = guarded(step, converter, value);
+	int level;
+
+	if (cause != NULL || !converter->holds_times)
+		return cause;
+
+	level = NewGUCNestLevel();
+	scd2_set_local("timezone", "UTC-9");
+	scd2_set_local("datestyle", "ISO, DMY");
+	if (guarded(step, converter, &other) != NULL ||
+		!scd2_values_equal(converter->to_equality, *value, false, other, false))
+		cause = "its zone, or the order of its day and month, is ambiguous";
+	scd2_unpin(level);
+	return cause;
 }
 
 static const char *
 from_text(Converter *converter, Datum *value)
 {
-	return guarded(by_input, converter, value);
+	return without_guessing(by_input, converter, value);
+}
+
+static const char *
+split_text(Converter *converter, Datum *value)
+{
+	*value = scd2_text_value(TEXTARRAYOID, trimmed_text(converter, *value));
+	return NULL;
+}
+
+/* Element by element, each under the rules of its type. */
+static const char *
+to_array(Converter *converter, Datum *value)
+{
+	const char *cause =
+		scd2_is_text_type(converter->from) ? guarded(split_text, converter, value) : NULL;
+	Oid type = get_element_type(converter->to);
+	ArrayType *array;
+	Datum *values;
+	bool *nulls;
+	int count;
+	int16 length;
+	bool by_value;
+	char alignment;
+
+	if (cause != NULL)
+		return cause;
+	array = DatumGetArrayTypeP(*value);
+	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &values,
+					  &nulls, &count);
+	for (int i = 0; converter->element != NULL && cause == NULL && i < count; i++)
+		cause = scd2_convert(converter->element, &values[i], &nulls[i]);
+
+	get_typlenbyvalalign(type, &length, &by_value, &alignment);
+	if (cause == NULL)
+		*value = PointerGetDatum(construct_md_array(values, nulls, ARR_NDIM(array),
+													ARR_DIMS(array), ARR_LBOUND(array),
+													type, length, by_value, alignment));
+	return cause;
 }
 
 /* False if the result is NULL. */
@@ -319,7 +405,7 @@ there_and_back(Converter *converter, Datum *value)
 static const char *
 by_casts(Converter *converter, Datum *value)
 {
-	return guarded(there_and_back, converter, value);
+	return without_guessing(there_and_back, converter, value);
 }
 
 static const char *
@@ -352,6 +438,24 @@ prepare_cast(Oid from, Oid to, int32 typmod)
 	return ExecInitExpr(expression_planner((Expr *) cast), NULL);
 }
 
+/* Not int2vector and its like, which have elements but a syntax of their own. */
+static bool
+is_true_array(Oid type)
+{
+	return type_is_array(type) && get_array_type(get_element_type(type)) == type;
+}
+
+static bool
+holds_times(Oid type)
+{
+	if (type_is_multirange(type))
+		type = get_multirange_range(type);
+	if (type_is_range(type))
+		type = getBaseType(get_range_subtype(type));
+	return TypeCategory(type) == TYPCATEGORY_DATETIME || type == INTERVALOID ||
+		   type_is_rowtype(type);
+}
+
 static Step
 choose_step(Oid from, Oid to)
 {
@@ -370,6 +474,8 @@ choose_step(Oid from, Oid to)
 		return to_boolean;
 	if (scd2_is_text_type(to) && to != NAMEOID)
 		return to_text;
+	if (is_true_array(to) && (is_text || is_true_array(from)))
+		return to_array;
 	return is_text ? from_text : by_casts;
 }
 
@@ -392,6 +498,11 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 	converter->blank_is_null = scd2_is_text_type(converter->from) &&
 							   !scd2_is_text_type(converter->to) &&
 							   converter->to != BYTEAOID;
+	converter->may_round =
+		history->event_time && column == &history->columns[history->effective];
+	converter->holds_times = holds_times(converter->to);
+	converter->to_equality =
+		scd2_equality(converter->to, get_typcollation(converter->to));
 	converter->context = CreateStandaloneExprContext();
 	if (converter->step == by_casts)
 	{
@@ -399,12 +510,19 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 		converter->backward = prepare_cast(converter->to, converter->from, -1);
 		converter->from_equality = scd2_equality(from, get_typcollation(from));
 	}
-	if (is_limited)
+	if (converter->step == to_array)
 	{
-		converter->constrain = prepare_cast(converter->to, column->type, column->typmod);
-		converter->to_equality =
-			scd2_equality(converter->to, get_typcollation(converter->to));
+		Column element = {
+			.name = column->name, .type = get_element_type(converter->to), .typmod = -1};
+
+		element.base_type = getBaseType(element.type);
+		converter->element = scd2_converter(
+			history, &element,
+			is_true_array(converter->from) ? get_element_type(converter->from) : TEXTOID,
+			-1);
 	}
+	if (is_limited)
+		converter->constrain = prepare_cast(converter->to, column->type, column->typmod);
 	return converter;
 }
 

@@ -29,7 +29,8 @@ struct Decider
 	const History *history;
 	MemoryContext scratch; /* reset after each instant */
 	ColumnSet missing;	   /* columns that keep their previous value */
-	bool implies_rank;	   /* a version keeps the order_by values of its first event */
+
+	ColumnSet compared; /* the tracked columns that the source has */
 
 	/* For the current entity. */
 	const Entity *entity;
@@ -37,6 +38,7 @@ struct Decider
 	Timeline timeline;
 	Row input;		/* the next new row */
 	Instant now;	/* the instant in hand */
+	bool *unknown;	/* its stored event has no value of its own in this column */
 	Instant next;	/* the next stored one */
 	bool confirmed; /* this load has repeated an event of the stored version in effect */
 	TimestampTz last_input;
@@ -74,16 +76,14 @@ scd2_decider(Load *load)
 	decider->scratch =
 		AllocSetContextCreate(load->context, "scd2 decide", ALLOCSET_DEFAULT_SIZES);
 
-	decider->implies_rank = true;
 	for (int c = 0; c < history->ncolumns; c++)
 	{
-		bool ranks = history->event_time && scd2_is_member(history->order, c);
-
-		if (!scd2_provides(load, c) && !ranks)
+		if (!scd2_provides(load, c))
 			scd2_add_member(&decider->missing, c);
-		if (ranks && history->columns[c].role == COLUMN_OVERWRITE)
-			decider->implies_rank = false;
+		else if (history->columns[c].role == COLUMN_TRACKED)
+			scd2_add_member(&decider->compared, c);
 	}
+	decider->unknown = palloc0(sizeof(bool) * history->ncolumns);
 
 	scd2_timeline_init(&decider->timeline, load);
 	scd2_row_init(decider->layout, &decider->input);
@@ -116,6 +116,25 @@ derive(Decider *decider, Row *row, const Row *model, RowKind kind)
 	row->table = InvalidOid;
 }
 
+/*
+ * A remembered event leaves out tracked values that its version has.  Those it
+ * does have count, as after a column began to be tracked, but not in the part
+ * of the past that this load leaves alone.
+ */
+static void
+complete_event(Decider *decider)
+{
+	Row *event = &decider->now.event;
+
+	memcpy(decider->unknown, event->nulls, sizeof(bool) * decider->layout->ncolumns);
+	foreach_column(c, decider->history->tracked)
+	{
+		if (event->nulls[c] || event->at < decider->since)
+			scd2_row_take(event, &decider->timeline.cover, (ColumnSet){1, &c});
+	}
+	scd2_row_own(decider->layout, event);
+}
+
 /* Spells out the stored event or mark of the instant in hand. */
 static void
 recall_instant(Decider *decider)
@@ -131,86 +150,96 @@ recall_instant(Decider *decider)
 		decider->confirmed = false;
 	}
 	else if (is_first)
-		now->event.kind = now->mark.kind = ROW_NONE; /* older than what was fetched */
-
-	if (now->event.kind == ROW_LIVE)
 	{
-		scd2_row_take(&now->event, &timeline->cover, decider->history->tracked);
-		scd2_row_own(decider->layout, &now->event);
+		/* Older than the versions fetched, or left over from some deleted by hand. */
+		if (now->at < decider->since)
+			now->event.kind = now->mark.kind = ROW_NONE;
+		forget(decider, &now->event);
+		forget(decider, &now->mark);
 	}
-	if (version->kind == ROW_NONE || now->event.kind != ROW_NONE)
-		return;
 
-	if (now->mark.kind == ROW_NONE)
+	if (version->kind != ROW_NONE && now->event.kind == ROW_NONE &&
+		now->mark.kind == ROW_NONE)
 	{
 		if (version->kind == ROW_VERSION)
 			derive(decider, &now->event, version, ROW_LIVE);
 		else if (is_first && now->at >= decider->since)
-			derive(decider, &now->event, version,
-				   ROW_DELETE); /* nothing to be absent from */
+			derive(decider, &now->event, version, ROW_DELETE); /* absent from nothing */
 		else
 			derive(decider, &now->mark, version, ROW_ABSENT);
 	}
 
-	/* The event behind a mark was not fetched, but the version has its values. */
-	if (is_first && now->mark.kind != ROW_NONE && timeline->last_event.kind == ROW_NONE)
+	if (now->event.kind == ROW_LIVE)
+		complete_event(decider);
+	else if (is_first && now->event.kind == ROW_NONE && now->mark.kind != ROW_NONE &&
+			 timeline->last_event.kind == ROW_NONE)
 	{
+		/* The event behind this mark was not fetched, but the version has its values. */
 		derive(decider, &timeline->last_event, version, ROW_LIVE);
 		timeline->last_event.at = DT_NOBEGIN;
 	}
 }
 
-/* Was the stored version written before the history had this column? */
+/* May a repeat of the stored event bring a value for this column? */
 static bool
-predates(const Decider *decider, int c)
+is_fillable(const Decider *decider, int c)
 {
 	const Column *column = &decider->history->columns[c];
-	const Row *stored = &decider->timeline.stored;
 
 	/* An ignored column may differ in any repeat, so only its first load fills it. */
-	return stored->nulls[c] && stored->recorded_at < column->added_at &&
+	return decider->unknown[c] && column->added_at != DT_NOBEGIN &&
 		   (column->role != COLUMN_IGNORED ||
 			column->added_at == decider->load->run.start);
 }
 
 /*
- * If the row repeats the stored event but for columns that came later, gives
- * their values to the version, and returns true.  Once an earlier event of the
- * version has been repeated, those values are settled, and the row starts a
- * version of its own.
+ * A value for a new column goes to the whole version, if that is older than the
+ * column, and no earlier event of it has had a say.  Otherwise it holds from
+ * this event on.
  */
-static bool
-fill_in(Decider *decider, const Row *row)
+static void
+spread(Decider *decider, const Row *row, int c)
 {
 	Timeline *timeline = &decider->timeline;
+
+	if (!decider->confirmed && !timeline->pending &&
+		timeline->version.at == timeline->stored.at && timeline->cover.nulls[c] &&
+		timeline->stored.recorded_at < decider->history->columns[c].added_at)
+	{
+		scd2_row_take(&timeline->version, row, (ColumnSet){1, &c});
+		scd2_row_own(decider->layout, &timeline->version);
+	}
+	scd2_row_take(&timeline->cover, row, (ColumnSet){1, &c});
+	scd2_row_own(decider->layout, &timeline->cover);
+}
+
+/* True if the row repeats the stored event, but has values for columns added since. */
+static bool
+fill_in(Decider *decider, Row *row)
+{
+	const Row *event = &decider->now.event;
 	ColumnSet filled = {0};
 
 	if (decider->history->settings.added_columns == NIL || row->kind != ROW_LIVE ||
-		decider->now.event.kind != ROW_LIVE)
+		event->kind != ROW_LIVE)
 		return false;
 
 	for (int c = 0; c < decider->layout->ncolumns; c++)
 	{
-		if (scd2_rows_equal(decider->layout, row, &decider->now.event,
-							(ColumnSet){1, &c}))
-			continue;
-		if (predates(decider, c))
+		if (is_fillable(decider, c) && !row->nulls[c] && scd2_provides(decider->load, c))
 			scd2_add_member(&filled, c);
-		else if (decider->history->columns[c].role == COLUMN_TRACKED)
+		else if (is_fillable(decider, c))
+			scd2_row_take(row, event,
+						  (ColumnSet){1, &c}); /* it knows no more than the event */
+		else if (decider->history->columns[c].role == COLUMN_TRACKED &&
+				 !scd2_rows_equal(decider->layout, row, event, (ColumnSet){1, &c}))
 			return false;
 	}
-	if (filled.count == 0)
-		return false;
+	scd2_row_own(decider->layout, row);
 
-	if (!decider->confirmed && !timeline->pending &&
-		timeline->version.at == timeline->stored.at)
-	{
-		scd2_row_take(&timeline->version, row, filled);
-		scd2_row_own(decider->layout, &timeline->version);
-	}
-	scd2_row_take(&timeline->cover, row, filled);
-	scd2_row_own(decider->layout, &timeline->cover);
-	return true;
+	foreach_column(c, filled)
+		spread(decider, row, c);
+	return filled.count > 0;
 }
 
 /* Would the history look different with this row at the instant in hand? */
@@ -237,42 +266,75 @@ changes_state(const Decider *decider, const Row *row)
 	return !scd2_same_state(decider->layout, row, state);
 }
 
+/* Of a row in the same state as its event: does it bring nothing else either? */
+static bool
+is_repeat(const Decider *decider, const Row *row, bool is_past, bool in_window)
+{
+	const History *history = decider->history;
+	const Row *event = &decider->now.event;
+
+	if (row->kind == ROW_DELETE)
+		return true;
+
+	/* A correction is meant for every column. */
+	if (in_window || !history->event_time)
+		return scd2_rows_equal(decider->layout, row, event, decider->layout->all);
+
+	/* Only the newest row's overwrite values show. */
+	return is_past || scd2_rows_equal(decider->layout, row, event, history->overwrite);
+}
+
 static Verdict
-judge(Decider *decider, const Row *row, bool in_window)
+judge(Decider *decider, Row *row, bool in_window)
 {
 	const History *history = decider->history;
 	const Row *event = &decider->now.event;
 	bool is_past = history->event_time && row->at < decider->entity->newest;
 	int rank = 1;
+	bool fills;
 	bool changes;
 
 	if (event->kind != ROW_NONE)
-		rank = history->event_time
-				   ? scd2_rows_compare(decider->layout, row, event, history->order)
-				   : 0;
+		rank = history->event_time ? scd2_compare_rank(decider->layout, row, event) : 0;
 	if (rank < 0 && !in_window)
 		return VERDICT_NONE;
 
+	fills = rank == 0 && history->event_time && fill_in(decider, row);
+	decider->confirmed |= rank == 0;
+	if (fills)
+		return VERDICT_FILL;
+
 	changes = changes_state(decider, row);
-	if (rank == 0)
-	{
-		bool fills = history->event_time && fill_in(decider, row);
-
-		decider->confirmed = true;
-		if (fills)
-			return VERDICT_FILL;
-
-		/* Only the newest row's overwrite values show. */
-		if (!changes &&
-			(row->kind == ROW_DELETE || (is_past && !in_window) ||
-			 scd2_rows_equal(decider->layout, row, event, history->overwrite)))
-			return VERDICT_NONE;
-		if (history->event_time && (changes || !is_past))
-			return VERDICT_RESTATE;
-	}
+	if (rank == 0 && !changes && is_repeat(decider, row, is_past, in_window))
+		return VERDICT_NONE;
+	if (rank == 0 && history->event_time && (changes || !in_window))
+		return VERDICT_RESTATE;
 	if (!changes)
 		return VERDICT_QUIET;
 	return is_past ? VERDICT_RESTATE : VERDICT_CHANGE;
+}
+
+/* Gives the columns that the source lacks their previous values. */
+static void
+carry_over(Decider *decider, Row *row)
+{
+	const Row *from = &decider->now.event;
+	const Row *next = &decider->next.version;
+
+	if (from->kind != ROW_LIVE)
+		from = &decider->timeline.version;
+
+	/* They are not compared, so they cannot keep a first version from starting earlier.
+	 */
+	if (from->kind == ROW_NONE && next->kind == ROW_VERSION && row->kind == ROW_LIVE &&
+		scd2_rows_equal(decider->layout, row, next, decider->compared))
+		from = next;
+
+	if (from->kind != ROW_NONE)
+	{
+		scd2_row_take(row, from, decider->missing);
+		scd2_row_own(decider->layout, row);
+	}
 }
 
 static void
@@ -290,16 +352,10 @@ admit(Decider *decider, bool in_window)
 	Load *load = decider->load;
 	Instant *now = &decider->now;
 	Row *row = &decider->input;
-	const Row *previous =
-		now->event.kind == ROW_LIVE ? &now->event : &decider->timeline.version;
 	Verdict verdict;
 
-	if (decider->missing.count > 0 && previous->kind != ROW_NONE)
-	{
-		scd2_row_take(row, previous, decider->missing);
-		scd2_row_own(decider->layout, row);
-	}
-
+	if (decider->missing.count > 0)
+		carry_over(decider, row);
 	verdict = judge(decider, row, in_window);
 	if (verdict == VERDICT_RESTATE && load->on_late != LATE_RESTATE)
 	{
@@ -384,16 +440,19 @@ mark_return(Decider *decider)
 
 /* Stores what the resulting versions do not imply. */
 static void
-remember(Decider *decider, bool is_boundary, bool is_new, bool has_new_mark)
+remember(Decider *decider, bool is_boundary, bool has_new_mark)
 {
 	Instant *now = &decider->now;
 	bool has_mark = now->mark.kind != ROW_NONE;
 	bool has_event = now->event.kind != ROW_NONE;
 
-	if (has_event && !is_remembered(&now->event) &&
-		(!is_boundary || has_mark || now->event.kind == ROW_DELETE ||
-		 (is_new && !decider->implies_rank)))
-		scd2_emit(decider->load, ACTION_REMEMBER, &now->event);
+	if (has_event && !is_remembered(&now->event))
+	{
+		if (is_boundary && !has_mark && now->event.kind == ROW_LIVE)
+			scd2_timeline_imply(&decider->timeline, &now->event);
+		else
+			scd2_emit(decider->load, ACTION_REMEMBER, &now->event);
+	}
 	if (has_mark && !is_remembered(&now->mark) &&
 		(!is_boundary || has_event || has_new_mark))
 		scd2_emit(decider->load, ACTION_REMEMBER, &now->mark);
@@ -413,17 +472,16 @@ decide_instant(Decider *decider, bool has_input, bool marks)
 
 	recall_instant(decider);
 
-	/* Nor does a mark outlive the events that it took its values from. */
-	if (in_window || timeline->last_event.kind == ROW_NONE)
-	{
-		if (in_window || now->event.kind == ROW_NONE)
-			forget(decider, &now->mark);
-		if (in_window && !has_input)
-			forget(decider, &now->event);
-	}
-
 	if (has_input)
 		verdict = admit(decider, in_window);
+	else if (in_window)
+		forget(decider, &now->event);
+
+	/* A mark does not outlive the events that it takes its values from. */
+	if ((in_window && load->forgets_marks) ||
+		(timeline->last_event.kind == ROW_NONE && now->event.kind == ROW_NONE))
+		forget(decider, &now->mark);
+
 	if (marks && decider->entity->absent)
 		mark_absence(decider);
 	else if (marks)
@@ -435,7 +493,7 @@ decide_instant(Decider *decider, bool has_input, bool marks)
 	if (verdict != VERDICT_NONE)
 		count_input(decider, outcome_of(decider, verdict, is_boundary, before));
 	if (decider->history->event_time)
-		remember(decider, is_boundary, verdict != VERDICT_NONE, marks);
+		remember(decider, is_boundary, marks);
 }
 
 /* In sync time a version starts at "at", or just after the one before. */
@@ -506,7 +564,8 @@ scd2_decide(Decider *decider, const Entity *entity)
 	decider->last_input = DT_NOBEGIN;
 	decider->may_return = false;
 	scd2_timeline_begin(&decider->timeline, entity);
-	scd2_batch_recall(load->batch, entity);
+	if (!scd2_batch_recall(load->batch, entity) && entity->open.kind == ROW_VERSION)
+		load->live_entities++;
 	scd2_stored_next(load->stored, &decider->next);
 	read_input(decider);
 

@@ -65,7 +65,8 @@ significant_columns(const Load *load)
 
 		if (!scd2_provides(load, c))
 			continue;
-		if (column->role != COLUMN_IGNORED || c == history->effective ||
+		if (column->role != COLUMN_IGNORED ||
+			(load->correcting && !history->event_time) || c == history->effective ||
 			scd2_is_member(history->order, c) || column->added_at == load->run.start ||
 			/* A skipped row advances it, and may yet be rejected with a twin. */
 			(c == history->watermark && load->reject_invalid))
@@ -142,7 +143,6 @@ take_version(TupleTableSlot *slot, void *arg)
 
 	scd2_tick(load, "reading open versions");
 	scd2_row_from_slot(&load->layout, &filter->version, slot);
-	load->live_entities++;
 	if (!add_entry(filter, &filter->version) && load->complete)
 		scd2_absence_note_version(load->absence, &filter->version);
 }
@@ -252,6 +252,7 @@ scd2_filter_skips(Filter *filter, const Row *row)
 	if (entry == NULL || entry->seen)
 		return false;
 	entry->seen = true;
+	filter->load->live_entities++;
 	return true;
 }
 

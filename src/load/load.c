@@ -18,7 +18,6 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
@@ -55,16 +54,18 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 {
 	Load *load;
 	History *history;
+	List *tables;
 
 	if (!dry_run)
 		PreventCommandIfReadOnly(psprintf("scd2_%s()", kind));
 	scd2_connect();
 
 	/* A loader that holds the source may be about to queue for the history. */
-	if (OidIsValid(source))
-		LockRelationOid(source, AccessShareLock);
+	tables = OidIsValid(source) ? scd2_lock_tables(source) : NIL;
 	history = scd2_history_for_writing(relid);
+	tables = list_concat(tables, scd2_lock_tables(relid));
 	push_snapshot();
+	scd2_require_visible(tables);
 
 	load = palloc0(sizeof(Load));
 	load->history = history;
@@ -74,11 +75,13 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 	load->window_start = load->window_end = DT_NOEND;
 	load->reject_invalid = strcmp(history->settings.on_invalid, "reject") == 0;
 
+	scd2_warn_of_lost_state(history);
 	load->run.kind = kind;
 	load->run.state = scd2_previous_run(history);
 	load->run.state.run_id++;
 	load->run.start = load->run.at = load->last_report = GetCurrentTimestamp();
 	load->horizon = horizon(history, load->run.start);
+	scd2_note_added_columns(history, load->run.start);
 	if (!dry_run)
 		scd2_maintain_companions(history);
 

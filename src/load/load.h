@@ -154,12 +154,13 @@ typedef struct Load
 	List *scope;
 	TimestampTz window_start; /* stored events in [start, end) give way */
 	TimestampTz window_end;
+	bool forgets_marks; /* and so do marks */
 
 	/* What the pipeline finds. */
 	bool history_is_empty;
 	bool reject_invalid;
 	TimestampTz horizon; /* the latest time that max_future allows */
-	int64 live_entities; /* before a complete load */
+	int64 live_entities; /* of those that the load has, or could find absent */
 	int64 absent_entities;
 	int64 reopened;
 	int64 ticks;
@@ -206,12 +207,18 @@ extern void scd2_row_copy(const Layout *layout, Row *row, const Row *from);
 extern void scd2_row_from_slot(const Layout *layout, Row *row, TupleTableSlot *slot);
 extern void scd2_row_pack(const Layout *layout, Row *row);
 extern void scd2_row_spool(const Layout *layout, Row *row, Tuplestorestate *store);
+extern bool scd2_row_unspool(const Layout *layout, Row *row, Tuplestorestate *store,
+							 TupleTableSlot *slot);
 extern bool scd2_row_is_deleted(const Row *row);
 extern bool scd2_rows_equal(const Layout *layout, const Row *a, const Row *b,
 							ColumnSet columns);
 extern bool scd2_same_state(const Layout *layout, const Row *a, const Row *b);
 extern int scd2_rows_compare(const Layout *layout, const Row *a, const Row *b,
 							 ColumnSet columns);
+
+/* rank.c */
+extern int scd2_compare_rank(const Layout *layout, const Row *a, const Row *b);
+extern char *scd2_compare_rank_sql(const History *history, const char *a, const char *b);
 
 /* sorter.c */
 typedef struct SortColumn
@@ -311,7 +318,7 @@ extern void scd2_batch_add(Batch *batch, Row *row);
 extern void scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind);
 extern Tuplestorestate *scd2_batch_sort(Batch *batch);
 extern bool scd2_batch_next_entity(Batch *batch, Entity *entity);
-extern void scd2_batch_recall(Batch *batch, const Entity *entity);
+extern bool scd2_batch_recall(Batch *batch, const Entity *entity);
 extern bool scd2_batch_next_row(Batch *batch, Row *winner);
 extern void scd2_batch_end(Batch *batch);
 
@@ -337,6 +344,7 @@ typedef struct Timeline
 	bool has_twin; /* and the two are equal */
 
 	Row version;	/* the resulting version in effect */
+	Row founder;	/* the event that only it implies, in event time; or ROW_NONE */
 	Row claim;		/* the stored version whose id that gets */
 	bool is_weak;	/* they share their start only, not their values */
 	Row last_event; /* the latest event so far, marks aside */
@@ -346,6 +354,8 @@ extern void scd2_timeline_init(Timeline *timeline, Load *load);
 extern void scd2_timeline_begin(Timeline *timeline, const Entity *entity);
 extern void scd2_timeline_enter(Timeline *timeline, const Row *stored);
 extern bool scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new);
+extern void scd2_timeline_imply(Timeline *timeline, const Row *event);
+extern bool scd2_versions_drift(const History *history);
 extern void scd2_timeline_end(Timeline *timeline);
 
 /* decide.c */

@@ -76,7 +76,8 @@ begin_spool(Load *load)
 typedef enum Selection
 {
 	SELECT_KEY,
-	SELECT_SIGNIFICANT, /* all but the columns that churn */
+	SELECT_SIGNIFICANT, /* all but the ignored */
+	SELECT_STEADY,		/* all but those that loaders rewrite on every sync */
 	SELECT_ALL
 } Selection;
 
@@ -85,6 +86,9 @@ is_selected(const History *history, int c, Selection selection)
 {
 	if (selection == SELECT_KEY)
 		return history->columns[c].role == COLUMN_KEY;
+	if (selection == SELECT_STEADY)
+		return history->columns[c].role != COLUMN_IGNORED ||
+			   !scd2_is_loader_column(history->columns[c].name);
 	return selection == SELECT_ALL || history->columns[c].role != COLUMN_IGNORED ||
 		   c == history->effective || scd2_is_member(history->order, c);
 }
@@ -149,8 +153,10 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 	values[count + REJECT_KEY] = columns_json(
 		load, row, has_key(load->history, row) ? NULL : original, SELECT_KEY, NULL);
 	values[count + REJECT_ROW] = columns_json(load, row, original, SELECT_ALL, NULL);
-	values[count + REJECT_IDENTITY] =
-		columns_json(load, row, original, SELECT_SIGNIFICANT, problem.column);
+	/* Without a key, any column may be what tells two rows apart. */
+	values[count + REJECT_IDENTITY] = columns_json(
+		load, row, original,
+		has_key(load->history, row) ? SELECT_SIGNIFICANT : SELECT_STEADY, problem.column);
 	tuplestore_putvalues(rejects->rows, rejects->desc, values, nulls);
 
 	scd2_count(load, row, OUTCOME_REJECTED);
@@ -180,8 +186,10 @@ scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original, Proble
 	if (!load->reject_invalid)
 	{
 		problem.hint = psprintf(
-			"%s To set such rows aside, pass on_invalid => 'reject' to scd2_track.",
-			problem.hint);
+			"%s %s", problem.hint,
+			load->is_merge
+				? "To set such rows aside, pass on_invalid => 'reject' to scd2_track."
+				: "A window replacement sets no row aside.");
 		scd2_raise_problem(load, row, problem);
 	}
 	set_aside(load, row, original, ROW_INVALID, problem);
@@ -204,24 +212,6 @@ scd2_refuse_late(Load *load, const Row *row, TimestampTz newest)
 	set_aside(load, row, NULL, row->kind, problem);
 }
 
-/* A row's rank, to compare as a record.  There NULL would be the greatest. */
-static char *
-rank_sql(const History *history, const char *alias)
-{
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "ROW(0");
-	foreach_column(c, history->order)
-	{
-		const char *name = quote_identifier(history->columns[c].name);
-
-		appendStringInfo(&sql, ", num_nonnulls(%s.%s), %s.%s", alias, name, alias, name);
-	}
-	appendStringInfoChar(&sql, ')');
-	return sql.data;
-}
-
 /* A stored event supersedes the rejects of its instant that do not outrank it. */
 static void
 drop_superseded(Load *load, const char *table)
@@ -230,10 +220,8 @@ drop_superseded(Load *load, const char *table)
 	char *condition = scd2_same_key_sql(history, "h", "r");
 
 	if (history->event_time)
-		condition = psprintf("%s AND h._scd2_at = r._scd2_at"
-							 " AND (h._scd2_kind = '%c' OR record_le(%s, %s))",
-							 condition, ROW_INVALID, rank_sql(history, "h"),
-							 rank_sql(history, "r"));
+		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
+							 scd2_compare_rank_sql(history, "h", "r"));
 	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->layout.desc);
 	(void) scd2_execute_lookup(
 		psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s", table, condition));
@@ -244,18 +232,24 @@ static void
 store_new(Load *load, const char *table)
 {
 	char *columns = scd2_column_list(load->history, load->layout.all, "");
+	const char *row = "_scd2_row";
+
+	/* The source's "_deleted" has no place among the history's own columns. */
+	if (load->source->deleted != NO_COLUMN && load->history->deleted == NO_COLUMN)
+		row =
+			"CASE WHEN _scd2_kind = 'x' THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_serial = ascii('d')) END || _scd2_row";
 
 	scd2_register_rows("scd2_rows", load->rejects->rows, load->rejects->desc);
 	scd2_execute(
 		"INSERT INTO %s (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
 		" _scd2_reason, _scd2_key, _scd2_row, %s)"
 		" SELECT DISTINCT ON (1) sha256(convert_to("
-		"  concat(_scd2_kind, _scd2_serial, _scd2_identity), getdatabaseencoding())),"
+		"  concat(_scd2_kind, _scd2_serial, jsonb_strip_nulls(_scd2_identity)), getdatabaseencoding())),"
 		" _scd2_kind, _scd2_at, " INT64_FORMAT ", " INT64_FORMAT
 		", _scd2_reason, _scd2_key,"
-		" _scd2_row, %s FROM scd2_rows"
+		" %s, %s FROM scd2_rows"
 		" ON CONFLICT (_scd2_digest) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
-		table, columns, load->run.state.run_id, load->run.state.run_id, columns);
+		table, columns, load->run.state.run_id, load->run.state.run_id, row, columns);
 }
 
 void

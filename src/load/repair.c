@@ -161,6 +161,8 @@ scd2_replace_window(PG_FUNCTION_ARGS)
 			errhint("Undo loads with scd2_rewind, and merge the right exports again."),
 			scd2_errcolumn(load->history, NULL));
 
+	/* Setting a row aside would delete the event that it stands for. */
+	load->reject_invalid = false;
 	set_window(load, bound_argument(load, fcinfo, 2), bound_argument(load, fcinfo, 3));
 	if (load->window_start >= load->window_end)
 		ereport(
@@ -207,6 +209,7 @@ scd2_rewind(PG_FUNCTION_ARGS)
 	scd2_require_argument(fcinfo, 1, "since");
 	load = scd2_begin_load("rewind", relid, InvalidOid, scd2_flag_argument(fcinfo, 2));
 	set_window(load, bound_argument(load, fcinfo, 1), DT_NOEND);
+	load->forgets_marks = true;
 
 	scd2_prepare_load(load, InvalidOid);
 	removed = decide_window(load);

@@ -202,6 +202,21 @@ scd2_row_spool(const Layout *layout, Row *row, Tuplestorestate *store)
 	tuplestore_putvalues(store, layout->desc, row->values, row->nulls);
 }
 
+/* The row is borrowed until the next call.  At the end it becomes ROW_NONE. */
+bool
+scd2_row_unspool(const Layout *layout, Row *row, Tuplestorestate *store,
+				 TupleTableSlot *slot)
+{
+	/* A row read back from disk is allocated now, and freed by the next call. */
+	MemoryContext caller = MemoryContextSwitchTo(layout->context);
+
+	row->kind = ROW_NONE;
+	if (tuplestore_gettupleslot(store, true, false, slot))
+		scd2_row_from_slot(layout, row, slot);
+	MemoryContextSwitchTo(caller);
+	return row->kind != ROW_NONE;
+}
+
 bool
 scd2_row_is_deleted(const Row *row)
 {

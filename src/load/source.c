@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -87,14 +88,13 @@ convert(Reader *reader, int c, bool must_fit)
 
 	scd2_add_member(&reader->unreadable, c);
 	if (must_fit)
-		note_bad_value(
-			reader, reader->map->position[c],
-			scd2_is_time_type(column->base_type) ? ERRCODE_INVALID_DATETIME_FORMAT
-												 : ERRCODE_INVALID_TEXT_REPRESENTATION,
-			psprintf("does not fit type %s",
-					 format_type_with_typemod(column->type, column->typmod)),
-			cause,
-			"Correct the value, convert it in a view, or alter the column's type in the history.");
+		note_bad_value(reader, reader->map->position[c],
+					   scd2_is_time_type(column->base_type)
+						   ? ERRCODE_INVALID_DATETIME_FORMAT
+						   : ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   psprintf("does not fit type %s",
+								format_type_with_typemod(column->type, column->typmod)),
+					   cause, "Correct the value, or convert it in a view.");
 }
 
 static bool
@@ -114,21 +114,39 @@ is_stale(Reader *reader)
 	return stale;
 }
 
-/* True if the row has a key. */
+/* True if the row has a key that an index can hold; if not, one column of it is null. */
 static bool
 check_key(Reader *reader)
 {
+	Row *row = &reader->row;
+	Size width = 0;
+
 	foreach_column(c, reader->history->key)
 	{
 		const char *name = reader->history->columns[c].name;
+		int16 length = TupleDescAttr(reader->load->layout.desc, c)->attlen;
 
-		if (!reader->row.nulls[c])
-			continue;
-		note_problem(reader, ERRCODE_NOT_NULL_VIOLATION, name,
-					 psprintf("a row of source \"%s\" has a null in key column \"%s\"",
-							  reader->map->name, name),
-					 "Give every row a key, or leave such rows out in a view.");
-		return false;
+		if (row->nulls[c])
+		{
+			note_problem(
+				reader, ERRCODE_NOT_NULL_VIOLATION, name,
+				psprintf("a row of source \"%s\" has a null in key column \"%s\"",
+						 reader->map->name, name),
+				"Give every row a key, or leave such rows out in a view.");
+			return false;
+		}
+
+		width += length == -1 ? toast_raw_datum_size(row->values[c]) - VARHDRSZ
+							  : (Size) length;
+		if (width > MAX_KEY_BYTES)
+		{
+			note_bad_value(reader, reader->map->position[c],
+						   ERRCODE_PROGRAM_LIMIT_EXCEEDED, "is too long",
+						   psprintf("a key has at most %d bytes", MAX_KEY_BYTES),
+						   "Use a hash of it as the key, in a view.");
+			row->nulls[c] = true;
+			return false;
+		}
 	}
 	return true;
 }
@@ -176,14 +194,12 @@ read_deletion(Reader *reader)
 	if (position == NO_COLUMN)
 		return;
 
-	/* Listed values are spelt as the source spells them. */
-	if (history->deleted == NO_COLUMN || history->settings.deleted_values != NIL)
-	{
-		if (!reader->slot->tts_isnull[position])
-			cause = scd2_marks_deletion(history, reader->deleted_type,
-										reader->slot->tts_values[position], &deleted);
-	}
-	else if (!reader->row.nulls[history->deleted])
+	/* A listed value may be spelt as in the source, or as in the history. */
+	if ((history->deleted == NO_COLUMN || history->settings.deleted_values != NIL) &&
+		!reader->slot->tts_isnull[position])
+		cause = scd2_marks_deletion(history, reader->deleted_type,
+									reader->slot->tts_values[position], &deleted);
+	if (!deleted && history->deleted != NO_COLUMN && !reader->row.nulls[history->deleted])
 		cause = scd2_marks_deletion(history, history->columns[history->deleted].base_type,
 									reader->row.values[history->deleted], &deleted);
 

@@ -35,14 +35,14 @@ append_column(StringInfo sql, const Column *column, Oid stored_type)
 {
 	const char *name = quote_identifier(column->name);
 
-	if (stored_type == column->type)
+	/* Base types, since a domain might refuse the null. */
+	if (stored_type == column->type || stored_type == column->base_type)
 		appendStringInfo(sql, "h.%s, ", name);
 	else
-		appendStringInfo(sql, "%s::%s%s, ",
-						 OidIsValid(stored_type) ? psprintf("h.%s::pg_catalog.text", name)
-												 : "NULL",
-						 scd2_type_sql(column->type, column->typmod),
-						 scd2_collation_sql(column->collation));
+		appendStringInfo(
+			sql, "%s::%s%s, ",
+			OidIsValid(stored_type) ? psprintf("h.%s::pg_catalog.text", name) : "NULL",
+			scd2_type_sql(column->base_type, -1), scd2_collation_sql(column->collation));
 }
 
 static char *
@@ -121,15 +121,13 @@ entity_condition(const History *history)
 	return sql.data;
 }
 
+/* The time of the entity's last row in a table before its "since". */
 static char *
-range_query(const char *columns, const char *table, const char *entity, const char *time,
-			const char *anchor)
+anchor(const char *table, const char *entity, const char *time)
 {
-	return psprintf("(SELECT %s FROM %s h WHERE %s AND h.%s >= coalesce("
-					"(SELECT h.%s FROM %s h WHERE %s AND h.%s < e._scd2_at%s"
-					" ORDER BY 1 DESC LIMIT 1), '-infinity') ORDER BY h.%s)",
-					columns, table, entity, time, time, table, entity, time, anchor,
-					time);
+	return psprintf("coalesce((SELECT h.%s FROM %s h WHERE %s AND h.%s < e._scd2_at"
+					" ORDER BY 1 DESC LIMIT 1), '-infinity')",
+					time, table, entity, time);
 }
 
 static char *
@@ -137,25 +135,43 @@ timeline_query(const Load *load)
 {
 	const History *history = load->history;
 	const Layout *layout = &load->layout;
-	char *columns = version_columns(layout, layout->all, "e._scd2_serial");
 	char *entity = entity_condition(history);
-	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
-	char *versions;
+	char *versions = psprintf("SELECT %s FROM %s h WHERE %s",
+							  version_columns(layout, layout->all, "e._scd2_serial"),
+							  history->sql, entity);
+	char *first_version = anchor(history->sql, entity, FROM_COLUMN);
+	Oid companion = scd2_find_companion(history, COMPANION_EVENTS);
+	StringInfoData sql;
+	char *first_event;
+	char *events;
 
 	if (!history->event_time && !load->correcting)
-		return psprintf(
-			"SELECT %s FROM %s h WHERE %s AND h._available_until IS NULL OFFSET 0",
-			columns, history->sql, entity);
+		return psprintf("%s AND h._available_until IS NULL OFFSET 0", versions);
 
-	versions = range_query(columns, history->sql, entity, FROM_COLUMN, "");
-	if (!OidIsValid(events) || !scd2_companion_has_rows(events))
-		return versions;
-	return psprintf(
-		"%s UNION ALL %s ORDER BY %d", versions,
-		range_query(scd2_companion_columns(layout, events, "e._scd2_serial"),
-					scd2_relation_sql(events), entity, "_scd2_at",
-					psprintf(" AND h._scd2_kind IN ('%c', '%c')", ROW_LIVE, ROW_DELETE)),
-		layout->ncolumns + FIELD_AT + 1);
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "(%s AND h._available_from >= %s ORDER BY h._available_from)",
+					 versions, first_version);
+	if (!OidIsValid(companion) || !scd2_companion_has_rows(companion))
+		return sql.data;
+
+	events = psprintf("SELECT %s FROM %s h WHERE %s",
+					  scd2_companion_columns(layout, companion, "e._scd2_serial"),
+					  scd2_relation_sql(companion), entity);
+	first_event = anchor(
+		scd2_relation_sql(companion),
+		psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity, ROW_LIVE, ROW_DELETE),
+		"_scd2_at");
+	appendStringInfo(&sql, " UNION ALL (%s AND h._scd2_at >= %s ORDER BY h._scd2_at)",
+					 events, first_event);
+
+	/* The timeline must then know whether that start is remembered already. */
+	if (scd2_versions_drift(history))
+		appendStringInfo(
+			&sql,
+			" UNION ALL (%s AND h._scd2_at = %s AND h._scd2_at < %s ORDER BY h._scd2_at)",
+			events, first_version, first_event);
+	appendStringInfo(&sql, " ORDER BY %d", layout->ncolumns + FIELD_AT + 1);
+	return sql.data;
 }
 
 static void
@@ -199,13 +215,8 @@ scd2_stored_begin(Load *load, Tuplestorestate *entities)
 static void
 unbuffer(Stored *stored)
 {
-	/* A row read back from disk is allocated now, and freed by the next call. */
-	MemoryContext caller = MemoryContextSwitchTo(stored->layout->context);
-
-	stored->buffered.kind = ROW_NONE;
-	if (tuplestore_gettupleslot(stored->buffer, true, false, stored->slot))
-		scd2_row_from_slot(stored->layout, &stored->buffered, stored->slot);
-	MemoryContextSwitchTo(caller);
+	(void) scd2_row_unspool(stored->layout, &stored->buffered, stored->buffer,
+							stored->slot);
 }
 
 /* Moves to an entity, and fills in its "open" and "newest". */

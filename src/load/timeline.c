@@ -22,6 +22,7 @@ scd2_timeline_init(Timeline *timeline, Load *load)
 	scd2_row_init(&load->layout, &timeline->stored);
 	scd2_row_init(&load->layout, &timeline->cover);
 	scd2_row_init(&load->layout, &timeline->version);
+	scd2_row_init(&load->layout, &timeline->founder);
 	scd2_row_init(&load->layout, &timeline->claim);
 	scd2_row_init(&load->layout, &timeline->last_event);
 }
@@ -84,6 +85,11 @@ finish_version(Timeline *timeline, TimestampTz until)
 	if (until == DT_NOEND || timeline->last_event.at >= timeline->newest)
 		overwrite_from(timeline, &timeline->last_event);
 
+	/* Once overwritten or filled in, it no longer tells what its first event was. */
+	if (timeline->founder.kind != ROW_NONE &&
+		!scd2_rows_equal(&load->layout, version, &timeline->founder, load->layout.all))
+		scd2_emit(load, ACTION_REMEMBER, &timeline->founder);
+
 	version->until = until;
 	version->table = InvalidOid;
 	if (claim->kind == ROW_NONE)
@@ -116,7 +122,7 @@ start_version(Timeline *timeline, TimestampTz at, const Row *state, bool is_stor
 		scd2_row_copy(layout, version, is_stored ? &timeline->cover : state);
 	version->kind = deleted ? ROW_TOMBSTONE : ROW_VERSION;
 	version->at = at;
-	timeline->claim.kind = ROW_NONE;
+	timeline->claim.kind = timeline->founder.kind = ROW_NONE;
 }
 
 static void
@@ -134,8 +140,8 @@ claim_pending(Timeline *timeline, bool starts_here, bool is_intact)
 	timeline->is_weak = !is_intact;
 	timeline->pending = false;
 
-	/* A version that starts earlier keeps what newer rows wrote over it. */
-	if (timeline->version.at < timeline->stored.at)
+	/* It keeps what newer rows wrote over it, whichever event now starts it. */
+	if (is_intact)
 		overwrite_from(timeline, &timeline->cover);
 }
 
@@ -164,8 +170,7 @@ scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new)
 
 	if (is_boundary)
 	{
-		/* A tombstone that is left first shows its delete row, not a version that is
-		 * gone. */
+		/* A tombstone that is left first shows its delete row. */
 		bool is_stored = starts_here && is_intact && !is_new &&
 						 !(state->kind == ROW_DELETE && timeline->follows);
 
@@ -176,6 +181,23 @@ scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new)
 	if (instant->event.kind != ROW_NONE)
 		scd2_row_copy(layout, &timeline->last_event, &instant->event);
 	return is_boundary;
+}
+
+/* Can a version's values come to differ from those of the event that started it? */
+bool
+scd2_versions_drift(const History *history)
+{
+	return history->overwrite.count > 0 || history->settings.added_columns != NIL;
+}
+
+/* Says that the version just started is the only record of this event. */
+void
+scd2_timeline_imply(Timeline *timeline, const Row *event)
+{
+	const History *history = timeline->load->history;
+
+	if (scd2_versions_drift(history))
+		scd2_row_copy(&timeline->load->layout, &timeline->founder, event);
 }
 
 void

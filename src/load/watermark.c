@@ -4,7 +4,7 @@
  *
  * The test here is the one that counts.  The same bound goes into the source's
  * query where its column compares alike, so that an index can serve.  A text
- * column is read as times or as numbers, since its spellings do not sort.
+ * column is read as times or as numbers if it can be, since their spellings do not sort.
  */
 #include "postgres.h"
 
@@ -26,7 +26,8 @@ struct Watermark
 	const Column *column;
 	MemoryContext context;
 	bool is_text;
-	Oid type; /* of the two below; for text, invalid until a value tells */
+	Oid type;			 /* of the two below; for text, invalid until a value tells */
+	size_t token_length; /* text that is neither sorts only at one length */
 	SortSupportData ordering;
 	bool has_bound;
 	Datum bound;
@@ -72,6 +73,12 @@ read_lookback(const History *history, Oid type)
 	return amount;
 }
 
+static Oid
+lookback_type(const char *lookback)
+{
+	return scd2_looks_numeric(lookback) ? NUMERICOID : TIMESTAMPTZOID;
+}
+
 void
 scd2_check_lookback(const History *history)
 {
@@ -82,7 +89,7 @@ scd2_check_lookback(const History *history)
 		return;
 	type = history->columns[history->watermark].base_type;
 	if (scd2_is_text_type(type))
-		type = scd2_looks_numeric(lookback) ? NUMERICOID : TIMESTAMPTZOID;
+		type = lookback_type(lookback);
 	(void) read_lookback(history, type);
 }
 
@@ -106,29 +113,50 @@ compare(Watermark *watermark, Datum a, Datum b)
 	return ApplySortComparator(a, false, b, false, &watermark->ordering);
 }
 
+/* What a text column holds, to judge by one value. */
+static Oid
+classify(const char *text)
+{
+	TimeValue time;
+	if (scd2_looks_numeric(text))
+		return NUMERICOID;
+
+	/* Tokens such as ULIDs sort as they are; 03/04/2025 and 0/16B3748 do not. */
+	return scd2_parse_iso8601(text, &time) != NULL && strpbrk(text, "/.,: ") == NULL &&
+				   strchr(text, '-') != text + 2
+			   ? TEXTOID
+			   : TIMESTAMPTZOID;
+}
+
 static const char *
 read_text(Watermark *watermark, const char *text, Datum *value)
 {
+	const char *lookback = watermark->history->settings.lookback;
+	Oid type = watermark->type;
 	TimeValue time;
-	const char *cause;
+	const char *cause = NULL;
 
-	if (!OidIsValid(watermark->type) && scd2_looks_numeric(text))
-		set_type(watermark, NUMERICOID);
-	if (watermark->type == NUMERICOID)
-	{
-		if (!scd2_looks_numeric(text))
-			return "it is not a number, as the watermark is";
-		*value = scd2_text_value(NUMERICOID, text);
-		return NULL;
-	}
+	/* The lookback tells whether 20250310 is a number or a day. */
+	if (!OidIsValid(type))
+		type = lookback ? lookback_type(lookback) : classify(text);
 
-	cause = scd2_parse_iso8601(text, &time);
+	if (type == TIMESTAMPTZOID)
+		cause = scd2_parse_iso8601(text, &time);
+	else if (type == NUMERICOID && !scd2_looks_numeric(text))
+		cause = "it is not a number, as the watermark is";
+	else if (type == TEXTOID && watermark->token_length > 0 &&
+			 strlen(text) != watermark->token_length)
+		cause = "it is not a token of the same length as the watermark";
 	if (cause != NULL)
 		return cause;
+
 	if (!OidIsValid(watermark->type))
-		set_type(watermark, TIMESTAMPTZOID);
-	*value = TimestampTzGetDatum(
-		scd2_stored_instant(watermark->history, watermark->column->name, time));
+		set_type(watermark, type);
+	watermark->token_length = strlen(text);
+	*value = type == TIMESTAMPTZOID
+				 ? TimestampTzGetDatum(scd2_stored_instant(watermark->history,
+														   watermark->column->name, time))
+				 : scd2_text_value(type, text);
 	return NULL;
 }
 
@@ -212,7 +240,10 @@ scd2_watermark_begin(const Load *load)
 	if (!watermark->is_text)
 		set_type(watermark, watermark->column->base_type);
 	else if (stored != NULL)
-		set_type(watermark, scd2_looks_numeric(stored) ? NUMERICOID : TIMESTAMPTZOID);
+	{
+		set_type(watermark, classify(stored));
+		watermark->token_length = strlen(stored);
+	}
 
 	if (stored != NULL)
 	{
