@@ -152,6 +152,23 @@ scd2_shape_names(TupleDesc shape)
 	return names;
 }
 
+/* Control and generated columns too. */
+List *
+scd2_all_column_names(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(relation);
+	List *names = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			names = lappend(names, pstrdup(NameStr(TupleDescAttr(desc, i)->attname)));
+	}
+	relation_close(relation, NoLock);
+	return names;
+}
+
 List *
 scd2_column_names(const History *history)
 {

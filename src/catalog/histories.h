@@ -167,6 +167,7 @@ extern void scd2_require_validity(Oid relid);
 extern void scd2_require_layout(Oid relid);
 extern TupleDesc scd2_source_shape(Oid source, const Settings *settings);
 extern List *scd2_shape_names(TupleDesc shape);
+extern List *scd2_all_column_names(Oid relid);
 extern List *scd2_column_names(const History *history);
 extern Column *scd2_append_column(History *history, Form_pg_attribute model);
 extern char *scd2_column_definition(const Column *column);

@@ -68,15 +68,26 @@ static const Setting all_settings[] = {
 #define LIST_FIELD(settings, setting)                                                    \
 	(*(List **) ((char *) (settings) + (setting)->offset))
 
+static void
+require_well_formed(bool well_formed)
+{
+	if (!well_formed)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("stored settings are malformed"),
+			errhint(
+				"Drop the trigger that holds them and call scd2_track; the rows stay."));
+}
+
 static const Setting *
 find_setting(const char *name)
 {
-	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
-	{
-		if (strcmp(setting->name, name) == 0)
-			return setting;
-	}
-	return NULL;
+	const Setting *setting = all_settings;
+
+	while (setting->name != NULL && strcmp(setting->name, name) != 0)
+		setting++;
+	require_well_formed(setting->name != NULL);
+	return setting;
 }
 
 static void
@@ -168,17 +179,6 @@ scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
 	}
 }
 
-static void
-require_well_formed(bool well_formed)
-{
-	if (!well_formed)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("stored settings are malformed"),
-			errhint(
-				"Drop the trigger that holds them and call scd2_track; the rows stay."));
-}
-
 static char *
 json_string(const JsonbValue *value)
 {
@@ -225,7 +225,6 @@ scd2_settings_from_json(const char *json, const char *history)
 	{
 		const Setting *setting = find_setting(json_string(&value));
 
-		require_well_formed(setting != NULL);
 		(void) JsonbIteratorNext(&iterator, &value, true);
 		if (setting->type == SETTING_LIST)
 			LIST_FIELD(&settings, setting) = json_list(&value);

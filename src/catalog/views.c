@@ -32,22 +32,6 @@ typedef struct ViewName
 	char *name;
 } ViewName;
 
-static List *
-live_column_names(Oid relid)
-{
-	Relation relation = relation_open(relid, AccessShareLock);
-	TupleDesc desc = RelationGetDescr(relation);
-	List *names = NIL;
-
-	for (int i = 0; i < desc->natts; i++)
-	{
-		if (!TupleDescAttr(desc, i)->attisdropped)
-			names = lappend(names, pstrdup(NameStr(TupleDescAttr(desc, i)->attname)));
-	}
-	relation_close(relation, NoLock);
-	return names;
-}
-
 /* A view that this role does not own is not its to alter, whatever alias it uses. */
 static bool
 is_current_view(Oid candidate, Oid relid, Oid role)
@@ -146,8 +130,8 @@ view_options(Oid view)
 static void
 refresh_view(Oid view, Oid relid)
 {
-	List *shown = live_column_names(view);
-	List *wanted = live_column_names(relid);
+	List *shown = scd2_all_column_names(view);
+	List *wanted = scd2_all_column_names(relid);
 
 	scd2_rename_columns(scd2_relation_sql(view), shown, wanted);
 	if (list_length(shown) < list_length(wanted))

@@ -114,7 +114,7 @@ scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 				  const bool *wanted)
 {
 	int level = scd2_pin_styles();
-	FunctionCallInfo fcinfo = palloc0(SizeForFunctionCallInfo(desc->natts * 2));
+	FunctionCallInfo fcinfo = palloc0(SizeForFunctionCallInfo((Size) desc->natts * 2));
 	List *arguments = NIL;
 	FmgrInfo function;
 	Datum result;

@@ -54,9 +54,9 @@ make_field(const History *history, TupleDesc desc, const char *name)
 }
 
 static List *
-field_names(const History *history, TupleDesc desc, FunctionCallInfo fcinfo)
+field_names(const History *history, FunctionCallInfo fcinfo)
 {
-	List *columns = NIL;
+	List *columns = scd2_all_column_names(history->relid);
 	List *names = NIL;
 	ListCell *cell;
 
@@ -67,11 +67,6 @@ field_names(const History *history, TupleDesc desc, FunctionCallInfo fcinfo)
 		return names;
 	}
 
-	for (int i = 0; i < desc->natts; i++)
-	{
-		if (!TupleDescAttr(desc, i)->attisdropped)
-			columns = lappend(columns, NameStr(TupleDescAttr(desc, i)->attname));
-	}
 	foreach(cell, scd2_list_argument(fcinfo, 1, "fields"))
 	{
 		char *name = list_nth(
@@ -208,7 +203,7 @@ scd2_changed_fields(PG_FUNCTION_ARGS)
 
 	foreach(cell, history->settings.key)
 		comparison.key = lappend(comparison.key, make_field(history, desc, lfirst(cell)));
-	foreach(cell, field_names(history, desc, fcinfo))
+	foreach(cell, field_names(history, fcinfo))
 		comparison.fields =
 			lappend(comparison.fields, make_field(history, desc, lfirst(cell)));
 	comparison.from = make_field(history, desc, FROM_COLUMN);
