@@ -48,6 +48,9 @@ SELECT load('A#1', true, 1);
 SELECT load('A#2', true, 1);
 SELECT load('A#3', true, 2);
 SELECT seq FROM h;
+-- Of equal rows the one with the greatest ignored values is stored, whatever their order.
+SELECT load('B#1 B#5 B#3', true, 3), load('B#3 B#1 B#5', true, 3);
+SELECT seq FROM h_current;
 
 -- A key twice: equal rows are one, different ones an error, however the filter fares.
 CALL restart();

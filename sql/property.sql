@@ -7,6 +7,7 @@
 -- What it prints is the kinds of case that its random steps reached.
 SELECT model.drive(1, 30, sync => true);
 SELECT model.drive(2, 20, sync => true, with_overwrite => true, partitioned => true);
+SELECT model.drive(118, 40, sync => true, with_overwrite => true);
 SELECT model.drive(3, 40);
 SELECT model.drive(4, 40);
 SELECT model.drive(5, 20, latest => true);

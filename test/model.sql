@@ -198,6 +198,8 @@ BEGIN
 
     PERFORM expect('id of a version that stayed', h._version_id::text, b.version_id::text)
     FROM h JOIN before b ON (h.id, h._available_from, h._deleted) = (b.id, b.starts, b.gone) AND h.v IS NOT DISTINCT FROM b.v;
+    PERFORM expect('id of a version corrected in place', (_version_id IN (SELECT version_id FROM before))::text, 'true')
+    FROM h WHERE (id, _available_from) IN (SELECT id, starts FROM before);
     PERFORM expect('owner of an old id', h.id::text, (SELECT id FROM before WHERE version_id = h._version_id)::text)
     FROM h WHERE _version_id <= (SELECT max(version_id) FROM before);
     PERFORM expect('fate of a version that nothing corrected', (SELECT ROW(_deleted, _deleted OR v IS NOT DISTINCT FROM b.v,

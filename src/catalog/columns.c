@@ -271,12 +271,18 @@ scd2_rename_columns(const char *relation, List *from, List *to)
 	}
 }
 
+bool
+scd2_is_sortable(const Column *column)
+{
+	return OidIsValid(lookup_type_cache(column->base_type, TYPECACHE_LT_OPR)->lt_opr);
+}
+
 void
 scd2_require_sortable(const History *history, int column, const char *argument)
 {
 	const Column *subject = &history->columns[column];
 
-	if (!OidIsValid(lookup_type_cache(subject->base_type, TYPECACHE_LT_OPR)->lt_opr))
+	if (!scd2_is_sortable(subject))
 		ereport(
 			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 			errmsg("column \"%s\" of \"%s\" cannot be used in %s", subject->name,

@@ -176,6 +176,7 @@ extern char *scd2_column_list(const History *history, ColumnSet set, const char 
 extern char *scd2_same_key_sql(const History *history, const char *left,
 							   const char *right);
 extern void scd2_rename_columns(const char *relation, List *from, List *to);
+extern bool scd2_is_sortable(const Column *column);
 extern void scd2_require_sortable(const History *history, int column,
 								  const char *argument);
 extern void scd2_add_member(ColumnSet *set, int column);

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "load/load.h"
@@ -282,6 +283,40 @@ give_up(Batch *batch, const Row *winner, bool is_outranked)
 	batch->disputed = NULL;
 }
 
+/*
+ * Which of two equal rows goes on: the one with the greater watermark, which it
+ * must carry, then with the greater ignored values.  The same batch thus stores
+ * the same row, in whatever order it is read.
+ */
+static bool
+is_preferred(const Batch *batch, const Row *row, const Row *other)
+{
+	Watermark *watermark = batch->load->watermark;
+	int order = watermark != NULL ? scd2_watermark_compare(watermark, row, other) : 0;
+
+	for (int c = 0; order == 0 && c < batch->layout->ncolumns; c++)
+	{
+		const Column *column = &batch->load->history->columns[c];
+		Form_pg_attribute type = TupleDescAttr(batch->layout->desc, c);
+
+		if (column->role != COLUMN_IGNORED && row->kind == ROW_LIVE)
+			continue;
+		if (row->nulls[c] || other->nulls[c])
+			order = other->nulls[c] - row->nulls[c];
+		else if (scd2_is_sortable(column))
+			order = scd2_rows_compare(batch->layout, row, other, (ColumnSet){1, &c});
+		else
+		{
+			uint32 own = datum_image_hash(row->values[c], type->attbyval, type->attlen);
+			uint32 others =
+				datum_image_hash(other->values[c], type->attbyval, type->attlen);
+
+			order = (own > others) - (own < others);
+		}
+	}
+	return order > 0;
+}
+
 static void
 challenge(Batch *batch, Row *row, Row *winner)
 {
@@ -300,11 +335,10 @@ challenge(Batch *batch, Row *row, Row *winner)
 		scd2_row_spool(batch->layout, row, batch->rivals);
 	else
 	{
-		/* Equal rows share a fate; the one that goes on carries the watermark. */
+		/* Equal rows share a fate. */
 		int64 copies = winner->copies + 1;
 
-		if (load->watermark != NULL &&
-			scd2_watermark_exceeds(load->watermark, row, winner))
+		if (is_preferred(batch, row, winner))
 			scd2_row_copy(batch->layout, winner, row);
 		winner->copies = copies;
 	}

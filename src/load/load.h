@@ -264,7 +264,7 @@ extern bool scd2_watermark_filters(const Watermark *watermark);
 extern char *scd2_watermark_condition(const Watermark *watermark,
 									  Form_pg_attribute source, const char *alias);
 extern const char *scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale);
-extern bool scd2_watermark_exceeds(Watermark *watermark, const Row *a, const Row *b);
+extern int scd2_watermark_compare(Watermark *watermark, const Row *a, const Row *b);
 extern void scd2_watermark_advance(Watermark *watermark, const Row *row);
 extern char *scd2_watermark_text(const Watermark *watermark);
 

@@ -73,24 +73,29 @@ begin_spool(Load *load)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Each takes in the columns of the one before. */
 typedef enum Selection
 {
 	SELECT_KEY,
+	SELECT_EVENT,		/* and its time and rank */
 	SELECT_SIGNIFICANT, /* all but the ignored */
 	SELECT_STEADY,		/* all but those that loaders rewrite on every sync */
 	SELECT_ALL
 } Selection;
 
-static bool
-is_selected(const History *history, int c, Selection selection)
+/* The least selection that has this column. */
+static Selection
+selection_of(const History *history, int c)
 {
-	if (selection == SELECT_KEY)
-		return history->columns[c].role == COLUMN_KEY;
-	if (selection == SELECT_STEADY)
-		return history->columns[c].role != COLUMN_IGNORED ||
-			   !scd2_is_loader_column(history->columns[c].name);
-	return selection == SELECT_ALL || history->columns[c].role != COLUMN_IGNORED ||
-		   c == history->effective || scd2_is_member(history->order, c);
+	const Column *column = &history->columns[c];
+
+	if (column->role == COLUMN_KEY)
+		return SELECT_KEY;
+	if (c == history->effective || scd2_is_member(history->order, c))
+		return SELECT_EVENT;
+	if (column->role != COLUMN_IGNORED)
+		return SELECT_SIGNIFICANT;
+	return scd2_is_loader_column(column->name) ? SELECT_ALL : SELECT_STEADY;
 }
 
 /* Some of a row's columns as JSON; from the source's own tuple, if that is given. */
@@ -107,7 +112,7 @@ columns_json(const Load *load, const Row *row, TupleTableSlot *original,
 	{
 		if (scd2_provides(load, c))
 			wanted[original ? load->source->position[c] : c] =
-				is_selected(load->history, c, selection);
+				selection_of(load->history, c) <= selection;
 	}
 	/* The value at fault may be one of those that churn. */
 	for (int i = 0; original != NULL && fault != NULL && i < desc->natts; i++)
@@ -127,6 +132,15 @@ has_key(const History *history, const Row *row)
 			return false;
 	}
 	return true;
+}
+
+/* The columns that tell a reject from one that merely comes again. */
+static Selection
+identity_of(const History *history, const Row *row)
+{
+	if (!has_key(history, row))
+		return SELECT_STEADY;
+	return row->kind == ROW_DELETE ? SELECT_EVENT : SELECT_SIGNIFICANT;
 }
 
 static void
@@ -153,10 +167,8 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 	values[count + REJECT_KEY] = columns_json(
 		load, row, has_key(load->history, row) ? NULL : original, SELECT_KEY, NULL);
 	values[count + REJECT_ROW] = columns_json(load, row, original, SELECT_ALL, NULL);
-	/* Without a key, any column may be what tells two rows apart. */
 	values[count + REJECT_IDENTITY] = columns_json(
-		load, row, original,
-		has_key(load->history, row) ? SELECT_SIGNIFICANT : SELECT_STEADY, problem.column);
+		load, row, original, identity_of(load->history, row), problem.column);
 	tuplestore_putvalues(rejects->rows, rejects->desc, values, nulls);
 
 	scd2_count(load, row, OUTCOME_REJECTED);

@@ -81,8 +81,12 @@ finish_version(Timeline *timeline, TimestampTz until)
 	if (version->kind == ROW_NONE)
 		return;
 
-	/* As if each row had come in a load of its own: the newest overwrites. */
-	if (until == DT_NOEND || timeline->last_event.at >= timeline->newest)
+	/*
+	 * As if each row had come in a load of its own: the newest overwrites.  A window
+	 * may remove the newest, so it counts as a new load of the versions that it meets.
+	 */
+	if (until == DT_NOEND || timeline->last_event.at >= timeline->newest ||
+		(version->at < load->window_end && until >= load->window_start))
 		overwrite_from(timeline, &timeline->last_event);
 
 	/* Once overwritten or filled in, it no longer tells what its first event was. */

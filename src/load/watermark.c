@@ -313,16 +313,17 @@ scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale)
 	return cause;
 }
 
-bool
-scd2_watermark_exceeds(Watermark *watermark, const Row *a, const Row *b)
+/* A row without a watermark is the lesser. */
+int
+scd2_watermark_compare(Watermark *watermark, const Row *a, const Row *b)
 {
 	const char *cause;
 	Datum left;
 	Datum right;
+	bool has_left = read_value(watermark, a, &left, &cause);
+	bool has_right = read_value(watermark, b, &right, &cause);
 
-	return read_value(watermark, a, &left, &cause) &&
-		   (!read_value(watermark, b, &right, &cause) ||
-			compare(watermark, left, right) > 0);
+	return has_left && has_right ? compare(watermark, left, right) : has_left - has_right;
 }
 
 /* An infinite or NaN watermark would hide every row from then on. */
