@@ -33,10 +33,11 @@ static const struct config_enum_entry filter_modes[] = {{"off", FILTER_OFF, fals
 void
 _PG_init(void)
 {
-	DefineCustomEnumVariable(
-		"scd2.filter", "Sets when a load skips unchanged rows by fingerprint.",
-		"It affects speed only, and exists for tests.", &scd2_filter_mode, FILTER_AUTO,
-		filter_modes, PGC_USERSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomEnumVariable("scd2.filter",
+							 "Sets when a load skips unchanged rows by fingerprint.",
+							 "It affects speed only, and exists for tests.",
+							 &scd2_filter_mode, FILTER_AUTO, filter_modes, PGC_USERSET,
+							 GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("scd2");
 
 	scd2_install_inlining();

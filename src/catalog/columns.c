@@ -19,12 +19,12 @@
 
 #include "catalog/histories.h"
 
-const ControlColumn scd2_control_columns[CONTROL_COLUMNS] = {
-	{VERSION_ID_COLUMN, INT8OID, "bigint NOT NULL"},
-	{FROM_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz NOT NULL"},
-	{UNTIL_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz"},
-	{DELETED_COLUMN, BOOLOID, "boolean NOT NULL"},
-	{RECORDED_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz NOT NULL"}};
+const ControlColumn scd2_control_columns[CONTROL_COLUMNS] =
+	{{VERSION_ID_COLUMN, INT8OID, "bigint NOT NULL"},
+	 {FROM_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz NOT NULL"},
+	 {UNTIL_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz"},
+	 {DELETED_COLUMN, BOOLOID, "boolean NOT NULL"},
+	 {RECORDED_COLUMN, TIMESTAMPTZOID, "pg_catalog.timestamptz NOT NULL"}};
 
 static const ControlColumn *
 find_control_column(const char *name)
@@ -53,11 +53,11 @@ scd2_has_control_column(Oid relid, const char *name)
 	if (attnum == InvalidAttrNumber)
 		return false;
 	if (get_atttype(relid, attnum) != expected)
-		ereport(
-			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("column \"%s\" of \"%s\" has type %s", name, get_rel_name(relid),
-				   format_type_be(get_atttype(relid, attnum))),
-			errhint("Change it to %s, or cast it in a view.", format_type_be(expected)));
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of \"%s\" has type %s", name, get_rel_name(relid),
+					   format_type_be(get_atttype(relid, attnum))),
+				errhint("Change it to %s, or cast it in a view.",
+						format_type_be(expected)));
 	return true;
 }
 
@@ -79,12 +79,11 @@ scd2_require_layout(Oid relid)
 	for (int i = 0; i < CONTROL_COLUMNS; i++)
 	{
 		if (!scd2_has_control_column(relid, scd2_control_columns[i].name))
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-				errmsg("table \"%s\" lacks the control column \"%s\"",
-					   get_rel_name(relid), scd2_control_columns[i].name),
-				errhint(
-					"A history with rows needs all five control columns. To start a new history, give scd2_track a name that is not in use."));
+			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					errmsg("table \"%s\" lacks the control column \"%s\"",
+						   get_rel_name(relid), scd2_control_columns[i].name),
+					errhint(
+						"A history with rows needs all five control columns. To start a new history, give scd2_track a name that is not in use."));
 	}
 }
 
@@ -98,14 +97,13 @@ check_source_column(const char *name, const char *source, const Settings *settin
 	if ((scd2_is_control_column(name) && !marks_deletes) ||
 		SystemAttributeByName(name) != NULL ||
 		strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0)
-		ereport(
-			ERROR, errcode(ERRCODE_RESERVED_NAME),
-			errmsg("column \"%s\" of source \"%s\" is named like a control column", name,
-				   source),
-			strcmp(name, DELETED_COLUMN) == 0
-				? errhint(
-					  "If it marks deleted rows, pass deleted_column => '_deleted' to scd2_track. Otherwise rename it in a view.")
-				: errhint("Rename it, or leave it out, in a view."));
+		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
+				errmsg("column \"%s\" of source \"%s\" is named like a control column",
+					   name, source),
+				strcmp(name, DELETED_COLUMN) == 0
+					? errhint(
+						  "If it marks deleted rows, pass deleted_column => '_deleted' to scd2_track. Otherwise rename it in a view.")
+					: errhint("Rename it, or leave it out, in a view."));
 }
 
 /* Locks a source, and returns its columns without the dropped ones. */
@@ -245,10 +243,10 @@ scd2_same_key_sql(const History *history, const char *left, const char *right)
 
 		if (sql.len > 0)
 			appendStringInfoString(&sql, " AND ");
-		generate_operator_clause(
-			&sql, psprintf("%s.%s", left, name), column->type,
-			lookup_type_cache(column->base_type, TYPECACHE_EQ_OPR)->eq_opr,
-			psprintf("%s.%s", right, name), column->type);
+		generate_operator_clause(&sql, psprintf("%s.%s", left, name), column->type,
+								 lookup_type_cache(column->base_type, TYPECACHE_EQ_OPR)
+									 ->eq_opr,
+								 psprintf("%s.%s", right, name), column->type);
 	}
 	return sql.data;
 }
@@ -283,13 +281,13 @@ scd2_require_sortable(const History *history, int column, const char *argument)
 	const Column *subject = &history->columns[column];
 
 	if (!scd2_is_sortable(subject))
-		ereport(
-			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("column \"%s\" of \"%s\" cannot be used in %s", subject->name,
-				   history->name, argument),
-			errdetail("Its type, %s, has no sort order.", format_type_be(subject->type)),
-			errhint("Cast it to a type that has one in a view."),
-			scd2_errcolumn(history, subject->name));
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of \"%s\" cannot be used in %s", subject->name,
+					   history->name, argument),
+				errdetail("Its type, %s, has no sort order.",
+						  format_type_be(subject->type)),
+				errhint("Cast it to a type that has one in a view."),
+				scd2_errcolumn(history, subject->name));
 }
 
 bool

@@ -40,22 +40,22 @@ typedef struct CompanionSpec
 	bool mirrors;			  /* it also has the history's columns */
 } CompanionSpec;
 
-static const CompanionSpec specs[] = {
-	[COMPANION_RUNS] =
-		{"scd2_runs", "run_id",
-		 "bigint NOT NULL, kind text NOT NULL, at timestamptz NOT NULL, source_rows bigint,"
-		 " inserted bigint, changed bigint, deleted bigint, revived bigint, restated bigint,"
-		 " unchanged bigint, rejected bigint, role text, start timestamptz, duration interval,"
-		 " notices text[], latest_at timestamptz NOT NULL, watermark_column text, watermark text",
-		 "run_id", false},
-	[COMPANION_EVENTS] = {"scd2_events", "_scd2_kind",
-						  "\"char\" NOT NULL, _scd2_at timestamptz NOT NULL", NULL, true},
-	[COMPANION_REJECTS] = {
-		"scd2_rejects", "_scd2_digest",
-		"bytea NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz,"
-		" _scd2_run_id bigint NOT NULL, _scd2_arrival bigint NOT NULL, _scd2_reason text NOT NULL,"
-		" _scd2_key jsonb NOT NULL, _scd2_row jsonb NOT NULL",
-		"_scd2_digest", true}};
+static const CompanionSpec specs[] =
+	{[COMPANION_RUNS] =
+		 {"scd2_runs", "run_id",
+		  "bigint NOT NULL, kind text NOT NULL, at timestamptz NOT NULL, source_rows bigint,"
+		  " inserted bigint, changed bigint, deleted bigint, revived bigint, restated bigint,"
+		  " unchanged bigint, rejected bigint, role text, start timestamptz, duration interval,"
+		  " notices text[], latest_at timestamptz NOT NULL, watermark_column text, watermark text",
+		  "run_id", false},
+	 [COMPANION_EVENTS] = {"scd2_events", "_scd2_kind",
+						   "\"char\" NOT NULL, _scd2_at timestamptz NOT NULL", NULL, true},
+	 [COMPANION_REJECTS] =
+		 {"scd2_rejects", "_scd2_digest",
+		  "bytea NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz,"
+		  " _scd2_run_id bigint NOT NULL, _scd2_arrival bigint NOT NULL, _scd2_reason text NOT NULL,"
+		  " _scd2_key jsonb NOT NULL, _scd2_row jsonb NOT NULL",
+		  "_scd2_digest", true}};
 
 static Oid
 owner_of(Oid relid)
@@ -213,11 +213,10 @@ revoke_grants(Oid relid)
 	bool isnull;
 	Datum grantees;
 
-	scd2_execute(
-		"SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC'"
-		" ELSE grantee::regrole::text END, ', ')"
-		" FROM pg_class, aclexplode(relacl) WHERE oid = %u AND grantee <> relowner",
-		relid);
+	scd2_execute("SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC'"
+				 " ELSE grantee::regrole::text END, ', ')"
+				 " FROM pg_class, aclexplode(relacl) WHERE oid = %u AND grantee <> relowner",
+				 relid);
 	grantees = scd2_result(0, &isnull);
 	if (!isnull)
 		scd2_execute("REVOKE ALL ON %s FROM %s", scd2_relation_sql(relid),
@@ -259,10 +258,12 @@ create_companion(const History *history, CompanionKind kind)
 								  quote_literal_cstr(history->sql)));
 
 	/* A crash must empty the companions of an unlogged history too. */
-	companion = create_table(
-		history, spec->label,
-		get_rel_persistence(history->relid) == RELPERSISTENCE_UNLOGGED ? "UNLOGGED " : "",
-		psprintf("PARTITION OF %s DEFAULT", scd2_relation_sql(link)));
+	companion =
+		create_table(history, spec->label,
+					 get_rel_persistence(history->relid) == RELPERSISTENCE_UNLOGGED
+						 ? "UNLOGGED "
+						 : "",
+					 psprintf("PARTITION OF %s DEFAULT", scd2_relation_sql(link)));
 
 	if (spec->unique != NULL)
 		scd2_execute("CREATE UNIQUE INDEX ON %s (%s)", scd2_relation_sql(companion),

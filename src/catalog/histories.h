@@ -90,6 +90,9 @@ typedef struct ColumnSet
 	int *members;
 } ColumnSet;
 
+/* The set of just the column in this variable. */
+#define ONLY(c) ((ColumnSet){1, &(c)})
+
 #define foreach_column(c, set)                                                           \
 	for (int c##_n = 0, c; c##_n < (set).count && (c = (set).members[c##_n], true);      \
 		 c##_n++)

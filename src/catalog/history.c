@@ -153,14 +153,13 @@ pg_tz *
 scd2_source_zone(const History *history, const char *column)
 {
 	if (history->source_zone == NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("column \"%s\" of history \"%s\" involves a time without a time zone",
-				   column, history->name),
-			errdetail("It could be in UTC or in the business time zone, %s.",
-					  history->settings.time_zone),
-			errhint("Say which by passing source_time_zone to scd2_track."),
-			scd2_errcolumn(history, column));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" of history \"%s\" involves a time without a time zone",
+					   column, history->name),
+				errdetail("It could be in UTC or in the business time zone, %s.",
+						  history->settings.time_zone),
+				errhint("Say which by passing source_time_zone to scd2_track."),
+				scd2_errcolumn(history, column));
 	return history->source_zone;
 }
 
@@ -184,10 +183,10 @@ scd2_describe_key(const History *history, const Datum *values, const bool *nulls
 	initStringInfo(&text);
 	appendStringInfo(&text, "(%s)=(", scd2_column_list(history, history->key, ""));
 	foreach_column(c, history->key)
-		appendStringInfo(
-			&text, "%s%s", c == history->key.members[0] ? "" : ", ",
-			nulls[c] ? "null"
-					 : scd2_value_excerpt(history->columns[c].base_type, values[c]));
+		appendStringInfo(&text, "%s%s", c == history->key.members[0] ? "" : ", ",
+						 nulls[c] ? "null"
+								  : scd2_value_excerpt(history->columns[c].base_type,
+													   values[c]));
 	appendStringInfoChar(&text, ')');
 	return text.data;
 }

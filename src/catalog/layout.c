@@ -32,8 +32,9 @@ static void
 ensure_version_ids(const History *history)
 {
 	Relation table = table_open(history->relid, NoLock);
-	Form_pg_attribute column = TupleDescAttr(
-		RelationGetDescr(table), get_attnum(history->relid, VERSION_ID_COLUMN) - 1);
+	Form_pg_attribute column =
+		TupleDescAttr(RelationGetDescr(table),
+					  get_attnum(history->relid, VERSION_ID_COLUMN) - 1);
 	bool is_generated = column->attidentity || column->atthasdef;
 	RoleScope scope;
 
@@ -97,15 +98,14 @@ check_rows(const History *history)
 			" WINDOW w AS (PARTITION BY %s ORDER BY _available_from)) c (problem, key)"
 			" WHERE problem IS NOT NULL LIMIT 1",
 			key, key, history->sql, key) > 0)
-		ereport(
-			ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
-			errmsg("table \"%s\" is not a sound history", history->name),
-			errdetail("Key (%s)=%s %s.", scd2_column_list(history, history->key, ""),
-					  TextDatumGetCString(scd2_result(1, &isnull)),
-					  TextDatumGetCString(scd2_result(0, &isnull))),
-			errhint(
-				"Each entity's versions must follow one another without gap or overlap, and only the last may be open."),
-			scd2_errcolumn(history, NULL));
+		ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
+				errmsg("table \"%s\" is not a sound history", history->name),
+				errdetail("Key (%s)=%s %s.", scd2_column_list(history, history->key, ""),
+						  TextDatumGetCString(scd2_result(1, &isnull)),
+						  TextDatumGetCString(scd2_result(0, &isnull))),
+				errhint(
+					"Each entity's versions must follow one another without gap or overlap, and only the last may be open."),
+				scd2_errcolumn(history, NULL));
 	scd2_leave_role(scope);
 }
 
@@ -121,15 +121,14 @@ refuse_unique_entities(const History *history)
 			"  WHERE attrelid = indrelid AND attnum = ANY (indkey)"
 			"  AND attname IN ('_version_id', '_available_from', '_available_until'))",
 			history->relid) > 0)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-			errmsg("table \"%s\" has no room for a second version of a row",
-				   history->name),
-			errdetail("Index %s is unique over columns that versions share.",
-					  SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)),
-			errhint(
-				"Drop that index or constraint; scd2_track makes the ones that a history needs."),
-			scd2_errcolumn(history, NULL));
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("table \"%s\" has no room for a second version of a row",
+					   history->name),
+				errdetail("Index %s is unique over columns that versions share.",
+						  SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)),
+				errhint(
+					"Drop that index or constraint; scd2_track makes the ones that a history needs."),
+				scd2_errcolumn(history, NULL));
 	scd2_leave_role(scope);
 }
 
@@ -278,9 +277,9 @@ scd2_ensure_indexes(const History *history)
 void
 scd2_ensure_mirror_index(const History *history, Oid companion)
 {
-	ensure_index(
-		companion,
-		(IndexSpec){lappend(list_copy(history->settings.key), "_scd2_at"), false}, false);
+	ensure_index(companion,
+				 (IndexSpec){lappend(list_copy(history->settings.key), "_scd2_at"), false},
+				 false);
 }
 
 /* The index remembers which columns are the key, whatever they are called now. */
@@ -290,8 +289,10 @@ scd2_has_key_index(const History *history, List *key)
 	return OidIsValid(find_index(history->relid, open_index(key), false));
 }
 
-/* In an empty table.  What guarded the former key would refuse rows that the new one
- * allows. */
+/*
+ * In an empty table.  What guarded the former key would refuse rows that the
+ * new one allows.
+ */
 void
 scd2_replace_key(const History *history, List *key)
 {

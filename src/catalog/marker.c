@@ -54,9 +54,10 @@ scd2_marker(PG_FUNCTION_ARGS)
 static Oid
 marker_function(void)
 {
-	return GetSysCacheOid3(
-		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(MARKER_FUNCTION),
-		PointerGetDatum(buildoidvector(NULL, 0)), ObjectIdGetDatum(scd2_schema()));
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
+						   CStringGetDatum(MARKER_FUNCTION),
+						   PointerGetDatum(buildoidvector(NULL, 0)),
+						   ObjectIdGetDatum(scd2_schema()));
 }
 
 /* Leaves the relation locked. */
@@ -116,10 +117,10 @@ scd2_write_marker(History *history)
 		return;
 
 	/* Replacing a trigger, unlike dropping one, does not make readers wait. */
-	scd2_execute(
-		"CREATE OR REPLACE TRIGGER %s AFTER TRUNCATE ON %s EXECUTE FUNCTION %s(%s)",
-		quote_identifier(marker.trigger ? marker.trigger : MARKER_TRIGGER), history->sql,
-		scd2_function_name(MARKER_FUNCTION), quote_literal_cstr(json));
+	scd2_execute("CREATE OR REPLACE TRIGGER %s AFTER TRUNCATE ON %s EXECUTE FUNCTION %s(%s)",
+				 quote_identifier(marker.trigger ? marker.trigger : MARKER_TRIGGER),
+				 history->sql, scd2_function_name(MARKER_FUNCTION),
+				 quote_literal_cstr(json));
 }
 
 void

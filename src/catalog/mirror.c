@@ -142,15 +142,14 @@ abandon(const History *history, CompanionKind kind, const Column *column,
 {
 	const char *name = quote_identifier(column->name);
 
-	ereport(
-		WARNING,
-		errmsg(
-			"values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
-			column->name, kind == COMPANION_EVENTS ? "remembered events" : "rejects",
-			history->name),
-		kind == COMPANION_EVENTS
-			? errdetail("Each takes the value of its version instead.")
-			: errdetail("Those rejects stay listed, but cannot be replayed."));
+	ereport(WARNING,
+			errmsg("values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
+				   column->name,
+				   kind == COMPANION_EVENTS ? "remembered events" : "rejects",
+				   history->name),
+			kind == COMPANION_EVENTS
+				? errdetail("Each takes the value of its version instead.")
+				: errdetail("Those rejects stay listed, but cannot be replayed."));
 	if (kind == COMPANION_REJECTS)
 		scd2_execute("UPDATE %s SET _scd2_kind = 'x' WHERE num_nulls(%s) = 0", link,
 					 name);

@@ -14,9 +14,10 @@
 #include "catalog/histories.h"
 
 /* Columns that loaders rewrite on every sync. */
-static const char *const loader_patterns[] = {
-	"_nekt_*", "_fivetran_*", "_airbyte_*", "_ab_cdc_*", "_dlt_*",
-	"_sdc_*",  "__op",		  "__lsn",		"__ts_*",	 "__source_*"};
+static const char *const loader_patterns[] = {"_nekt_*",   "_fivetran_*", "_airbyte_*",
+											  "_ab_cdc_*", "_dlt_*",	  "_sdc_*",
+											  "__op",	   "__lsn",		  "__ts_*",
+											  "__source_*"};
 
 static void
 respell(char **name, List *names, const char *setting, const char *relation)
@@ -171,14 +172,12 @@ scd2_resolve_settings(History *history)
 	foreach(cell, scd2_named_columns(settings))
 	{
 		if (!is_named(lfirst(cell), names))
-			ereport(
-				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg(
-					"the settings of history \"%s\" name column \"%s\", which it does not have",
-					history->name, (char *) lfirst(cell)),
-				errhint(
-					"If the column was renamed or dropped, call scd2_track with the present names."),
-				scd2_errcolumn(history, lfirst(cell)));
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("the settings of history \"%s\" name column \"%s\", which it does not have",
+						   history->name, (char *) lfirst(cell)),
+					errhint(
+						"If the column was renamed or dropped, call scd2_track with the present names."),
+					scd2_errcolumn(history, lfirst(cell)));
 	}
 
 	history->key = positions_of(settings->key, names);
@@ -209,8 +208,9 @@ scd2_resolve_settings(History *history)
 		column->added_at =
 			added == NAME_UNKNOWN
 				? DT_NOBEGIN
-				: DatumGetTimestampTz(scd2_text_value(
-					  TIMESTAMPTZOID, list_nth(settings->added_at, added)));
+				: DatumGetTimestampTz(
+					  scd2_text_value(TIMESTAMPTZOID,
+									  list_nth(settings->added_at, added)));
 	}
 }
 
@@ -336,7 +336,6 @@ scd2_check_settings(const History *history)
 		refuse_setting(history, NULL, "lookback is set without watermark_column",
 					   "Pass watermark_column too, or lookback => ''.");
 	if (!is_sane_horizon(history->settings.max_future))
-		refuse_setting(
-			history, NULL, "max_future is not between 0 and 10000 years",
-			"Pass how far ahead of the clock a time may lie, such as '1 day'.");
+		refuse_setting(history, NULL, "max_future is not between 0 and 10000 years",
+					   "Pass how far ahead of the clock a time may lie, such as '1 day'.");
 }

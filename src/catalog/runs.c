@@ -34,8 +34,10 @@ nullable_literal(const char *text)
 	return text == NULL ? "NULL" : quote_literal_cstr(text);
 }
 
-/* A watermark means nothing for another column, nor once its own has another kind of
- * type. */
+/*
+ * A watermark means nothing for another column, nor once its own has another
+ * kind of type.
+ */
 static char *
 watermark_source(const History *history)
 {
@@ -48,18 +50,16 @@ watermark_source(const History *history)
 	type = history->columns[c].base_type;
 	return nullable_literal(psprintf("%s %s", quote_identifier(name),
 									 scd2_is_number_type(type) ? "number"
-									 : scd2_is_text_type(type)
-										 ? "text"
-										 : scd2_type_sql(type, -1)));
+									 : scd2_is_text_type(type) ? "text"
+															   : scd2_type_sql(type, -1)));
 }
 
 static char *
 state_query(const History *history, Oid log)
 {
-	return psprintf(
-		"SELECT run_id, latest_at, CASE watermark_column WHEN %s THEN watermark END"
-		" FROM %s ORDER BY run_id DESC LIMIT 1",
-		watermark_source(history), scd2_relation_sql(log));
+	return psprintf("SELECT run_id, latest_at, CASE watermark_column WHEN %s THEN watermark END"
+					" FROM %s ORDER BY run_id DESC LIMIT 1",
+					watermark_source(history), scd2_relation_sql(log));
 }
 
 static RunState
@@ -103,12 +103,10 @@ scd2_previous_run(const History *history)
 		Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
 
 		if (read_state(history, log, latest).run_id != state.run_id)
-			ereport(
-				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg(
-					"could not serialize access due to a concurrent load of history \"%s\"",
-					history->name),
-				errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to a concurrent load of history \"%s\"",
+						   history->name),
+					errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
 		UnregisterSnapshot(latest);
 	}
 	return state;
@@ -135,14 +133,16 @@ scd2_log_run(const History *history, const Run *run)
 						 quote_literal_cstr(lfirst(cell)));
 
 	scope = scd2_enter_owner(log);
-	scd2_execute(
-		"INSERT INTO %s (" LOG_COLUMNS ", latest_at, watermark_column, watermark)"
-		" SELECT " INT64_FORMAT ", '%s', %s, %s, %s, start, clock_timestamp() - start,"
-		" ARRAY[%s]::text[], %s, %s, %s FROM (VALUES (%s)) v (start)",
-		scd2_relation_sql(log), run->state.run_id, run->kind, scd2_instant_sql(run->at),
-		counts.data, quote_literal_cstr(role), notices.data,
-		scd2_instant_sql(run->state.latest_at), watermark_source(history),
-		nullable_literal(run->state.watermark), scd2_instant_sql(run->start));
+	scd2_execute("INSERT INTO %s (" LOG_COLUMNS
+				 ", latest_at, watermark_column, watermark)"
+				 " SELECT " INT64_FORMAT
+				 ", '%s', %s, %s, %s, start, clock_timestamp() - start,"
+				 " ARRAY[%s]::text[], %s, %s, %s FROM (VALUES (%s)) v (start)",
+				 scd2_relation_sql(log), run->state.run_id, run->kind,
+				 scd2_instant_sql(run->at), counts.data, quote_literal_cstr(role),
+				 notices.data, scd2_instant_sql(run->state.latest_at),
+				 watermark_source(history), nullable_literal(run->state.watermark),
+				 scd2_instant_sql(run->start));
 	scd2_leave_role(scope);
 }
 
@@ -160,7 +160,9 @@ visible_history(FunctionCallInfo fcinfo)
 	return scd2_is_marked(relid) ? scd2_describe_history(relid) : NULL;
 }
 
-/* One history whose owner is locked out of its schema must not break the views for all.
+/*
+ * One history whose owner is locked out of its schema must not break the views
+ * for all.
  */
 static Oid
 readable_log(const History *history)

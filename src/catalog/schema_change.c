@@ -23,14 +23,13 @@ note_change(const History *history, SourceMap *map, const char *column,
 	if (strcmp(policy, "ignore") == 0)
 		return false;
 	if (strcmp(policy, "error") == 0)
-		ereport(
-			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("source \"%s\" does not match history \"%s\"", map->name,
-				   history->name),
-			errdetail("In the source, %s.", difference),
-			errhint(
-				"Alter one of them, or set on_schema_change to 'add' or 'ignore' with scd2_track."),
-			scd2_errcolumn(history, column));
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("source \"%s\" does not match history \"%s\"", map->name,
+					   history->name),
+				errdetail("In the source, %s.", difference),
+				errhint(
+					"Alter one of them, or set on_schema_change to 'add' or 'ignore' with scd2_track."),
+				scd2_errcolumn(history, column));
 
 	map->notices = lappend(map->notices, notice);
 	return true;
@@ -74,14 +73,14 @@ note_missing(const History *history, SourceMap *map, int c)
 	const Column *column = &history->columns[c];
 
 	if (column->role == COLUMN_KEY || c == history->effective)
-		ereport(
-			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("source \"%s\" lacks column \"%s\", %s of history \"%s\"", map->name,
-				   column->name,
-				   column->role == COLUMN_KEY ? "a key column" : "the effective_column",
-				   history->name),
-			errhint("Give the column that name in the source, or in a view of it."),
-			scd2_errcolumn(history, column->name));
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("source \"%s\" lacks column \"%s\", %s of history \"%s\"",
+					   map->name, column->name,
+					   column->role == COLUMN_KEY ? "a key column"
+												  : "the effective_column",
+					   history->name),
+				errhint("Give the column that name in the source, or in a view of it."),
+				scd2_errcolumn(history, column->name));
 	(void) note_change(history, map, column->name,
 					   psprintf("column \"%s\" is missing", column->name),
 					   "keeping its previous values");

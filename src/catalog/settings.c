@@ -38,30 +38,30 @@ typedef struct Setting
 		CppAsString(field), argno, type, offsetof(Settings, field), __VA_ARGS__          \
 	}
 
-static const Setting all_settings[] = {
-	SETTING(key, 2, SETTING_LIST, NULL),
-	SETTING(time_zone, 3, SETTING_ZONE, "UTC"),
-	SETTING(effective_column, 4, SETTING_TEXT, NULL),
-	SETTING(order_by, 5, SETTING_LIST, NULL),
-	SETTING(track, 6, SETTING_LIST, "*"),
-	SETTING(ignore, 7, SETTING_LIST, NULL),
-	SETTING(overwrite, 8, SETTING_LIST, NULL),
-	SETTING(deleted_column, 9, SETTING_TEXT, NULL),
-	SETTING(deleted_values, 10, SETTING_LIST, NULL),
-	SETTING(watermark_column, 11, SETTING_TEXT, NULL),
-	SETTING(lookback, 12, SETTING_TEXT, NULL),
-	SETTING(dedupe, 13, SETTING_CHOICE, "all", {"all", "latest"}),
-	SETTING(on_late, 14, SETTING_CHOICE, "error", {"error", "reject", "restate"}),
-	SETTING(on_invalid, 15, SETTING_CHOICE, "error", {"error", "reject"}),
-	SETTING(on_schema_change, 16, SETTING_CHOICE, "add", {"add", "error", "ignore"}),
-	SETTING(max_future, 17, SETTING_INTERVAL, "1 day"),
-	SETTING(source_time_zone, 18, SETTING_ZONE, NULL),
-	SETTING(epoch_unit, 19, SETTING_CHOICE, NULL, {"s", "ms", "us"}),
-	SETTING(current_view, 22, SETTING_NAME, NULL),
-	SETTING(owner, 0, SETTING_TEXT, NULL),
-	SETTING(added_columns, 0, SETTING_LIST, NULL),
-	SETTING(added_at, 0, SETTING_LIST, NULL),
-	{NULL}};
+static const Setting all_settings[] =
+	{SETTING(key, 2, SETTING_LIST, NULL),
+	 SETTING(time_zone, 3, SETTING_ZONE, "UTC"),
+	 SETTING(effective_column, 4, SETTING_TEXT, NULL),
+	 SETTING(order_by, 5, SETTING_LIST, NULL),
+	 SETTING(track, 6, SETTING_LIST, "*"),
+	 SETTING(ignore, 7, SETTING_LIST, NULL),
+	 SETTING(overwrite, 8, SETTING_LIST, NULL),
+	 SETTING(deleted_column, 9, SETTING_TEXT, NULL),
+	 SETTING(deleted_values, 10, SETTING_LIST, NULL),
+	 SETTING(watermark_column, 11, SETTING_TEXT, NULL),
+	 SETTING(lookback, 12, SETTING_TEXT, NULL),
+	 SETTING(dedupe, 13, SETTING_CHOICE, "all", {"all", "latest"}),
+	 SETTING(on_late, 14, SETTING_CHOICE, "error", {"error", "reject", "restate"}),
+	 SETTING(on_invalid, 15, SETTING_CHOICE, "error", {"error", "reject"}),
+	 SETTING(on_schema_change, 16, SETTING_CHOICE, "add", {"add", "error", "ignore"}),
+	 SETTING(max_future, 17, SETTING_INTERVAL, "1 day"),
+	 SETTING(source_time_zone, 18, SETTING_ZONE, NULL),
+	 SETTING(epoch_unit, 19, SETTING_CHOICE, NULL, {"s", "ms", "us"}),
+	 SETTING(current_view, 22, SETTING_NAME, NULL),
+	 SETTING(owner, 0, SETTING_TEXT, NULL),
+	 SETTING(added_columns, 0, SETTING_LIST, NULL),
+	 SETTING(added_at, 0, SETTING_LIST, NULL),
+	 {NULL}};
 
 #define TEXT_FIELD(settings, setting)                                                    \
 	(*(char **) ((char *) (settings) + (setting)->offset))
@@ -72,11 +72,10 @@ static void
 require_well_formed(bool well_formed)
 {
 	if (!well_formed)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("stored settings are malformed"),
-			errhint(
-				"Drop the trigger that holds them and call scd2_track; the rows stay."));
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("stored settings are malformed"),
+				errhint(
+					"Drop the trigger that holds them and call scd2_track; the rows stay."));
 }
 
 static const Setting *
@@ -194,8 +193,9 @@ json_list(const JsonbValue *value)
 	require_well_formed(value->type == jbvBinary &&
 						JsonContainerIsArray(value->val.binary.data));
 	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
-		list = lappend(
-			list, json_string(getIthJsonbValueFromContainer(value->val.binary.data, i)));
+		list =
+			lappend(list, json_string(
+							  getIthJsonbValueFromContainer(value->val.binary.data, i)));
 	return list;
 }
 

@@ -31,10 +31,10 @@ static void
 refuse_unsupported(FunctionCallInfo fcinfo, int argno, const char *name)
 {
 	if (!PG_ARGISNULL(argno))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("the setting %s is not supported yet", name),
-			errhint("Leave it out; months are Gregorian, and years start in January."));
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the setting %s is not supported yet", name),
+				errhint(
+					"Leave it out; months are Gregorian, and years start in January."));
 }
 
 /* Brings the settings in line with the call, and the description with the settings. */
@@ -61,14 +61,15 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 	}
 	scd2_settings_from_call(settings, fcinfo);
 	if (settings->key == NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("history \"%s\" needs a key", history->name),
-			errhint(
-				"Name the columns that identify an entity, such as key => '{account_code}'."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("history \"%s\" needs a key", history->name),
+				errhint(
+					"Name the columns that identify an entity, such as key => '{account_code}'."));
 
-	/* A setting may name a column of either; also the source's "_deleted", or the last
-	 * one's. */
+	/*
+	 * A setting may name a column of either; also the source's "_deleted", or
+	 * the last one's.
+	 */
 	shape = scd2_source_shape(source, settings);
 	for (int i = 0; i < shape->natts; i++)
 	{
@@ -185,30 +186,33 @@ change_identity(History *history, const Settings *before)
 	scd2_drop_companion(history, COMPANION_REJECTS);
 }
 
-static bool
-differs(const char *before, const char *after)
+/* The setting through which values of the effective column become instants, or NULL. */
+static const char *
+time_basis(const History *history, const Settings *settings)
 {
-	return before != NULL && (after == NULL || strcmp(before, after) != 0);
+	Oid type = history->columns[history->effective].base_type;
+
+	if (type == TIMESTAMPTZOID)
+		return NULL;
+	if (type == DATEOID)
+		return settings->time_zone;
+	if (scd2_is_number_type(type) ||
+		(type != TIMESTAMPOID && settings->epoch_unit != NULL))
+		return settings->epoch_unit;
+	if (settings->source_time_zone != NULL)
+		return settings->source_time_zone;
+	return scd2_zone_is_utc(scd2_zone(settings->time_zone)) ? "UTC" : NULL;
 }
 
-/* Whether stored times were read through these settings is not known, so this only warns.
- */
+/* Only a warning, since text with offsets never needed the old setting. */
 static void
 warn_of_moved_times(const History *history, const Settings *before)
 {
 	const Settings *after = &history->settings;
-	Oid type = history->event_time ? history->columns[history->effective].base_type
-								   : TIMESTAMPTZOID;
-	bool is_text = scd2_is_text_type(type);
+	const char *old_basis = history->event_time ? time_basis(history, before) : NULL;
+	const char *new_basis = history->event_time ? time_basis(history, after) : NULL;
 
-	if ((((is_text || type == TIMESTAMPOID) && after->source_time_zone != NULL &&
-		  differs(before->source_time_zone ? before->source_time_zone
-				  : scd2_zone_is_utc(scd2_zone(before->time_zone)) ? "UTC"
-																   : NULL,
-				  after->source_time_zone)) ||
-		 (type == DATEOID && differs(before->time_zone, after->time_zone)) ||
-		 ((is_text || scd2_is_number_type(type)) &&
-		  differs(before->epoch_unit, after->epoch_unit))) &&
+	if (old_basis != NULL && new_basis != NULL && strcmp(old_basis, new_basis) != 0 &&
 		scd2_has_rows(history->sql))
 		ereport(
 			WARNING,
@@ -262,11 +266,11 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 
 	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
 		relid == source)
-		ereport(
-			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("\"%s\" cannot be the history: %s", get_rel_name(relid),
-				   relid == source ? "it is the source" : "it is not a table"),
-			errhint("Pass a name that is not in use, and scd2_track creates the table."));
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" cannot be the history: %s", get_rel_name(relid),
+					   relid == source ? "it is the source" : "it is not a table"),
+				errhint(
+					"Pass a name that is not in use, and scd2_track creates the table."));
 	scd2_require_owner(relid, "track it");
 	scd2_lock_writers(relid);
 	PushActiveSnapshot(GetTransactionSnapshot());

@@ -69,9 +69,10 @@ readers_of(Oid relid)
 	bool isnull;
 
 	for (uint64 i = 0; i < count; i++)
-		readers = lappend_oid(
-			readers, DatumGetObjectId(SPI_getbinval(SPI_tuptable->vals[i],
-													SPI_tuptable->tupdesc, 1, &isnull)));
+		readers =
+			lappend_oid(readers, DatumGetObjectId(SPI_getbinval(SPI_tuptable->vals[i],
+																SPI_tuptable->tupdesc, 1,
+																&isnull)));
 	scd2_leave_role(scope);
 	return readers;
 }
@@ -118,10 +119,9 @@ view_options(Oid view)
 	RoleScope scope = scd2_enter_role(GetUserId());
 	bool isnull;
 
-	scd2_execute(
-		"SELECT coalesce(array_to_string(reloptions, ', '), 'security_invoker=false')"
-		" FROM pg_class WHERE oid = %u",
-		view);
+	scd2_execute("SELECT coalesce(array_to_string(reloptions, ', '), 'security_invoker=false')"
+				 " FROM pg_class WHERE oid = %u",
+				 view);
 	scd2_leave_role(scope);
 	return TextDatumGetCString(scd2_result(0, &isnull));
 }
@@ -230,13 +230,11 @@ ensure_view(const History *history, ViewName name)
 	if (OidIsValid(view))
 	{
 		if (!is_current_view(view, history->relid, GetUserId()))
-			ereport(
-				ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
-				errmsg(
-					"cannot create the current view of \"%s\": relation \"%s\" already exists",
-					history->name, name.name),
-				errhint(
-					"Choose another name for the view, or pass current_view => '' to scd2_track for none."));
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+					errmsg("cannot create the current view of \"%s\": relation \"%s\" already exists",
+						   history->name, name.name),
+					errhint(
+						"Choose another name for the view, or pass current_view => '' to scd2_track for none."));
 		refresh_view(view, history->relid);
 		return view;
 	}

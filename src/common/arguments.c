@@ -56,11 +56,10 @@ scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name)
 		char *item;
 
 		if (nulls[i])
-			ereport(
-				ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("argument \"%s\" must not contain nulls", name),
-				errhint(
-					"Remove the null element, or double-quote it if it is the text NULL."));
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("argument \"%s\" must not contain nulls", name),
+					errhint(
+						"Remove the null element, or double-quote it if it is the text NULL."));
 		item = TextDatumGetCString(items[i]);
 		if (scd2_exact_name(item, result) == NAME_UNKNOWN)
 			result = lappend(result, item);

@@ -126,9 +126,10 @@ json_equal(Datum a, Datum b)
 	char *right = TextDatumGetCString(b);
 
 	return scd2_fits_jsonb(left) && scd2_fits_jsonb(right) &&
-		   DatumGetBool(DirectFunctionCall2(
-			   jsonb_eq, DirectFunctionCall1(jsonb_in, CStringGetDatum(left)),
-			   DirectFunctionCall1(jsonb_in, CStringGetDatum(right))));
+		   DatumGetBool(
+			   DirectFunctionCall2(jsonb_eq,
+								   DirectFunctionCall1(jsonb_in, CStringGetDatum(left)),
+								   DirectFunctionCall1(jsonb_in, CStringGetDatum(right))));
 }
 
 static bool

@@ -148,11 +148,10 @@ scd2_parse_relation_name(const char *name, const char *argument)
 	ListCell *cell;
 
 	if (!SplitGUCList(pstrdup(name), '.', &parts) || parts == NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_NAME),
-			errmsg("invalid name \"%s\" for %s", name, argument),
-			errhint(
-				"Write it as in SQL, with double quotes around a part that has spaces: 'sales.\"Key Accounts\"'."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("invalid name \"%s\" for %s", name, argument),
+				errhint(
+					"Write it as in SQL, with double quotes around a part that has spaces: 'sales.\"Key Accounts\"'."));
 	foreach(cell, parts)
 	{
 		if (strlen(lfirst(cell)) >= NAMEDATALEN)

@@ -141,12 +141,13 @@ stop_receiver(DestReceiver *self)
 void
 scd2_scan(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
 {
-	CallbackReceiver receiver = {
-		.pub = {receive_row, start_receiver, stop_receiver, stop_receiver, DestNone},
-		.callback = callback,
-		.arg = arg};
-	SPIExecuteOptions options = {
-		.params = params, .read_only = true, .dest = &receiver.pub};
+	CallbackReceiver receiver = {.pub = {receive_row, start_receiver, stop_receiver,
+										 stop_receiver, DestNone},
+								 .callback = callback,
+								 .arg = arg};
+	SPIExecuteOptions options = {.params = params,
+								 .read_only = true,
+								 .dest = &receiver.pub};
 
 	scd2_connect();
 	receiver.row_context =
@@ -260,8 +261,8 @@ scd2_relation_sql(Oid relid)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation with OID %u does not exist", relid),
 				errhint("It may have been dropped while this call waited for a lock."));
-	return quote_qualified_identifier(
-		get_namespace_name_or_temp(get_rel_namespace(relid)), name);
+	return quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(relid)),
+									  name);
 }
 
 char *

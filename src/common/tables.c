@@ -53,7 +53,9 @@ scd2_lock_tables(Oid relid)
 	return tables;
 }
 
-/* Did the relation have the storage that it has now when the active snapshot was taken?
+/*
+ * Did the relation have the storage that it has now when the active snapshot
+ * was taken?
  */
 static bool
 is_visible(Relation catalog, Relation relation)
@@ -94,11 +96,10 @@ scd2_require_visible(List *tables)
 			continue;
 		if (RELKIND_HAS_TABLE_AM(relation->rd_rel->relkind) &&
 			!is_visible(catalog, relation))
-			ereport(
-				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("could not serialize access due to a concurrent rewrite of \"%s\"",
-					   RelationGetRelationName(relation)),
-				errhint("Retry the transaction."));
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to a concurrent rewrite of \"%s\"",
+						   RelationGetRelationName(relation)),
+					errhint("Retry the transaction."));
 		relation_close(relation, NoLock);
 	}
 	table_close(catalog, AccessShareLock);

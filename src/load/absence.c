@@ -43,13 +43,12 @@ add_scope_column(Absence *absence, const char *name)
 				scd2_errcolumn(history, history->columns[c].name));
 	scd2_require_sortable(history, c, "scope");
 	if (history->columns[c].role == COLUMN_IGNORED)
-		ereport(
-			WARNING,
-			errmsg("column \"%s\" named in scope is not tracked by history \"%s\"",
-				   history->columns[c].name, history->name),
-			errdetail(
-				"An entity that moves to another scope stays in the old one, and is deleted with it."),
-			errhint("Name the column in track or overwrite."));
+		ereport(WARNING,
+				errmsg("column \"%s\" named in scope is not tracked by history \"%s\"",
+					   history->columns[c].name, history->name),
+				errdetail(
+					"An entity that moves to another scope stays in the old one, and is deleted with it."),
+				errhint("Name the column in track or overwrite."));
 	scd2_add_member(&absence->scope, c);
 	scd2_add_member(&absence->columns, c);
 }

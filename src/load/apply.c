@@ -104,12 +104,11 @@ statement_for(const Load *load, Action action, const char *table)
 							" _recorded_at = %s FROM scd2_rows r WHERE " SAME_TUPLE,
 							table, assignments(history), now);
 		case ACTION_INSERT:
-			return psprintf(
-				"INSERT INTO %s (%s, _available_from, _available_until, _deleted,"
-				" _recorded_at) OVERRIDING SYSTEM VALUE"
-				" SELECT %s, _scd2_at, _scd2_until, " IS_TOMBSTONE
-				", %s FROM scd2_rows r",
-				table, columns, columns, now);
+			return psprintf("INSERT INTO %s (%s, _available_from, _available_until, _deleted,"
+							" _recorded_at) OVERRIDING SYSTEM VALUE"
+							" SELECT %s, _scd2_at, _scd2_until, " IS_TOMBSTONE
+							", %s FROM scd2_rows r",
+							table, columns, columns, now);
 		case ACTION_REMEMBER:
 			return psprintf("INSERT INTO %s (%s, _scd2_kind, _scd2_at)"
 							" SELECT %s, _scd2_kind, _scd2_at FROM scd2_rows",
@@ -131,13 +130,12 @@ carry_out(Load *load, Action action, const char *table)
 	scd2_report_progress(load, "writing");
 	scd2_register_rows("scd2_rows", load->actions[action], load->layout.desc);
 	if (scd2_execute_lookup(statement_for(load, action, table)) != (uint64) expected)
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not write every version of history \"%s\"",
-				   load->history->name),
-			errdetail(
-				"Its rows were changed directly during the load, or a trigger or rule on it skipped some."),
-			errhint("Retry the load."), scd2_errcolumn(load->history, NULL));
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not write every version of history \"%s\"",
+					   load->history->name),
+				errdetail(
+					"Its rows were changed directly during the load, or a trigger or rule on it skipped some."),
+				errhint("Retry the load."), scd2_errcolumn(load->history, NULL));
 }
 
 /* Carries out all actions but ACTION_SUPERSEDE, which is up to rejects.c. */

@@ -237,7 +237,7 @@ contradiction(const Batch *batch, const Row *a, const Row *b)
 		ColumnRole role = history->columns[c].role;
 
 		if ((role == COLUMN_TRACKED || role == COLUMN_OVERWRITE) &&
-			!scd2_rows_equal(batch->layout, a, b, (ColumnSet){1, &c}))
+			!scd2_rows_equal(batch->layout, a, b, ONLY(c)))
 			return history->columns[c].name;
 	}
 	return NULL;
@@ -304,7 +304,7 @@ is_preferred(const Batch *batch, const Row *row, const Row *other)
 		if (row->nulls[c] || other->nulls[c])
 			order = other->nulls[c] - row->nulls[c];
 		else if (scd2_is_sortable(column))
-			order = scd2_rows_compare(batch->layout, row, other, (ColumnSet){1, &c});
+			order = scd2_rows_compare(batch->layout, row, other, ONLY(c));
 		else
 		{
 			uint32 own = datum_image_hash(row->values[c], type->attbyval, type->attlen);
@@ -344,8 +344,10 @@ challenge(Batch *batch, Row *row, Row *winner)
 	}
 }
 
-/* Reads the rows of one instant.  False if those of the highest rank contradict each
- * other. */
+/*
+ * Reads the rows of one instant.  False if those of the highest rank contradict
+ * each other.
+ */
 static bool
 choose_winner(Batch *batch, Row *winner)
 {

@@ -512,14 +512,16 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 	}
 	if (converter->step == to_array)
 	{
-		Column element = {
-			.name = column->name, .type = get_element_type(converter->to), .typmod = -1};
+		Column element = {.name = column->name,
+						  .type = get_element_type(converter->to),
+						  .typmod = -1};
 
 		element.base_type = getBaseType(element.type);
-		converter->element = scd2_converter(
-			history, &element,
-			is_true_array(converter->from) ? get_element_type(converter->from) : TEXTOID,
-			-1);
+		converter->element = scd2_converter(history, &element,
+											is_true_array(converter->from)
+												? get_element_type(converter->from)
+												: TEXTOID,
+											-1);
 	}
 	if (is_limited)
 		converter->constrain = prepare_cast(converter->to, column->type, column->typmod);

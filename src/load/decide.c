@@ -130,7 +130,7 @@ complete_event(Decider *decider)
 	foreach_column(c, decider->history->tracked)
 	{
 		if (event->nulls[c] || event->at < decider->since)
-			scd2_row_take(event, &decider->timeline.cover, (ColumnSet){1, &c});
+			scd2_row_take(event, &decider->timeline.cover, ONLY(c));
 	}
 	scd2_row_own(decider->layout, event);
 }
@@ -206,10 +206,10 @@ spread(Decider *decider, const Row *row, int c)
 		timeline->version.at == timeline->stored.at && timeline->cover.nulls[c] &&
 		timeline->stored.recorded_at < decider->history->columns[c].added_at)
 	{
-		scd2_row_take(&timeline->version, row, (ColumnSet){1, &c});
+		scd2_row_take(&timeline->version, row, ONLY(c));
 		scd2_row_own(decider->layout, &timeline->version);
 	}
-	scd2_row_take(&timeline->cover, row, (ColumnSet){1, &c});
+	scd2_row_take(&timeline->cover, row, ONLY(c));
 	scd2_row_own(decider->layout, &timeline->cover);
 }
 
@@ -229,10 +229,9 @@ fill_in(Decider *decider, Row *row)
 		if (is_fillable(decider, c) && !row->nulls[c] && scd2_provides(decider->load, c))
 			scd2_add_member(&filled, c);
 		else if (is_fillable(decider, c))
-			scd2_row_take(row, event,
-						  (ColumnSet){1, &c}); /* it knows no more than the event */
+			scd2_row_take(row, event, ONLY(c)); /* it knows no more than the event */
 		else if (decider->history->columns[c].role == COLUMN_TRACKED &&
-				 !scd2_rows_equal(decider->layout, row, event, (ColumnSet){1, &c}))
+				 !scd2_rows_equal(decider->layout, row, event, ONLY(c)))
 			return false;
 	}
 	scd2_row_own(decider->layout, row);
@@ -324,7 +323,9 @@ carry_over(Decider *decider, Row *row)
 	if (from->kind != ROW_LIVE)
 		from = &decider->timeline.version;
 
-	/* They are not compared, so they cannot keep a first version from starting earlier.
+	/*
+	 * They are not compared, so they cannot keep a first version from starting
+	 * earlier.
 	 */
 	if (from->kind == ROW_NONE && next->kind == ROW_VERSION && row->kind == ROW_LIVE &&
 		scd2_rows_equal(decider->layout, row, next, decider->compared))

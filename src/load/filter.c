@@ -164,15 +164,14 @@ build(Filter *filter)
 	filter->allocated = 1024;
 	filter->entries =
 		MemoryContextAlloc(load->context, sizeof(Entry) * filter->allocated);
-	scd2_scan(
-		psprintf(
-			"SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
-			scd2_version_columns(&load->layout, wanted), load->history->sql),
-		NULL, take_version, filter);
+	scd2_scan(psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
+					   scd2_version_columns(&load->layout, wanted), load->history->sql),
+			  NULL, take_version, filter);
 
-	filter->slots = MemoryContextAllocExtended(
-		load->context, sizeof(uint32) * SLOTS_PER_ENTRY * filter->count,
-		MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	filter->slots =
+		MemoryContextAllocExtended(load->context,
+								   sizeof(uint32) * SLOTS_PER_ENTRY * filter->count,
+								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (uint32 i = 0; i < filter->count; i++)
 	{
 		uint32 slot = first_slot(filter, filter->entries[i].fingerprint);
@@ -272,11 +271,13 @@ scd2_filter_recall(Filter *filter, const Row *open, Row *skipped)
 	scd2_row_clear(&load->layout, skipped, ROW_LIVE);
 	for (int c = 0; c < load->layout.ncolumns; c++)
 	{
-		/* The version's ignored values stand in for the row's, but must move no
-		 * watermark. */
+		/*
+		 * The version's ignored values stand in for the row's, but must move no
+		 * watermark.
+		 */
 		if (scd2_provides(load, c) &&
 			(c != load->history->watermark || scd2_is_member(filter->hasher.columns, c)))
-			scd2_row_take(skipped, open, (ColumnSet){1, &c});
+			scd2_row_take(skipped, open, ONLY(c));
 	}
 	skipped->at = load->history->event_time ? open->at : load->run.at;
 	return true;

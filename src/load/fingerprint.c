@@ -32,9 +32,8 @@ hash128(const char *data, int length, uint64 seed)
 
 	return (Fingerprint){hash.low64, hash.high64};
 #else
-	return (Fingerprint){
-		hash_bytes_extended((const unsigned char *) data, length, seed),
-		hash_bytes_extended((const unsigned char *) data, length, ~seed)};
+	return (Fingerprint){hash_bytes_extended((const unsigned char *) data, length, seed),
+						 hash_bytes_extended((const unsigned char *) data, length, ~seed)};
 #endif
 }
 
@@ -52,7 +51,9 @@ scd2_hasher_init(Hasher *hasher, const Layout *layout, ColumnSet columns, bool w
 					  (columns.count + 1) * (LONG_VALUE + (int) sizeof(int)));
 }
 
-/* Not memcpy, which gcc turns into a slow "rep movs" when it knows the length is bounded.
+/*
+ * Not memcpy, which gcc turns into a slow "rep movs" when it knows the length
+ * is bounded.
  */
 static inline char *
 append(char *next, const void *data, size_t length)

@@ -189,7 +189,9 @@ scd2_provides(const Load *load, int column)
 	return load->source == NULL || load->source->position[column] != NO_COLUMN;
 }
 
-/* Every source row ends here, once.  Further copies of a row that is taken add nothing.
+/*
+ * Every source row ends here, once.  Further copies of a row that is taken add
+ * nothing.
  */
 void
 scd2_count(Load *load, const Row *row, Outcome outcome)

@@ -37,23 +37,22 @@ check_instant(const Load *load, TimestampTz at, TimestampTz previous)
 	const History *history = load->history;
 
 	if (TIMESTAMP_NOT_FINITE(at) || at > load->horizon)
-		ereport(
-			ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-			errmsg("cannot merge into history \"%s\" at %s", history->name,
-				   scd2_instant_text(at)),
-			errdetail("The instant must be finite, and at most %s ahead of the clock.",
-					  history->settings.max_future),
-			errhint(
-				"Check the argument \"at\", or pass a greater max_future to scd2_track."),
-			scd2_errcolumn(history, NULL));
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("cannot merge into history \"%s\" at %s", history->name,
+					   scd2_instant_text(at)),
+				errdetail("The instant must be finite, and at most %s ahead of the clock.",
+						  history->settings.max_future),
+				errhint(
+					"Check the argument \"at\", or pass a greater max_future to scd2_track."),
+				scd2_errcolumn(history, NULL));
 	if (at < previous && !history->event_time)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("cannot merge into history \"%s\" at %s, before its previous merge",
-				   history->name, scd2_instant_text(at)),
-			errdetail("The previous merge was at %s.", scd2_instant_text(previous)),
-			errhint("Merge old exports oldest first; scd2_rewind undoes the later ones."),
-			scd2_errcolumn(history, NULL));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("cannot merge into history \"%s\" at %s, before its previous merge",
+					   history->name, scd2_instant_text(at)),
+				errdetail("The previous merge was at %s.", scd2_instant_text(previous)),
+				errhint(
+					"Merge old exports oldest first; scd2_rewind undoes the later ones."),
+				scd2_errcolumn(history, NULL));
 }
 
 static void
@@ -82,16 +81,14 @@ check_absences(const Load *load, double max_deleted)
 		(double) load->absent_entities <= max_deleted * (double) load->live_entities)
 		return;
 
-	ereport(
-		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-		errmsg(
-			"a complete load from \"%s\" would delete %lld of the %lld live entities of history \"%s\"",
-			load->source->name, (long long) load->absent_entities,
-			(long long) load->live_entities, load->history->name),
-		errdetail("That is more than max_deleted, %g.", max_deleted),
-		errhint(
-			"Check that the export is whole. If they are really gone, pass max_deleted => 1."),
-		scd2_errcolumn(load->history, NULL));
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("a complete load from \"%s\" would delete %lld of the %lld live entities of history \"%s\"",
+				   load->source->name, (long long) load->absent_entities,
+				   (long long) load->live_entities, load->history->name),
+			errdetail("That is more than max_deleted, %g.", max_deleted),
+			errhint(
+				"Check that the export is whole. If they are really gone, pass max_deleted => 1."),
+			scd2_errcolumn(load->history, NULL));
 }
 
 Datum

@@ -65,7 +65,7 @@ scd2_compare_rank(const Layout *layout, const Row *a, const Row *b)
 		int order;
 
 		if (a->nulls[c] || b->nulls[c] || !scd2_is_text_type(column->base_type))
-			order = scd2_rows_compare(layout, a, b, (ColumnSet){1, &c});
+			order = scd2_rows_compare(layout, a, b, ONLY(c));
 		else
 			order = compare_text(scd2_value_text(column->base_type, a->values[c]),
 								 scd2_value_text(column->base_type, b->values[c]),

@@ -164,11 +164,13 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 	memcpy(nulls, rejects->row.nulls, sizeof(bool) * count);
 
 	values[count + REJECT_REASON] = CStringGetTextDatum(problem.reason);
-	values[count + REJECT_KEY] = columns_json(
-		load, row, has_key(load->history, row) ? NULL : original, SELECT_KEY, NULL);
+	values[count + REJECT_KEY] =
+		columns_json(load, row, has_key(load->history, row) ? NULL : original, SELECT_KEY,
+					 NULL);
 	values[count + REJECT_ROW] = columns_json(load, row, original, SELECT_ALL, NULL);
-	values[count + REJECT_IDENTITY] = columns_json(
-		load, row, original, identity_of(load->history, row), problem.column);
+	values[count + REJECT_IDENTITY] =
+		columns_json(load, row, original, identity_of(load->history, row),
+					 problem.column);
 	tuplestore_putvalues(rejects->rows, rejects->desc, values, nulls);
 
 	scd2_count(load, row, OUTCOME_REJECTED);
@@ -197,11 +199,11 @@ scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original, Proble
 {
 	if (!load->reject_invalid)
 	{
-		problem.hint = psprintf(
-			"%s %s", problem.hint,
-			load->is_merge
-				? "To set such rows aside, pass on_invalid => 'reject' to scd2_track."
-				: "A window replacement sets no row aside.");
+		problem.hint =
+			psprintf("%s %s", problem.hint,
+					 load->is_merge
+						 ? "To set such rows aside, pass on_invalid => 'reject' to scd2_track."
+						 : "A window replacement sets no row aside.");
 		scd2_raise_problem(load, row, problem);
 	}
 	set_aside(load, row, original, ROW_INVALID, problem);
@@ -210,10 +212,10 @@ scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original, Proble
 void
 scd2_refuse_late(Load *load, const Row *row, TimestampTz newest)
 {
-	Problem problem = {
-		ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, load->history->settings.effective_column,
-		"a late row contradicts the stored event of the same time",
-		"Pass on_late => 'restate' to put such rows where they belong, or on_late => 'reject' to set them aside."};
+	Problem problem =
+		{ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, load->history->settings.effective_column,
+		 "a late row contradicts the stored event of the same time",
+		 "Pass on_late => 'restate' to put such rows where they belong, or on_late => 'reject' to set them aside."};
 
 	if (row->at < newest)
 		problem.reason =
@@ -292,11 +294,11 @@ scd2_rejects_end(Load *load)
 											load->dry_run ? "would be"
 											: count == 1  ? "was"
 														  : "were"));
-	ereport(
-		WARNING, errcode(ERRCODE_WARNING),
-		errmsg("history \"%s\": %s", load->history->name,
-			   (char *) llast(load->run.notices)),
-		errhint("scd2_rejects lists such rows, and scd2_replay restates the late ones."));
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("history \"%s\": %s", load->history->name,
+				   (char *) llast(load->run.notices)),
+			errhint(
+				"scd2_rejects lists such rows, and scd2_replay restates the late ones."));
 }
 
 Datum
@@ -313,12 +315,11 @@ scd2_rejects(PG_FUNCTION_ARGS)
 	{
 		RoleScope scope = scd2_enter_owner(companion);
 
-		scd2_return_query(
-			fcinfo,
-			psprintf("SELECT _scd2_run_id, _scd2_reason, _scd2_key, _scd2_row FROM %s"
-					 " ORDER BY _scd2_run_id, _scd2_key, _scd2_at, _scd2_row",
-					 scd2_relation_sql(companion)),
-			NULL);
+		scd2_return_query(fcinfo,
+						  psprintf("SELECT _scd2_run_id, _scd2_reason, _scd2_key, _scd2_row FROM %s"
+								   " ORDER BY _scd2_run_id, _scd2_key, _scd2_at, _scd2_row",
+								   scd2_relation_sql(companion)),
+						  NULL);
 		scd2_leave_role(scope);
 	}
 	return (Datum) 0;

@@ -153,24 +153,22 @@ scd2_replace_window(PG_FUNCTION_ARGS)
 	load =
 		scd2_begin_load("replace_window", relid, source, scd2_flag_argument(fcinfo, 5));
 	if (!load->history->event_time)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"history \"%s\" runs on sync time, so its rows have no time to fall in a window",
-				load->history->name),
-			errhint("Undo loads with scd2_rewind, and merge the right exports again."),
-			scd2_errcolumn(load->history, NULL));
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("history \"%s\" runs on sync time, so its rows have no time to fall in a window",
+					   load->history->name),
+				errhint("Undo loads with scd2_rewind, and merge the right exports again."),
+				scd2_errcolumn(load->history, NULL));
 
 	/* Setting a row aside would delete the event that it stands for. */
 	load->reject_invalid = false;
 	set_window(load, bound_argument(load, fcinfo, 2), bound_argument(load, fcinfo, 3));
 	if (load->window_start >= load->window_end)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("the window from %s until %s is empty",
-				   scd2_instant_text(load->window_start),
-				   scd2_instant_text(load->window_end)),
-			errhint("\"until\" is exclusive: for one day, pass that day and the next."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the window from %s until %s is empty",
+					   scd2_instant_text(load->window_start),
+					   scd2_instant_text(load->window_end)),
+				errhint(
+					"\"until\" is exclusive: for one day, pass that day and the next."));
 
 	scd2_prepare_load(load, source);
 	scd2_read_source(load);
@@ -217,9 +215,10 @@ scd2_rewind(PG_FUNCTION_ARGS)
 	load->run.state.watermark = NULL;
 	if (load->run.state.latest_at >= load->window_start)
 		load->run.state.latest_at = DT_NOBEGIN;
-	load->run.notices = list_make1(psprintf(
-		"since %s: %lld removed, %lld reopened", scd2_instant_text(load->window_start),
-		(long long) removed, (long long) load->reopened));
+	load->run.notices =
+		list_make1(psprintf("since %s: %lld removed, %lld reopened",
+							scd2_instant_text(load->window_start), (long long) removed,
+							(long long) load->reopened));
 	scd2_end_load(load);
 
 	values[0] = Int64GetDatum(removed);

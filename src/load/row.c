@@ -258,8 +258,10 @@ ordering_of(const Layout *layout, int c)
 		ordering->ssup_cxt = layout->context;
 		ordering->ssup_collation = column->collation;
 		ordering->ssup_nulls_first = true;
-		PrepareSortSupportFromOrderingOp(
-			lookup_type_cache(column->base_type, TYPECACHE_LT_OPR)->lt_opr, ordering);
+		PrepareSortSupportFromOrderingOp(lookup_type_cache(column->base_type,
+														   TYPECACHE_LT_OPR)
+											 ->lt_opr,
+										 ordering);
 		MemoryContextSwitchTo(caller);
 	}
 	return ordering;

@@ -107,10 +107,10 @@ is_stale(Reader *reader)
 		return false;
 	cause = scd2_watermark_test(reader->load->watermark, &reader->row, &stale);
 	if (cause != NULL)
-		note_bad_value(
-			reader, reader->map->position[reader->history->watermark],
-			ERRCODE_INVALID_TEXT_REPRESENTATION, "cannot be read as a watermark", cause,
-			"Write ISO 8601 times or plain numbers, or cast the column in a view.");
+		note_bad_value(reader, reader->map->position[reader->history->watermark],
+					   ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   "cannot be read as a watermark", cause,
+					   "Write ISO 8601 times or plain numbers, or cast the column in a view.");
 	return stale;
 }
 
@@ -128,11 +128,10 @@ check_key(Reader *reader)
 
 		if (row->nulls[c])
 		{
-			note_problem(
-				reader, ERRCODE_NOT_NULL_VIOLATION, name,
-				psprintf("a row of source \"%s\" has a null in key column \"%s\"",
-						 reader->map->name, name),
-				"Give every row a key, or leave such rows out in a view.");
+			note_problem(reader, ERRCODE_NOT_NULL_VIOLATION, name,
+						 psprintf("a row of source \"%s\" has a null in key column \"%s\"",
+								  reader->map->name, name),
+						 "Give every row a key, or leave such rows out in a view.");
 			return false;
 		}
 
@@ -171,16 +170,14 @@ read_time(Reader *reader)
 							  history->columns[c].name),
 					 "Give every row a time, with coalesce() in a view if need be.");
 	else if ((cause = scd2_event_time(history, row->values[c], &row->at)) != NULL)
-		note_bad_value(
-			reader, reader->map->position[c], ERRCODE_INVALID_DATETIME_FORMAT,
-			"cannot be read as a time", cause,
-			"Write times like 2025-03-10T14:00:00Z, or convert them in a view.");
+		note_bad_value(reader, reader->map->position[c], ERRCODE_INVALID_DATETIME_FORMAT,
+					   "cannot be read as a time", cause,
+					   "Write times like 2025-03-10T14:00:00Z, or convert them in a view.");
 	else if (row->at > reader->load->horizon)
-		note_bad_value(
-			reader, reader->map->position[c], ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
-			"is too far in the future",
-			psprintf("max_future is %s", history->settings.max_future),
-			"Check the time and its unit, or pass a greater max_future to scd2_track.");
+		note_bad_value(reader, reader->map->position[c],
+					   ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, "is too far in the future",
+					   psprintf("max_future is %s", history->settings.max_future),
+					   "Check the time and its unit, or pass a greater max_future to scd2_track.");
 }
 
 static void
@@ -204,10 +201,9 @@ read_deletion(Reader *reader)
 									reader->row.values[history->deleted], &deleted);
 
 	if (cause != NULL)
-		note_bad_value(
-			reader, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
-			"does not say whether the row is deleted", cause,
-			"Pass the values that mark a deletion to scd2_track as deleted_values.");
+		note_bad_value(reader, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   "does not say whether the row is deleted", cause,
+					   "Pass the values that mark a deletion to scd2_track as deleted_values.");
 	if (deleted)
 		reader->row.kind = ROW_DELETE;
 }
@@ -380,12 +376,12 @@ source_query(const Reader *reader)
 	if (!has_same_key(reader))
 		return everything;
 
-	return psprintf(
-		"%s WHERE EXISTS (SELECT FROM %s f WHERE %s AND %s)"
-		" UNION ALL %s WHERE %s AND pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.>) 0",
-		everything, source, scd2_watermark_condition(load->watermark, column, "f"),
-		scd2_same_key_sql(history, "f", "s"), everything, is_fresh,
-		scd2_column_list(history, history->key, "s."));
+	return psprintf("%s WHERE EXISTS (SELECT FROM %s f WHERE %s AND %s)"
+					" UNION ALL %s WHERE %s AND pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.>) 0",
+					everything, source,
+					scd2_watermark_condition(load->watermark, column, "f"),
+					scd2_same_key_sql(history, "f", "s"), everything, is_fresh,
+					scd2_column_list(history, history->key, "s."));
 }
 
 void
@@ -425,12 +421,11 @@ void
 scd2_require_rows(const Load *load, const char *consequence)
 {
 	if (load->run.source_rows == 0)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("source \"%s\" has no rows for history \"%s\"", load->source->name,
-				   load->history->name),
-			errdetail("%s", consequence),
-			errhint(
-				"Check that the export ran. If it is really empty, pass allow_empty => true."),
-			scd2_errcolumn(load->history, NULL));
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("source \"%s\" has no rows for history \"%s\"", load->source->name,
+					   load->history->name),
+				errdetail("%s", consequence),
+				errhint(
+					"Check that the export ran. If it is really empty, pass allow_empty => true."),
+				scd2_errcolumn(load->history, NULL));
 }

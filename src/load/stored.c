@@ -39,10 +39,11 @@ append_column(StringInfo sql, const Column *column, Oid stored_type)
 	if (stored_type == column->type || stored_type == column->base_type)
 		appendStringInfo(sql, "h.%s, ", name);
 	else
-		appendStringInfo(
-			sql, "%s::%s%s, ",
-			OidIsValid(stored_type) ? psprintf("h.%s::pg_catalog.text", name) : "NULL",
-			scd2_type_sql(column->base_type, -1), scd2_collation_sql(column->collation));
+		appendStringInfo(sql, "%s::%s%s, ",
+						 OidIsValid(stored_type) ? psprintf("h.%s::pg_catalog.text", name)
+												 : "NULL",
+						 scd2_type_sql(column->base_type, -1),
+						 scd2_collation_sql(column->collation));
 }
 
 static char *
@@ -87,12 +88,11 @@ scd2_companion_columns(const Layout *layout, Oid companion, const char *serial)
 		append_column(&sql, column,
 					  get_atttype(companion, get_attnum(companion, column->name)));
 	}
-	appendStringInfo(
-		&sql,
-		"h._scd2_kind::pg_catalog.\"char\", h._scd2_at::pg_catalog.timestamptz,"
-		" %s::bigint, NULL::pg_catalog.timestamptz, NULL::pg_catalog.timestamptz,"
-		" h.tableoid, h.ctid",
-		serial);
+	appendStringInfo(&sql,
+					 "h._scd2_kind::pg_catalog.\"char\", h._scd2_at::pg_catalog.timestamptz,"
+					 " %s::bigint, NULL::pg_catalog.timestamptz, NULL::pg_catalog.timestamptz,"
+					 " h.tableoid, h.ctid",
+					 serial);
 	return sql.data;
 }
 
@@ -157,19 +157,18 @@ timeline_query(const Load *load)
 	events = psprintf("SELECT %s FROM %s h WHERE %s",
 					  scd2_companion_columns(layout, companion, "e._scd2_serial"),
 					  scd2_relation_sql(companion), entity);
-	first_event = anchor(
-		scd2_relation_sql(companion),
-		psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity, ROW_LIVE, ROW_DELETE),
-		"_scd2_at");
+	first_event = anchor(scd2_relation_sql(companion),
+						 psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity, ROW_LIVE,
+								  ROW_DELETE),
+						 "_scd2_at");
 	appendStringInfo(&sql, " UNION ALL (%s AND h._scd2_at >= %s ORDER BY h._scd2_at)",
 					 events, first_event);
 
 	/* The timeline must then know whether that start is remembered already. */
 	if (scd2_versions_drift(history))
-		appendStringInfo(
-			&sql,
-			" UNION ALL (%s AND h._scd2_at = %s AND h._scd2_at < %s ORDER BY h._scd2_at)",
-			events, first_version, first_event);
+		appendStringInfo(&sql,
+						 " UNION ALL (%s AND h._scd2_at = %s AND h._scd2_at < %s ORDER BY h._scd2_at)",
+						 events, first_version, first_event);
 	appendStringInfo(&sql, " ORDER BY %d", layout->ncolumns + FIELD_AT + 1);
 	return sql.data;
 }
@@ -204,8 +203,9 @@ scd2_stored_begin(Load *load, Tuplestorestate *entities)
 
 	/* The caller's rights were checked; only the owner's reach the companion too. */
 	scope = scd2_enter_role(load->history->owner);
-	stored->cursor = scd2_cursor_open(psprintf(
-		"SELECT t.* FROM scd2_entities e, LATERAL (%s) t", timeline_query(load)));
+	stored->cursor =
+		scd2_cursor_open(psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
+								  timeline_query(load)));
 	scd2_leave_role(scope);
 
 	fetch(stored);

@@ -56,14 +56,12 @@ read_lookback(const History *history, Oid type)
 	if (strchr(text, '-') != NULL || strstr(text, "ago") != NULL ||
 		(is_time ? scd2_looks_numeric(text) && strtod(text, NULL) != 0
 				 : !scd2_is_number_type(type) || !scd2_looks_numeric(text)))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg(
-				"lookback \"%s\" does not suit watermark_column \"%s\" of history \"%s\"",
-				text, history->settings.watermark_column, history->name),
-			errhint(
-				"Use a positive interval with its unit, such as '2 hours', for times, and a number such as '1000' for numbers."),
-			scd2_errcolumn(history, history->settings.watermark_column));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("lookback \"%s\" does not suit watermark_column \"%s\" of history \"%s\"",
+					   text, history->settings.watermark_column, history->name),
+				errhint(
+					"Use a positive interval with its unit, such as '2 hours', for times, and a number such as '1000' for numbers."),
+				scd2_errcolumn(history, history->settings.watermark_column));
 
 	error_context_stack = &context;
 	level = scd2_pin_styles();
@@ -194,19 +192,23 @@ set_bound(Watermark *watermark)
 	amount = read_lookback(watermark->history, type);
 	if (scd2_is_time_type(type))
 	{
-		Datum bound = DirectFunctionCall2(
-			timestamp_mi_interval,
-			TimestampGetDatum(scd2_typed_time(type, watermark->greatest).value), amount);
+		Datum bound =
+			DirectFunctionCall2(timestamp_mi_interval,
+								TimestampGetDatum(
+									scd2_typed_time(type, watermark->greatest).value),
+								amount);
 
 		watermark->bound =
 			type == DATEOID ? DirectFunctionCall1(timestamp_date, bound) : bound;
 	}
 	else
 	{
-		Datum bound = DirectFunctionCall2(
-			numeric_sub,
-			scd2_text_value(NUMERICOID, scd2_value_text(type, watermark->greatest)),
-			amount);
+		Datum bound =
+			DirectFunctionCall2(numeric_sub,
+								scd2_text_value(NUMERICOID,
+												scd2_value_text(type,
+																watermark->greatest)),
+								amount);
 
 		if (scd2_is_integer_type(type))
 		{
@@ -293,9 +295,10 @@ scd2_watermark_condition(const Watermark *watermark, Form_pg_attribute source,
 	if (scd2_is_integer_type(type) && scd2_is_integer_type(watermark->type))
 		appendStringInfo(&sql, "%s OPERATOR(pg_catalog.>=) %s", column, bound);
 	else if (type == watermark->type && !watermark->is_text)
-		generate_operator_clause(
-			&sql, column, source->atttypid,
-			get_negator(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr), bound, type);
+		generate_operator_clause(&sql, column, source->atttypid,
+								 get_negator(
+									 lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr),
+								 bound, type);
 	else
 		return NULL;
 	return psprintf("(%s OR %s IS NULL)", sql.data, column);
@@ -351,8 +354,7 @@ scd2_watermark_advance(Watermark *watermark, const Row *row)
 	Datum value;
 
 	if (!read_value(watermark, row, &value, &cause) ||
-		(watermark->has_greatest &&
-		 compare(watermark, value, watermark->greatest) <= 0) ||
+		(watermark->has_greatest && compare(watermark, value, watermark->greatest) <= 0) ||
 		!is_finite(watermark->type, value))
 		return;
 

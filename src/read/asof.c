@@ -29,11 +29,10 @@ scd2_row_type_relation(Oid type)
 	Oid relid = get_typ_typrelid(type);
 
 	if (!OidIsValid(relid) || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
-		ereport(
-			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("type %s is not the row type of a history", format_type_be(type)),
-			errhint(
-				"Readers take the history as a null of its type: NULL::accounts_history."));
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("type %s is not the row type of a history", format_type_be(type)),
+				errhint(
+					"Readers take the history as a null of its type: NULL::accounts_history."));
 	return relid;
 }
 
@@ -41,11 +40,10 @@ scd2_row_type_relation(Oid type)
 Datum
 scd2_lacks_key(PG_FUNCTION_ARGS)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		errmsg("extend_first needs the key of \"%s\"", scd2_text_argument(fcinfo, 0)),
-		errhint(
-			"Pass a tracked history. If a key column was renamed, call scd2_track with the new name."));
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("extend_first needs the key of \"%s\"", scd2_text_argument(fcinfo, 0)),
+			errhint(
+				"Pass a tracked history. If a key column was renamed, call scd2_track with the new name."));
 }
 
 /* Is "h" its entity's first version?  NULL if the key is not known. */

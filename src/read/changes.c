@@ -69,17 +69,16 @@ field_names(const History *history, FunctionCallInfo fcinfo)
 
 	foreach(cell, scd2_list_argument(fcinfo, 1, "fields"))
 	{
-		char *name = list_nth(
-			columns, scd2_require_column(lfirst(cell), columns, "fields", history->name));
+		char *name = list_nth(columns, scd2_require_column(lfirst(cell), columns,
+														   "fields", history->name));
 
 		if (scd2_is_control_column(name) && strcmp(name, DELETED_COLUMN) != 0)
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("control column \"%s\" is not a field of history \"%s\"", name,
-					   history->name),
-				errhint(
-					"Of the control columns only _deleted can be named; the others are in the column \"version\" of the result."),
-				scd2_errcolumn(history, name));
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("control column \"%s\" is not a field of history \"%s\"", name,
+						   history->name),
+					errhint(
+						"Of the control columns only _deleted can be named; the others are in the column \"version\" of the result."),
+					scd2_errcolumn(history, name));
 		names = list_append_unique_ptr(names, name);
 	}
 	return names;
@@ -124,9 +123,10 @@ return_change(const Comparison *comparison, const Field *field, Datum version,
 {
 	const TupleTableSlot *current = comparison->current;
 	Datum from = current->tts_values[comparison->from->index];
-	Datum values[6] = {
-		from, DateADTGetDatum(scd2_day_of(DatumGetTimestampTz(from), comparison->zone)),
-		CStringGetTextDatum(field->name), [5] = version};
+	Datum values[6] = {from,
+					   DateADTGetDatum(
+						   scd2_day_of(DatumGetTimestampTz(from), comparison->zone)),
+					   CStringGetTextDatum(field->name), [5] = version};
 	bool nulls[6] = {[3] = was_null, [4] = current->tts_isnull[field->index]};
 
 	if (!nulls[3])
@@ -170,9 +170,8 @@ take_version(TupleTableSlot *slot, void *arg)
 
 	ExecStoreHeapTupleDatum(slot->tts_values[0], current);
 	same_entity = is_same_entity(comparison);
-	if (same_entity &&
-		DatumGetTimestampTz(current->tts_values[comparison->from->index]) >=
-			comparison->since)
+	if (same_entity && DatumGetTimestampTz(current->tts_values[comparison->from->index]) >=
+						   comparison->since)
 		return_changes(comparison, slot->tts_values[0]);
 
 	comparison->was_deleted = is_tombstone(comparison, current);
@@ -213,13 +212,11 @@ scd2_changed_fields(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	level = scd2_pin_output();
-	scd2_scan(
-		psprintf(
-			"SELECT h.*::%s FROM %s h WHERE h._available_from OPERATOR(pg_catalog.<=) %s"
-			" ORDER BY %s, h._available_from",
-			scd2_type_sql(row_type, -1), history->sql, scd2_instant_sql(last),
-			scd2_column_list(history, history->key, "h.")),
-		NULL, take_version, &comparison);
+	scd2_scan(psprintf("SELECT h.*::%s FROM %s h WHERE h._available_from OPERATOR(pg_catalog.<=) %s"
+					   " ORDER BY %s, h._available_from",
+					   scd2_type_sql(row_type, -1), history->sql, scd2_instant_sql(last),
+					   scd2_column_list(history, history->key, "h.")),
+			  NULL, take_version, &comparison);
 	scd2_unpin(level);
 	return (Datum) 0;
 }

@@ -69,8 +69,9 @@ replace_body(Query *query, const FuncExpr *call)
 						DatumGetBool(llast_node(Const, call->args)->constvalue));
 	state->p_paramref_hook = call_argument;
 	state->p_ref_hook_state = call->args;
-	*query = *transformTopLevelStmt(
-		state, linitial_node(RawStmt, pg_parse_query(state->p_sourcetext)));
+	*query =
+		*transformTopLevelStmt(state, linitial_node(RawStmt,
+													pg_parse_query(state->p_sourcetext)));
 	free_parsestate(state);
 }
 

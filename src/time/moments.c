@@ -27,22 +27,20 @@ read_moment(Oid type, Datum value, MomentRole role)
 	if (scd2_is_time_type(type))
 		return scd2_typed_time(type, value);
 	if (!scd2_is_text_type(type) && type != UNKNOWNOID)
-		ereport(
-			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("a moment cannot be of type %s", format_type_be(type)),
-			errhint(
-				"Pass a timestamptz, a date, or ISO 8601 text such as '2025-03-10'."));
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("a moment cannot be of type %s", format_type_be(type)),
+				errhint(
+					"Pass a timestamptz, a date, or ISO 8601 text such as '2025-03-10'."));
 
 	text = scd2_value_text(type, value);
 	cause = scd2_parse_iso8601(text, &time);
 	if (cause == NULL && time.shape == SHAPE_MONTH && role != MOMENT_MONTH)
 		cause = "it names a month, not a day";
 	if (cause != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-			errmsg("cannot read \"%s\" as a moment: %s", text, cause),
-			errhint(
-				"Write '2025-03-10', '2025-03-10 14:00' or '2025-03-10T14:00:00-03:00', or pass a timestamptz such as now()."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("cannot read \"%s\" as a moment: %s", text, cause),
+				errhint(
+					"Write '2025-03-10', '2025-03-10 14:00' or '2025-03-10T14:00:00-03:00', or pass a timestamptz such as now()."));
 	return time;
 }
 
@@ -62,25 +60,23 @@ scd2_moment(Oid type, Datum value, MomentRole role, const char *call_zone,
 		return time.value;
 
 	if (call_zone == NULL && business_zone == NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("this moment needs a time zone"),
-			errdetail(
-				"The relation is not a tracked history, so it has no business time zone."),
-			errhint("Pass time_zone, such as time_zone => 'America/Sao_Paulo'."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("this moment needs a time zone"),
+				errdetail(
+					"The relation is not a tracked history, so it has no business time zone."),
+				errhint("Pass time_zone, such as time_zone => 'America/Sao_Paulo'."));
 	zone = scd2_zone(call_zone != NULL ? call_zone : business_zone);
 
 	if (time.shape == SHAPE_WALL_CLOCK && role != MOMENT_MONTH)
 	{
 		/* Stored timestamps are as often UTC as local; text is typed by a person. */
 		if (type == TIMESTAMPOID && call_zone == NULL && !scd2_zone_is_utc(zone))
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a timestamp without time zone is ambiguous as a moment"),
-				errdetail("It could be in UTC or in the business time zone, %s.",
-						  pg_get_timezone_name(zone)),
-				errhint(
-					"Say which with AT TIME ZONE, or with the time_zone argument of a reader."));
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("a timestamp without time zone is ambiguous as a moment"),
+					errdetail("It could be in UTC or in the business time zone, %s.",
+							  pg_get_timezone_name(zone)),
+					errhint(
+						"Say which with AT TIME ZONE, or with the time_zone argument of a reader."));
 		return scd2_from_wall_clock(time.value, zone);
 	}
 
@@ -109,10 +105,11 @@ scd2_resolve_moment(PG_FUNCTION_ARGS)
 {
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
-	PG_RETURN_TIMESTAMPTZ(scd2_moment(
-		getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0)), PG_GETARG_DATUM(0),
-		scd2_flag_argument(fcinfo, 1) ? MOMENT_MONTH : MOMENT_AT,
-		scd2_text_argument(fcinfo, 2), scd2_text_argument(fcinfo, 3)));
+	PG_RETURN_TIMESTAMPTZ(
+		scd2_moment(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0)),
+					PG_GETARG_DATUM(0),
+					scd2_flag_argument(fcinfo, 1) ? MOMENT_MONTH : MOMENT_AT,
+					scd2_text_argument(fcinfo, 2), scd2_text_argument(fcinfo, 3)));
 }
 
 /* _scd2_check_zone(time_zone): true, unless it names no zone. */

@@ -66,8 +66,7 @@ hint_at_zone(const char *name)
 	if (nearest != NULL && !is_machine_specific(nearest))
 		return errhint("Use an IANA name from pg_timezone_names; the nearest is \"%s\".",
 					   nearest);
-	return errhint(
-		"Use an IANA name such as \"America/Sao_Paulo\", not an abbreviation.");
+	return errhint("Use an IANA name such as \"America/Sao_Paulo\", not an abbreviation.");
 }
 
 pg_tz *
