@@ -54,13 +54,16 @@ SELECT into_type('"char"', 'text', 'a', 'ab');
 -- Input functions that round, cut or guess are not trusted, alone or inside arrays and ranges.
 SELECT into_type('time', 'text', '10:00', '2:30 PM', '10:00:00-03', '2025-03-10 14:00', '10:00:00.1234567', 'now');
 SELECT into_type('timetz', 'text', '10:00-03', '10:00');
-SELECT into_type('interval', 'text', '2 hours', '0.0000004 seconds');
+SELECT into_type('interval', 'text', '2 hours', '0.0000004 seconds', '0.5 microseconds');
 SELECT into_type('money', 'text', '1.5', '$1.50', '1.005', '1,50');
 SELECT into_type('real[]', 'text', '{1.5,NULL}', '{}', '{16777217}', '1.5');
 SELECT into_type('date[]', 'text', '{2025-03-10}', '{03/04/05}', '{"2025-03-10 14:00"}');
 SELECT into_type('timestamptz[]', 'timestamp[]', '{"2025-03-10 14:00"}');
 SELECT into_type('tstzrange', 'text', '[2025-03-10 14:00-03,)', '[2025-03-10 14:00,)');
-SELECT into_type('daterange', 'text', '[2025-03-10,2025-03-12]', '[03/04/25,)', '[today,)');
+SELECT into_type('daterange', 'text', '[2025-03-10,2025-03-12]', '[03/04/25,)', '[today,)', '["2025-03-10 10:00",)');
+SELECT into_type('tsrange', 'text', '["2025-03-10 10:00","2025-03-11 10:00:00.5")', '["2025-03-10 10:00+03",)');
+CREATE TYPE pair AS (n numeric(4, 1), day date);
+SELECT into_type('pair', 'text', '(1.2,2025-03-10)', '(1.26,)', '(,today)');
 
 -- The limits of a table that the user made never round or cut.
 SELECT into_type('varchar(3)', 'text', 'abc', 'abcd', 'abc ');
@@ -97,7 +100,8 @@ SELECT count(*) FROM from_text;
 CREATE TABLE ranked (id int, v text, ts text, rank text);
 SELECT scd2_track('h', 'ranked', '{id}', effective_column => 'ts', order_by => '{rank}', on_late => 'reject');
 INSERT INTO ranked VALUES (1, 'A', t(1), '9'), (1, 'B', t(1), '10'), (2, 'A', t(1), '2025-01-01T09:00:00Z'),
-                          (2, 'B', t(1), '2025-01-01 07:00:00-03'), (3, 'A', t(1), '0001E5'), (3, 'B', t(1), '0001F0');
+                          (2, 'B', t(1), '2025-01-01 07:00:00-03'), (3, 'A', t(1), '0001E5'), (3, 'B', t(1), '0001F0'),
+                          (4, 'A', t(1), '9999999.0'), (4, 'B', t(1), '1.0E7');
 SELECT counts(m) FROM scd2_merge('h', 'ranked') m;
 DELETE FROM ranked;
 INSERT INTO ranked VALUES (1, 'X', t(0), '9');

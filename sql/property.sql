@@ -15,5 +15,7 @@ SELECT model.drive(6, 30, with_overwrite => true);
 SELECT model.drive(7, 20, partitioned => true);
 -- The same events, shuffled and cut into other batches, give the same history.
 SELECT model.shuffle(8, 25);
+-- Columns come and go.
+SELECT model.grow(9, 60);
 SET client_min_messages = warning;
 DROP SCHEMA model CASCADE;

@@ -61,6 +61,10 @@ CREATE TABLE numbers (n bigint PRIMARY KEY);
 ALTER TABLE h ADD FOREIGN KEY (n) REFERENCES numbers NOT VALID;
 SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
 ALTER TABLE h DROP CONSTRAINT h_n_fkey;
+-- And an expression that was written for integers.
+CREATE INDEX odd ON h ((n & 1));
+SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
+DROP INDEX odd;
 
 -- on_schema_change.
 ALTER TABLE stg ADD more int DEFAULT 1;
@@ -108,6 +112,27 @@ SELECT counts(m) FROM scd2_merge('h', stage('1:A@5 2:A@1')) m;
 ALTER TABLE src DROP c;
 SELECT counts(m) FROM scd2_merge('h', stage('3:A@3'), on_late => 'restate') m;
 SELECT timeline('concat(v, c)');
+
+-- An event that never knew the column joins an older row that has it; a null that was loaded is a value.
+CALL restart('effective_column => ''ts''');
+SELECT load('1:A@3 1:A@4');
+ALTER TABLE src ADD c int DEFAULT 7;
+SELECT counts(m) FROM scd2_merge('h', stage('1:A@2 1:A@4'), on_late => 'restate') m;
+ALTER TABLE src ALTER c DROP DEFAULT;
+SELECT counts(m) FROM scd2_merge('h', stage('2:A@1 2:A@9')) m;
+UPDATE src SET c = 7 WHERE ts = t(1);
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT counts(m) FROM scd2_merge('h', 'src', on_late => 'restate') m;
+SELECT timeline('concat(v, c)');
+ALTER TABLE src DROP c;
+
+-- Remembered times change type in the source's zone.
+CREATE TABLE zoned AS SELECT 1 AS id, t(n) AS ts, t(n) AT TIME ZONE 'Asia/Tokyo' AS seen FROM unnest('{5,15}'::int[]) n;
+SELECT scd2_track('z', 'zoned', '{id}', effective_column => 'ts', order_by => '{seen}', source_time_zone => 'Asia/Tokyo', current_view => '');
+SELECT counts(m) FROM scd2_merge('z', 'zoned') m;
+ALTER TABLE z ALTER seen TYPE timestamptz USING seen AT TIME ZONE 'Asia/Tokyo';
+SELECT counts(m) FROM scd2_merge('z', 'zoned') m;
+SELECT hours(seen) FROM z_scd2_events;
 
 -- When a column begins to be tracked, the events known are still repeats, and show its changes.
 CALL restart('effective_column => ''ts'', ignore => ''{seq}''');

@@ -51,11 +51,15 @@ TABLE mark;
 UPDATE texts SET ts = 'soon' WHERE id = '2';
 SELECT counts(m) FROM scd2_merge('h', 'texts') m;
 
+CREATE FUNCTION restage(token text) RETURNS regclass LANGUAGE sql AS $$UPDATE texts SET ts = token; SELECT 'texts'::regclass$$;
 -- Tokens of one length sort as they are; with an interval as lookback, eight digits are a day.
 TRUNCATE h;
 UPDATE texts SET ts = '01J' || v || '0';
 SELECT counts(m) FROM scd2_merge('h', 'texts') m;
 SELECT counts(m) FROM scd2_merge('h', 'texts') m;
+TRUNCATE h;
+SELECT token, (SELECT source_rows FROM scd2_merge('h', restage(token)))
+FROM unnest('{00001e5,0000200,1000000,100000a,00001ff}'::text[]) token;
 TRUNCATE h;
 UPDATE texts SET ts = '2025031' || seq;
 SELECT scd2_track('h', 'texts', '{id}', lookback => '12 hours');

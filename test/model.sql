@@ -374,4 +374,46 @@ BEGIN
     RETURN (SELECT count(DISTINCT result) FROM unnest(results) result);
 END $$;
 
+-- The model has no new columns, so loads that bring them are held to the invariants alone.
+-- Returns whether a version from before the columns ever got a value.
+CREATE FUNCTION grow(seed int, histories int) RETURNS boolean
+LANGUAGE plpgsql SET client_min_messages = error SET search_path = model, public AS $$
+DECLARE
+    was text;
+    filled boolean := false;
+BEGIN
+    PERFORM setseed(1.0 / seed);
+    CREATE TABLE IF NOT EXISTS growing (id int, at timestamptz, gone boolean, v text, x int, y int);
+    CREATE OR REPLACE VIEW growing_0 AS SELECT id, at, gone, v FROM growing;
+    CREATE OR REPLACE VIEW growing_1 AS SELECT id, at, gone, v, x FROM growing;
+    CREATE OR REPLACE VIEW growing_2 AS TABLE growing;
+
+    FOR round IN 1..histories LOOP
+        DROP TABLE IF EXISTS h CASCADE;
+        PERFORM scd2_track('h', 'growing_0', '{id}', effective_column => 'at', deleted_column => 'gone',
+                           on_late => 'restate', current_view => '');
+        FOR step IN 1..8 LOOP
+            DELETE FROM growing;
+            INSERT INTO growing
+            SELECT id, hour(n), pick(12) = 0, CASE pick(8) WHEN 0 THEN 'B' ELSE 'A' END, nullif(pick(3), 0), nullif(pick(2), 0)
+            FROM generate_series(1, 4) id, generate_series(1, 6) n WHERE pick(4) = 0 AND id * n > 0;
+
+            FOR again IN 0..1 LOOP
+                PERFORM scd2_merge('h', ('growing_' || CASE WHEN step < 3 THEN 0 ELSE (step + round) % 3 END)::regclass,
+                                   step % 4 = 0, hour(step), allow_empty => true);
+                PERFORM expect('history after a repeat', stored(), was) WHERE again = 1;
+                was := stored();
+            END LOOP;
+
+            PERFORM expect('neighbours', broken::text, NULL) FROM (
+                SELECT state, _available_until, lead(_available_from) OVER w AS next_start, lead(state) OVER w AS next_state
+                FROM h, LATERAL (SELECT CASE WHEN _deleted THEN 'null' ELSE jsonb_build_array(v, to_jsonb(h) -> 'x', to_jsonb(h) -> 'y') END) s (state)
+                WINDOW w AS (PARTITION BY id ORDER BY _available_from)) broken
+            WHERE _available_until IS DISTINCT FROM next_start OR state = next_state;
+            filled := filled OR EXISTS (SELECT FROM h WHERE _version_id = 1 AND to_jsonb(h) ->> 'x' IS NOT NULL);
+        END LOOP;
+    END LOOP;
+    RETURN filled;
+END $$;
+
 RESET search_path;

@@ -46,7 +46,8 @@ static const CompanionSpec specs[] =
 		  "bigint NOT NULL, kind text NOT NULL, at timestamptz NOT NULL, source_rows bigint,"
 		  " inserted bigint, changed bigint, deleted bigint, revived bigint, restated bigint,"
 		  " unchanged bigint, rejected bigint, role text, start timestamptz, duration interval,"
-		  " notices text[], latest_at timestamptz NOT NULL, watermark_column text, watermark text",
+		  " notices text[], latest_at timestamptz NOT NULL, watermark_column text,"
+		  " watermark text, watermark_type regtype",
 		  "run_id", false},
 	 [COMPANION_EVENTS] = {"scd2_events", "_scd2_kind",
 						   "\"char\" NOT NULL, _scd2_at timestamptz NOT NULL", NULL, true},

@@ -274,6 +274,7 @@ typedef struct RunState
 	int64 run_id;		   /* 0 before the first */
 	TimestampTz latest_at; /* of any merge; DT_NOBEGIN if unknown */
 	char *watermark;	   /* or NULL */
+	Oid watermark_type;	   /* what a text column was found to hold */
 } RunState;
 
 typedef struct Run

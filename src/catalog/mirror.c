@@ -4,9 +4,9 @@
  *
  * Users alter the history with plain DDL, which nothing intercepts, so the mirror
  * catches up at the next write.  To tell a renamed column from a new one, each of
- * its columns has a comment with the number of its original, and of the columns
- * that the history had dropped by then.  A restore renumbers the columns if that
- * is not zero, and shows by having none dropped; names then have to do.
+ * its columns has a comment with the number of its original.  A restore may
+ * renumber columns, so the comment also has the two tables' OIDs, which a restore
+ * changes.
  *
  * The mirror has base types without limits, since it stores nulls where a domain
  * might not.
@@ -14,12 +14,11 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/partition.h"
+#include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "catalog/histories.h"
 
@@ -59,16 +58,10 @@ describe_mirror(Oid companion)
 	return mirror;
 }
 
-static int
-dropped_columns(const History *history)
+static char *
+origin_for(const History *history, Oid companion, long attnum)
 {
-	Relation table = table_open(history->relid, NoLock);
-	int count = 0;
-
-	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
-		count += TupleDescAttr(RelationGetDescr(table), i)->attisdropped;
-	table_close(table, NoLock);
-	return count;
+	return psprintf("%ld/%u/%u", attnum, history->relid, companion);
 }
 
 static char *
@@ -79,31 +72,39 @@ origin_of(Oid companion, const char *name)
 
 /* The present name of the history's column that a mirror's column stands for, or NULL. */
 static char *
-present_name(const History *history, Oid companion, char *name, int dropped)
+present_name(const History *history, const History *mirror, char *name)
 {
-	char *origin = origin_of(companion, name);
-	char *rest = NULL;
-	long attnum = origin ? strtol(origin, &rest, 10) : 0;
+	List *names = scd2_column_names(history);
+	char *origin = origin_of(mirror->relid, name);
+	long attnum = origin ? strtol(origin, NULL, 10) : 0;
+	char *numbered = attnum > 0 && attnum <= MaxHeapAttributeNumber
+						 ? get_attname(history->relid, (AttrNumber) attnum, true)
+						 : NULL;
 
-	if (attnum > 0 && attnum <= MaxHeapAttributeNumber && *rest == '/' &&
-		strtol(rest + 1, NULL, 10) <= dropped)
-		name = get_attname(history->relid, (AttrNumber) attnum, true);
-	return name != NULL &&
-				   scd2_exact_name(name, scd2_column_names(history)) != NAME_UNKNOWN
-			   ? name
+	if (numbered != NULL && scd2_exact_name(numbered, names) == NAME_UNKNOWN)
+		numbered = NULL;
+	if (origin != NULL && strcmp(origin, origin_for(history, mirror->relid, attnum)) == 0)
+		return numbered;
+
+	/* After a restore, the number only pairs a name that is gone with one that is new. */
+	if (scd2_exact_name(name, names) != NAME_UNKNOWN)
+		return name;
+	return numbered != NULL &&
+				   scd2_exact_name(numbered, scd2_column_names(mirror)) == NAME_UNKNOWN
+			   ? numbered
 			   : NULL;
 }
 
 static void
-rename_or_drop(const History *history, Oid companion, const char *link, int dropped)
+rename_or_drop(const History *history, const History *mirror, const char *link)
 {
 	List *from = NIL;
 	List *to = NIL;
 	ListCell *cell;
 
-	foreach(cell, scd2_column_names(describe_mirror(companion)))
+	foreach(cell, scd2_column_names(mirror))
 	{
-		char *name = present_name(history, companion, lfirst(cell), dropped);
+		char *name = present_name(history, mirror, lfirst(cell));
 
 		if (name == NULL)
 			scd2_execute("ALTER TABLE %s DROP %s", link, quote_identifier(lfirst(cell)));
@@ -124,11 +125,18 @@ execute(void *sql)
 
 /* Through text, the one route between any two types.  False if some value has none. */
 static bool
-retype(const Column *column, const char *link)
+retype(const History *history, Oid from, const Column *column, const char *link)
 {
 	const char *name = quote_identifier(column->name);
 	char *type = scd2_type_sql(column->type, -1);
 
+	/* Times change type as a load would change them; the caller's scope undoes this. */
+	pg_tz *zone =
+		from == DATEOID || column->type == DATEOID || history->source_zone == NULL
+			? history->zone
+			: history->source_zone;
+
+	scd2_set_local("timezone", pg_get_timezone_name(zone));
 	return scd2_try(execute,
 					psprintf("ALTER TABLE %s ALTER %s TYPE %s%s USING %s::text::%s", link,
 							 name, type, scd2_collation_sql(column->collation), name,
@@ -172,13 +180,12 @@ scd2_sync_mirror(const History *history, CompanionKind kind, Oid companion)
 {
 	char *link = scd2_relation_sql(get_partition_parent(companion, false));
 	RoleScope scope = scd2_enter_owner(companion);
-	int dropped = dropped_columns(history);
 	List *added = NIL;
 	History *mirror;
 	List *present;
 	ListCell *cell;
 
-	rename_or_drop(history, companion, link, dropped);
+	rename_or_drop(history, describe_mirror(companion), link);
 
 	mirror = describe_mirror(companion);
 	present = scd2_column_names(mirror);
@@ -187,14 +194,15 @@ scd2_sync_mirror(const History *history, CompanionKind kind, Oid companion)
 		Column column = history->columns[c];
 		int m = scd2_exact_name(column.name, present);
 		char *origin =
-			psprintf("%d/%d", get_attnum(history->relid, column.name), dropped);
+			origin_for(history, companion, get_attnum(history->relid, column.name));
 		char *recorded;
 
 		column.type = column.base_type;
 		column.typmod = -1;
-		if (m == NAME_UNKNOWN || ((mirror->columns[m].type != column.type ||
-								   mirror->columns[m].collation != column.collation) &&
-								  !retype(&column, link)))
+		if (m == NAME_UNKNOWN ||
+			((mirror->columns[m].type != column.type ||
+			  mirror->columns[m].collation != column.collation) &&
+			 !retype(history, mirror->columns[m].type, &column, link)))
 		{
 			require_no_key(history, &column, link);
 			if (m != NAME_UNKNOWN)

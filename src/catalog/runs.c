@@ -57,7 +57,8 @@ watermark_source(const History *history)
 static char *
 state_query(const History *history, Oid log)
 {
-	return psprintf("SELECT run_id, latest_at, CASE watermark_column WHEN %s THEN watermark END"
+	return psprintf("SELECT run_id::bigint, latest_at::timestamptz, CASE watermark_column WHEN %s THEN watermark END,"
+					" watermark_type::regtype"
 					" FROM %s ORDER BY run_id DESC LIMIT 1",
 					watermark_source(history), scd2_relation_sql(log));
 }
@@ -78,6 +79,7 @@ read_state(const History *history, Oid log, Snapshot snapshot)
 		state.run_id = DatumGetInt64(scd2_result(0, &isnull));
 		state.latest_at = DatumGetTimestampTz(scd2_result(1, &isnull));
 		state.watermark = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 3);
+		state.watermark_type = DatumGetObjectId(scd2_result(3, &isnull));
 	}
 	scd2_leave_role(scope);
 	return state;
@@ -134,15 +136,16 @@ scd2_log_run(const History *history, const Run *run)
 
 	scope = scd2_enter_owner(log);
 	scd2_execute("INSERT INTO %s (" LOG_COLUMNS
-				 ", latest_at, watermark_column, watermark)"
+				 ", latest_at, watermark_column, watermark,"
+				 " watermark_type)"
 				 " SELECT " INT64_FORMAT
 				 ", '%s', %s, %s, %s, start, clock_timestamp() - start,"
-				 " ARRAY[%s]::text[], %s, %s, %s FROM (VALUES (%s)) v (start)",
+				 " ARRAY[%s]::text[], %s, %s, %s, nullif(%u::oid, 0) FROM (VALUES (%s)) v (start)",
 				 scd2_relation_sql(log), run->state.run_id, run->kind,
 				 scd2_instant_sql(run->at), counts.data, quote_literal_cstr(role),
 				 notices.data, scd2_instant_sql(run->state.latest_at),
 				 watermark_source(history), nullable_literal(run->state.watermark),
-				 scd2_instant_sql(run->start));
+				 run->state.watermark_type, scd2_instant_sql(run->start));
 	scd2_leave_role(scope);
 }
 

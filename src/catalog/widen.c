@@ -43,6 +43,9 @@ scd2_wider_type(const Column *column, Oid source, int32 source_typmod)
 bool
 scd2_blocks_widening(const History *history, const Column *column, Oid type)
 {
+	const char *leaves_integers =
+		scd2_is_integer_type(column->type) && !scd2_is_integer_type(type) ? "true"
+																		  : "false";
 	StringInfoData views;
 	RoleScope scope;
 	ListCell *cell;
@@ -73,9 +76,12 @@ scd2_blocks_widening(const History *history, const Column *column, Oid type)
 			" UNION ALL SELECT FROM pg_depend JOIN target ON (objid, objsubid) = (attrelid, attnum)"
 			" WHERE classid = 'pg_class'::regclass AND deptype = 'i'"
 
-			/* A foreign key, which can join only integers of different types. */
-			" UNION ALL SELECT FROM pg_constraint, target WHERE contype = 'f' AND %s"
+			/* Foreign keys and expressions that were written for integers. */
+			" UNION ALL SELECT FROM pg_constraint, target WHERE contype IN ('f', 'c') AND %s"
 			"  AND conrelid = attrelid AND attnum = ANY (conkey)"
+			" UNION ALL SELECT FROM pg_depend JOIN target ON (refobjid, refobjsubid) = (attrelid, attnum)"
+			" JOIN pg_index ON indexrelid = objid WHERE classid = 'pg_class'::regclass"
+			"  AND indexprs IS NOT NULL AND %s"
 
 			/* Whatever uses our views, or the row type of them or of the table. */
 			" UNION ALL SELECT FROM foreigners WHERE deptype <> 'i' AND (refclassid, refobjid) IN"
@@ -83,7 +89,7 @@ scd2_blocks_widening(const History *history, const Column *column, Oid type)
 			"   SELECT 'pg_type'::regclass, unnest(ARRAY[oid, typarray]) FROM pg_type"
 			"   WHERE typrelid IN (SELECT view FROM ours UNION TABLE tables))",
 			views.data, history->relid, history->relid, quote_literal_cstr(column->name),
-			scd2_is_integer_type(type) ? "false" : "true") > 0;
+			leaves_integers, leaves_integers) > 0;
 	scd2_leave_role(scope);
 	return is_blocked;
 }

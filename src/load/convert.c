@@ -262,6 +262,15 @@ to_text(Converter *converter, Datum *value)
 	return NULL;
 }
 
+/* The type of a range's bounds; any other type itself. */
+static Oid
+bound_type(Oid type)
+{
+	if (type_is_multirange(type))
+		type = get_multirange_range(type);
+	return type_is_range(type) ? getBaseType(get_range_subtype(type)) : type;
+}
+
 /* What the input functions of times, intervals and their ranges let pass in silence. */
 static const char *
 check_time_text(Oid type, const char *text)
@@ -281,6 +290,17 @@ check_time_text(Oid type, const char *text)
 		if (digits > 6 && strspn(dot + 7, "0") < digits - 6)
 			return too_fine;
 	}
+	if (type == INTERVALOID && strchr(text, '.') != NULL &&
+		(strstr(folded, "micro") != NULL || strstr(folded, "us") != NULL))
+		return too_fine;
+	if (type == DATEOID && strchr(text, ':') != NULL)
+		return "it has a time of day";
+	for (const char *clock = strchr(text, ':'); type == TIMESTAMPOID && clock != NULL;
+		 clock = strchr(clock + 1, ':'))
+	{
+		if (strspn(clock, DIGITS ":. ") != strcspn(clock, "\",)]"))
+			return "its zone would be dropped";
+	}
 	if ((type == TIMEOID && folded[strspn(folded, DIGITS ":. apm")] != '\0') ||
 		(type == TIMETZOID && strcspn(text, "-/") < strcspn(text, ":")))
 		return "it is more than a time of day";
@@ -296,9 +316,9 @@ by_input(Converter *converter, Datum *value)
 	bool is_canonical;
 
 	*value = scd2_text_value(to, text);
-	if (converter->holds_times && !type_is_rowtype(to))
-		return check_time_text(to, text);
-	if (to != NAMEOID && to != CHAROID && to != CASHOID)
+	if (converter->holds_times)
+		return check_time_text(bound_type(to), text);
+	if (to != NAMEOID && to != CHAROID && to != CASHOID && !type_is_rowtype(to))
 		return NULL;
 
 	/* These cut or round without complaint. */
@@ -445,17 +465,6 @@ is_true_array(Oid type)
 	return type_is_array(type) && get_array_type(get_element_type(type)) == type;
 }
 
-static bool
-holds_times(Oid type)
-{
-	if (type_is_multirange(type))
-		type = get_multirange_range(type);
-	if (type_is_range(type))
-		type = getBaseType(get_range_subtype(type));
-	return TypeCategory(type) == TYPCATEGORY_DATETIME || type == INTERVALOID ||
-		   type_is_rowtype(type);
-}
-
 static Step
 choose_step(Oid from, Oid to)
 {
@@ -500,7 +509,9 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 							   converter->to != BYTEAOID;
 	converter->may_round =
 		history->event_time && column == &history->columns[history->effective];
-	converter->holds_times = holds_times(converter->to);
+	converter->holds_times =
+		TypeCategory(bound_type(converter->to)) == TYPCATEGORY_DATETIME ||
+		converter->to == INTERVALOID;
 	converter->to_equality =
 		scd2_equality(converter->to, get_typcollation(converter->to));
 	converter->context = CreateStandaloneExprContext();

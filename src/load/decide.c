@@ -40,7 +40,7 @@ struct Decider
 	Instant now;	/* the instant in hand */
 	bool *unknown;	/* its stored event has no value of its own in this column */
 	Instant next;	/* the next stored one */
-	bool confirmed; /* this load has repeated an event of the stored version in effect */
+	bool confirmed; /* this load had a row within the stored version in effect */
 	TimestampTz last_input;
 	bool may_return; /* the last new row was live, and is counted as last_outcome */
 	Outcome last_outcome;
@@ -116,6 +116,33 @@ derive(Decider *decider, Row *row, const Row *model, RowKind kind)
 	row->table = InvalidOid;
 }
 
+/* Was the stored version in effect written before the history had this column? */
+static bool
+predates(const Decider *decider, int c)
+{
+	return decider->timeline.stored.recorded_at < decider->history->columns[c].added_at;
+}
+
+/* A column that a stored event never knew cannot set it apart from the version before. */
+static void
+inherit_new_columns(Decider *decider)
+{
+	Timeline *timeline = &decider->timeline;
+	Row *event = &decider->now.event;
+	ColumnSet inherited = {0};
+
+	foreach_column(c, decider->history->tracked)
+	{
+		if (decider->unknown[c] && predates(decider, c))
+			scd2_add_member(&inherited, c);
+		else if (!scd2_rows_equal(decider->layout, event, &timeline->version, ONLY(c)))
+			return;
+	}
+	scd2_row_take(event, &timeline->version, inherited);
+	scd2_row_take(&timeline->cover, &timeline->version, inherited);
+	scd2_row_own(decider->layout, &timeline->cover);
+}
+
 /*
  * A remembered event leaves out tracked values that its version has.  Those it
  * does have count, as after a column began to be tracked, but not in the part
@@ -133,6 +160,13 @@ complete_event(Decider *decider)
 			scd2_row_take(event, &decider->timeline.cover, ONLY(c));
 	}
 	scd2_row_own(decider->layout, event);
+
+	if (decider->history->settings.added_columns != NIL &&
+		decider->timeline.version.kind == ROW_VERSION && event->at >= decider->since)
+	{
+		inherit_new_columns(decider);
+		scd2_row_own(decider->layout, event);
+	}
 }
 
 /* Spells out the stored event or mark of the instant in hand. */
@@ -186,10 +220,15 @@ is_fillable(const Decider *decider, int c)
 {
 	const Column *column = &decider->history->columns[c];
 
+	if (!decider->unknown[c] || column->added_at == DT_NOBEGIN)
+		return false;
+
 	/* An ignored column may differ in any repeat, so only its first load fills it. */
-	return decider->unknown[c] && column->added_at != DT_NOBEGIN &&
-		   (column->role != COLUMN_IGNORED ||
-			column->added_at == decider->load->run.start);
+	if (column->role == COLUMN_IGNORED && column->added_at != decider->load->run.start)
+		return false;
+
+	/* Otherwise the event was loaded with the column, and its null is a value. */
+	return predates(decider, c) || !decider->timeline.stored.nulls[c];
 }
 
 /*
@@ -204,7 +243,7 @@ spread(Decider *decider, const Row *row, int c)
 
 	if (!decider->confirmed && !timeline->pending &&
 		timeline->version.at == timeline->stored.at && timeline->cover.nulls[c] &&
-		timeline->stored.recorded_at < decider->history->columns[c].added_at)
+		predates(decider, c))
 	{
 		scd2_row_take(&timeline->version, row, ONLY(c));
 		scd2_row_own(decider->layout, &timeline->version);
@@ -215,7 +254,7 @@ spread(Decider *decider, const Row *row, int c)
 
 /* True if the row repeats the stored event, but has values for columns added since. */
 static bool
-fill_in(Decider *decider, Row *row)
+fill_in(Decider *decider, const Row *row)
 {
 	const Row *event = &decider->now.event;
 	ColumnSet filled = {0};
@@ -226,15 +265,16 @@ fill_in(Decider *decider, Row *row)
 
 	for (int c = 0; c < decider->layout->ncolumns; c++)
 	{
-		if (is_fillable(decider, c) && !row->nulls[c] && scd2_provides(decider->load, c))
-			scd2_add_member(&filled, c);
-		else if (is_fillable(decider, c))
-			scd2_row_take(row, event, ONLY(c)); /* it knows no more than the event */
+		if (is_fillable(decider, c) && scd2_provides(decider->load, c))
+		{
+			/* A null is news too, if the event had come to show another's value. */
+			if (!row->nulls[c] || !event->nulls[c])
+				scd2_add_member(&filled, c);
+		}
 		else if (decider->history->columns[c].role == COLUMN_TRACKED &&
 				 !scd2_rows_equal(decider->layout, row, event, ONLY(c)))
 			return false;
 	}
-	scd2_row_own(decider->layout, row);
 
 	foreach_column(c, filled)
 		spread(decider, row, c);
@@ -284,7 +324,7 @@ is_repeat(const Decider *decider, const Row *row, bool is_past, bool in_window)
 }
 
 static Verdict
-judge(Decider *decider, Row *row, bool in_window)
+judge(Decider *decider, const Row *row, bool in_window)
 {
 	const History *history = decider->history;
 	const Row *event = &decider->now.event;
@@ -299,7 +339,7 @@ judge(Decider *decider, Row *row, bool in_window)
 		return VERDICT_NONE;
 
 	fills = rank == 0 && history->event_time && fill_in(decider, row);
-	decider->confirmed |= rank == 0;
+	decider->confirmed = true;
 	if (fills)
 		return VERDICT_FILL;
 

@@ -161,7 +161,7 @@ scd2_end_load(Load *load)
 	}
 
 	if (load->watermark != NULL)
-		load->run.state.watermark = scd2_watermark_text(load->watermark);
+		scd2_watermark_save(load->watermark, &load->run.state);
 	if (!load->dry_run)
 		scd2_log_run(load->history, &load->run);
 	PopActiveSnapshot();

@@ -217,6 +217,7 @@ extern int scd2_rows_compare(const Layout *layout, const Row *a, const Row *b,
 							 ColumnSet columns);
 
 /* rank.c */
+extern bool scd2_is_plain_number(const char *text);
 extern int scd2_compare_rank(const Layout *layout, const Row *a, const Row *b);
 extern char *scd2_compare_rank_sql(const History *history, const char *a, const char *b);
 
@@ -266,7 +267,7 @@ extern char *scd2_watermark_condition(const Watermark *watermark,
 extern const char *scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale);
 extern int scd2_watermark_compare(Watermark *watermark, const Row *a, const Row *b);
 extern void scd2_watermark_advance(Watermark *watermark, const Row *row);
-extern char *scd2_watermark_text(const Watermark *watermark);
+extern void scd2_watermark_save(const Watermark *watermark, RunState *state);
 
 /* source.c */
 extern bool scd2_reads_whole_entities(const Load *load);
@@ -343,11 +344,12 @@ typedef struct Timeline
 	bool follows;  /* another stored version came before it */
 	bool has_twin; /* and the two are equal */
 
-	Row version;	/* the resulting version in effect */
-	Row founder;	/* the event that only it implies, in event time; or ROW_NONE */
-	Row claim;		/* the stored version whose id that gets */
-	bool is_weak;	/* they share their start only, not their values */
-	Row last_event; /* the latest event so far, marks aside */
+	Row version;	 /* the resulting version in effect */
+	bool is_renewed; /* a row of this load started it */
+	Row founder;	 /* the event that only it implies, in event time; or ROW_NONE */
+	Row claim;		 /* the stored version whose id that gets */
+	bool is_weak;	 /* they share their start only, not their values */
+	Row last_event;	 /* the latest event so far, marks aside */
 } Timeline;
 
 extern void scd2_timeline_init(Timeline *timeline, Load *load);

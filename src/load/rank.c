@@ -16,11 +16,12 @@
 
 PG_FUNCTION_INFO_V1(scd2_rank_text);
 
-/* Without an exponent, which would take in hexadecimal positions such as 0001E5. */
-static bool
-is_plain_number(const char *text)
+/* 1.0E7 is a number, but 0001E5 is more likely a hexadecimal position. */
+bool
+scd2_is_plain_number(const char *text)
 {
-	return scd2_looks_numeric(text) && strpbrk(text, "eE") == NULL;
+	return scd2_looks_numeric(text) &&
+		   (strpbrk(text, "eE") == NULL || strchr(text, '.') != NULL);
 }
 
 /* Times without a zone are in "zone"; if that is not known, in UTC. */
@@ -44,7 +45,7 @@ compare_text(const char *a, const char *b, pg_tz *zone, Oid collation)
 	char *right = scd2_trim(b);
 	TimestampTz instants[2];
 
-	if (is_plain_number(left) && is_plain_number(right))
+	if (scd2_is_plain_number(left) && scd2_is_plain_number(right))
 		return DatumGetInt32(DirectFunctionCall2(numeric_cmp,
 												 scd2_text_value(NUMERICOID, left),
 												 scd2_text_value(NUMERICOID, right)));

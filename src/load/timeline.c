@@ -104,7 +104,8 @@ finish_version(Timeline *timeline, TimestampTz until)
 
 	version->table = claim->table;
 	version->tid = claim->tid;
-	if (version->at != claim->at || version->kind != claim->kind ||
+	if (timeline->is_renewed || version->at != claim->at ||
+		version->kind != claim->kind ||
 		!scd2_rows_equal(&load->layout, version, claim, load->layout.all))
 		scd2_emit(load, ACTION_REWRITE, version);
 	else if (version->until != claim->until)
@@ -179,6 +180,9 @@ scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new)
 						 !(state->kind == ROW_DELETE && timeline->follows);
 
 		start_version(timeline, instant->at, state, is_stored);
+
+		/* Even with equal values: its nulls in new columns are now known to be nulls. */
+		timeline->is_renewed = is_new && state->kind == ROW_LIVE;
 	}
 	if (timeline->pending)
 		claim_pending(timeline, starts_here, is_intact);

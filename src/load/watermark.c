@@ -111,19 +111,23 @@ compare(Watermark *watermark, Datum a, Datum b)
 	return ApplySortComparator(a, false, b, false, &watermark->ordering);
 }
 
-/* What a text column holds, to judge by one value. */
+/* What a text column holds, to judge by its first value. */
 static Oid
 classify(const char *text)
 {
-	TimeValue time;
-	if (scd2_looks_numeric(text))
+	size_t digits = strspn(text, "0123456789");
+	bool is_padded = text[0] == '0' && digits > 1;
+
+	if (scd2_is_plain_number(text) && !is_padded)
 		return NUMERICOID;
 
 	/* Tokens such as ULIDs sort as they are; 03/04/2025 and 0/16B3748 do not. */
-	return scd2_parse_iso8601(text, &time) != NULL && strpbrk(text, "/.,: ") == NULL &&
-				   strchr(text, '-') != text + 2
-			   ? TEXTOID
-			   : TIMESTAMPTZOID;
+	return strpbrk(text, "/., ") != NULL ||
+				   (digits > 0 && digits <= 4 && text[digits] == '-') ||
+				   (digits == 8 && text[digits] == 'T' &&
+					strspn(text + 9, "0123456789") == 6)
+			   ? TIMESTAMPTZOID
+			   : TEXTOID;
 }
 
 static const char *
@@ -228,6 +232,7 @@ scd2_watermark_begin(const Load *load)
 {
 	const History *history = load->history;
 	const char *stored = load->run.state.watermark;
+	Oid found = load->run.state.watermark_type;
 	Watermark *watermark;
 
 	if (!load->is_merge || history->watermark == NO_COLUMN ||
@@ -239,11 +244,16 @@ scd2_watermark_begin(const Load *load)
 	watermark->column = &history->columns[history->watermark];
 	watermark->context = CurrentMemoryContext;
 	watermark->is_text = scd2_is_text_type(watermark->column->base_type);
+
+	/* The log is a table like any other, so what it says is not taken on trust. */
+	if (watermark->is_text && found != NUMERICOID && found != TIMESTAMPTZOID &&
+		found != TEXTOID)
+		stored = NULL;
 	if (!watermark->is_text)
 		set_type(watermark, watermark->column->base_type);
 	else if (stored != NULL)
 	{
-		set_type(watermark, classify(stored));
+		set_type(watermark, found);
 		watermark->token_length = strlen(stored);
 	}
 
@@ -366,9 +376,11 @@ scd2_watermark_advance(Watermark *watermark, const Row *row)
 	MemoryContextSwitchTo(caller);
 }
 
-/* As the run log keeps it; NULL if there is none yet. */
-char *
-scd2_watermark_text(const Watermark *watermark)
+/* For the run log. */
+void
+scd2_watermark_save(const Watermark *watermark, RunState *state)
 {
-	return watermark->has_greatest ? text_of(watermark, watermark->greatest) : NULL;
+	state->watermark =
+		watermark->has_greatest ? text_of(watermark, watermark->greatest) : NULL;
+	state->watermark_type = watermark->type;
 }

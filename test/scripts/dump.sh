@@ -10,13 +10,15 @@ createdb original
 sql original >/dev/null <<'SQL'
 CREATE SCHEMA tools;
 CREATE EXTENSION scd2 SCHEMA tools;
-CREATE TABLE src (id int, v text, ts timestamptz, seq int);
-INSERT INTO src VALUES (1, 'A', '2025-01-05Z', 1), (1, 'A', '2025-01-15Z', 2);
+CREATE TABLE src (junk int, id int, v text, ts timestamptz, seq int);
+INSERT INTO src VALUES (0, 1, 'A', '2025-01-05Z', 1), (0, 1, 'A', '2025-01-15Z', 2);
 SELECT tools.scd2_track('old_name', 'src', '{id}', effective_column => 'ts', watermark_column => 'seq', on_late => 'reject');
 SELECT tools.scd2_merge('old_name', 'src');
 UPDATE src SET v = 'B', ts = '2025-01-12Z', seq = 3;
 SELECT tools.scd2_merge('old_name', 'src');
 ALTER TABLE old_name RENAME TO h;
+-- The restore renumbers the columns after this one.
+ALTER TABLE h DROP junk CASCADE;
 SQL
 
 dump=$SANDBOX/original.dump
