@@ -61,8 +61,6 @@ typedef void (*RowCallback)(TupleTableSlot *slot, void *arg);
 extern void scd2_connect(void);
 extern void scd2_disconnect(void);
 extern uint64 scd2_execute(const char *format, ...) pg_attribute_printf(1, 2);
-extern uint64 scd2_execute_with(const char *sql, int nargs, Oid *types, Datum *values,
-								const bool *nulls);
 extern Datum scd2_result(int column, bool *isnull);
 extern bool scd2_has_rows(const char *relation);
 extern void scd2_scan(const char *sql, ParamListInfo params, RowCallback callback,

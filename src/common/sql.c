@@ -78,18 +78,7 @@ scd2_execute(const char *format, ...)
 			break;
 		enlargeStringInfo(&sql, needed);
 	}
-	return scd2_execute_with(sql.data, 0, NULL, NULL, NULL);
-}
-
-uint64
-scd2_execute_with(const char *sql, int nargs, Oid *types, Datum *values,
-				  const bool *nulls)
-{
-	char *flags = palloc(nargs + 1);
-
-	for (int i = 0; i < nargs; i++)
-		flags[i] = nulls != NULL && nulls[i] ? 'n' : ' ';
-	check_status(SPI_execute_with_args(sql, nargs, types, values, flags, false, 0), sql);
+	check_status(SPI_execute(sql.data, false, 0), sql.data);
 	return SPI_processed;
 }
 

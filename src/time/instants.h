@@ -51,8 +51,6 @@ typedef enum MomentRole
 	MOMENT_MONTH  /* anything means the last instant of its month */
 } MomentRole;
 
-extern TimestampTz scd2_moment(Oid type, Datum value, MomentRole role,
-							   const char *call_zone, const char *business_zone);
 extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno,
 										MomentRole role, const char *business_zone);
 

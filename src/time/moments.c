@@ -48,9 +48,9 @@ read_moment(Oid type, Datum value, MomentRole role)
  * call_zone is the call's time_zone argument and business_zone the history's
  * setting.  Either may be NULL.
  */
-TimestampTz
-scd2_moment(Oid type, Datum value, MomentRole role, const char *call_zone,
-			const char *business_zone)
+static TimestampTz
+resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
+		const char *business_zone)
 {
 	TimeValue time = read_moment(type, value, role);
 	pg_tz *zone;
@@ -92,8 +92,8 @@ TimestampTz
 scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentRole role,
 					 const char *business_zone)
 {
-	return scd2_moment(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
-					   PG_GETARG_DATUM(argno), role, NULL, business_zone);
+	return resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
+				   PG_GETARG_DATUM(argno), role, NULL, business_zone);
 }
 
 /*
@@ -106,10 +106,9 @@ scd2_resolve_moment(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	PG_RETURN_TIMESTAMPTZ(
-		scd2_moment(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0)),
-					PG_GETARG_DATUM(0),
-					scd2_flag_argument(fcinfo, 1) ? MOMENT_MONTH : MOMENT_AT,
-					scd2_text_argument(fcinfo, 2), scd2_text_argument(fcinfo, 3)));
+		resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0)), PG_GETARG_DATUM(0),
+				scd2_flag_argument(fcinfo, 1) ? MOMENT_MONTH : MOMENT_AT,
+				scd2_text_argument(fcinfo, 2), scd2_text_argument(fcinfo, 3)));
 }
 
 /* _scd2_check_zone(time_zone): true, unless it names no zone. */
