@@ -72,9 +72,8 @@ origin_of(Oid companion, const char *name)
 
 /* The present name of the history's column that a mirror's column stands for, or NULL. */
 static char *
-present_name(const History *history, const History *mirror, char *name)
+present_name(const History *history, List *names, const History *mirror, char *name)
 {
-	List *names = scd2_column_names(history);
 	char *origin = origin_of(mirror->relid, name);
 	long attnum = origin ? strtol(origin, NULL, 10) : 0;
 	char *numbered = attnum > 0 && attnum <= MaxHeapAttributeNumber
@@ -98,13 +97,14 @@ present_name(const History *history, const History *mirror, char *name)
 static void
 rename_or_drop(const History *history, const History *mirror, const char *link)
 {
+	List *names = scd2_column_names(history);
 	List *from = NIL;
 	List *to = NIL;
 	ListCell *cell;
 
 	foreach(cell, scd2_column_names(mirror))
 	{
-		char *name = present_name(history, mirror, lfirst(cell));
+		char *name = present_name(history, names, mirror, lfirst(cell));
 
 		if (name == NULL)
 			scd2_execute("ALTER TABLE %s DROP %s", link, quote_identifier(lfirst(cell)));

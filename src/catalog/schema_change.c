@@ -195,17 +195,24 @@ scd2_note_added_columns(History *history, TimestampTz now)
 void
 scd2_add_new_columns(History *history)
 {
+	StringInfoData changes;
+
+	initStringInfo(&changes);
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		Column *column = &history->columns[c];
 
 		if (OidIsValid(column->stored_type))
 			continue;
-		scd2_lock_current_views(history->relid);
-		scd2_execute("ALTER TABLE %s ADD %s", history->sql,
-					 scd2_column_definition(column));
+		appendStringInfo(&changes, "%sADD %s", changes.len > 0 ? ", " : "",
+						 scd2_column_definition(column));
 		column->stored_type = column->type;
 	}
+	if (changes.len == 0)
+		return;
+
+	scd2_lock_current_views(history->relid);
+	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
 }
 
 /* The history must be open for writing; it is resolved anew if it changes. */

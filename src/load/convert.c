@@ -285,9 +285,7 @@ check_time_text(Oid type, const char *text)
 	}
 	for (const char *dot = strchr(text, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
 	{
-		size_t digits = strspn(dot + 1, DIGITS);
-
-		if (digits > 6 && strspn(dot + 7, "0") < digits - 6)
+		if (scd2_is_too_fine(dot + 1))
 			return too_fine;
 	}
 	if (type == INTERVALOID && strchr(text, '.') != NULL &&

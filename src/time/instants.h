@@ -40,6 +40,7 @@ typedef struct TimeValue
 	bool rounded;	 /* the text was finer than a microsecond */
 } TimeValue;
 
+extern bool scd2_is_too_fine(const char *fraction);
 extern const char *scd2_parse_iso8601(const char *text, TimeValue *result);
 extern TimeValue scd2_typed_time(Oid type, Datum value);
 

@@ -73,6 +73,15 @@ clock_microseconds(const int fields[3])
 		   fields[2] * USECS_PER_SEC;
 }
 
+/* Do the digits of a fraction of a second say more than microseconds can hold? */
+bool
+scd2_is_too_fine(const char *fraction)
+{
+	size_t length = strspn(fraction, DIGITS);
+
+	return length > 6 && strspn(fraction + 6, "0") < length - 6;
+}
+
 /* Rounds as the server's own input does. */
 static int64
 take_fraction(const char **cursor, bool *rounded)
@@ -80,7 +89,7 @@ take_fraction(const char **cursor, bool *rounded)
 	size_t length = strspn(*cursor, DIGITS);
 	double fraction = strtod(psprintf("0.%.*s", (int) Min(length, 20), *cursor), NULL);
 
-	*rounded = length > 6 && strspn(*cursor + 6, "0") < length - 6;
+	*rounded = scd2_is_too_fine(*cursor);
 	*cursor += length;
 	return (int64) rint(fraction * USECS_PER_SEC);
 }
