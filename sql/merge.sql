@@ -116,6 +116,30 @@ SELECT scd2_track('w', 'wide', '{id}', track => '{v}', reset => true);
 SELECT after('note_b = ''y'', phone = ''s''');
 SELECT after('v = ''B''');
 
+-- Each loader's columns, and two that only look like them.
+CREATE TABLE loaders (id int, _nekt_a int, _fivetran_a int, _airbyte_a int, _ab_cdc_a int, _dlt_a int, _sdc_a int,
+                      __op int, __lsn int, __ts_ms int, __source_a int, _sdc_deleted_at int, __option int);
+SELECT scd2_track('loaded', 'loaders', '{id}');
+INSERT INTO loaders VALUES (1);
+SELECT counts(m) FROM scd2_merge('loaded', 'loaders') m;
+DELETE FROM loaders;
+INSERT INTO loaders VALUES (1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1);
+SELECT counts(m) FROM scd2_merge('loaded', 'loaders') m;
+SELECT field FROM scd2_changed_fields(NULL::loaded);
+
+-- An error names the table and the column in its fields too.
+DO $$
+DECLARE
+    relation text;
+    field text;
+BEGIN
+    INSERT INTO loaders VALUES (NULL);
+    PERFORM scd2_merge('loaded', 'loaders');
+EXCEPTION WHEN not_null_violation THEN
+    GET STACKED DIAGNOSTICS relation = TABLE_NAME, field = COLUMN_NAME;
+    RAISE NOTICE '%.%', relation, field;
+END $$;
+
 -- A composite key is compared column by column.
 CREATE TABLE pairs (a text, b text, v text);
 INSERT INTO pairs VALUES ('x', 'yz', 'A'), ('xy', 'z', 'B'), ('', 'xyz', 'C');

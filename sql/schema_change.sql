@@ -73,6 +73,13 @@ SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
 SELECT scd2_track('h', 'stg', '{id}', on_schema_change => 'ignore');
 SELECT counts(m) FROM scd2_merge('h', 'stg', true, t(6)) m;
 SELECT columns('h');
+-- 'error' refuses a new column and a missing one alike.
+SELECT scd2_track('fixed', 'src', '{id}', on_schema_change => 'error');
+CREATE VIEW longer AS SELECT *, 1 AS extra FROM src;
+CREATE VIEW shorter AS SELECT id, v, ts, seq FROM src;
+SELECT scd2_merge('fixed', 'longer');
+SELECT scd2_merge('fixed', 'shorter');
+DROP VIEW longer, shorter;
 -- A setting may name a column that only the source has yet.
 SELECT scd2_track('h', 'stg', '{id}', ignore => '{more}');
 SELECT columns('h_current');
