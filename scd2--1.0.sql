@@ -86,6 +86,30 @@ CREATE FUNCTION scd2_erase(history regclass, key jsonb) RETURNS bigint
 COMMENT ON FUNCTION scd2_erase IS 'remove every trace of one entity';
 
 --
+-- Triggers on staging tables
+--
+
+CREATE FUNCTION scd2_trigger() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION scd2_trigger IS 'carry a staging table''s writes to its history; scd2_attach installs it';
+
+CREATE FUNCTION _scd2_permit() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'scd2_permit' LANGUAGE C;
+COMMENT ON FUNCTION _scd2_permit IS 'internal: its trigger lets a staging table write to a history';
+
+CREATE FUNCTION scd2_attach(
+    history regclass, staging regclass, deletes boolean DEFAULT false, row_level boolean DEFAULT NULL)
+    RETURNS TABLE (run_id bigint, at timestamptz, source_rows bigint, inserted bigint,
+        changed bigint, deleted bigint, revived bigint, restated bigint, unchanged bigint,
+        rejected bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_attach IS 'load a staging table''s rows, and from now on every write to it';
+
+CREATE FUNCTION scd2_detach(history regclass, staging regclass) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_detach IS 'remove the triggers that scd2_attach made';
+
+--
 -- Reading
 --
 

@@ -8,11 +8,13 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
 #include "fmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "read/read.h"
 #include "scd2.h"
@@ -71,4 +73,13 @@ char *
 scd2_function_name(const char *name)
 {
 	return quote_qualified_identifier(get_namespace_name(scd2_schema()), name);
+}
+
+/* By name, since reading a history takes no rights on the extension's schema. */
+Oid
+scd2_trigger_function(const char *name)
+{
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+						   PointerGetDatum(buildoidvector(NULL, 0)),
+						   ObjectIdGetDatum(scd2_schema()));
 }

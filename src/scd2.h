@@ -19,6 +19,7 @@ typedef enum FilterMode
 extern int scd2_filter_mode;
 
 extern Oid scd2_schema(void);
+extern Oid scd2_trigger_function(const char *name);
 extern char *scd2_function_name(const char *name);
 
 #endif

@@ -229,6 +229,20 @@ scd2_column_list(const History *history, ColumnSet set, const char *prefix)
 	return list.data;
 }
 
+/* Adds a column to a join condition between two aliases. */
+void
+scd2_append_equality(StringInfo sql, const char *column, Oid type, const char *left,
+					 const char *right)
+{
+	const char *name = quote_identifier(column);
+
+	if (sql->len > 0)
+		appendStringInfoString(sql, " AND ");
+	generate_operator_clause(sql, psprintf("%s.%s", left, name), type,
+							 lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR)->eq_opr,
+							 psprintf("%s.%s", right, name), type);
+}
+
 /* A join condition between two aliases, with the operators of the key's index. */
 char *
 scd2_same_key_sql(const History *history, const char *left, const char *right)
@@ -237,17 +251,8 @@ scd2_same_key_sql(const History *history, const char *left, const char *right)
 
 	initStringInfo(&sql);
 	foreach_column(c, history->key)
-	{
-		const Column *column = &history->columns[c];
-		const char *name = quote_identifier(column->name);
-
-		if (sql.len > 0)
-			appendStringInfoString(&sql, " AND ");
-		generate_operator_clause(&sql, psprintf("%s.%s", left, name), column->type,
-								 lookup_type_cache(column->base_type, TYPECACHE_EQ_OPR)
-									 ->eq_opr,
-								 psprintf("%s.%s", right, name), column->type);
-	}
+		scd2_append_equality(&sql, history->columns[c].name, history->columns[c].type,
+							 left, right);
 	return sql.data;
 }
 

@@ -283,6 +283,26 @@ scd2_ensure_companion(const History *history, CompanionKind kind)
 	return OidIsValid(companion) ? companion : create_companion(history, kind);
 }
 
+static bool
+is_needed(const History *history, CompanionKind kind)
+{
+	if (kind == COMPANION_REJECTS)
+		return strcmp(history->settings.on_invalid, "reject") == 0 ||
+			   strcmp(history->settings.on_late, "reject") == 0;
+	return kind == COMPANION_RUNS || history->event_time;
+}
+
+/* Those that the settings call for. */
+void
+scd2_ensure_companions(const History *history)
+{
+	for (CompanionKind kind = 0; kind < lengthof(specs); kind++)
+	{
+		if (is_needed(history, kind))
+			(void) scd2_ensure_companion(history, kind);
+	}
+}
+
 /* As after DROP SCHEMA or DROP OWNED between a move of the history and its next write. */
 void
 scd2_warn_of_lost_state(const History *history)
@@ -295,6 +315,22 @@ scd2_warn_of_lost_state(const History *history)
 				"Its versions are whole, but its runs, watermark, rejects and remembered events start afresh."),
 			errhint(
 				"Keep the tables with \"_scd2_\" in their names together with the history."));
+}
+
+/* Can a load go ahead without scd2_maintain_companions and scd2_ensure_companions? */
+bool
+scd2_companions_are_current(History *history)
+{
+	for (CompanionKind kind = 0; kind < lengthof(specs); kind++)
+	{
+		Oid companion = scd2_find_companion(history, kind);
+
+		if (!OidIsValid(companion)
+				? is_needed(history, kind)
+				: specs[kind].mirrors && !scd2_mirror_is_current(history, companion))
+			return false;
+	}
+	return scd2_marker_is_current(history);
 }
 
 /* Catches up with whatever DDL has done to the history.  Usually a few lookups. */

@@ -7,6 +7,7 @@
 #ifndef SCD2_HISTORIES_H
 #define SCD2_HISTORIES_H
 
+#include "access/skey.h"
 #include "utils/acl.h"
 #include "utils/jsonb.h"
 
@@ -135,19 +136,23 @@ extern char *scd2_setting_choice(const char *setting, const char *value);
 /* marker.c */
 extern bool scd2_read_marker(Oid relid, Settings *settings);
 extern void scd2_write_marker(History *history);
+extern bool scd2_marker_is_current(History *history);
 extern void scd2_drop_marker(Oid relid);
 extern bool scd2_is_marked(Oid relid);
 extern List *scd2_marked_relations(void);
 
 /* history.c */
 extern void scd2_lock_writers(Oid relid);
+extern void scd2_share_writers(Oid relid);
+extern void scd2_raise_race(const History *history);
+extern bool scd2_is_empty(const History *history);
 extern void scd2_require_owner(Oid relid, const char *action);
 extern bool scd2_can_reach(Oid relid, Oid role);
 extern void scd2_require_rights(Oid relid, AclMode rights);
-extern bool scd2_may_read(Oid relid);
+extern bool scd2_may_read(Oid relid, Oid role);
 extern History *scd2_describe_table(Oid relid);
 extern History *scd2_describe_history(Oid relid);
-extern History *scd2_history_for_writing(Oid relid);
+extern History *scd2_open_history(Oid relid);
 extern pg_tz *scd2_source_zone(const History *history, const char *column);
 extern int scd2_errcolumn(const History *history, const char *column);
 extern char *scd2_describe_key(const History *history, const Datum *values,
@@ -176,6 +181,8 @@ extern Column *scd2_append_column(History *history, Form_pg_attribute model);
 extern char *scd2_column_definition(const Column *column);
 extern char *scd2_collation_sql(Oid collation);
 extern char *scd2_column_list(const History *history, ColumnSet set, const char *prefix);
+extern void scd2_append_equality(StringInfo sql, const char *column, Oid type,
+								 const char *left, const char *right);
 extern char *scd2_same_key_sql(const History *history, const char *left,
 							   const char *right);
 extern void scd2_rename_columns(const char *relation, List *from, List *to);
@@ -199,8 +206,38 @@ extern void scd2_create_table(History *history, RangeVar *name);
 extern void scd2_take_up_table(History *history, bool filled);
 extern void scd2_ensure_indexes(const History *history);
 extern void scd2_ensure_mirror_index(const History *history, Oid companion);
+extern Oid scd2_find_open_index(const History *history, Oid table, bool unique);
+extern Oid scd2_find_mirror_index(const History *history, Oid companion);
 extern bool scd2_has_key_index(const History *history, List *key);
 extern void scd2_replace_key(const History *history, List *key);
+
+/* storage.c */
+
+/* A table with rows, and the index by which an entity is found in it. */
+typedef struct Heap
+{
+	Oid relid;
+	Oid index;
+	ScanKey keys;	  /* one for each column of the index */
+	AttrNumber *data; /* by position in History.columns */
+	AttrNumber id;
+	AttrNumber from;
+	AttrNumber until;
+	AttrNumber deleted;
+	AttrNumber recorded;
+} Heap;
+
+typedef struct Storage
+{
+	List *heaps;	   /* the history, or its partitions, by open version */
+	Heap *events;	   /* by key and time; NULL in sync time */
+	bool is_indexed;   /* if not, the above is incomplete */
+	bool is_shareable; /* an index stops two writers who bring the same new entity */
+	bool is_plain;	   /* see direct.c */
+	Expr *next_id;	   /* the default of _version_id, if it is plain */
+} Storage;
+
+extern Storage *scd2_describe_storage(const History *history);
 
 /* views.c */
 extern List *scd2_current_views(Oid relid, Oid role);
@@ -223,13 +260,16 @@ extern bool scd2_companion_has_rows(Oid companion);
 extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
 								   const char *condition);
 extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
+extern void scd2_ensure_companions(const History *history);
 extern void scd2_follow_owner(const History *history, Oid relid);
 extern void scd2_warn_of_lost_state(const History *history);
 extern bool scd2_owner_can_reach(Oid relid);
+extern bool scd2_companions_are_current(History *history);
 extern void scd2_maintain_companions(History *history);
 extern void scd2_drop_companion(const History *history, CompanionKind kind);
 
 /* mirror.c */
+extern bool scd2_mirror_is_current(const History *history, Oid companion);
 extern void scd2_sync_mirror(const History *history, CompanionKind kind, Oid companion);
 extern void scd2_refill_events(const History *history, Oid events, const Column *column);
 
@@ -242,12 +282,14 @@ typedef struct SourceMap
 	int *position; /* in shape, of each history column; NO_COLUMN if it lacks one */
 	int deleted;   /* in shape, of the deleted_column */
 	List *notices;
+	ColumnSet widened;
+	bool alters_history;
 } SourceMap;
 
 extern void scd2_note_added_columns(History *history, TimestampTz now);
 extern void scd2_add_new_columns(History *history);
-extern SourceMap *scd2_map_source(History *history, Oid source, TimestampTz now,
-								  bool dry_run);
+extern SourceMap *scd2_map_source(History *history, Oid source, TimestampTz now);
+extern void scd2_follow_source(History *history, const SourceMap *map, bool dry_run);
 
 /* widen.c */
 extern Oid scd2_wider_type(const Column *column, Oid source, int32 source_typmod);
@@ -290,5 +332,32 @@ typedef struct Run
 
 extern RunState scd2_previous_run(const History *history);
 extern void scd2_log_run(const History *history, const Run *run);
+extern void scd2_forget_state(const History *history);
+
+/* attachments.c */
+#define TRIGGER_FUNCTION "scd2_trigger"
+
+/* Leave for a staging table's triggers to write to a history. */
+typedef struct Permit
+{
+	Oid staging;
+	bool deletes;
+	Oid trigger; /* that records it */
+} Permit;
+
+typedef struct Attachment
+{
+	Oid staging;
+	bool deletes;
+	bool row_level;
+	bool on_replicas; /* the triggers also fire for logical replication */
+} Attachment;
+
+extern List *scd2_permits(const History *history);
+extern Permit *scd2_find_permit(const History *history, Oid staging);
+extern Oid scd2_named_history(const char *condition);
+extern List *scd2_staging_tables(const History *history);
+extern void scd2_install_triggers(const History *history, const Attachment *attachment);
+extern bool scd2_remove_triggers(const History *history, Oid staging);
 
 #endif

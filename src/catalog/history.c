@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
@@ -28,6 +29,35 @@ scd2_lock_writers(Oid relid)
 {
 	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
 	(void) scd2_relation_sql(relid); /* complains if it is gone by now */
+}
+
+/* For triggers, which exclude merges this way, and one another entity by entity. */
+void
+scd2_share_writers(Oid relid)
+{
+	LockDatabaseObject(RelationRelationId, relid, 0, RowExclusiveLock);
+}
+
+void
+scd2_raise_race(const History *history)
+{
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to a concurrent load of history \"%s\"",
+				   history->name),
+			errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
+}
+
+/* Under the writers' lock.  A trigger logs no run that would give an old snapshot away. */
+bool
+scd2_is_empty(const History *history)
+{
+	char *any_row = psprintf("SELECT FROM %s LIMIT 1", history->sql);
+
+	if (scd2_execute("%s", any_row) > 0)
+		return false;
+	if (IsolationUsesXactSnapshot() && scd2_read_latest(any_row) > 0)
+		scd2_raise_race(history);
+	return true;
 }
 
 void
@@ -70,16 +100,15 @@ scd2_require_rights(Oid relid, AclMode rights)
 				errhint("Make this call as a role that is not subject to its policies."));
 }
 
-/* May the caller see its logs?  False if it has been dropped. */
+/* May a role see every row and column of a table?  False if it has been dropped. */
 bool
-scd2_may_read(Oid relid)
+scd2_may_read(Oid relid, Oid role)
 {
 	bool missing = false;
 
-	return scd2_can_reach(relid, GetUserId()) &&
-		   pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) ==
-			   ACLCHECK_OK &&
-		   check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+	return scd2_can_reach(relid, role) &&
+		   pg_class_aclcheck_ext(relid, role, ACL_SELECT, &missing) == ACLCHECK_OK &&
+		   check_enable_rls(relid, role, true) != RLS_ENABLED;
 }
 
 /* The table alone, with default settings. */
@@ -131,16 +160,13 @@ scd2_describe_history(Oid relid)
 	return history;
 }
 
-/* Checks the caller's rights, waits for its turn, and describes what it finds. */
+/* The caller holds the writers' lock. */
 History *
-scd2_history_for_writing(Oid relid)
+scd2_open_history(Oid relid)
 {
 	History *history;
 
-	scd2_require_rights(relid, ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
-	scd2_lock_writers(relid);
 	LockRelationOid(relid, RowExclusiveLock);
-
 	history = scd2_describe_history(relid);
 	scd2_require_layout(relid);
 	scd2_resolve_settings(history);

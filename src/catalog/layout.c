@@ -274,12 +274,29 @@ scd2_ensure_indexes(const History *history)
 }
 
 /* For finding an entity's remembered events or rejects. */
+static IndexSpec
+mirror_index(const History *history)
+{
+	return (IndexSpec){lappend(list_copy(history->settings.key), "_scd2_at"), false};
+}
+
 void
 scd2_ensure_mirror_index(const History *history, Oid companion)
 {
-	ensure_index(companion,
-				 (IndexSpec){lappend(list_copy(history->settings.key), "_scd2_at"), false},
-				 false);
+	ensure_index(companion, mirror_index(history), false);
+}
+
+Oid
+scd2_find_mirror_index(const History *history, Oid companion)
+{
+	return find_index(companion, mirror_index(history), false);
+}
+
+/* "table" is the history or one of its partitions. */
+Oid
+scd2_find_open_index(const History *history, Oid table, bool unique)
+{
+	return find_index(table, open_index(history->settings.key), unique);
 }
 
 /* The index remembers which columns are the key, whatever they are called now. */

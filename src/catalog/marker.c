@@ -11,14 +11,12 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "catalog/histories.h"
 
@@ -33,38 +31,32 @@ typedef struct Marker
 	char *json;
 } Marker;
 
-/* After TRUNCATE, the rejects would bring back bits of a history that is gone. */
+/* TRUNCATE starts a history afresh, so nothing may bring back bits of the old one. */
 Datum
 scd2_marker(PG_FUNCTION_ARGS)
 {
+	History *history;
+
 	if (!CALLED_AS_TRIGGER(fcinfo) ||
 		!TRIGGER_FIRED_BY_TRUNCATE(((TriggerData *) fcinfo->context)->tg_event))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("function \"%s\" must be fired by TRUNCATE", MARKER_FUNCTION));
 
 	scd2_connect();
-	(void) scd2_clear_companion(scd2_describe_history(RelationGetRelid(
-									((TriggerData *) fcinfo->context)->tg_relation)),
-								COMPANION_REJECTS, "true");
+	history = scd2_describe_history(
+		RelationGetRelid(((TriggerData *) fcinfo->context)->tg_relation));
+	(void) scd2_clear_companion(history, COMPANION_REJECTS, "true");
+	(void) scd2_clear_companion(history, COMPANION_EVENTS, "true");
+	scd2_forget_state(history);
 	scd2_disconnect();
 	return PointerGetDatum(NULL);
-}
-
-/* By name, since reading a history takes no rights on the extension's schema. */
-static Oid
-marker_function(void)
-{
-	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
-						   CStringGetDatum(MARKER_FUNCTION),
-						   PointerGetDatum(buildoidvector(NULL, 0)),
-						   ObjectIdGetDatum(scd2_schema()));
 }
 
 /* Leaves the relation locked. */
 static Marker
 find_marker(Oid relid)
 {
-	Oid function = marker_function();
+	Oid function = scd2_trigger_function(MARKER_FUNCTION);
 	Relation relation = relation_open(relid, AccessShareLock);
 	TriggerDesc *triggers = relation->trigdesc;
 	Marker marker = {0};
@@ -102,25 +94,38 @@ scd2_read_marker(Oid relid, Settings *settings)
 	return true;
 }
 
+static char *
+wanted_json(History *history)
+{
+	Jsonb *object;
+
+	history->settings.owner = GetUserNameFromId(history->owner, false);
+	object = scd2_settings_to_json(&history->settings, true);
+	return JsonbToCString(NULL, &object->root, (int) VARSIZE(object));
+}
+
+bool
+scd2_marker_is_current(History *history)
+{
+	Marker marker = find_marker(history->relid);
+
+	return marker.trigger != NULL && strcmp(marker.json, wanted_json(history)) == 0;
+}
+
 /* Does nothing, and so takes no further lock, if nothing has changed. */
 void
 scd2_write_marker(History *history)
 {
 	Marker marker = find_marker(history->relid);
-	Jsonb *object;
-	char *json;
 
-	history->settings.owner = GetUserNameFromId(history->owner, false);
-	object = scd2_settings_to_json(&history->settings, true);
-	json = JsonbToCString(NULL, &object->root, (int) VARSIZE(object));
-	if (marker.trigger != NULL && strcmp(marker.json, json) == 0)
+	if (scd2_marker_is_current(history))
 		return;
 
 	/* Replacing a trigger, unlike dropping one, does not make readers wait. */
 	scd2_execute("CREATE OR REPLACE TRIGGER %s AFTER TRUNCATE ON %s EXECUTE FUNCTION %s(%s)",
 				 quote_identifier(marker.trigger ? marker.trigger : MARKER_TRIGGER),
 				 history->sql, scd2_function_name(MARKER_FUNCTION),
-				 quote_literal_cstr(json));
+				 quote_literal_cstr(wanted_json(history)));
 }
 
 void
@@ -137,7 +142,7 @@ scd2_drop_marker(Oid relid)
 List *
 scd2_marked_relations(void)
 {
-	Oid function = marker_function();
+	Oid function = scd2_trigger_function(MARKER_FUNCTION);
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	List *relations = NIL;

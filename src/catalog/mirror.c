@@ -175,6 +175,27 @@ require_no_key(const History *history, const Column *column, const char *link)
 				scd2_errcolumn(history, column->name));
 }
 
+bool
+scd2_mirror_is_current(const History *history, Oid companion)
+{
+	History *mirror = describe_mirror(companion);
+	List *names = scd2_column_names(history);
+
+	for (int m = 0; m < mirror->ncolumns; m++)
+	{
+		const Column *column = &mirror->columns[m];
+		char *name = present_name(history, names, mirror, column->name);
+		int c = scd2_exact_name(column->name, names);
+
+		if (name == NULL || strcmp(name, column->name) != 0 ||
+			column->type != history->columns[c].base_type ||
+			column->collation != history->columns[c].collation)
+			return false;
+	}
+	return mirror->ncolumns == history->ncolumns &&
+		   OidIsValid(scd2_find_mirror_index(history, companion));
+}
+
 void
 scd2_sync_mirror(const History *history, CompanionKind kind, Oid companion)
 {

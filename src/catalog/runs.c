@@ -16,7 +16,6 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "catalog/histories.h"
 
@@ -64,17 +63,14 @@ state_query(const History *history, Oid log)
 }
 
 static RunState
-read_state(const History *history, Oid log, Snapshot snapshot)
+read_state(const History *history, Oid log, bool latest)
 {
 	RoleScope scope = scd2_enter_owner(log);
-	SPIPlanPtr plan = SPI_prepare(state_query(history, log), 0, NULL);
+	char *query = state_query(history, log);
 	RunState state = {.latest_at = DT_NOBEGIN};
 	bool isnull;
 
-	if (plan == NULL || SPI_execute_snapshot(plan, NULL, NULL, snapshot, InvalidSnapshot,
-											 true, false, 1) != SPI_OK_SELECT)
-		elog(ERROR, "could not read the runs of history \"%s\"", history->name);
-	if (SPI_processed > 0)
+	if ((latest ? scd2_read_latest(query) : scd2_read(query)) > 0)
 	{
 		state.run_id = DatumGetInt64(scd2_result(0, &isnull));
 		state.latest_at = DatumGetTimestampTz(scd2_result(1, &isnull));
@@ -99,18 +95,10 @@ scd2_previous_run(const History *history)
 	if (!OidIsValid(log))
 		return state;
 
-	state = read_state(history, log, GetActiveSnapshot());
-	if (IsolationUsesXactSnapshot())
-	{
-		Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
-
-		if (read_state(history, log, latest).run_id != state.run_id)
-			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-					errmsg("could not serialize access due to a concurrent load of history \"%s\"",
-						   history->name),
-					errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
-		UnregisterSnapshot(latest);
-	}
+	state = read_state(history, log, false);
+	if (IsolationUsesXactSnapshot() &&
+		read_state(history, log, true).run_id != state.run_id)
+		scd2_raise_race(history);
 	return state;
 }
 
@@ -149,13 +137,42 @@ scd2_log_run(const History *history, const Run *run)
 	scd2_leave_role(scope);
 }
 
+/* So that the next merge takes any "at", and reads every row. */
+void
+scd2_forget_state(const History *history)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	RoleScope scope;
+
+	if (!OidIsValid(log))
+		return;
+	scope = scd2_enter_owner(log);
+	scd2_execute("UPDATE %s SET latest_at = '-infinity', watermark = NULL"
+				 " WHERE run_id = (SELECT max(run_id) FROM %s)",
+				 scd2_relation_sql(log), scd2_relation_sql(log));
+	scd2_leave_role(scope);
+}
+
+static Datum
+regclass_array(List *relations)
+{
+	ArrayBuildState *array = initArrayResult(REGCLASSOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, relations)
+		(void) accumArrayResult(array, ObjectIdGetDatum(lfirst_oid(cell)), false,
+								REGCLASSOID, CurrentMemoryContext);
+	return makeArrayResult(array, CurrentMemoryContext);
+}
+
 /* NULL if the caller may not see it, or it has gone since it was listed. */
 static History *
 visible_history(FunctionCallInfo fcinfo)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
-	Relation relation =
-		scd2_may_read(relid) ? try_relation_open(relid, AccessShareLock) : NULL;
+	Relation relation = scd2_may_read(relid, GetUserId())
+							? try_relation_open(relid, AccessShareLock)
+							: NULL;
 
 	if (relation == NULL)
 		return NULL;
@@ -187,7 +204,7 @@ scd2_list_histories(PG_FUNCTION_ARGS)
 		Datum relid = ObjectIdGetDatum(lfirst_oid(cell));
 		bool isnull = false;
 
-		if (scd2_may_read(lfirst_oid(cell)) &&
+		if (scd2_may_read(lfirst_oid(cell), GetUserId()) &&
 			!isOtherTempNamespace(get_rel_namespace(lfirst_oid(cell))))
 			scd2_return_row(fcinfo, &relid, &isnull);
 	}
@@ -212,12 +229,12 @@ scd2_show_history(PG_FUNCTION_ARGS)
 	values[1] =
 		CStringGetTextDatum(history->settings.effective_column ? "event" : "sync");
 	values[2] = JsonbPGetDatum(scd2_settings_to_json(&history->settings, false));
-	values[5] = PointerGetDatum(construct_empty_array(REGCLASSOID));
+	values[5] = regclass_array(scd2_staging_tables(history));
 
 	log = readable_log(history);
 	if (OidIsValid(log))
 	{
-		RunState state = read_state(history, log, GetActiveSnapshot());
+		RunState state = read_state(history, log, false);
 
 		nulls[3] = state.watermark == NULL;
 		values[3] = nulls[3] ? (Datum) 0 : CStringGetTextDatum(state.watermark);

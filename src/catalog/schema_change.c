@@ -215,15 +215,13 @@ scd2_add_new_columns(History *history)
 	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
 }
 
-/* The history must be open for writing; it is resolved anew if it changes. */
+/* Changes the description alone, and resolves it anew if so. */
 SourceMap *
-scd2_map_source(History *history, Oid source, TimestampTz now, bool dry_run)
+scd2_map_source(History *history, Oid source, TimestampTz now)
 {
 	SourceMap *map = palloc0(sizeof(SourceMap));
-	ColumnSet widened = {0};
 	bool added = false;
 	bool *taken;
-	ListCell *cell;
 
 	map->relid = source;
 	map->shape = scd2_source_shape(source, &history->settings);
@@ -238,7 +236,7 @@ scd2_map_source(History *history, Oid source, TimestampTz now, bool dry_run)
 		if (map->position[c] == NO_COLUMN)
 			note_missing(history, map, c);
 		else if (compare_types(history, map, c))
-			scd2_add_member(&widened, c);
+			scd2_add_member(&map->widened, c);
 	}
 	for (int position = 0; position < map->shape->natts; position++)
 	{
@@ -246,23 +244,31 @@ scd2_map_source(History *history, Oid source, TimestampTz now, bool dry_run)
 			added = true;
 	}
 
-	if (added || widened.count > 0)
+	map->alters_history = added || map->widened.count > 0;
+	if (map->alters_history)
 	{
 		scd2_require_owner(history->relid, "add or widen its columns");
 		scd2_resolve_settings(history);
 		scd2_check_settings(history);
 		scd2_note_added_columns(history, now);
 	}
+	return map;
+}
+
+/* Reports the differences, and alters the table to match its description. */
+void
+scd2_follow_source(History *history, const SourceMap *map, bool dry_run)
+{
+	ListCell *cell;
+
 	foreach(cell, map->notices)
 		ereport(NOTICE, errmsg("source \"%s\": %s", map->name, (char *) lfirst(cell)));
+	if (dry_run || !map->alters_history)
+		return;
 
-	if (!dry_run && (added || widened.count > 0))
-	{
-		scd2_add_new_columns(history);
-		if (widened.count > 0)
-			scd2_widen_columns(history, widened);
-		scd2_refresh_current_views(history->relid);
-		scd2_maintain_companions(history);
-	}
-	return map;
+	scd2_add_new_columns(history);
+	if (map->widened.count > 0)
+		scd2_widen_columns(history, map->widened);
+	scd2_refresh_current_views(history->relid);
+	scd2_maintain_companions(history);
 }

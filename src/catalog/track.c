@@ -154,7 +154,7 @@ is_filled(const History *history)
 	scd2_require_rights(history->relid, ACL_SELECT);
 	scd2_require_visible(scd2_lock_tables(history->relid));
 	(void) scd2_previous_run(history); /* fails if our snapshot misses a load */
-	return scd2_has_rows(history->sql);
+	return !scd2_is_empty(history);
 }
 
 static void
@@ -337,12 +337,7 @@ scd2_track(PG_FUNCTION_ARGS)
 
 	scd2_ensure_indexes(history);
 	scd2_write_marker(history);
-	(void) scd2_ensure_companion(history, COMPANION_RUNS);
-	if (history->event_time)
-		(void) scd2_ensure_companion(history, COMPANION_EVENTS);
-	if (strcmp(history->settings.on_invalid, "reject") == 0 ||
-		strcmp(history->settings.on_late, "reject") == 0)
-		(void) scd2_ensure_companion(history, COMPANION_REJECTS);
+	scd2_ensure_companions(history);
 
 	relid = history->relid;
 	scd2_disconnect();
@@ -360,6 +355,7 @@ scd2_untrack(PG_FUNCTION_ARGS)
 	scd2_connect();
 
 	history = scd2_describe_history(relid);
+	(void) scd2_remove_triggers(history, InvalidOid);
 	scd2_drop_companion(history, COMPANION_RUNS);
 	scd2_drop_companion(history, COMPANION_EVENTS);
 	scd2_drop_companion(history, COMPANION_REJECTS);

@@ -53,26 +53,38 @@ extern void scd2_unpin(int guc_level);
 extern const char *scd2_try(void (*function)(void *arg), void *arg);
 extern RoleScope scd2_enter_role(Oid role);
 extern void scd2_leave_role(RoleScope scope);
+extern void scd2_begin_trial(void);
+extern void scd2_end_trial(bool keep_locks);
 
 /* sql.c */
-typedef struct Cursor Cursor;
+
 typedef void (*RowCallback)(TupleTableSlot *slot, void *arg);
 
+extern void scd2_check_spi(int status, const char *what);
 extern void scd2_connect(void);
 extern void scd2_disconnect(void);
 extern uint64 scd2_execute(const char *format, ...) pg_attribute_printf(1, 2);
+extern uint64 scd2_read(const char *sql);
+extern uint64 scd2_read_latest(const char *sql);
 extern Datum scd2_result(int column, bool *isnull);
 extern bool scd2_has_rows(const char *relation);
 extern void scd2_scan(const char *sql, ParamListInfo params, RowCallback callback,
 					  void *arg);
 extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc);
-extern uint64 scd2_execute_lookup(const char *sql);
-extern Cursor *scd2_cursor_open(const char *sql);
-extern TupleTableSlot *scd2_cursor_next(Cursor *cursor);
-extern void scd2_cursor_close(Cursor *cursor);
 extern char *scd2_relation_sql(Oid relid);
 extern char *scd2_type_sql(Oid type, int32 typmod);
 extern char *scd2_instant_sql(TimestampTz instant);
+
+/* lookup.c */
+typedef struct Cursor Cursor;
+typedef struct PlanCache PlanCache;
+
+extern PlanCache *scd2_plan_cache(void);
+extern uint64 scd2_execute_lookup(PlanCache *cache, const char *sql);
+extern Cursor *scd2_cursor_open(PlanCache *cache, const char *sql);
+extern Cursor *scd2_cursor_open_scan(const char *sql);
+extern TupleTableSlot *scd2_cursor_next(Cursor *cursor);
+extern void scd2_cursor_close(Cursor *cursor);
 
 /* tables.c */
 extern List *scd2_lock_tables(Oid relid);

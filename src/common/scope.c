@@ -1,6 +1,6 @@
 /*
  * scope.c
- *	  Changes the role or server parameters for a while, or catches errors.
+ *	  Changes the role, server parameters or locks for a while, or catches errors.
  *
  * An error unwinds all of it with the (sub)transaction, so callers need no
  * PG_TRY.
@@ -103,10 +103,10 @@ scd2_enter_role(Oid role)
 	GetUserIdAndSecContext(&scope.user, &scope.security_context);
 
 	/* The restriction forbids temporary tables; one's own role needs none. */
-	if (role != scope.user)
-		SetUserIdAndSecContext(role,
-							   scope.security_context | SECURITY_LOCAL_USERID_CHANGE |
-								   SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+	SetUserIdAndSecContext(role,
+						   scope.security_context | SECURITY_LOCAL_USERID_CHANGE |
+							   SECURITY_NOFORCE_RLS |
+							   (role != scope.user ? SECURITY_RESTRICTED_OPERATION : 0));
 	scope.guc_level = scd2_pin_styles();
 	return scope;
 }
@@ -116,4 +116,23 @@ scd2_leave_role(RoleScope scope)
 {
 	AtEOXact_GUC(false, scope.guc_level);
 	SetUserIdAndSecContext(scope.user, scope.security_context);
+}
+
+/* Starts a stretch of reading whose locks can be given back. */
+void
+scd2_begin_trial(void)
+{
+	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "scd2 trial");
+}
+
+void
+scd2_end_trial(bool keep_locks)
+{
+	ResourceOwner trial = CurrentResourceOwner;
+
+	ResourceOwnerRelease(trial, RESOURCE_RELEASE_BEFORE_LOCKS, true, false);
+	ResourceOwnerRelease(trial, RESOURCE_RELEASE_LOCKS, keep_locks, false);
+	ResourceOwnerRelease(trial, RESOURCE_RELEASE_AFTER_LOCKS, true, false);
+	CurrentResourceOwner = ResourceOwnerGetParent(trial);
+	ResourceOwnerDelete(trial);
 }

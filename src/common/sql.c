@@ -14,23 +14,11 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/plancache.h"
+#include "utils/snapmgr.h"
 
 #include "common/common.h"
-
-/* Rows for each fetch.  Long values come as pointers, so this is 2 MB at worst. */
-#define FETCH_SIZE 256
-
-struct Cursor
-{
-	Portal portal;
-	TupleTableSlot *slot;
-	SPITupleTable *rows;
-	uint64 next;
-};
 
 typedef struct CallbackReceiver
 {
@@ -40,8 +28,8 @@ typedef struct CallbackReceiver
 	MemoryContext row_context;
 } CallbackReceiver;
 
-static void
-check_status(int status, const char *what)
+void
+scd2_check_spi(int status, const char *what)
 {
 	if (status < 0)
 		elog(ERROR, "SPI failed with %s: %s", SPI_result_code_string(status), what);
@@ -50,13 +38,24 @@ check_status(int status, const char *what)
 void
 scd2_connect(void)
 {
-	check_status(SPI_connect(), "connect");
+	scd2_check_spi(SPI_connect(), "connect");
 }
 
 void
 scd2_disconnect(void)
 {
-	check_status(SPI_finish(), "finish");
+	scd2_check_spi(SPI_finish(), "finish");
+}
+
+/* SPI would leave its own memory context current. */
+static uint64
+run(const char *sql, bool read_only)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	scd2_check_spi(SPI_execute(sql, read_only, 0), sql);
+	MemoryContextSwitchTo(caller);
+	return SPI_processed;
 }
 
 /* Runs a statement, and returns the number of rows that it read or wrote. */
@@ -78,8 +77,26 @@ scd2_execute(const char *format, ...)
 			break;
 		enlargeStringInfo(&sql, needed);
 	}
-	check_status(SPI_execute(sql.data, false, 0), sql.data);
-	return SPI_processed;
+	return run(sql.data, false);
+}
+
+/* The same for a query, under the active snapshot. */
+uint64
+scd2_read(const char *sql)
+{
+	return run(sql, true);
+}
+
+/* Also sees what has committed since the transaction's snapshot. */
+uint64
+scd2_read_latest(const char *sql)
+{
+	uint64 count;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	count = scd2_read(sql);
+	PopActiveSnapshot();
+	return count;
 }
 
 /* A column, counted from 0, of the first row of the last statement. */
@@ -141,7 +158,7 @@ scd2_scan(const char *sql, ParamListInfo params, RowCallback callback, void *arg
 	scd2_connect();
 	receiver.row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
-	check_status(SPI_execute_extended(sql, &options), sql);
+	scd2_check_spi(SPI_execute_extended(sql, &options), sql);
 	scd2_disconnect();
 }
 
@@ -158,87 +175,7 @@ scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc)
 	relation->reldata = rows;
 
 	(void) SPI_unregister_relation(name);
-	check_status(SPI_register_relation(relation), name);
-}
-
-/*
- * Plans a statement that looks each registered row up in a table.  The planner
- * prices every lookup as a read from disk, and would scan the whole table for a
- * batch of one percent of it.  The parameters hold only while planning, so
- * users' triggers do not inherit them.
- */
-static SPIPlanPtr
-prepare_lookup(const char *sql)
-{
-	int level = NewGUCNestLevel();
-	SPIPlanPtr plan;
-
-	scd2_set_local("enable_seqscan", "off");
-	scd2_set_local("enable_bitmapscan", "off");
-	scd2_set_local("enable_hashjoin", "off");
-	scd2_set_local("enable_mergejoin", "off");
-	scd2_set_local("enable_memoize", "off");
-	scd2_set_local("enable_nestloop", "on");
-	scd2_set_local("enable_indexscan", "on");
-	scd2_set_local("enable_tidscan", "on");
-	scd2_set_local("jit", "off");
-
-	plan =
-		SPI_prepare_cursor(sql, 0, NULL, CURSOR_OPT_GENERIC_PLAN | CURSOR_OPT_NO_SCROLL);
-	if (plan == NULL)
-		check_status(SPI_result, sql);
-	ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), NULL);
-
-	scd2_unpin(level);
-	return plan;
-}
-
-uint64
-scd2_execute_lookup(const char *sql)
-{
-	SPIPlanPtr plan = prepare_lookup(sql);
-
-	check_status(SPI_execute_plan(plan, NULL, NULL, false, 0), sql);
-	SPI_freeplan(plan);
-	return SPI_processed;
-}
-
-/* A cursor over a lookup.  Rights are checked now, not when it is read. */
-Cursor *
-scd2_cursor_open(const char *sql)
-{
-	Cursor *cursor = palloc0(sizeof(Cursor));
-
-	cursor->portal = SPI_cursor_open(NULL, prepare_lookup(sql), NULL, NULL, true);
-	cursor->slot = MakeSingleTupleTableSlot(cursor->portal->tupDesc, &TTSOpsHeapTuple);
-	return cursor;
-}
-
-/* The next row, good until the next call; NULL at the end. */
-TupleTableSlot *
-scd2_cursor_next(Cursor *cursor)
-{
-	if (cursor->rows == NULL || cursor->next == cursor->rows->numvals)
-	{
-		MemoryContext caller = CurrentMemoryContext;
-
-		SPI_freetuptable(cursor->rows);
-		SPI_cursor_fetch(cursor->portal, true, FETCH_SIZE);
-		cursor->rows = SPI_tuptable;
-		cursor->next = 0;
-		MemoryContextSwitchTo(caller);
-		if (SPI_processed == 0)
-			return NULL;
-	}
-	return ExecStoreHeapTuple(cursor->rows->vals[cursor->next++], cursor->slot, false);
-}
-
-void
-scd2_cursor_close(Cursor *cursor)
-{
-	ExecDropSingleTupleTableSlot(cursor->slot);
-	SPI_freetuptable(cursor->rows);
-	SPI_cursor_close(cursor->portal);
+	scd2_check_spi(SPI_register_relation(relation), name);
 }
 
 char *

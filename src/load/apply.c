@@ -3,17 +3,31 @@
  *	  Collects the decider's actions, and carries each kind out in one statement.
  *
  * The history is written as the caller and through the executor, so rights,
- * constraints, triggers and partition routing all hold.  Removals and updates
- * come before inserts, which keeps the unique indexes satisfied throughout.
+ * constraints, triggers and partition routing all hold; direct.c is a short cut
+ * where that cannot matter.  Removals and updates come before inserts, which keeps
+ * the unique indexes satisfied throughout.
+ *
+ * A new entity has no row to lock.  Where writers share the history, its open
+ * version is inserted before all else, and stands in for the lock.  If another
+ * writer was first, the entity is lost: nothing more is done for it in this round.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "load/load.h"
 
 #define IS_TOMBSTONE "r._scd2_kind OPERATOR(pg_catalog.=) 't'"
+
+typedef struct Applier
+{
+	Load *load;
+	Writer *writer; /* NULL until it is needed */
+	TupleTableSlot *slot;
+	Row row;
+} Applier;
 
 /* Spools only the values that the action's statement reads. */
 static void
@@ -53,6 +67,9 @@ scd2_emit(Load *load, Action action, Row *row)
 	scd2_row_pack(&load->layout, row);
 	memcpy(nulls, row->nulls, sizeof(bool) * desc->natts);
 	trim_for(load, action, row->kind, nulls);
+	row->values[load->layout.ncolumns + FIELD_SERIAL] = Int64GetDatum(load->entity);
+	nulls[load->layout.ncolumns + FIELD_SERIAL] = !load->is_shared;
+	load->emitted++;
 	tuplestore_putvalues(load->actions[action], desc, row->values, nulls);
 	pfree(nulls);
 }
@@ -61,6 +78,14 @@ int64
 scd2_action_count(const Load *load, Action action)
 {
 	return load->actions[action] ? tuplestore_tuple_count(load->actions[action]) : 0;
+}
+
+void
+scd2_discard_action(Load *load, Action action)
+{
+	if (load->actions[action] != NULL)
+		tuplestore_end(load->actions[action]);
+	load->actions[action] = NULL;
 }
 
 /* Identity columns of the user's own stay as they are: they can only be inserted. */
@@ -85,7 +110,6 @@ statement_for(const Load *load, Action action, const char *table)
 {
 	const History *history = load->history;
 	char *columns = scd2_column_list(history, load->layout.all, "");
-	char *now = scd2_instant_sql(load->run.start);
 
 	switch (action)
 	{
@@ -99,16 +123,18 @@ statement_for(const Load *load, Action action, const char *table)
 							table);
 		case ACTION_REWRITE:
 			return psprintf("UPDATE %s h SET %s_available_from = r._scd2_at,"
-							" _available_until = r._scd2_until, _deleted = " IS_TOMBSTONE
-							","
-							" _recorded_at = %s FROM scd2_rows r WHERE " SAME_TUPLE,
-							table, assignments(history), now);
+							" _available_until = r._scd2_until, _recorded_at = r._scd2_recorded_at,"
+							" _deleted = " IS_TOMBSTONE
+							" FROM scd2_rows r WHERE " SAME_TUPLE,
+							table, assignments(history));
+		case ACTION_FOUND:
 		case ACTION_INSERT:
-			return psprintf("INSERT INTO %s (%s, _available_from, _available_until, _deleted,"
-							" _recorded_at) OVERRIDING SYSTEM VALUE"
-							" SELECT %s, _scd2_at, _scd2_until, " IS_TOMBSTONE
-							", %s FROM scd2_rows r",
-							table, columns, columns, now);
+			return psprintf("INSERT INTO %s (%s, _available_from, _available_until, _recorded_at,"
+							" _deleted) OVERRIDING SYSTEM VALUE"
+							" SELECT %s, _scd2_at, _scd2_until, _scd2_recorded_at, " IS_TOMBSTONE
+							" FROM scd2_rows r%s",
+							table, columns, columns,
+							action == ACTION_FOUND ? " ON CONFLICT DO NOTHING" : "");
 		case ACTION_REMEMBER:
 			return psprintf("INSERT INTO %s (%s, _scd2_kind, _scd2_at)"
 							" SELECT %s, _scd2_kind, _scd2_at FROM scd2_rows",
@@ -120,16 +146,9 @@ statement_for(const Load *load, Action action, const char *table)
 }
 
 static void
-carry_out(Load *load, Action action, const char *table)
+require_written(const Load *load, bool is_written)
 {
-	int64 expected = scd2_action_count(load, action);
-
-	if (expected == 0)
-		return;
-
-	scd2_report_progress(load, "writing");
-	scd2_register_rows("scd2_rows", load->actions[action], load->layout.desc);
-	if (scd2_execute_lookup(statement_for(load, action, table)) != (uint64) expected)
+	if (!is_written)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not write every version of history \"%s\"",
 					   load->history->name),
@@ -138,20 +157,118 @@ carry_out(Load *load, Action action, const char *table)
 				errhint("Retry the load."), scd2_errcolumn(load->history, NULL));
 }
 
+static bool
+next_action(Applier *applier, Action action)
+{
+	Load *load = applier->load;
+
+	scd2_tick(load, "writing");
+	return scd2_row_unspool(&load->layout, &applier->row, load->actions[action],
+							applier->slot);
+}
+
+static void
+write_directly(Applier *applier, Action action)
+{
+	if (applier->writer == NULL)
+		applier->writer = scd2_writer_begin(applier->load);
+	while (next_action(applier, action))
+	{
+		bool is_written = scd2_write(applier->writer, action, &applier->row);
+
+		if (action != ACTION_FOUND)
+			require_written(applier->load, is_written);
+		else if (!is_written)
+			scd2_lose_entity(applier->load, applier->row.serial);
+	}
+}
+
+/* The statement does not say which rows it skipped. */
+static void
+find_lost_entities(Applier *applier)
+{
+	Probe *probe = scd2_probe_begin(applier->load);
+
+	tuplestore_select_read_pointer(applier->load->actions[ACTION_FOUND], 0);
+	while (next_action(applier, ACTION_FOUND))
+	{
+		if (!scd2_probe_holds(probe, &applier->row))
+			scd2_lose_entity(applier->load, applier->row.serial);
+	}
+	scd2_probe_end(probe);
+}
+
+static void
+write_by_statement(Applier *applier, Action action, const char *table)
+{
+	Load *load = applier->load;
+	uint64 written;
+
+	scd2_report_progress(load, "writing");
+	scd2_register_rows("scd2_rows", load->actions[action], load->layout.desc);
+	written = scd2_execute_lookup(load->plans, statement_for(load, action, table));
+	if (action != ACTION_FOUND)
+		require_written(load, written == (uint64) scd2_action_count(load, action));
+	else if (written != (uint64) scd2_action_count(load, action))
+		find_lost_entities(applier);
+}
+
+static void
+leave_out_lost(Applier *applier, Action action)
+{
+	Load *load = applier->load;
+	Tuplestorestate *kept = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+
+	while (next_action(applier, action))
+	{
+		if (!bms_is_member((int) applier->row.serial, load->lost))
+			scd2_row_spool(&load->layout, &applier->row, kept);
+	}
+	scd2_discard_action(load, action);
+	load->actions[action] = kept;
+}
+
+static void
+carry_out(Applier *applier, Action action, const char *table)
+{
+	Load *load = applier->load;
+
+	if (load->lost != NULL && load->actions[action] != NULL)
+		leave_out_lost(applier, action);
+	if (scd2_action_count(load, action) > 0)
+	{
+		if (load->storage->is_plain &&
+			(action == ACTION_FOUND || action == ACTION_CLOSE || action == ACTION_INSERT))
+			write_directly(applier, action);
+		else
+			write_by_statement(applier, action, table);
+	}
+	scd2_discard_action(load, action);
+}
+
 /* Carries out all actions but ACTION_SUPERSEDE, which is up to rejects.c. */
 void
 scd2_apply(Load *load)
 {
-	for (Action action = ACTION_REMOVE; action <= ACTION_INSERT; action++)
-		carry_out(load, action, load->history->sql);
+	Applier applier = {.load = load,
+					   .slot = MakeSingleTupleTableSlot(load->layout.desc,
+														&TTSOpsMinimalTuple)};
 
-	if (load->history->event_time)
+	scd2_row_init(&load->layout, &applier.row);
+	for (Action action = ACTION_FOUND; action <= ACTION_INSERT; action++)
+		carry_out(&applier, action, load->history->sql);
+	if (applier.writer != NULL)
+		scd2_writer_end(applier.writer);
+
+	if (load->actions[ACTION_FORGET] != NULL || load->actions[ACTION_REMEMBER] != NULL)
 	{
-		Oid events = scd2_ensure_companion(load->history, COMPANION_EVENTS);
+		Oid events = load->storage->events->relid;
 		RoleScope scope = scd2_enter_owner(events);
 
-		carry_out(load, ACTION_FORGET, scd2_relation_sql(events));
-		carry_out(load, ACTION_REMEMBER, scd2_relation_sql(events));
+		carry_out(&applier, ACTION_FORGET, scd2_relation_sql(events));
+		carry_out(&applier, ACTION_REMEMBER, scd2_relation_sql(events));
 		scd2_leave_role(scope);
 	}
+	ExecDropSingleTupleTableSlot(applier.slot);
+	CommandCounterIncrement();
 }

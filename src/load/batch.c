@@ -98,8 +98,9 @@ start_reading(Batch *batch)
 	advance(batch);
 }
 
-static int64
-skip_entity(Batch *batch)
+/* Returns the number of rows that it passes. */
+int64
+scd2_batch_skip_entity(Batch *batch)
 {
 	int64 rows = 0;
 
@@ -128,41 +129,48 @@ enter_entity(Batch *batch, Entity *entity)
 	}
 
 	entity->serial = ++batch->entities;
-	entity->absent = load->complete && !present && !batch->in_entity;
+	entity->absent = load->marks && !present && !batch->in_entity;
 	entity->since = batch->in_entity ? batch->ahead.at : DT_NOEND;
-	if (load->complete)
+	if (load->marks)
 		entity->since = Min(entity->since, load->run.at);
 	entity->since = Min(entity->since, load->window_start);
 	return fresh;
 }
 
-/*
- * Ends the input.  Returns the key, number and "since" of each entity, for
- * fetching what is stored; NULL if nothing is.
- */
-Tuplestorestate *
+/* Ends the input. */
+void
 scd2_batch_sort(Batch *batch)
 {
-	Tuplestorestate *entities;
-	Entity entity;
-
 	tuplesort_performsort(batch->sorter.sort);
 	start_reading(batch);
-	if (batch->load->history_is_empty)
-		return NULL;
+}
 
-	entities = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	while (batch->ahead.kind != ROW_NONE)
-	{
-		(void) enter_entity(batch, &entity);
-		batch->key.serial = entity.serial;
-		batch->key.at = entity.since;
-		scd2_row_spool(batch->layout, &batch->key, entities);
-		(void) skip_entity(batch);
-	}
+/* Not possible if the history is empty. */
+void
+scd2_batch_rewind(Batch *batch)
+{
 	tuplesort_rescan(batch->sorter.sort);
 	start_reading(batch);
-	return entities;
+}
+
+static bool
+is_in_round(const Load *load, const Entity *entity)
+{
+	return load->retried == NULL || bms_is_member((int) entity->serial, load->retried);
+}
+
+/* For a pass over the entities alone.  The row has the key; NULL at the end. */
+Row *
+scd2_batch_next_key(Batch *batch, Entity *entity)
+{
+	while (batch->ahead.kind != ROW_NONE)
+	{
+		(void) enter_entity(batch, entity);
+		(void) scd2_batch_skip_entity(batch);
+		if (is_in_round(batch->load, entity))
+			return &batch->key;
+	}
+	return NULL;
 }
 
 /* The rows of the entity before must have been read to their end. */
@@ -173,9 +181,10 @@ scd2_batch_next_entity(Batch *batch, Entity *entity)
 
 	while (batch->ahead.kind != ROW_NONE)
 	{
-		if (enter_entity(batch, entity) || !scd2_reads_whole_entities(load))
+		if ((enter_entity(batch, entity) || !scd2_reads_whole_entities(load)) &&
+			is_in_round(load, entity))
 			return true;
-		load->run.source_rows -= skip_entity(batch);
+		load->run.source_rows -= scd2_batch_skip_entity(batch);
 	}
 	return false;
 }

@@ -499,6 +499,16 @@ remember(Decider *decider, bool is_boundary, bool has_new_mark)
 		scd2_emit(decider->load, ACTION_REMEMBER, &now->mark);
 }
 
+/* A transaction takes back an absence of its own as soon as the entity is there again. */
+static bool
+withdraws_absence(const Decider *decider)
+{
+	const Entity *entity = decider->entity;
+
+	return entity->owns_open && !entity->absent && decider->load->marks &&
+		   decider->now.at == entity->open.at && decider->now.mark.kind == ROW_ABSENT;
+}
+
 /* "marks" says that this is the instant of a complete load's absence or return. */
 static void
 decide_instant(Decider *decider, bool has_input, bool marks)
@@ -519,7 +529,7 @@ decide_instant(Decider *decider, bool has_input, bool marks)
 		forget(decider, &now->event);
 
 	/* A mark does not outlive the events that it takes its values from. */
-	if ((in_window && load->forgets_marks) ||
+	if ((in_window && load->forgets_marks) || withdraws_absence(decider) ||
 		(timeline->last_event.kind == ROW_NONE && now->event.kind == ROW_NONE))
 		forget(decider, &now->mark);
 
@@ -539,28 +549,48 @@ decide_instant(Decider *decider, bool has_input, bool marks)
 
 /* In sync time a version starts at "at", or just after the one before. */
 static TimestampTz
-sync_instant(const Load *load, const Row *open)
+sync_instant(const Load *load, const Entity *entity)
 {
+	const Row *open = &entity->open;
+
+	if (entity->owns_open)
+		return open->at;
 	if (open->kind == ROW_NONE || open->at < load->run.at ||
 		(open->at == load->run.at && load->correcting))
 		return load->run.at;
 	return open->at + 1;
 }
 
-/* When a complete load marks this entity; DT_NOEND if not, or if rows are to come. */
+/* An older transaction that writes last must still have the last word. */
+static TimestampTz
+earliest_mark(const Load *load, const Entity *entity)
+{
+	TimestampTz latest;
+
+	if (!load->by_transaction || entity->open.kind == ROW_NONE)
+		return load->run.at;
+	latest = Max(entity->open.at, entity->marked);
+	if (entity->owns_open && latest == entity->open.at)
+		return Max(load->run.at, latest);
+	return Max(load->run.at, latest + 1);
+}
+
+/* When to mark this entity absent or back; DT_NOEND if not, or if rows are to come. */
 static TimestampTz
 mark_instant(const Decider *decider)
 {
 	const Entity *entity = decider->entity;
 	const Load *load = decider->load;
+	TimestampTz earliest;
 
-	if (!load->complete || decider->input.kind != ROW_NONE)
+	if (!load->marks || decider->input.kind != ROW_NONE)
 		return DT_NOEND;
 	if (!decider->history->event_time)
 		return entity->absent ? decider->since : DT_NOEND;
 	if (!entity->absent && !(decider->may_return && entity->open.kind == ROW_TOMBSTONE))
 		return DT_NOEND;
-	return Max(load->run.at, Max(entity->newest, decider->last_input) + 1);
+	earliest = earliest_mark(load, entity);
+	return Max(earliest, Max(entity->newest, decider->last_input) + 1);
 }
 
 static void
@@ -600,7 +630,7 @@ scd2_decide(Decider *decider, const Entity *entity)
 
 	decider->entity = entity;
 	decider->since = load->is_merge && !decider->history->event_time
-						 ? sync_instant(load, &entity->open)
+						 ? sync_instant(load, entity)
 						 : entity->since;
 	decider->last_input = DT_NOBEGIN;
 	decider->may_return = false;

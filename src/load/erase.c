@@ -85,7 +85,8 @@ read_key(const History *history, Jsonb *json, Row *key)
 static uint64
 delete_entity(const History *history, Oid table)
 {
-	return scd2_execute_lookup(psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
+	return scd2_execute_lookup(NULL,
+							   psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
 										scd2_relation_sql(table),
 										scd2_same_key_sql(history, "h", "r")));
 }

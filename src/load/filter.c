@@ -191,7 +191,8 @@ scd2_filter_begin(Load *load)
 
 	filter->load = load;
 	filter->rows_until_built = -1;
-	if (load->history_is_empty || !load->is_merge || scd2_reads_whole_entities(load))
+	if (load->history_is_empty || !load->is_merge || load->is_trigger ||
+		scd2_reads_whole_entities(load))
 		return filter;
 
 	scd2_hasher_init(&filter->hasher, &load->layout, significant_columns(load),
@@ -308,10 +309,12 @@ scd2_filter_report_unseen(Filter *filter)
 	}
 
 	scd2_register_rows("scd2_unseen", unseen, load->layout.desc);
-	cursor = scd2_cursor_open(
-		psprintf("SELECT %s FROM scd2_unseen r JOIN %s h ON " SAME_TUPLE,
-				 scd2_version_columns(&load->layout, scd2_absence_columns(load->absence)),
-				 load->history->sql));
+	cursor =
+		scd2_cursor_open(NULL,
+						 psprintf("SELECT %s FROM scd2_unseen r JOIN %s h ON " SAME_TUPLE,
+								  scd2_version_columns(&load->layout, scd2_absence_columns(
+																		  load->absence)),
+								  load->history->sql));
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{
 		scd2_row_from_slot(&load->layout, version, slot);

@@ -10,6 +10,8 @@
  *		(checks its guards)
  *		scd2_end_load		writes, unless it is a dry run
  *
+ * A trigger does the first two at once, with scd2_begin_trigger_load.
+ *
  * The Load lives in the SPI connection's memory, until scd2_disconnect.
  */
 #include "postgres.h"
@@ -36,16 +38,38 @@ push_snapshot(void)
 	UpdateActiveSnapshotCommandId();
 }
 
-static TimestampTz
-horizon(const History *history, TimestampTz now)
+void
+scd2_renew_snapshot(void)
 {
-	int level = scd2_pin_styles();
-	Datum result =
-		DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now),
-							scd2_text_value(INTERVALOID, history->settings.max_future));
+	PopActiveSnapshot();
+	push_snapshot();
+}
 
-	scd2_unpin(level);
-	return DatumGetTimestampTz(result);
+/* Never the transaction's start, which as a _recorded_at marks a trigger's versions. */
+TimestampTz
+scd2_load_clock(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	return now == GetCurrentTransactionStartTimestamp() ? now + 1 : now;
+}
+
+static void
+start(Load *load, TimestampTz now, Oid caller)
+{
+	const Settings *settings = &load->history->settings;
+
+	load->context = CurrentMemoryContext;
+	load->caller = caller;
+	load->on_late = LATE_RESTATE;
+	load->window_start = load->window_end = DT_NOEND;
+	load->reject_invalid = strcmp(settings->on_invalid, "reject") == 0;
+	load->run.start = load->run.at = load->last_report = now;
+
+	/* Without a zone, so that a day is 24 hours on any connection. */
+	load->horizon = DatumGetTimestamp(
+		DirectFunctionCall2(timestamp_pl_interval, TimestampGetDatum(now),
+							scd2_text_value(INTERVALOID, settings->max_future)));
 }
 
 /* "kind" is what the run log calls it; "source" may be invalid. */
@@ -62,31 +86,31 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 
 	/* A loader that holds the source may be about to queue for the history. */
 	tables = OidIsValid(source) ? scd2_lock_tables(source) : NIL;
-	history = scd2_history_for_writing(relid);
+	scd2_require_rights(relid, ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+	scd2_lock_writers(relid);
+	history = scd2_open_history(relid);
 	tables = list_concat(tables, scd2_lock_tables(relid));
 	push_snapshot();
 	scd2_require_visible(tables);
 
 	load = palloc0(sizeof(Load));
 	load->history = history;
-	load->context = CurrentMemoryContext;
 	load->dry_run = dry_run;
-	load->on_late = LATE_RESTATE;
-	load->window_start = load->window_end = DT_NOEND;
-	load->reject_invalid = strcmp(history->settings.on_invalid, "reject") == 0;
+	start(load, scd2_load_clock(), GetUserId());
 
 	scd2_warn_of_lost_state(history);
 	load->run.kind = kind;
 	load->run.state = scd2_previous_run(history);
 	load->run.state.run_id++;
-	load->run.start = load->run.at = load->last_report = GetCurrentTimestamp();
-	load->horizon = horizon(history, load->run.start);
 	scd2_note_added_columns(history, load->run.start);
 	if (!dry_run)
+	{
 		scd2_maintain_companions(history);
+		scd2_ensure_companions(history);
+	}
 
-	/* TRUNCATE starts a history afresh. */
-	load->history_is_empty = !scd2_has_rows(history->sql);
+	/* Deleting every row starts a history afresh, as TRUNCATE does. */
+	load->history_is_empty = scd2_is_empty(history);
 	if (load->history_is_empty)
 	{
 		load->run.state.latest_at = DT_NOBEGIN;
@@ -97,30 +121,54 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 	return load;
 }
 
-LatePolicy
-scd2_late_policy(const char *choice)
+/* Makes it read its source as the history's settings say. */
+void
+scd2_follow_settings(Load *load, const char *on_late)
 {
-	choice = scd2_setting_choice("on_late", choice);
-	if (strcmp(choice, "error") == 0)
-		return LATE_ERROR;
-	return strcmp(choice, "reject") == 0 ? LATE_REJECT : LATE_RESTATE;
+	const Settings *settings = &load->history->settings;
+	const char *choice =
+		on_late != NULL ? scd2_setting_choice("on_late", on_late) : settings->on_late;
+
+	load->is_merge = true;
+	load->latest_only = strcmp(settings->dedupe, "latest") == 0;
+	load->on_late = strcmp(choice, "error") == 0	? LATE_ERROR
+					: strcmp(choice, "reject") == 0 ? LATE_REJECT
+													: LATE_RESTATE;
 }
 
+/* Derives the rest of the Load's first part from its history and source. */
 void
-scd2_prepare_load(Load *load, Oid source)
+scd2_describe_load(Load *load)
 {
-	if (OidIsValid(source))
+	History *history = load->history;
+
+	scd2_layout_init(&load->layout, history);
+	load->storage = load->dry_run ? NULL : scd2_describe_storage(history);
+	load->reject_table = scd2_find_companion(history, COMPANION_REJECTS);
+	if (load->by_transaction && !load->storage->is_indexed)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("history \"%s\" lacks an index that triggers need", history->name),
+				errhint("Its owner can make it again by calling scd2_track."),
+				scd2_errcolumn(history, NULL));
+
+	load->converters = palloc0(sizeof(Converter *) * history->ncolumns);
+	for (int c = 0; load->source != NULL && c < history->ncolumns; c++)
 	{
-		load->source =
-			scd2_map_source(load->history, source, load->run.start, load->dry_run);
-		load->run.notices = load->source->notices;
+		Form_pg_attribute source;
+
+		if (!scd2_provides(load, c))
+			continue;
+		source = TupleDescAttr(load->source->shape, load->source->position[c]);
+		load->converters[c] = scd2_converter(history, &history->columns[c],
+											 source->atttypid, source->atttypmod);
+		if (load->converters[c] != NULL)
+			scd2_add_member(&load->converted, c);
 	}
+}
 
-	/* Widening a column has rewritten the table. */
-	PopActiveSnapshot();
-	push_snapshot();
-
-	scd2_layout_init(&load->layout, load->history);
+static void
+begin_stages(Load *load)
+{
 	load->watermark = scd2_watermark_begin(load);
 	load->rejects = scd2_rejects_begin(load);
 	load->batch = scd2_batch_begin(load);
@@ -130,20 +178,95 @@ scd2_prepare_load(Load *load, Oid source)
 }
 
 void
-scd2_decide_load(Load *load)
+scd2_prepare_load(Load *load, Oid source)
+{
+	if (OidIsValid(source))
+	{
+		load->source = scd2_map_source(load->history, source, load->run.start);
+		load->run.notices = load->source->notices;
+		scd2_follow_source(load->history, load->source, load->dry_run);
+	}
+
+	/* Widening a column has rewritten the table. */
+	scd2_renew_snapshot();
+	scd2_describe_load(load);
+	begin_stages(load);
+}
+
+/* The caller has connected to SPI, locked the history, and acts as its owner. */
+Load *
+scd2_begin_trigger_load(const Load *model, TimestampTz now, Oid caller)
+{
+	Load *load = palloc(sizeof(Load));
+
+	*load = *model;
+	load->layout.context = CurrentMemoryContext;
+	start(load, now, caller);
+	scd2_follow_settings(load, NULL);
+	load->run.at = GetCurrentTransactionStartTimestamp();
+
+	push_snapshot();
+	if (IsolationUsesXactSnapshot())
+		(void) scd2_previous_run(load->history); /* fails if our snapshot misses one */
+	begin_stages(load);
+	return load;
+}
+
+static void
+decide_entities(Load *load)
 {
 	Decider *decider = scd2_decider(load);
 	Entity entity;
 
 	scd2_row_init(&load->layout, &entity.open);
-	load->stored = scd2_stored_begin(load, scd2_batch_sort(load->batch));
+	load->stored = scd2_stored_begin(load);
 	while (scd2_batch_next_entity(load->batch, &entity))
 	{
-		scd2_stored_seek(load->stored, &entity);
-		scd2_decide(decider, &entity);
+		load->entity = entity.serial;
+		if (scd2_stored_seek(load->stored, &entity))
+			scd2_decide(decider, &entity);
+		else
+		{
+			scd2_lose_entity(load, entity.serial);
+			(void) scd2_batch_skip_entity(load->batch);
+		}
 	}
 	scd2_stored_end(load->stored);
-	scd2_batch_end(load->batch);
+}
+
+void
+scd2_decide_load(Load *load)
+{
+	scd2_batch_sort(load->batch);
+	decide_entities(load);
+	if (!load->is_shared)
+		scd2_batch_end(load->batch);
+}
+
+/* Another trigger has stored this new entity first, so it must be decided again. */
+void
+scd2_lose_entity(Load *load, int64 serial)
+{
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+	load->lost = bms_add_member(load->lost, (int) serial);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A round that wins nothing has met some other index; a plain insert will name it. */
+static void
+retry_lost_entities(Load *load)
+{
+	while (load->lost != NULL)
+	{
+		load->insists = bms_equal(load->lost, load->retried);
+		load->retried = load->lost;
+		load->lost = NULL;
+		scd2_renew_snapshot();
+		scd2_batch_rewind(load->batch);
+		decide_entities(load);
+		scd2_apply(load);
+	}
 }
 
 void
@@ -151,18 +274,18 @@ scd2_end_load(Load *load)
 {
 	if (!load->dry_run)
 		scd2_apply(load);
-	scd2_rejects_end(load);
-
-	for (int action = 0; action < ACTIONS; action++)
+	if (load->is_shared)
 	{
-		if (load->actions[action] != NULL)
-			tuplestore_end(load->actions[action]);
-		load->actions[action] = NULL;
+		retry_lost_entities(load);
+		scd2_batch_end(load->batch);
 	}
+	scd2_rejects_end(load);
+	for (int action = 0; action < ACTIONS; action++)
+		scd2_discard_action(load, action);
 
 	if (load->watermark != NULL)
 		scd2_watermark_save(load->watermark, &load->run.state);
-	if (!load->dry_run)
+	if (!load->dry_run && !load->is_trigger)
 		scd2_log_run(load->history, &load->run);
 	PopActiveSnapshot();
 }

@@ -29,7 +29,9 @@ typedef enum RowKind
 	ROW_VERSION = 'v',	 /* a row of the history */
 	ROW_TOMBSTONE = 't', /* the same, with _deleted */
 	ROW_PROBE = 'p',	 /* just a key: this entity needs looking at */
-	ROW_FRESH = 'f'		 /* just a key: a row of it passed the watermark */
+	ROW_FRESH = 'f',	 /* just a key: a row of it passed the watermark */
+	ROW_OWN = 'o',	  /* just a number: this transaction made the entity's open version */
+	ROW_UNKNOWN = 'u' /* just a number: the entity had no version to lock */
 } RowKind;
 
 /*
@@ -95,12 +97,15 @@ typedef struct Entity
 
 	/* From what is stored. */
 	Row open;			/* its open version, or ROW_NONE */
+	bool owns_open;		/* a trigger made that in this transaction */
 	TimestampTz newest; /* its newest event, marks aside; or DT_NOBEGIN */
+	TimestampTz marked; /* its newest remembered mark; or DT_NOBEGIN */
 } Entity;
 
 /* In the order in which they are applied. */
 typedef enum Action
 {
+	ACTION_FOUND,	 /* insert a new entity's open version, unless another writer has */
 	ACTION_REMOVE,	 /* a version */
 	ACTION_CLOSE,	 /* change only its end; this also reopens */
 	ACTION_REWRITE,	 /* change anything but its id */
@@ -126,6 +131,7 @@ typedef struct Problem
 	const char *column;
 	const char *reason;
 	const char *hint;
+	const char *discreet; /* the reason without the value that it quotes, if any */
 } Problem;
 
 typedef struct Absence Absence;
@@ -133,23 +139,39 @@ typedef struct Batch Batch;
 typedef struct Converter Converter;
 typedef struct Decider Decider;
 typedef struct Filter Filter;
+typedef struct Probe Probe;
+typedef struct Reader Reader;
 typedef struct Rejects Rejects;
 typedef struct Stored Stored;
 typedef struct Watermark Watermark;
+typedef struct Writer Writer;
 
 typedef struct Load
 {
+	/* What depends only on the catalogs.  Triggers keep it between statements. */
 	History *history;
 	SourceMap *source; /* NULL for a repair that has none */
+	Layout layout;
+	Storage *storage;		/* NULL in a dry run */
+	Converter **converters; /* by history column; NULL where none is needed */
+	ColumnSet converted;
+	Oid reject_table; /* or invalid */
+	PlanCache *plans; /* NULL if it runs only once */
+
 	Run run;
 	MemoryContext context;
+	Oid caller; /* who gets to see its errors */
 
 	/* What the caller asks for, between scd2_begin_load and scd2_prepare_load. */
 	bool dry_run;
 	bool complete;
-	bool latest_only; /* use only each entity's newest row */
-	bool correcting;  /* sync time: versions that start at "at" are replaced */
-	bool is_merge;	  /* as opposed to a repair, which leaves the watermark alone */
+	bool marks;			 /* an entity with a key and no row is absent */
+	bool by_transaction; /* "at" is the transaction's, which corrects its own versions */
+	bool is_trigger;	 /* it logs no run */
+	bool is_shared;		 /* other triggers may be writing too */
+	bool latest_only;	 /* use only each entity's newest row */
+	bool correcting;	 /* sync time: versions that start at "at" are replaced */
+	bool is_merge;		 /* as opposed to a repair, which leaves the watermark alone */
 	LatePolicy on_late;
 	List *scope;
 	TimestampTz window_start; /* stored events in [start, end) give way */
@@ -163,10 +185,14 @@ typedef struct Load
 	int64 live_entities; /* of those that the load has, or could find absent */
 	int64 absent_entities;
 	int64 reopened;
+	int64 entity;		/* the number of the one being decided */
+	int64 emitted;		/* actions so far */
+	Bitmapset *lost;	/* entities that another writer brought first */
+	Bitmapset *retried; /* in a further round, the only ones to decide */
+	bool insists;		/* what is in the way is no other writer */
 	int64 ticks;
 	TimestampTz last_report;
 
-	Layout layout;
 	Watermark *watermark; /* NULL if there is none to use */
 	Absence *absence;
 	Filter *filter;
@@ -186,9 +212,14 @@ typedef struct Load
 
 /* load.c */
 extern Load *scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run);
-extern LatePolicy scd2_late_policy(const char *choice);
+extern void scd2_follow_settings(Load *load, const char *on_late);
+extern void scd2_describe_load(Load *load);
+extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now, Oid caller);
+extern TimestampTz scd2_load_clock(void);
 extern void scd2_prepare_load(Load *load, Oid source);
+extern void scd2_renew_snapshot(void);
 extern void scd2_decide_load(Load *load);
+extern void scd2_lose_entity(Load *load, int64 serial);
 extern void scd2_end_load(Load *load);
 extern void scd2_return_counts(FunctionCallInfo fcinfo, const Load *load);
 extern bool scd2_provides(const Load *load, int column);
@@ -271,6 +302,9 @@ extern void scd2_watermark_save(const Watermark *watermark, RunState *state);
 
 /* source.c */
 extern bool scd2_reads_whole_entities(const Load *load);
+extern Reader *scd2_reader_begin(Load *load);
+extern void scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival);
+extern void scd2_take_key(Reader *reader, TupleTableSlot *slot);
 extern void scd2_read_source(Load *load);
 extern void scd2_require_rows(const Load *load, const char *consequence);
 
@@ -317,18 +351,36 @@ scd2_same_fingerprint(Fingerprint a, Fingerprint b)
 extern Batch *scd2_batch_begin(Load *load);
 extern void scd2_batch_add(Batch *batch, Row *row);
 extern void scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind);
-extern Tuplestorestate *scd2_batch_sort(Batch *batch);
+extern void scd2_batch_sort(Batch *batch);
+extern void scd2_batch_rewind(Batch *batch);
+extern Row *scd2_batch_next_key(Batch *batch, Entity *entity);
 extern bool scd2_batch_next_entity(Batch *batch, Entity *entity);
+extern int64 scd2_batch_skip_entity(Batch *batch);
 extern bool scd2_batch_recall(Batch *batch, const Entity *entity);
 extern bool scd2_batch_next_row(Batch *batch, Row *winner);
 extern void scd2_batch_end(Batch *batch);
+
+/* probe.c */
+typedef enum Finding
+{
+	FOUND_NOTHING,
+	FOUND_LEFTOVERS, /* events, of versions that were deleted by hand */
+	FOUND_ALL,		 /* an open version, and no more of the past can matter */
+	FOUND_PART,
+	FOUND_OWN /* an open version that this load may correct */
+} Finding;
+
+extern Probe *scd2_probe_begin(Load *load);
+extern Finding scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open);
+extern bool scd2_probe_holds(Probe *probe, const Row *key);
+extern void scd2_probe_end(Probe *probe);
 
 /* stored.c */
 extern char *scd2_version_columns(const Layout *layout, ColumnSet wanted);
 extern char *scd2_companion_columns(const Layout *layout, Oid companion,
 									const char *serial);
-extern Stored *scd2_stored_begin(Load *load, Tuplestorestate *entities);
-extern void scd2_stored_seek(Stored *stored, Entity *entity);
+extern Stored *scd2_stored_begin(Load *load);
+extern bool scd2_stored_seek(Stored *stored, Entity *entity);
 extern void scd2_stored_next(Stored *stored, Instant *instant);
 extern void scd2_stored_end(Stored *stored);
 
@@ -336,7 +388,8 @@ extern void scd2_stored_end(Stored *stored);
 typedef struct Timeline
 {
 	Load *load;
-	TimestampTz newest; /* as in Entity */
+	const Entity *entity;
+	int64 emitted; /* Load.emitted, before this entity */
 
 	Row stored;	   /* the stored version in effect, as it is in the table */
 	Row cover;	   /* the same, with new columns filled in */
@@ -368,10 +421,17 @@ extern void scd2_decide(Decider *decider, const Entity *entity);
 extern void scd2_emit(Load *load, Action action, Row *row);
 extern int64 scd2_action_count(const Load *load, Action action);
 extern void scd2_apply(Load *load);
+extern void scd2_discard_action(Load *load, Action action);
+
+/* direct.c */
+extern Writer *scd2_writer_begin(const Load *load);
+extern bool scd2_write(Writer *writer, Action action, Row *row);
+extern void scd2_writer_end(Writer *writer);
 
 /* rejects.c */
 extern Rejects *scd2_rejects_begin(Load *load);
 extern bool scd2_has_old_rejects(const Rejects *rejects);
+extern bool scd2_caller_reads_history(const Load *load);
 extern void scd2_raise_problem(const Load *load, const Row *row, Problem problem);
 extern void scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original,
 								Problem problem);

@@ -101,7 +101,6 @@ scd2_merge(PG_FUNCTION_ARGS)
 	double max_deleted = PG_ARGISNULL(5) ? DEFAULT_MAX_DELETED : PG_GETARG_FLOAT8(5);
 	bool allow_empty = scd2_flag_argument(fcinfo, 6);
 	char *on_late = scd2_text_argument(fcinfo, 7);
-	const Settings *settings;
 	Load *load;
 
 	if (isnan(max_deleted) || max_deleted < 0 || max_deleted > 1)
@@ -114,12 +113,9 @@ scd2_merge(PG_FUNCTION_ARGS)
 				errhint("Pass complete => true as well."));
 
 	load = scd2_begin_load("merge", relid, source, scd2_flag_argument(fcinfo, 8));
-	settings = &load->history->settings;
-	load->is_merge = true;
-	load->complete = complete;
+	scd2_follow_settings(load, on_late);
+	load->complete = load->marks = complete;
 	load->scope = scope;
-	load->latest_only = strcmp(settings->dedupe, "latest") == 0;
-	load->on_late = scd2_late_policy(on_late != NULL ? on_late : settings->on_late);
 	choose_instant(load, fcinfo, 3);
 
 	scd2_prepare_load(load, source);

@@ -8,10 +8,13 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 
 #include "load/load.h"
 
@@ -36,13 +39,26 @@ struct Rejects
 	Row row;
 };
 
+/* For a trigger a query would cost more than the rare needless DELETE. */
+static bool
+has_pages(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	bool result = RelationGetNumberOfBlocks(table) > 0;
+
+	table_close(table, NoLock);
+	return result;
+}
+
 Rejects *
 scd2_rejects_begin(Load *load)
 {
 	Rejects *rejects = palloc0(sizeof(Rejects));
-	Oid companion = scd2_find_companion(load->history, COMPANION_REJECTS);
+	Oid table = load->reject_table;
 
-	rejects->has_old = OidIsValid(companion) && scd2_companion_has_rows(companion);
+	rejects->has_old =
+		OidIsValid(table) &&
+		(load->is_trigger ? has_pages(table) : scd2_companion_has_rows(table));
 	return rejects;
 }
 
@@ -176,15 +192,26 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 	scd2_count(load, row, OUTCOME_REJECTED);
 }
 
+/* A trigger's caller may have no right to read the history, nor even the source. */
+bool
+scd2_caller_reads_history(const Load *load)
+{
+	return !load->is_trigger || scd2_may_read(load->history->relid, load->caller);
+}
+
 void
 scd2_raise_problem(const Load *load, const Row *row, Problem problem)
 {
 	const History *history = load->history;
 	bool has_time = history->event_time && row->at != DT_NOBEGIN;
+	bool shows_row = scd2_caller_reads_history(load) ||
+					 scd2_may_read(load->source->relid, load->caller);
 
 	ereport(ERROR, errcode(problem.sqlstate),
-			errmsg("cannot load into history \"%s\": %s", history->name, problem.reason),
-			has_key(history, row)
+			errmsg("cannot load into history \"%s\": %s", history->name,
+				   shows_row || problem.discreet == NULL ? problem.reason
+														 : problem.discreet),
+			shows_row && has_key(history, row)
 				? errdetail("The row has key %s%s%s.",
 							scd2_describe_key(history, row->values, row->nulls),
 							has_time ? " and time " : "",
@@ -201,7 +228,9 @@ scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original, Proble
 	{
 		problem.hint =
 			psprintf("%s %s", problem.hint,
-					 load->is_merge
+					 load->by_transaction
+						 ? "To have such rows set aside, the history's owner can pass on_invalid => 'reject' to scd2_track."
+					 : load->is_merge
 						 ? "To set such rows aside, pass on_invalid => 'reject' to scd2_track."
 						 : "A window replacement sets no row aside.");
 		scd2_raise_problem(load, row, problem);
@@ -217,10 +246,16 @@ scd2_refuse_late(Load *load, const Row *row, TimestampTz newest)
 		 "a late row contradicts the stored event of the same time",
 		 "Pass on_late => 'restate' to put such rows where they belong, or on_late => 'reject' to set them aside."};
 
+	if (load->by_transaction)
+		problem.hint =
+			"Leave the row out, or have the history's owner pass on_late => 'restate' or 'reject' to scd2_track.";
 	if (row->at < newest)
-		problem.reason =
-			psprintf("a late row is older than its entity's newest event, of %s",
-					 scd2_instant_text(newest));
+	{
+		problem.reason = "a late row is older than its entity's newest event";
+		if (load->on_late != LATE_ERROR || scd2_caller_reads_history(load))
+			problem.reason =
+				psprintf("%s, of %s", problem.reason, scd2_instant_text(newest));
+	}
 	if (load->on_late == LATE_ERROR)
 		scd2_raise_problem(load, row, problem);
 	set_aside(load, row, NULL, row->kind, problem);
@@ -237,11 +272,15 @@ drop_superseded(Load *load, const char *table)
 		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
 							 scd2_compare_rank_sql(history, "h", "r"));
 	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->layout.desc);
-	(void) scd2_execute_lookup(
-		psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s", table, condition));
+	(void) scd2_execute_lookup(load->plans,
+							   psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
+										table, condition));
 }
 
-/* A reject that comes again keeps its first run, and moves up in the order of arrival. */
+/*
+ * A reject that comes again keeps its first run, which for a trigger is 0, and moves
+ * up in the order of arrival.
+ */
 static void
 store_new(Load *load, const char *table)
 {
@@ -263,7 +302,7 @@ store_new(Load *load, const char *table)
 		", _scd2_reason, _scd2_key,"
 		" %s, %s FROM scd2_rows"
 		" ON CONFLICT (_scd2_digest) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
-		table, columns, load->run.state.run_id, load->run.state.run_id, row, columns);
+		table, columns, load->run.state.run_id, load->run.start, row, columns);
 }
 
 void
@@ -275,7 +314,9 @@ scd2_rejects_end(Load *load)
 
 	if (!load->dry_run && (supersedes || rejects->rows != NULL))
 	{
-		Oid companion = scd2_ensure_companion(load->history, COMPANION_REJECTS);
+		Oid companion = OidIsValid(load->reject_table)
+							? load->reject_table
+							: scd2_ensure_companion(load->history, COMPANION_REJECTS);
 		RoleScope scope = scd2_enter_owner(companion);
 
 		if (supersedes)
@@ -316,7 +357,7 @@ scd2_rejects(PG_FUNCTION_ARGS)
 		RoleScope scope = scd2_enter_owner(companion);
 
 		scd2_return_query(fcinfo,
-						  psprintf("SELECT _scd2_run_id, _scd2_reason, _scd2_key, _scd2_row FROM %s"
+						  psprintf("SELECT nullif(_scd2_run_id, 0), _scd2_reason, _scd2_key, _scd2_row FROM %s"
 								   " ORDER BY _scd2_run_id, _scd2_key, _scd2_at, _scd2_row",
 								   scd2_relation_sql(companion)),
 						  NULL);

@@ -9,6 +9,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
+#include "utils/memutils.h"
 #include "utils/typcache.h"
 
 #include "load/load.h"
@@ -253,9 +254,10 @@ ordering_of(const Layout *layout, int c)
 	if (ordering->comparator == NULL)
 	{
 		const Column *column = &layout->history->columns[c];
-		MemoryContext caller = MemoryContextSwitchTo(layout->context);
+		MemoryContext lasting = GetMemoryChunkContext(layout->ordering);
+		MemoryContext caller = MemoryContextSwitchTo(lasting);
 
-		ordering->ssup_cxt = layout->context;
+		ordering->ssup_cxt = lasting;
 		ordering->ssup_collation = column->collation;
 		ordering->ssup_nulls_first = true;
 		PrepareSortSupportFromOrderingOp(lookup_type_cache(column->base_type,

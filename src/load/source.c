@@ -17,13 +17,11 @@
 
 #include "load/load.h"
 
-typedef struct Reader
+struct Reader
 {
 	Load *load;
 	const History *history;
 	const SourceMap *map;
-	Converter **converters; /* by history column; NULL where none is needed */
-	ColumnSet converted;
 	Tuplestorestate *spool;
 	Oid deleted_type; /* of the source's deleted_column */
 
@@ -32,7 +30,7 @@ typedef struct Reader
 	Row row;
 	Problem problem;	  /* the first that it has */
 	ColumnSet unreadable; /* columns left NULL because they do not convert */
-} Reader;
+};
 
 /*
  * In sync time a row does not say how it ranks against what is stored, so one
@@ -66,11 +64,14 @@ note_bad_value(Reader *reader, int position, int sqlstate, const char *what,
 	Form_pg_attribute column = TupleDescAttr(reader->map->shape, position);
 	char *value = scd2_value_excerpt(getBaseType(column->atttypid),
 									 reader->slot->tts_values[position]);
+	const char *name = NameStr(column->attname);
 
-	note_problem(reader, sqlstate, NameStr(column->attname),
-				 psprintf("value \"%s\" in column \"%s\" %s: %s", value,
-						  NameStr(column->attname), what, cause),
-				 hint);
+	if (reader->problem.sqlstate == 0)
+		reader->problem =
+			(Problem){sqlstate, name,
+					  psprintf("value \"%s\" in column \"%s\" %s: %s", value, name, what,
+							   cause),
+					  hint, psprintf("a value in column \"%s\" %s", name, what)};
 }
 
 static void
@@ -79,9 +80,9 @@ convert(Reader *reader, int c, bool must_fit)
 	const Column *column = &reader->history->columns[c];
 	const char *cause;
 
-	if (reader->converters[c] == NULL)
+	if (reader->load->converters[c] == NULL)
 		return;
-	cause = scd2_convert(reader->converters[c], &reader->row.values[c],
+	cause = scd2_convert(reader->load->converters[c], &reader->row.values[c],
 						 &reader->row.nulls[c]);
 	if (cause == NULL)
 		return;
@@ -226,26 +227,21 @@ refuse(Reader *reader, bool has_key)
 		scd2_raise_problem(load, &reader->row, reader->problem);
 
 	scd2_refuse_invalid(load, &reader->row, reader->slot, reader->problem);
-	if (load->complete)
+	if (load->marks && has_key)
 		scd2_batch_add_key(load->batch, &reader->row, ROW_INVALID);
 }
 
 static void
-take_row(TupleTableSlot *slot, void *arg)
+start_row(Reader *reader, TupleTableSlot *slot)
 {
-	Reader *reader = arg;
-	Load *load = reader->load;
-	const History *history = reader->history;
 	Row *row = &reader->row;
-	bool has_key;
-	bool stale;
 
-	scd2_tick(load, "reading the source");
+	scd2_tick(reader->load, "reading the source");
 	reader->slot = slot;
 	reader->problem.sqlstate = 0;
 	reader->unreadable.count = 0;
-	scd2_row_clear(&load->layout, row, ROW_LIVE);
-	for (int c = 0; c < history->ncolumns; c++)
+	scd2_row_clear(&reader->load->layout, row, ROW_LIVE);
+	for (int c = 0; c < reader->history->ncolumns; c++)
 	{
 		int position = reader->map->position[c];
 
@@ -255,14 +251,41 @@ take_row(TupleTableSlot *slot, void *arg)
 			row->nulls[c] = slot->tts_isnull[position];
 		}
 	}
+}
 
+/* A row that has left the source.  One without a sound key never got in. */
+void
+scd2_take_key(Reader *reader, TupleTableSlot *slot)
+{
+	start_row(reader, slot);
+	foreach_column(c, reader->history->key)
+		convert(reader, c, false);
+	if (check_key(reader))
+		scd2_batch_add_key(reader->load->batch, &reader->row, ROW_PROBE);
+}
+
+/*
+ * The slot has the source's shape.  Of rows that rank alike, the greatest "arrival"
+ * wins.  This leaks, and a conversion needs pinned styles.
+ */
+void
+scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival)
+{
+	Load *load = reader->load;
+	const History *history = reader->history;
+	Row *row = &reader->row;
+	bool has_key;
+	bool stale;
+
+	start_row(reader, slot);
+	row->serial = arrival;
 	if (history->watermark != NO_COLUMN)
 		convert(reader, history->watermark, true);
 	stale = is_stale(reader);
 	if (stale && !scd2_reads_whole_entities(load))
 		return;
 
-	foreach_column(c, reader->converted)
+	foreach_column(c, load->converted)
 	{
 		if (c != history->watermark && is_structural(history, c))
 			convert(reader, c, true);
@@ -274,7 +297,7 @@ take_row(TupleTableSlot *slot, void *arg)
 		return;
 
 	read_deletion(reader);
-	foreach_column(c, reader->converted)
+	foreach_column(c, load->converted)
 	{
 		if (c != history->watermark && !is_structural(history, c))
 			convert(reader, c, row->kind != ROW_DELETE);
@@ -298,6 +321,12 @@ take_row(TupleTableSlot *slot, void *arg)
 		if (!stale && scd2_reads_whole_entities(load))
 			scd2_batch_add_key(load->batch, row, ROW_FRESH);
 	}
+}
+
+static void
+take_row(TupleTableSlot *slot, void *arg)
+{
+	scd2_take_row(arg, slot, 0);
 }
 
 static void
@@ -384,33 +413,31 @@ source_query(const Reader *reader)
 					scd2_column_list(history, history->key, "s."));
 }
 
+Reader *
+scd2_reader_begin(Load *load)
+{
+	Reader *reader = palloc0(sizeof(Reader));
+	const SourceMap *map = load->source;
+
+	reader->load = load;
+	reader->history = load->history;
+	reader->map = map;
+	if (map->deleted != NO_COLUMN)
+		reader->deleted_type =
+			getBaseType(TupleDescAttr(map->shape, map->deleted)->atttypid);
+	scd2_row_init(&load->layout, &reader->row);
+	return reader;
+}
+
 void
 scd2_read_source(Load *load)
 {
-	const History *history = load->history;
-	Reader reader = {.load = load,
-					 .history = history,
-					 .map = load->source,
-					 .converters = palloc0(sizeof(Converter *) * history->ncolumns)};
+	Reader *reader = scd2_reader_begin(load);
 
-	for (int c = 0; c < history->ncolumns; c++)
-	{
-		if (scd2_provides(load, c))
-			reader.converters[c] = scd2_converter(history, &history->columns[c],
-												  source_column(&reader, c)->atttypid,
-												  source_column(&reader, c)->atttypmod);
-		if (reader.converters[c] != NULL)
-			scd2_add_member(&reader.converted, c);
-	}
-	if (reader.map->deleted != NO_COLUMN)
-		reader.deleted_type =
-			getBaseType(TupleDescAttr(reader.map->shape, reader.map->deleted)->atttypid);
-	scd2_row_init(&load->layout, &reader.row);
-
-	if (reader.converted.count > 0)
-		read_spooled(&reader, source_query(&reader));
+	if (load->converted.count > 0)
+		read_spooled(reader, source_query(reader));
 	else
-		scd2_scan(source_query(&reader), NULL, take_row, &reader);
+		scd2_scan(source_query(reader), NULL, take_row, reader);
 
 	if (load->complete)
 		scd2_absence_end(load->absence);

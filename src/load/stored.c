@@ -2,13 +2,14 @@
  * stored.c
  *	  Fetches the versions and remembered events of a batch's entities.
  *
- * One query looks each entity up by index, in the batch's order.  It returns
- * the entity's past from the version in effect just before Entity.since, and
- * from the last remembered event before then.  For a row that is not late, that
- * is the open version and at most one event.
+ * What matters of an entity's past starts with the version in effect just before
+ * Entity.since, and with the last remembered event before then.  Mostly that is
+ * just the open version, which probe.c finds.  For the other entities, one query
+ * looks it up by index, in the batch's order.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -19,7 +20,13 @@
 struct Stored
 {
 	const Layout *layout;
-	Tuplestorestate *entities;
+
+	/* What the probe found: open versions, and notes on the query's entities. */
+	Tuplestorestate *findings;
+	TupleTableSlot *finding_slot;
+	Row finding; /* the next */
+
+	Tuplestorestate *entities; /* for the query; NULL if there are none */
 	Cursor *cursor;
 	Row fetched; /* the cursor's next row */
 
@@ -130,6 +137,19 @@ anchor(const char *table, const char *entity, const char *time)
 					time, table, entity, time);
 }
 
+/* Invalid if there are none.  A plan that is kept must not count on that. */
+static Oid
+events_to_read(const Load *load)
+{
+	Oid companion;
+
+	if (load->is_trigger)
+		return load->storage->events != NULL ? load->storage->events->relid : InvalidOid;
+	companion = scd2_find_companion(load->history, COMPANION_EVENTS);
+	return OidIsValid(companion) && scd2_companion_has_rows(companion) ? companion
+																	   : InvalidOid;
+}
+
 static char *
 timeline_query(const Load *load)
 {
@@ -140,18 +160,18 @@ timeline_query(const Load *load)
 							  version_columns(layout, layout->all, "e._scd2_serial"),
 							  history->sql, entity);
 	char *first_version = anchor(history->sql, entity, FROM_COLUMN);
-	Oid companion = scd2_find_companion(history, COMPANION_EVENTS);
+	Oid companion = events_to_read(load);
 	StringInfoData sql;
 	char *first_event;
 	char *events;
 
-	if (!history->event_time && !load->correcting)
+	if (!history->event_time && !load->correcting && !load->by_transaction)
 		return psprintf("%s AND h._available_until IS NULL OFFSET 0", versions);
 
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "(%s AND h._available_from >= %s ORDER BY h._available_from)",
 					 versions, first_version);
-	if (!OidIsValid(companion) || !scd2_companion_has_rows(companion))
+	if (!OidIsValid(companion))
 		return sql.data;
 
 	events = psprintf("SELECT %s FROM %s h WHERE %s",
@@ -183,55 +203,128 @@ fetch(Stored *stored)
 		scd2_row_from_slot(stored->layout, &stored->fetched, slot);
 }
 
-/* "entities" is NULL if the history is empty. */
-Stored *
-scd2_stored_begin(Load *load, Tuplestorestate *entities)
+static void
+note_finding(Stored *stored, Tuplestorestate **store, Row *row, const Entity *entity)
 {
-	Stored *stored = palloc0(sizeof(Stored));
-	RoleScope scope;
+	if (*store == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(stored->layout->context);
 
-	stored->layout = &load->layout;
-	stored->entities = entities;
-	if (entities == NULL)
-		return stored;
+		*store = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+		MemoryContextSwitchTo(caller);
+	}
+	row->serial = entity->serial;
+	scd2_row_spool(stored->layout, row, *store);
+}
+
+/* Each partition costs the probe a lookup, which the query may be able to prune. */
+static bool
+should_probe(const Load *load)
+{
+	const Storage *storage = load->storage;
+
+	return storage != NULL && storage->is_indexed &&
+		   (load->by_transaction || IsolationUsesXactSnapshot() ||
+			list_length(storage->heaps) == 1);
+}
+
+static void
+survey(Stored *stored, Load *load)
+{
+	Probe *probe = should_probe(load) ? scd2_probe_begin(load) : NULL;
+	Row *open = &stored->finding;
+	Entity entity;
+	Row *key;
+
+	while ((key = scd2_batch_next_key(load->batch, &entity)) != NULL)
+	{
+		Finding finding =
+			probe != NULL ? scd2_probe(probe, key, &entity, open) : FOUND_PART;
+
+		if (finding == FOUND_OWN || finding == FOUND_LEFTOVERS)
+			scd2_row_clear(stored->layout, open,
+						   finding == FOUND_OWN ? ROW_OWN : ROW_UNKNOWN);
+		if (finding != FOUND_NOTHING && finding != FOUND_PART)
+			note_finding(stored, &stored->findings, open, &entity);
+		key->at = entity.since;
+		if (finding != FOUND_NOTHING && finding != FOUND_ALL)
+			note_finding(stored, &stored->entities, key, &entity);
+	}
+	if (probe != NULL)
+		scd2_probe_end(probe);
+	scd2_batch_rewind(load->batch);
+}
+
+static void
+open_query(Stored *stored, Load *load)
+{
+	RoleScope scope;
 
 	stored->buffer = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 	stored->slot = MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
 	scd2_row_init(stored->layout, &stored->fetched);
-	scd2_row_init(stored->layout, &stored->buffered);
-	scd2_register_rows("scd2_entities", entities, load->layout.desc);
+	scd2_register_rows("scd2_entities", stored->entities, load->layout.desc);
+
+	/* To see what the writers that we waited for have committed. */
+	if (load->is_shared)
+		scd2_renew_snapshot();
 
 	/* The caller's rights were checked; only the owner's reach the companion too. */
 	scope = scd2_enter_role(load->history->owner);
 	stored->cursor =
-		scd2_cursor_open(psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
+		scd2_cursor_open(load->plans,
+						 psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
 								  timeline_query(load)));
 	scd2_leave_role(scope);
-
 	fetch(stored);
+}
+
+static void
+next_finding(Stored *stored)
+{
+	stored->finding.kind = ROW_NONE;
+	if (stored->findings != NULL)
+		(void) scd2_row_unspool(stored->layout, &stored->finding, stored->findings,
+								stored->finding_slot);
+}
+
+/* Makes a pass over the sorted batch, and locks its entities if need be. */
+Stored *
+scd2_stored_begin(Load *load)
+{
+	Stored *stored = palloc0(sizeof(Stored));
+
+	stored->layout = &load->layout;
+	if (load->history_is_empty)
+		return stored;
+
+	scd2_row_init(stored->layout, &stored->finding);
+	scd2_row_init(stored->layout, &stored->buffered);
+	survey(stored, load);
+	if (stored->entities != NULL)
+		open_query(stored, load);
+	stored->finding_slot =
+		MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
+	next_finding(stored);
 	return stored;
 }
 
 static void
 unbuffer(Stored *stored)
 {
-	(void) scd2_row_unspool(stored->layout, &stored->buffered, stored->buffer,
-							stored->slot);
+	stored->buffered.kind = ROW_NONE;
+	if (stored->buffer != NULL)
+		(void) scd2_row_unspool(stored->layout, &stored->buffered, stored->buffer,
+								stored->slot);
 }
 
-/* Moves to an entity, and fills in its "open" and "newest". */
-void
-scd2_stored_seek(Stored *stored, Entity *entity)
+/* Buffers the entity's rows from the query. */
+static void
+read_past(Stored *stored, Entity *entity)
 {
 	Row *row = &stored->fetched;
 	TimestampTz implied = DT_NOBEGIN; /* the latest version start that is an event */
 	TimestampTz implied_before = DT_NOBEGIN;
-	TimestampTz marked = DT_NOBEGIN;
-
-	entity->open.kind = ROW_NONE;
-	entity->newest = DT_NOBEGIN;
-	if (stored->cursor == NULL)
-		return;
 
 	ExecClearTuple(stored->slot);
 	tuplestore_clear(stored->buffer);
@@ -245,13 +338,13 @@ scd2_stored_seek(Stored *stored, Entity *entity)
 		if (row->kind == ROW_LIVE || row->kind == ROW_DELETE)
 			entity->newest = row->at;
 		else if (row->kind == ROW_ABSENT || row->kind == ROW_RETURN)
-			marked = row->at;
+			entity->marked = row->at;
 		else if (row->kind == ROW_VERSION)
 		{
 			implied_before = implied;
 			implied = row->at;
 		}
-		if (implied == marked)
+		if (implied == entity->marked)
 			implied = implied_before;
 
 		if ((row->kind == ROW_VERSION || row->kind == ROW_TOMBSTONE) &&
@@ -262,6 +355,35 @@ scd2_stored_seek(Stored *stored, Entity *entity)
 	entity->newest =
 		entity->open.kind == ROW_NONE ? DT_NOBEGIN : Max(entity->newest, implied);
 	unbuffer(stored);
+}
+
+/*
+ * Moves to an entity, and fills in what is stored of it.  False if it has come
+ * into being since the probe, and so is not locked.
+ */
+bool
+scd2_stored_seek(Stored *stored, Entity *entity)
+{
+	Row *finding = &stored->finding;
+	RowKind kind;
+
+	entity->open.kind = stored->buffered.kind = ROW_NONE;
+	entity->newest = entity->marked = DT_NOBEGIN;
+	if (stored->cursor != NULL)
+		read_past(stored, entity);
+
+	while (finding->kind != ROW_NONE && finding->serial < entity->serial)
+		next_finding(stored);
+	kind = finding->serial == entity->serial ? finding->kind : ROW_NONE;
+
+	entity->owns_open = kind == ROW_OWN;
+	if (kind == ROW_VERSION || kind == ROW_TOMBSTONE)
+	{
+		scd2_row_borrow(stored->layout, &entity->open, finding);
+		scd2_row_borrow(stored->layout, &stored->buffered, finding);
+		entity->newest = kind == ROW_VERSION ? finding->at : DT_NOBEGIN;
+	}
+	return kind != ROW_UNKNOWN || entity->open.kind == ROW_NONE;
 }
 
 /* The entity's next instant.  At the end, its time is DT_NOEND. */
@@ -288,6 +410,10 @@ scd2_stored_next(Stored *stored, Instant *instant)
 void
 scd2_stored_end(Stored *stored)
 {
+	if (stored->finding_slot != NULL)
+		ExecDropSingleTupleTableSlot(stored->finding_slot);
+	if (stored->findings != NULL)
+		tuplestore_end(stored->findings);
 	if (stored->cursor == NULL)
 		return;
 	scd2_cursor_close(stored->cursor);

@@ -13,6 +13,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "load/load.h"
 
 void
@@ -30,7 +32,8 @@ scd2_timeline_init(Timeline *timeline, Load *load)
 void
 scd2_timeline_begin(Timeline *timeline, const Entity *entity)
 {
-	timeline->newest = entity->newest;
+	timeline->entity = entity;
+	timeline->emitted = timeline->load->emitted;
 	timeline->pending = false;
 	timeline->stored.kind = timeline->cover.kind = ROW_NONE;
 	timeline->version.kind = timeline->claim.kind = timeline->last_event.kind = ROW_NONE;
@@ -71,6 +74,43 @@ overwrite_from(Timeline *timeline, const Row *row)
 	scd2_row_own(layout, &timeline->version);
 }
 
+/*
+ * A transaction knows the versions that it may correct by their xmin and by its
+ * start in _recorded_at.  Those that it only overwrites have the first as well.
+ */
+static TimestampTz
+recording_time(const Timeline *timeline)
+{
+	const Load *load = timeline->load;
+	bool is_own = timeline->claim.kind == ROW_NONE ||
+				  (timeline->entity->owns_open && timeline->claim.until == DT_NOEND);
+
+	if (load->by_transaction && is_own &&
+		!(load->history->event_time && timeline->is_renewed))
+		return GetCurrentTransactionStartTimestamp();
+	return load->run.start;
+}
+
+/* As when another transaction that began in the same microsecond wrote it. */
+static bool
+would_pass_for_own(const Timeline *timeline)
+{
+	return timeline->load->by_transaction &&
+		   timeline->claim.recorded_at == GetCurrentTransactionStartTimestamp() &&
+		   timeline->version.recorded_at != timeline->claim.recorded_at;
+}
+
+/*
+ * A writer with an older snapshot must notice any change to the entity.  A
+ * trigger logs no run to tell it, so it leaves its trace on the open version.
+ */
+static bool
+must_touch(const Timeline *timeline)
+{
+	return timeline->load->is_trigger && timeline->version.until == DT_NOEND &&
+		   timeline->load->emitted > timeline->emitted;
+}
+
 static void
 finish_version(Timeline *timeline, TimestampTz until)
 {
@@ -85,7 +125,7 @@ finish_version(Timeline *timeline, TimestampTz until)
 	 * As if each row had come in a load of its own: the newest overwrites.  A window
 	 * may remove the newest, so it counts as a new load of the versions that it meets.
 	 */
-	if (until == DT_NOEND || timeline->last_event.at >= timeline->newest ||
+	if (until == DT_NOEND || timeline->last_event.at >= timeline->entity->newest ||
 		(version->at < load->window_end && until >= load->window_start))
 		overwrite_from(timeline, &timeline->last_event);
 
@@ -96,9 +136,13 @@ finish_version(Timeline *timeline, TimestampTz until)
 
 	version->until = until;
 	version->table = InvalidOid;
+	version->recorded_at = recording_time(timeline);
 	if (claim->kind == ROW_NONE)
 	{
-		scd2_emit(load, ACTION_INSERT, version);
+		bool may_collide = load->is_shared && !load->insists && until == DT_NOEND &&
+						   timeline->entity->open.kind == ROW_NONE;
+
+		scd2_emit(load, may_collide ? ACTION_FOUND : ACTION_INSERT, version);
 		return;
 	}
 
@@ -108,8 +152,11 @@ finish_version(Timeline *timeline, TimestampTz until)
 		version->kind != claim->kind ||
 		!scd2_rows_equal(&load->layout, version, claim, load->layout.all))
 		scd2_emit(load, ACTION_REWRITE, version);
-	else if (version->until != claim->until)
-		scd2_emit(load, ACTION_CLOSE, version);
+	else if (until != claim->until || must_touch(timeline))
+		scd2_emit(load,
+				  until == DT_NOEND && would_pass_for_own(timeline) ? ACTION_REWRITE
+																	: ACTION_CLOSE,
+				  version);
 	load->reopened += version->until == DT_NOEND && claim->until != DT_NOEND;
 }
 

@@ -235,7 +235,7 @@ scd2_watermark_begin(const Load *load)
 	Oid found = load->run.state.watermark_type;
 	Watermark *watermark;
 
-	if (!load->is_merge || history->watermark == NO_COLUMN ||
+	if (!load->is_merge || load->by_transaction || history->watermark == NO_COLUMN ||
 		!scd2_provides(load, history->watermark))
 		return NULL;
 

@@ -1,0 +1,164 @@
+/*
+ * storage.c
+ *	  Describes the tables and indexes under a history, for access without SQL.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/histories.h"
+
+/* Equality on the key's columns, then ">=" on the time that may follow them. */
+static ScanKey
+scan_keys(const History *history, Oid relid)
+{
+	Relation index = index_open(relid, AccessShareLock);
+	int count = IndexRelationGetNumberOfKeyAttributes(index);
+	ScanKey keys = palloc(sizeof(ScanKeyData) * count);
+
+	for (int i = 0; i < count; i++)
+	{
+		StrategyNumber strategy =
+			i < history->key.count ? BTEqualStrategyNumber : BTGreaterEqualStrategyNumber;
+		Oid type = index->rd_opcintype[i];
+
+		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1), strategy, InvalidOid,
+							   index->rd_indcollation[i],
+							   get_opcode(get_opfamily_member(index->rd_opfamily[i], type,
+															  type, (int16) strategy)),
+							   (Datum) 0);
+	}
+	index_close(index, NoLock);
+	return keys;
+}
+
+/* NULL if the table lacks the index. */
+static Heap *
+describe_heap(const History *history, Oid relid, Oid index)
+{
+	Heap *heap = palloc(sizeof(Heap));
+
+	if (!OidIsValid(index))
+		return NULL;
+	*heap = (Heap){.relid = relid,
+				   .index = index,
+				   .keys = scan_keys(history, index),
+				   .data = palloc(sizeof(AttrNumber) * history->ncolumns),
+				   .id = get_attnum(relid, VERSION_ID_COLUMN),
+				   .from = get_attnum(relid, FROM_COLUMN),
+				   .until = get_attnum(relid, UNTIL_COLUMN),
+				   .deleted = get_attnum(relid, DELETED_COLUMN),
+				   .recorded = get_attnum(relid, RECORDED_COLUMN)};
+	for (int c = 0; c < history->ncolumns; c++)
+		heap->data[c] = get_attnum(relid, history->columns[c].name);
+	return heap;
+}
+
+/* Those for foreign keys to a version have nothing to do when it is closed. */
+static bool
+has_write_triggers(Relation table)
+{
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &table->trigdesc->triggers[i];
+
+		if ((TRIGGER_FOR_INSERT(trigger->tgtype) || TRIGGER_FOR_UPDATE(trigger->tgtype)) &&
+			RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK)
+			return true;
+	}
+	return false;
+}
+
+static void
+inspect_indexes(Storage *storage, Relation table, const Heap *heap)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		/* ON CONFLICT refuses a table with a deferrable constraint. */
+		if (!index->rd_index->indimmediate)
+			storage->is_shareable = false;
+		if (index->rd_index->indisexclusion)
+			storage->is_plain = false;
+		index_close(index, NoLock);
+	}
+	if (bms_is_member(heap->until - FirstLowInvalidHeapAttributeNumber,
+					  RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_KEY)))
+		storage->is_plain = false;
+}
+
+/* False if it cannot be searched. */
+static bool
+add_table(Storage *storage, const History *history, Relation table)
+{
+	Oid relid = RelationGetRelid(table);
+	TupleConstr *constraints = RelationGetDescr(table)->constr;
+	Heap *heap;
+
+	if (table->rd_rules != NULL)
+		storage->is_plain = storage->is_shareable = false;
+	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		return true;
+
+	heap = describe_heap(history, relid, scd2_find_open_index(history, relid, false));
+	if (heap == NULL)
+		return false;
+	storage->heaps = lappend(storage->heaps, heap);
+
+	if (relid != history->relid || table->rd_rel->relispartition ||
+		has_write_triggers(table) ||
+		(constraints != NULL && constraints->has_generated_stored))
+		storage->is_plain = false;
+	inspect_indexes(storage, table, heap);
+
+	if (storage->is_plain)
+	{
+		storage->next_id =
+			expression_planner((Expr *) build_column_default(table, heap->id));
+		storage->is_plain = storage->next_id != NULL;
+	}
+	return true;
+}
+
+/* The history's columns must all be stored as described, which rules out a dry run. */
+Storage *
+scd2_describe_storage(const History *history)
+{
+	Storage *storage = palloc0(sizeof(Storage));
+	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
+	ListCell *cell;
+
+	storage->is_plain = storage->is_indexed = true;
+	storage->is_shareable =
+		OidIsValid(scd2_find_open_index(history, history->relid, true));
+	foreach(cell, find_all_inheritors(history->relid, AccessShareLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+
+		storage->is_indexed &= add_table(storage, history, table);
+
+		/* No index spans the children of plain inheritance. */
+		if (lfirst_oid(cell) != history->relid && !table->rd_rel->relispartition)
+			storage->is_shareable = false;
+		table_close(table, NoLock);
+	}
+	if (OidIsValid(events))
+	{
+		storage->events =
+			describe_heap(history, events, scd2_find_mirror_index(history, events));
+		storage->is_indexed &= storage->events != NULL;
+	}
+	storage->is_plain &= storage->is_indexed && storage->heaps != NIL;
+	return storage;
+}

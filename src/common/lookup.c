@@ -1,0 +1,185 @@
+/*
+ * lookup.c
+ *	  Runs statements that look each registered row up in a table.
+ *
+ * The planner prices every lookup as a read from disk, and would scan the whole
+ * table for a batch of one percent of it.  So these are planned as nested loops.
+ * That plan suits any number of rows, and can be kept.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+#include "utils/plancache.h"
+
+#include "common/common.h"
+
+/* Rows for each fetch.  Long values come as pointers, so this is 2 MB at worst. */
+#define FETCH_SIZE 256
+
+struct Cursor
+{
+	Portal portal;
+	TupleTableSlot *slot;
+	SPITupleTable *rows;
+	uint64 next;
+};
+
+typedef struct KeptPlan
+{
+	char *sql;
+	SPIPlanPtr plan;
+} KeptPlan;
+
+struct PlanCache
+{
+	MemoryContext context;
+	MemoryContextCallback on_reset;
+	List *plans; /* of KeptPlan */
+};
+
+static void
+free_plans(void *arg)
+{
+	ListCell *cell;
+
+	foreach(cell, ((PlanCache *) arg)->plans)
+		SPI_freeplan(((KeptPlan *) lfirst(cell))->plan);
+}
+
+/* It goes with the current memory context. */
+PlanCache *
+scd2_plan_cache(void)
+{
+	PlanCache *cache = palloc0(sizeof(PlanCache));
+
+	cache->context = CurrentMemoryContext;
+	cache->on_reset = (MemoryContextCallback){.func = free_plans, .arg = cache};
+	MemoryContextRegisterResetCallback(cache->context, &cache->on_reset);
+	return cache;
+}
+
+/* The parameters hold only while planning, so users' triggers do not inherit them. */
+static SPIPlanPtr
+plan_as_lookup(SPIPlanPtr plan)
+{
+	CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	int level;
+
+	if (source->is_valid && source->gplan != NULL && source->gplan->is_valid)
+		return plan;
+
+	level = NewGUCNestLevel();
+	scd2_set_local("enable_seqscan", "off");
+	scd2_set_local("enable_bitmapscan", "off");
+	scd2_set_local("enable_hashjoin", "off");
+	scd2_set_local("enable_mergejoin", "off");
+	scd2_set_local("enable_memoize", "off");
+	scd2_set_local("enable_nestloop", "on");
+	scd2_set_local("enable_indexscan", "on");
+	scd2_set_local("enable_tidscan", "on");
+	scd2_set_local("jit", "off");
+	ReleaseCachedPlan(SPI_plan_get_cached_plan(plan),
+					  source->is_saved ? CurrentResourceOwner : NULL);
+	scd2_unpin(level);
+	return plan;
+}
+
+static SPIPlanPtr
+parse(const char *sql)
+{
+	SPIPlanPtr plan =
+		SPI_prepare_cursor(sql, 0, NULL, CURSOR_OPT_GENERIC_PLAN | CURSOR_OPT_NO_SCROLL);
+
+	if (plan == NULL)
+		scd2_check_spi(SPI_result, sql);
+	return plan;
+}
+
+/* By its text, so a rename leaves no plan behind that names the wrong thing. */
+static SPIPlanPtr
+find_or_parse(PlanCache *cache, const char *sql)
+{
+	MemoryContext caller;
+	KeptPlan *kept;
+	SPIPlanPtr plan;
+	ListCell *cell;
+
+	if (cache == NULL)
+		return parse(sql);
+	foreach(cell, cache->plans)
+	{
+		kept = lfirst(cell);
+		if (strcmp(kept->sql, sql) == 0)
+			return kept->plan;
+	}
+
+	plan = parse(sql);
+	scd2_check_spi(SPI_keepplan(plan), sql);
+	caller = MemoryContextSwitchTo(cache->context);
+	kept = palloc(sizeof(KeptPlan));
+	*kept = (KeptPlan){pstrdup(sql), plan};
+	cache->plans = lappend(cache->plans, kept);
+	MemoryContextSwitchTo(caller);
+	return plan;
+}
+
+/* Without a cache, the plan lasts as long as the SPI connection. */
+uint64
+scd2_execute_lookup(PlanCache *cache, const char *sql)
+{
+	scd2_check_spi(SPI_execute_plan(plan_as_lookup(find_or_parse(cache, sql)), NULL, NULL,
+									false, 0),
+				   sql);
+	return SPI_processed;
+}
+
+static Cursor *
+open_cursor(SPIPlanPtr plan)
+{
+	Cursor *cursor = palloc0(sizeof(Cursor));
+
+	cursor->portal = SPI_cursor_open(NULL, plan, NULL, NULL, true);
+	cursor->slot = MakeSingleTupleTableSlot(cursor->portal->tupDesc, &TTSOpsHeapTuple);
+	return cursor;
+}
+
+/* It has the active snapshot.  Rights are checked now, not when it is read. */
+Cursor *
+scd2_cursor_open(PlanCache *cache, const char *sql)
+{
+	return open_cursor(plan_as_lookup(find_or_parse(cache, sql)));
+}
+
+/* The same for a query that may have no index to use. */
+Cursor *
+scd2_cursor_open_scan(const char *sql)
+{
+	return open_cursor(parse(sql));
+}
+
+/* The next row, good until the next call; NULL at the end. */
+TupleTableSlot *
+scd2_cursor_next(Cursor *cursor)
+{
+	if (cursor->rows == NULL || cursor->next == cursor->rows->numvals)
+	{
+		MemoryContext caller = CurrentMemoryContext;
+
+		SPI_freetuptable(cursor->rows);
+		SPI_cursor_fetch(cursor->portal, true, FETCH_SIZE);
+		cursor->rows = SPI_tuptable;
+		cursor->next = 0;
+		MemoryContextSwitchTo(caller);
+		if (SPI_processed == 0)
+			return NULL;
+	}
+	return ExecStoreHeapTuple(cursor->rows->vals[cursor->next++], cursor->slot, false);
+}
+
+void
+scd2_cursor_close(Cursor *cursor)
+{
+	ExecDropSingleTupleTableSlot(cursor->slot);
+	SPI_freetuptable(cursor->rows);
+	SPI_cursor_close(cursor->portal);
+}

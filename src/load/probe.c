@@ -1,0 +1,248 @@
+/*
+ * probe.c
+ *	  Finds an entity's open version through the index, and locks it.
+ *
+ * Where writers share a history, that row's lock is the entity's lock.  For most
+ * rows it is also all of the past that matters, which spares stored.c a query.
+ *
+ * Like the server's check of a unique index, it reads with a dirty snapshot.  So
+ * it sees whom to wait for, and what a transaction's own snapshot misses, and
+ * takes no predicate locks that would make writers of other entities fail.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+
+#include "load/load.h"
+
+typedef struct Search
+{
+	const Heap *heap;
+	Relation table;
+	Relation index;
+	IndexScanDesc scan;
+	TupleTableSlot *slot;
+} Search;
+
+struct Probe
+{
+	Load *load;
+	SnapshotData dirty;
+	Search *versions; /* one for each partition */
+	int count;
+	Search events;
+};
+
+static void
+begin_scan(Search *scan, const Heap *heap, Snapshot snapshot)
+{
+	scan->heap = heap;
+	scan->table = table_open(heap->relid, AccessShareLock);
+	scan->index = index_open(heap->index, AccessShareLock);
+	scan->scan = index_beginscan(scan->table, scan->index, snapshot, NULL,
+								 IndexRelationGetNumberOfKeyAttributes(scan->index), 0);
+	scan->slot = table_slot_create(scan->table, NULL);
+}
+
+static void
+end_scan(Search *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	index_endscan(scan->scan);
+	index_close(scan->index, NoLock);
+	table_close(scan->table, NoLock);
+}
+
+/* "since" counts only in an index that has a time after the key. */
+static bool
+seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
+{
+	ColumnSet columns = probe->load->history->key;
+	int count = IndexRelationGetNumberOfKeyAttributes(scan->index);
+	ScanKey keys = scan->heap->keys;
+
+	for (int i = 0; i < count; i++)
+		keys[i].sk_argument = i < columns.count ? key->values[columns.members[i]]
+												: TimestampTzGetDatum(since);
+	index_rescan(scan->scan, keys, count, NULL, 0);
+	return index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot);
+}
+
+static Search *
+seek_open(Probe *probe, const Row *key)
+{
+	for (int i = 0; i < probe->count; i++)
+	{
+		if (seek(probe, &probe->versions[i], key, DT_NOBEGIN))
+			return &probe->versions[i];
+	}
+	return NULL;
+}
+
+/*
+ * A dirty scan can pass between two versions, if their writer commits meanwhile.
+ * A row would then collide with the new one, but an absence would go unnoticed.
+ */
+static bool
+was_missed(const Probe *probe, const Row *key)
+{
+	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+	bool found = false;
+
+	for (int i = 0; i < probe->count && !found; i++)
+	{
+		Search scan;
+
+		begin_scan(&scan, probe->versions[i].heap, latest);
+		found = seek(probe, &scan, key, DT_NOBEGIN);
+		end_scan(&scan);
+	}
+	UnregisterSnapshot(latest);
+	return found;
+}
+
+static bool
+was_written_here(const Search *scan)
+{
+	bool isnull;
+
+	return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+		slot_getsysattr(scan->slot, MinTransactionIdAttributeNumber, &isnull)));
+}
+
+/* False if the version was replaced meanwhile.  Facts can still take it as their key. */
+static bool
+lock_version(Search *scan)
+{
+	ItemPointerData tid = scan->slot->tts_tid;
+	TM_FailureData failure;
+
+	return table_tuple_lock(scan->table, &tid, GetActiveSnapshot(), scan->slot,
+							GetCurrentCommandId(false), LockTupleNoKeyExclusive,
+							LockWaitBlock, 0, &failure) == TM_Ok;
+}
+
+/* Waits until no other transaction is writing the entity.  NULL if it has no version. */
+static Search *
+acquire(Probe *probe, const Row *key, bool is_absent)
+{
+	Load *load = probe->load;
+
+	for (;;)
+	{
+		Search *scan = seek_open(probe, key);
+		TransactionId writer;
+
+		CHECK_FOR_INTERRUPTS();
+		if (scan == NULL)
+		{
+			if (load->is_shared && is_absent && was_missed(probe, key))
+				continue;
+			return NULL;
+		}
+
+		writer = TransactionIdIsValid(probe->dirty.xmin) ? probe->dirty.xmin
+														 : probe->dirty.xmax;
+		if (TransactionIdIsValid(writer))
+			XactLockTableWait(writer, scan->table, &scan->slot->tts_tid, XLTW_Lock);
+		else if (IsolationUsesXactSnapshot() &&
+				 !table_tuple_satisfies_snapshot(scan->table, scan->slot,
+												 GetActiveSnapshot()))
+			scd2_raise_race(load->history);
+		else if (!load->is_shared || was_written_here(scan) || lock_version(scan))
+			return scan;
+	}
+}
+
+static void
+read_version(const Layout *layout, const Search *scan, Row *row)
+{
+	const Heap *heap = scan->heap;
+	const Datum *values = scan->slot->tts_values;
+
+	slot_getallattrs(scan->slot);
+	scd2_row_clear(layout, row,
+				   DatumGetBool(values[heap->deleted - 1]) ? ROW_TOMBSTONE : ROW_VERSION);
+	for (int c = 0; c < layout->ncolumns; c++)
+	{
+		row->values[c] = values[heap->data[c] - 1];
+		row->nulls[c] = scan->slot->tts_isnull[heap->data[c] - 1];
+	}
+	row->at = DatumGetTimestampTz(values[heap->from - 1]);
+	row->recorded_at = DatumGetTimestampTz(values[heap->recorded - 1]);
+	row->table = heap->relid;
+	row->tid = scan->slot->tts_tid;
+}
+
+static bool
+has_events(Probe *probe, const Row *key, TimestampTz since)
+{
+	return probe->events.heap != NULL && seek(probe, &probe->events, key, since);
+}
+
+Probe *
+scd2_probe_begin(Load *load)
+{
+	Probe *probe = palloc0(sizeof(Probe));
+	const Storage *storage = load->storage;
+	ListCell *cell;
+
+	probe->load = load;
+	InitDirtySnapshot(probe->dirty);
+	probe->versions = palloc(sizeof(Search) * list_length(storage->heaps));
+	foreach(cell, storage->heaps)
+		begin_scan(&probe->versions[probe->count++], lfirst(cell), &probe->dirty);
+	if (storage->events != NULL)
+		begin_scan(&probe->events, storage->events, &probe->dirty);
+	return probe;
+}
+
+/* "open" is borrowed until the next call; it is ROW_NONE if there is no such version. */
+Finding
+scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open)
+{
+	Load *load = probe->load;
+	Search *scan = acquire(probe, key, entity->absent);
+
+	if (scan == NULL)
+	{
+		scd2_row_clear(&load->layout, open, ROW_NONE);
+		return has_events(probe, key, DT_NOBEGIN) ? FOUND_LEFTOVERS : FOUND_NOTHING;
+	}
+
+	read_version(&load->layout, scan, open);
+	if (load->by_transaction && was_written_here(scan) &&
+		open->recorded_at == GetCurrentTransactionStartTimestamp())
+		return FOUND_OWN;
+	if (!load->history->event_time)
+		return open->at < entity->since || !load->correcting ? FOUND_ALL : FOUND_PART;
+	return open->kind == ROW_VERSION && open->at < entity->since &&
+				   !has_events(probe, key, open->at)
+			   ? FOUND_ALL
+			   : FOUND_PART;
+}
+
+/* Did this transaction write the entity's open version? */
+bool
+scd2_probe_holds(Probe *probe, const Row *key)
+{
+	Search *scan = seek_open(probe, key);
+
+	return scan != NULL && was_written_here(scan);
+}
+
+void
+scd2_probe_end(Probe *probe)
+{
+	for (int i = 0; i < probe->count; i++)
+		end_scan(&probe->versions[i]);
+	if (probe->events.heap != NULL)
+		end_scan(&probe->events);
+}

@@ -1,0 +1,368 @@
+/*
+ * feed.c
+ *	  Makes a load of one statement's changes to a staging table.
+ *
+ * New rows are the batch.  In a mirror, each key that has gone joins it as a bare
+ * key, which is an absence unless the table still has a row for it.
+ *
+ * The load runs as the history's owner.  Conversions run as the caller, since a
+ * cast can be anyone's code; and the staging table is read as its own owner, as a
+ * foreign key would read it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "trigger/triggers.h"
+
+typedef struct Feeder
+{
+	const Route *route;
+	const Changes *changes;
+	Load *load;
+	Reader *reader;
+	ExprContext *context; /* reset after each row */
+	ExprState **virtuals;
+	TupleTableSlot *shaped; /* a row, with the source's shape */
+	Tuplestorestate *keys;	/* rows whose keys are to be looked up; or NULL */
+} Feeder;
+
+static void
+store_shaped(Feeder *feeder, const Datum *values, const bool *nulls)
+{
+	TupleTableSlot *shaped = ExecClearTuple(feeder->shaped);
+	int count = shaped->tts_tupleDescriptor->natts;
+
+	memcpy(shaped->tts_values, values, sizeof(Datum) * count);
+	memcpy(shaped->tts_isnull, nulls, sizeof(bool) * count);
+	ExecStoreVirtualTuple(shaped);
+}
+
+/* Drops the dropped columns, and computes those that are not stored. */
+static TupleTableSlot *
+shape(Feeder *feeder, TupleTableSlot *row)
+{
+	TupleTableSlot *shaped = ExecClearTuple(feeder->shaped);
+
+	slot_getallattrs(row);
+	feeder->context->ecxt_scantuple = row;
+	for (int i = 0; i < shaped->tts_tupleDescriptor->natts; i++)
+	{
+		int index = feeder->route->attnums[i] - 1;
+
+		shaped->tts_values[i] = row->tts_values[index];
+		shaped->tts_isnull[i] = row->tts_isnull[index];
+		if (feeder->virtuals != NULL && feeder->virtuals[i] != NULL)
+			shaped->tts_values[i] = ExecEvalExpr(feeder->virtuals[i], feeder->context,
+												 &shaped->tts_isnull[i]);
+	}
+	return ExecStoreVirtualTuple(shaped);
+}
+
+static void
+look_up_later(Feeder *feeder, TupleTableSlot *shaped)
+{
+	if (feeder->keys == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(feeder->load->context);
+
+		feeder->keys = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+		MemoryContextSwitchTo(caller);
+	}
+	tuplestore_puttupleslot(feeder->keys, shaped);
+}
+
+static bool
+have_same_key(const Feeder *feeder, TupleTableSlot *a, TupleTableSlot *b)
+{
+	foreach_column(c, feeder->load->history->key)
+	{
+		AttrNumber attnum = feeder->route->attnums[feeder->load->source->position[c]];
+		Form_pg_attribute column = TupleDescAttr(feeder->route->desc, attnum - 1);
+		bool nulls[2];
+		Datum left = slot_getattr(a, attnum, &nulls[0]);
+		Datum right = slot_getattr(b, attnum, &nulls[1]);
+
+		if (nulls[0] || nulls[1] ||
+			!datum_image_eq(left, right, column->attbyval, column->attlen))
+			return false;
+	}
+	return true;
+}
+
+/* A transition table is shared by all the triggers of its statement. */
+static TupleTableSlot *
+begin_reading(const Feeder *feeder, Tuplestorestate *rows)
+{
+	if (rows == NULL)
+		return NULL;
+	tuplestore_select_read_pointer(rows, 0);
+	tuplestore_rescan(rows);
+	return MakeSingleTupleTableSlot(feeder->route->desc, &TTSOpsMinimalTuple);
+}
+
+static bool
+read_next(Tuplestorestate *rows, TupleTableSlot *slot)
+{
+	return rows != NULL && tuplestore_gettupleslot(rows, true, false, slot);
+}
+
+/*
+ * An update lists old and new rows in step, which shows most old keys to be there
+ * still.  Any other order would only cost lookups.
+ */
+static void
+feed_rows(Feeder *feeder, bool is_overtaken)
+{
+	bool mirrors = feeder->load->marks;
+	Tuplestorestate *old_rows = mirrors ? feeder->changes->old_rows : NULL;
+	Tuplestorestate *new_rows = feeder->changes->new_rows;
+	TupleTableSlot *old_row = begin_reading(feeder, old_rows);
+	TupleTableSlot *new_row = begin_reading(feeder, new_rows);
+
+	for (;;)
+	{
+		bool has_old = read_next(old_rows, old_row);
+		bool has_new = read_next(new_rows, new_row);
+		MemoryContext caller;
+
+		if (!has_old && !has_new)
+			break;
+		caller = MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
+		if (has_old && !(has_new && have_same_key(feeder, old_row, new_row)))
+		{
+			scd2_take_key(feeder->reader, shape(feeder, old_row));
+			look_up_later(feeder, feeder->shaped);
+		}
+
+		/* A mirror that was overtaken takes the table's word, not the statement's. */
+		if (has_new && is_overtaken && mirrors)
+			scd2_take_key(feeder->reader, shape(feeder, new_row));
+		else if (has_new)
+			scd2_take_row(feeder->reader, shape(feeder, new_row), 0);
+		if (has_new && is_overtaken)
+			look_up_later(feeder, feeder->shaped);
+		MemoryContextSwitchTo(caller);
+		ResetExprContext(feeder->context);
+	}
+
+	if (old_row != NULL)
+		ExecDropSingleTupleTableSlot(old_row);
+	if (new_row != NULL)
+		ExecDropSingleTupleTableSlot(new_row);
+}
+
+/* The staging table's rows that have one of the keys, followed by their xmin and cmin. */
+static Cursor *
+open_present_rows(const Feeder *feeder)
+{
+	const Load *load = feeder->load;
+	RoleScope scope = scd2_enter_owner(load->source->relid);
+	StringInfoData same_key;
+	Cursor *cursor;
+	char *sql;
+
+	initStringInfo(&same_key);
+	foreach_column(c, load->history->key)
+	{
+		Form_pg_attribute column =
+			TupleDescAttr(load->source->shape, load->source->position[c]);
+
+		scd2_append_equality(&same_key, NameStr(column->attname), column->atttypid, "s",
+							 "k");
+	}
+	sql =
+		psprintf("SELECT s.*, s.xmin, s.cmin FROM %s s WHERE EXISTS (SELECT FROM scd2_keys k WHERE %s)",
+				 scd2_relation_sql(load->source->relid), same_key.data);
+
+	/* Only a mirror's table is sure to have an index on the key. */
+	scd2_register_rows("scd2_keys", feeder->keys, load->source->shape);
+	cursor =
+		load->marks ? scd2_cursor_open(load->plans, sql) : scd2_cursor_open_scan(sql);
+	scd2_leave_role(scope);
+	return cursor;
+}
+
+/* A mirror takes them all.  Otherwise those that later statements wrote outrank ours. */
+static void
+feed_present_rows(Feeder *feeder)
+{
+	Cursor *cursor = open_present_rows(feeder);
+	int count = feeder->load->source->shape->natts;
+
+	for (TupleTableSlot *row; (row = scd2_cursor_next(cursor)) != NULL;)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
+		CommandId command;
+
+		slot_getallattrs(row);
+		store_shaped(feeder, row->tts_values, row->tts_isnull);
+		command = DatumGetCommandId(row->tts_values[count + 1]);
+		if (feeder->load->marks)
+			scd2_take_row(feeder->reader, feeder->shaped, 0);
+		else if (command > feeder->changes->command &&
+				 TransactionIdIsCurrentTransactionId(
+					 DatumGetTransactionId(row->tts_values[count])))
+			scd2_take_row(feeder->reader, feeder->shaped, command);
+		MemoryContextSwitchTo(caller);
+		ResetExprContext(feeder->context);
+	}
+	scd2_cursor_close(cursor);
+	tuplestore_end(feeder->keys);
+}
+
+/* TRUNCATE also removes rows that the transaction's snapshot does not show. */
+static Cursor *
+open_truncated_rows(const Feeder *feeder)
+{
+	Oid table = feeder->changes->truncated;
+	RoleScope scope = scd2_enter_owner(table);
+	StringInfoData columns;
+	Cursor *cursor;
+	ListCell *cell;
+
+	/* A partition may have them in another order. */
+	initStringInfo(&columns);
+	foreach(cell, scd2_shape_names(feeder->load->source->shape))
+		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	cursor = scd2_cursor_open_scan(
+		psprintf("SELECT %s FROM %s", columns.data, scd2_relation_sql(table)));
+	PopActiveSnapshot();
+	scd2_leave_role(scope);
+	return cursor;
+}
+
+static void
+feed_truncated_keys(Feeder *feeder)
+{
+	Cursor *cursor = open_truncated_rows(feeder);
+
+	for (TupleTableSlot *row; (row = scd2_cursor_next(cursor)) != NULL;)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
+
+		slot_getallattrs(row);
+		scd2_take_key(feeder->reader, row);
+		MemoryContextSwitchTo(caller);
+		ResetExprContext(feeder->context);
+	}
+	scd2_cursor_close(cursor);
+}
+
+static void
+feed(const Route *route, const Changes *changes, Load *load)
+{
+	TupleDesc desc = load->source->shape;
+	Feeder feeder = {.route = route,
+					 .changes = changes,
+					 .load = load,
+					 .reader = scd2_reader_begin(load),
+					 .context = CreateStandaloneExprContext(),
+					 .shaped = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual)};
+
+	if (route->virtuals != NULL)
+		feeder.virtuals = palloc(sizeof(ExprState *) * desc->natts);
+	for (int i = 0; route->virtuals != NULL && i < desc->natts; i++)
+		feeder.virtuals[i] = ExecInitExpr(route->virtuals[i], NULL);
+
+	if (!OidIsValid(changes->truncated))
+		feed_rows(&feeder, scd2_is_overtaken(changes));
+	else if (load->marks)
+		feed_truncated_keys(&feeder);
+	if (feeder.keys != NULL)
+		feed_present_rows(&feeder);
+}
+
+/* The server shows a failing row to whoever can read it, which the owner can. */
+static void
+end_discreetly(Load *load)
+{
+	MemoryContext context = CurrentMemoryContext;
+	bool may_read = scd2_caller_reads_history(load);
+
+	PG_TRY();
+	{
+		scd2_end_load(load);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (may_read || geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		if (error->detail_log == NULL)
+			error->detail_log = error->detail;
+		error->detail = NULL;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+}
+
+static void
+run_load(const Route *route, const Changes *changes, TimestampTz now)
+{
+	RoleScope owner = scd2_enter_role(route->model.history->owner);
+	Load *load = scd2_begin_trigger_load(&route->model, now, owner.user);
+
+	if (load->converted.count == 0)
+		feed(route, changes, load);
+	else
+	{
+		RoleScope caller = scd2_enter_role(owner.user);
+
+		feed(route, changes, load);
+		scd2_leave_role(caller);
+	}
+	scd2_decide_load(load);
+	end_discreetly(load);
+	scd2_leave_role(owner);
+}
+
+static void
+changes_context(void *arg)
+{
+	const Changes *changes = arg;
+	char *staging = get_rel_name(changes->staging);
+	char *history = get_rel_name(changes->history);
+
+	if (staging != NULL && history != NULL)
+		errcontext("scd2 trigger on \"%s\", for history \"%s\"", staging, history);
+}
+
+void
+scd2_load_changes(const Changes *changes)
+{
+	ErrorContextCallback context = {error_context_stack, changes_context,
+									unconstify(Changes *, changes)};
+	TimestampTz now;
+	Route *route;
+
+	error_context_stack = &context;
+	scd2_connect();
+	route = scd2_acquire_route(changes->history, changes->staging, &now);
+	PG_TRY();
+	{
+		run_load(route, changes, now);
+	}
+	PG_FINALLY();
+	{
+		scd2_release_route(route);
+	}
+	PG_END_TRY();
+	scd2_disconnect();
+	error_context_stack = context.previous;
+}
