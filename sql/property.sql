@@ -17,5 +17,13 @@ SELECT model.drive(7, 20, partitioned => true);
 SELECT model.shuffle(8, 25);
 -- Columns come and go.
 SELECT model.grow(9, 60);
-SET client_min_messages = warning;
+-- Triggers, over many transactions.
+SET search_path = model, public;
+SET client_min_messages = error;
+CALL drive_triggers(10, 10, sync => true);
+CALL drive_triggers(11, 15, sync => true, mirror => true);
+CALL drive_triggers(12, 10, sync => true, mirror => true, with_overwrite => true, partitioned => true);
+CALL drive_triggers(13, 10);
+CALL drive_triggers(14, 15, mirror => true);
+CALL drive_triggers(15, 10, mirror => true, with_overwrite => true, partitioned => true);
 DROP SCHEMA model CASCADE;

@@ -5,9 +5,8 @@
 #ifndef SCD2_COMPAT_H
 #define SCD2_COMPAT_H
 
-/* Their declarations must be read before the macros below are defined. */
+/* Its declarations must be read before the macros below are defined. */
 #include "access/genam.h"
-#include "executor/executor.h"
 
 #if PG_VERSION_NUM < 150001
 #error "scd2 needs PostgreSQL 15.1 or later"
@@ -24,16 +23,11 @@
 /* An update needs new entries in every index, or in none. */
 typedef bool TU_UpdateIndexes;
 #define TU_None false
-#define ExecInsertIndexTuples(target, slot, estate, update, no_error, conflict,          \
-							  arbiters, summarizing)                                     \
-	ExecInsertIndexTuples(target, slot, estate, update, no_error, conflict, arbiters)
 #endif
 
 #if PG_VERSION_NUM < 180000
 #define index_beginscan(table, index, snapshot, instrument, keys, orderings)             \
 	index_beginscan(table, index, snapshot, keys, orderings)
-#define ExecCheckIndexConstraints(target, slot, estate, conflict, ignored, arbiters)     \
-	ExecCheckIndexConstraints(target, slot, estate, conflict, arbiters)
 #endif
 
 #endif

@@ -346,6 +346,88 @@ BEGIN
     RETURN (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
 END $$;
 
+-- One random statement on "staging", and the same in the model, where a mirror is a complete load.
+CREATE FUNCTION step_write(sync boolean, mirror boolean, with_overwrite boolean, step int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    choice int := pick(8);
+BEGIN
+    DELETE FROM input;
+    DELETE FROM outcomes;
+    DELETE FROM before;
+    INSERT INTO before SELECT id, _available_from, _deleted, v, _version_id, h FROM h;
+    PERFORM fill_source(0, 6 + step / 2, with_overwrite);
+    DELETE FROM source a USING source b WHERE a.id = b.id AND a.ctid < b.ctid AND (mirror OR pick(3) = 0);
+    -- At one instant, one delete row repeats another whatever its values.
+    UPDATE source SET v = 'd' WHERE gone AND sync;
+
+    IF choice = 0 THEN
+        TRUNCATE staging;
+    ELSIF choice = 1 THEN
+        DELETE FROM staging WHERE pick(2) = 0;
+    ELSIF choice = 2 AND mirror THEN
+        UPDATE staging SET id = (id + 1) % 4 WHERE (id + 1) % 4 NOT IN (SELECT id FROM staging);
+    ELSIF choice = 3 AND mirror THEN
+        WITH removed AS (DELETE FROM staging RETURNING id)
+        INSERT INTO staging SELECT * FROM source WHERE (SELECT count(*) FROM removed) >= 0;
+    ELSIF mirror THEN
+        INSERT INTO staging TABLE source ON CONFLICT (id) DO UPDATE
+        SET (at, seq, gone, v, ow) = (excluded.at, excluded.seq, excluded.gone, excluded.v, excluded.ow);
+    ELSE
+        INSERT INTO staging TABLE source;
+    END IF;
+
+    INSERT INTO input SELECT id, CASE WHEN sync THEN now() ELSE at END, seq, gone, v, ow
+    FROM (SELECT * FROM staging WHERE mirror UNION ALL SELECT * FROM source WHERE NOT mirror AND choice > 1) written;
+    DELETE FROM marks WHERE absent AND at = now() AND id IN (SELECT id FROM input);
+    PERFORM take_all(CASE WHEN mirror THEN 'restate' ELSE 'reject' END, sync, false, false, step);
+    IF mirror THEN PERFORM complete(now(), sync); END IF;
+    -- A delete row that comes and goes within its transaction leaves nothing either.
+    DELETE FROM events WHERE sync AND mirror AND id NOT IN (SELECT id FROM input)
+                         AND id NOT IN (SELECT id FROM events WHERE at < now());
+    DELETE FROM marks m WHERE NOT EXISTS (SELECT FROM events WHERE id = m.id AND at <= m.at);
+    INSERT INTO seen SELECT outcome FROM outcomes WHERE n > 0 ON CONFLICT DO NOTHING;
+    PERFORM check_history(with_overwrite, true);
+END $$;
+
+-- Runs random transactions on attached tables.  The caller sets the search path, since this commits.
+CREATE PROCEDURE drive_triggers(seed int, histories int, sync boolean DEFAULT false, mirror boolean DEFAULT false,
+                                with_overwrite boolean DEFAULT false, partitioned boolean DEFAULT false,
+                                INOUT reached text DEFAULT NULL) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM setseed(1.0 / seed);
+    DELETE FROM seen;
+    FOR round IN 1..histories LOOP
+        TRUNCATE events, marks, rejects, source, input, outcomes, before;
+        DROP TABLE IF EXISTS h, staging CASCADE;
+        IF partitioned THEN
+            CREATE TABLE staging (LIKE source) PARTITION BY LIST (id);
+            CREATE TABLE staging_0 PARTITION OF staging FOR VALUES IN (0, 2);
+            CREATE TABLE staging_1 PARTITION OF staging DEFAULT;
+            CREATE TABLE h (LIKE source) PARTITION BY LIST (id);
+            CREATE TABLE h_0 PARTITION OF h FOR VALUES IN (0, 1);
+            CREATE TABLE h_1 PARTITION OF h DEFAULT;
+        ELSE
+            CREATE TABLE staging (LIKE source);
+        END IF;
+        IF mirror THEN ALTER TABLE staging ADD PRIMARY KEY (id); END IF;
+        PERFORM scd2_track('h', 'source', '{id}', effective_column => CASE WHEN NOT sync THEN 'at' END,
+            order_by => '{seq}', deleted_column => 'gone', ignore => '{noise,at}', on_invalid => 'reject',
+            overwrite => CASE WHEN with_overwrite THEN '{ow}'::text[] END,
+            on_late => CASE WHEN mirror THEN 'restate' ELSE 'reject' END, current_view => '');
+        PERFORM scd2_attach('h', 'staging', mirror);
+
+        FOR step IN 1..20 LOOP
+            IF pick(3) = 0 THEN COMMIT; END IF;
+            BEGIN
+                PERFORM step_write(sync, mirror, with_overwrite, step);
+                IF pick(6) = 0 THEN RAISE no_data_found; END IF;
+            EXCEPTION WHEN no_data_found THEN
+            END;
+        END LOOP;
+    END LOOP;
+    reached := (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
+END $$;
+
 -- Loads one set of events in random batches, some twice, and returns how many histories came of it.
 CREATE FUNCTION shuffle(seed int, tries int) RETURNS bigint
 LANGUAGE plpgsql SET client_min_messages = error SET search_path = model, public AS $$

@@ -122,6 +122,7 @@ typedef struct History
 	int watermark;
 	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
 	bool event_time;
+	Interval *max_future;
 	pg_tz *zone;
 	pg_tz *source_zone; /* NULL if times without a zone cannot be read */
 } History;
@@ -233,8 +234,12 @@ typedef struct Storage
 	Heap *events;	   /* by key and time; NULL in sync time */
 	bool is_indexed;   /* if not, the above is incomplete */
 	bool is_shareable; /* an index stops two writers who bring the same new entity */
-	bool is_plain;	   /* see direct.c */
-	Expr *next_id;	   /* the default of _version_id, if it is plain */
+
+	/* For direct.c, which writes only to a plain history. */
+	bool is_plain;
+	Oid sequence;  /* of _version_id */
+	List *indexes; /* OIDs; that of open versions first */
+	List *index_infos;
 } Storage;
 
 extern Storage *scd2_describe_storage(const History *history);

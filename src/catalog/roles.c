@@ -187,6 +187,8 @@ scd2_resolve_settings(History *history)
 	history->deleted = position_of(settings->deleted_column, names);
 	history->event_time = history->effective != NO_COLUMN;
 
+	history->max_future =
+		DatumGetIntervalP(scd2_text_value(INTERVALOID, settings->max_future));
 	history->zone = scd2_zone(settings->time_zone);
 	if (settings->source_time_zone != NULL)
 		history->source_zone = scd2_zone(settings->source_time_zone);

@@ -6,10 +6,11 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
-#include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -77,25 +78,52 @@ has_write_triggers(Relation table)
 	return false;
 }
 
-static void
-inspect_indexes(Storage *storage, Relation table, const Heap *heap)
+static bool
+has_generated_columns(Relation table)
 {
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(table))
+	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-
-		/* ON CONFLICT refuses a table with a deferrable constraint. */
-		if (!index->rd_index->indimmediate)
-			storage->is_shareable = false;
-		if (index->rd_index->indisexclusion)
-			storage->is_plain = false;
-		index_close(index, NoLock);
+		if (TupleDescAttr(RelationGetDescr(table), i)->attgenerated != '\0')
+			return true;
 	}
-	if (bms_is_member(heap->until - FirstLowInvalidHeapAttributeNumber,
-					  RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_KEY)))
-		storage->is_plain = false;
+	return false;
+}
+
+/* Is it kept up to date by an entry made of columns, whatever the row? */
+static bool
+is_simple(const IndexInfo *info, bool is_open_index)
+{
+	return info->ii_Am == BTREE_AM_OID && info->ii_ReadyForInserts &&
+		   info->ii_Expressions == NIL && (info->ii_Predicate == NIL || is_open_index) &&
+		   info->ii_ExclusionOps == NULL;
+}
+
+static void
+add_index(Storage *storage, const Heap *heap, Oid relid)
+{
+	Relation index = index_open(relid, AccessShareLock);
+	IndexInfo *info = BuildIndexInfo(index);
+
+	/* ON CONFLICT refuses a table with a deferrable constraint. */
+	if (!index->rd_index->indimmediate)
+		storage->is_plain = storage->is_shareable = false;
+	index_close(index, NoLock);
+
+	storage->is_plain &= is_simple(info, relid == heap->index);
+	for (int i = 0; info->ii_Unique && i < info->ii_NumIndexKeyAttrs; i++)
+		storage->is_plain &= info->ii_IndexAttrNumbers[i] != heap->until;
+	storage->indexes = lappend_oid(storage->indexes, relid);
+	storage->index_infos = lappend(storage->index_infos, info);
+}
+
+/* Invalid unless it is an identity, whose sequence takes no rights. */
+static Oid
+id_sequence(Relation table, const Heap *heap)
+{
+	Node *next = build_column_default(table, heap->id);
+
+	return next != NULL && IsA(next, NextValueExpr) ? ((NextValueExpr *) next)->seqid
+													: InvalidOid;
 }
 
 /* False if it cannot be searched. */
@@ -103,31 +131,34 @@ static bool
 add_table(Storage *storage, const History *history, Relation table)
 {
 	Oid relid = RelationGetRelid(table);
-	TupleConstr *constraints = RelationGetDescr(table)->constr;
+	const TupleConstr *constraints = RelationGetDescr(table)->constr;
+	Oid index;
 	Heap *heap;
+	ListCell *cell;
 
 	if (table->rd_rules != NULL)
 		storage->is_plain = storage->is_shareable = false;
 	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		return true;
 
-	heap = describe_heap(history, relid, scd2_find_open_index(history, relid, false));
+	index = scd2_find_open_index(history, relid, storage->is_shareable);
+	heap = describe_heap(history, relid, index);
 	if (heap == NULL)
 		return false;
 	storage->heaps = lappend(storage->heaps, heap);
 
-	if (relid != history->relid || table->rd_rel->relispartition ||
-		has_write_triggers(table) ||
-		(constraints != NULL && constraints->has_generated_stored))
-		storage->is_plain = false;
-	inspect_indexes(storage, table, heap);
-
-	if (storage->is_plain)
+	add_index(storage, heap, index);
+	foreach(cell, RelationGetIndexList(table))
 	{
-		storage->next_id =
-			expression_planner((Expr *) build_column_default(table, heap->id));
-		storage->is_plain = storage->next_id != NULL;
+		if (lfirst_oid(cell) != index)
+			add_index(storage, heap, lfirst_oid(cell));
 	}
+
+	storage->sequence = id_sequence(table, heap);
+	if (relid != history->relid || table->rd_rel->relispartition ||
+		!OidIsValid(storage->sequence) || has_write_triggers(table) ||
+		constraints->num_check > 0 || has_generated_columns(table))
+		storage->is_plain = false;
 	return true;
 }
 

@@ -70,7 +70,8 @@ extern Datum scd2_result(int column, bool *isnull);
 extern bool scd2_has_rows(const char *relation);
 extern void scd2_scan(const char *sql, ParamListInfo params, RowCallback callback,
 					  void *arg);
-extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc);
+extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,
+							   MemoryContext context);
 extern char *scd2_relation_sql(Oid relid);
 extern char *scd2_type_sql(Oid type, int32 typmod);
 extern char *scd2_instant_sql(TimestampTz instant);

@@ -127,9 +127,12 @@ find_or_parse(PlanCache *cache, const char *sql)
 uint64
 scd2_execute_lookup(PlanCache *cache, const char *sql)
 {
+	MemoryContext caller = CurrentMemoryContext;
+
 	scd2_check_spi(SPI_execute_plan(plan_as_lookup(find_or_parse(cache, sql)), NULL, NULL,
 									false, 0),
 				   sql);
+	MemoryContextSwitchTo(caller);
 	return SPI_processed;
 }
 

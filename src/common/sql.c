@@ -162,10 +162,12 @@ scd2_scan(const char *sql, ParamListInfo params, RowCallback callback, void *arg
 	scd2_disconnect();
 }
 
-/* Lets statements on this SPI connection read a tuplestore under a name. */
+/* Lets statements on this SPI connection read a tuplestore.  "context" must last as long. */
 void
-scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc)
+scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,
+				   MemoryContext context)
 {
+	MemoryContext caller = MemoryContextSwitchTo(context);
 	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
 
 	relation->md.name = pstrdup(name);
@@ -176,6 +178,7 @@ scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc)
 
 	(void) SPI_unregister_relation(name);
 	scd2_check_spi(SPI_register_relation(relation), name);
+	MemoryContextSwitchTo(caller);
 }
 
 char *

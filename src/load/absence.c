@@ -144,7 +144,7 @@ scd2_absence_end(Absence *absence)
 		return;
 
 	scd2_row_init(&load->layout, &in_source);
-	tuplesort_performsort(absence->sorter.sort);
+	scd2_sorter_sort(&absence->sorter);
 
 	scratch = AllocSetContextCreate(load->context, "scd2 scope", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);

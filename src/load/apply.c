@@ -16,6 +16,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "load/load.h"
 
@@ -24,6 +25,7 @@
 typedef struct Applier
 {
 	Load *load;
+	Layout layout;	/* with memory of its own, since a load may apply many times */
 	Writer *writer; /* NULL until it is needed */
 	TupleTableSlot *slot;
 	Row row;
@@ -163,7 +165,7 @@ next_action(Applier *applier, Action action)
 	Load *load = applier->load;
 
 	scd2_tick(load, "writing");
-	return scd2_row_unspool(&load->layout, &applier->row, load->actions[action],
+	return scd2_row_unspool(&applier->layout, &applier->row, load->actions[action],
 							applier->slot);
 }
 
@@ -176,7 +178,7 @@ write_directly(Applier *applier, Action action)
 	{
 		bool is_written = scd2_write(applier->writer, action, &applier->row);
 
-		if (action != ACTION_FOUND)
+		if (action != ACTION_FOUND && !applier->load->is_unlocked)
 			require_written(applier->load, is_written);
 		else if (!is_written)
 			scd2_lose_entity(applier->load, applier->row.serial);
@@ -205,12 +207,68 @@ write_by_statement(Applier *applier, Action action, const char *table)
 	uint64 written;
 
 	scd2_report_progress(load, "writing");
-	scd2_register_rows("scd2_rows", load->actions[action], load->layout.desc);
+	scd2_register_rows("scd2_rows", load->actions[action], load->layout.desc,
+					   load->context);
 	written = scd2_execute_lookup(load->plans, statement_for(load, action, table));
 	if (action != ACTION_FOUND)
 		require_written(load, written == (uint64) scd2_action_count(load, action));
 	else if (written != (uint64) scd2_action_count(load, action))
 		find_lost_entities(applier);
+}
+
+static bool
+is_direct(const Load *load, Action action)
+{
+	return load->storage->is_plain &&
+		   (action == ACTION_FOUND || action == ACTION_CLOSE || action == ACTION_INSERT);
+}
+
+static void
+write_all(Applier *applier, Action action, Oid table)
+{
+	if (is_direct(applier->load, action))
+		write_directly(applier, action);
+	else
+		write_by_statement(applier, action, scd2_relation_sql(table));
+}
+
+/* The server describes a failing row to whoever can read it, which the owner can. */
+static void
+write_as_owner(Applier *applier, Action action, Oid table)
+{
+	MemoryContext context = CurrentMemoryContext;
+	bool may_read = scd2_may_read(applier->load->history->relid, GetUserId());
+	RoleScope scope = scd2_enter_owner(table);
+
+	PG_TRY();
+	{
+		write_all(applier, action, table);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (may_read || geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		if (error->detail_log == NULL)
+			error->detail_log = error->detail;
+		error->detail = NULL;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	scd2_leave_role(scope);
+}
+
+/* A trigger needs the owner's role only where SQL is to run. */
+static bool
+needs_owner(const Load *load, Action action)
+{
+	if (action == ACTION_FORGET || action == ACTION_REMEMBER)
+		return true;
+	return load->is_trigger && !is_direct(load, action);
 }
 
 static void
@@ -229,20 +287,18 @@ leave_out_lost(Applier *applier, Action action)
 }
 
 static void
-carry_out(Applier *applier, Action action, const char *table)
+carry_out(Applier *applier, Action action)
 {
 	Load *load = applier->load;
+	Oid table =
+		action <= ACTION_INSERT ? load->history->relid : load->storage->events->relid;
 
-	if (load->lost != NULL && load->actions[action] != NULL)
+	if (load->lost != NULL)
 		leave_out_lost(applier, action);
-	if (scd2_action_count(load, action) > 0)
-	{
-		if (load->storage->is_plain &&
-			(action == ACTION_FOUND || action == ACTION_CLOSE || action == ACTION_INSERT))
-			write_directly(applier, action);
-		else
-			write_by_statement(applier, action, table);
-	}
+	if (scd2_action_count(load, action) > 0 && needs_owner(load, action))
+		write_as_owner(applier, action, table);
+	else if (scd2_action_count(load, action) > 0)
+		write_all(applier, action, table);
 	scd2_discard_action(load, action);
 }
 
@@ -250,25 +306,22 @@ carry_out(Applier *applier, Action action, const char *table)
 void
 scd2_apply(Load *load)
 {
+	MemoryContext caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(load->context, "scd2 apply", ALLOCSET_DEFAULT_SIZES));
 	Applier applier = {.load = load,
+					   .layout = load->layout,
 					   .slot = MakeSingleTupleTableSlot(load->layout.desc,
 														&TTSOpsMinimalTuple)};
 
-	scd2_row_init(&load->layout, &applier.row);
-	for (Action action = ACTION_FOUND; action <= ACTION_INSERT; action++)
-		carry_out(&applier, action, load->history->sql);
+	applier.layout.context = CurrentMemoryContext;
+	scd2_row_init(&applier.layout, &applier.row);
+	for (Action action = ACTION_FOUND; action <= ACTION_REMEMBER; action++)
+	{
+		if (load->actions[action] != NULL)
+			carry_out(&applier, action);
+	}
 	if (applier.writer != NULL)
 		scd2_writer_end(applier.writer);
-
-	if (load->actions[ACTION_FORGET] != NULL || load->actions[ACTION_REMEMBER] != NULL)
-	{
-		Oid events = load->storage->events->relid;
-		RoleScope scope = scd2_enter_owner(events);
-
-		carry_out(&applier, ACTION_FORGET, scd2_relation_sql(events));
-		carry_out(&applier, ACTION_REMEMBER, scd2_relation_sql(events));
-		scd2_leave_role(scope);
-	}
-	ExecDropSingleTupleTableSlot(applier.slot);
 	CommandCounterIncrement();
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
 }

@@ -56,9 +56,6 @@ scd2_batch_begin(Load *load)
 	scd2_row_init(batch->layout, &batch->key);
 	scd2_row_init(batch->layout, &batch->ahead);
 	scd2_row_init(batch->layout, &batch->recalled);
-	scd2_row_init(batch->layout, &batch->rival);
-	batch->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	batch->rival_slot = MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
 	return batch;
 }
 
@@ -141,52 +138,49 @@ enter_entity(Batch *batch, Entity *entity)
 void
 scd2_batch_sort(Batch *batch)
 {
-	tuplesort_performsort(batch->sorter.sort);
+	scd2_sorter_sort(&batch->sorter);
 	start_reading(batch);
+}
+
+bool
+scd2_batch_is_one_row(const Batch *batch)
+{
+	return batch->sorter.sort == NULL;
 }
 
 /* Not possible if the history is empty. */
 void
 scd2_batch_rewind(Batch *batch)
 {
-	tuplesort_rescan(batch->sorter.sort);
+	scd2_sorter_rewind(&batch->sorter);
 	start_reading(batch);
 }
 
-static bool
-is_in_round(const Load *load, const Entity *entity)
-{
-	return load->retried == NULL || bms_is_member((int) entity->serial, load->retried);
-}
-
-/* For a pass over the entities alone.  The row has the key; NULL at the end. */
+/*
+ * Returns a row with the key; NULL at the end.  The rows of the entity before must
+ * have been read to their end.
+ */
 Row *
-scd2_batch_next_key(Batch *batch, Entity *entity)
-{
-	while (batch->ahead.kind != ROW_NONE)
-	{
-		(void) enter_entity(batch, entity);
-		(void) scd2_batch_skip_entity(batch);
-		if (is_in_round(batch->load, entity))
-			return &batch->key;
-	}
-	return NULL;
-}
-
-/* The rows of the entity before must have been read to their end. */
-bool
 scd2_batch_next_entity(Batch *batch, Entity *entity)
 {
 	Load *load = batch->load;
 
 	while (batch->ahead.kind != ROW_NONE)
 	{
-		if ((enter_entity(batch, entity) || !scd2_reads_whole_entities(load)) &&
-			is_in_round(load, entity))
-			return true;
+		if (enter_entity(batch, entity) || !scd2_reads_whole_entities(load))
+			return &batch->key;
 		load->run.source_rows -= scd2_batch_skip_entity(batch);
 	}
-	return false;
+	return NULL;
+}
+
+/* The same for a later entity that an earlier pass has returned. */
+void
+scd2_batch_seek(Batch *batch, Entity *entity, int64 serial)
+{
+	for ((void) enter_entity(batch, entity); entity->serial < serial;
+		 (void) enter_entity(batch, entity))
+		(void) scd2_batch_skip_entity(batch);
 }
 
 /* Puts back the row, if any, that the filter skipped for this entity. */
@@ -327,6 +321,22 @@ is_preferred(const Batch *batch, const Row *row, const Row *other)
 }
 
 static void
+add_rival(Batch *batch, Row *row)
+{
+	if (batch->rivals == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->load->context);
+
+		batch->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+		batch->rival_slot =
+			MakeSingleTupleTableSlot(batch->layout->desc, &TTSOpsMinimalTuple);
+		scd2_row_init(batch->layout, &batch->rival);
+		MemoryContextSwitchTo(caller);
+	}
+	scd2_row_spool(batch->layout, row, batch->rivals);
+}
+
+static void
 challenge(Batch *batch, Row *row, Row *winner)
 {
 	Load *load = batch->load;
@@ -341,7 +351,7 @@ challenge(Batch *batch, Row *row, Row *winner)
 	}
 	else if (batch->disputed != NULL ||
 			 (batch->disputed = contradiction(batch, row, winner)) != NULL)
-		scd2_row_spool(batch->layout, row, batch->rivals);
+		add_rival(batch, row);
 	else
 	{
 		/* Equal rows share a fate. */
@@ -397,6 +407,6 @@ void
 scd2_batch_end(Batch *batch)
 {
 	scd2_sorter_end(&batch->sorter);
-	ExecDropSingleTupleTableSlot(batch->rival_slot);
-	tuplestore_end(batch->rivals);
+	if (batch->rivals != NULL)
+		tuplestore_end(batch->rivals);
 }

@@ -629,6 +629,7 @@ scd2_decide(Decider *decider, const Entity *entity)
 	bool has_marked = false;
 
 	decider->entity = entity;
+	load->entity = entity->serial;
 	decider->since = load->is_merge && !decider->history->event_time
 						 ? sync_instant(load, entity)
 						 : entity->since;

@@ -3,55 +3,58 @@
  *	  Closes and inserts versions without a statement.
  *
  * These two actions are nearly all that loads do, and for a single row the
- * executor's start-up costs more than the write.  Only a plain history is written
- * this way: one table, with no trigger, rule or generated column that could tell
- * the difference.  Constraints and indexes are the server's work here too.  The
- * caller has checked rights and row security.
+ * executor's start-up costs as much as the write.  Only a plain history is written
+ * this way: one table, on which a write runs no trigger, rule, check or other code
+ * of its users (see catalog/storage.c).  So it does not matter which role is
+ * current.  Rights and row security have been checked.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "commands/sequence.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "load/load.h"
 
 struct Writer
 {
-	const Layout *layout;
+	Load *load;
 	const Heap *heap;
 	Relation table;
-	EState *estate;
-	ResultRelInfo *target;
-	ExprState *next_id;
+	Relation *indexes; /* as in Storage: that of open versions first */
+	int count;
 	TupleTableSlot *old;
 	TupleTableSlot *slot;
+	MemoryContext scratch;
 };
 
 Writer *
-scd2_writer_begin(const Load *load)
+scd2_writer_begin(Load *load)
 {
-	EState *estate = CreateExecutorState();
-	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	const Storage *storage = load->storage;
 	Writer *writer = palloc(sizeof(Writer));
 
-	writer->layout = &load->layout;
-	writer->heap = linitial(load->storage->heaps);
-	writer->table = table_open(writer->heap->relid, RowExclusiveLock);
-	writer->estate = estate;
-	writer->target = makeNode(ResultRelInfo);
-	InitResultRelInfo(writer->target, writer->table, 0, NULL, 0);
-	ExecOpenIndices(writer->target, scd2_action_count(load, ACTION_FOUND) > 0);
-	writer->next_id = ExecInitExpr(load->storage->next_id, NULL);
-	writer->old = table_slot_create(writer->table, &estate->es_tupleTable);
-	writer->slot = table_slot_create(writer->table, &estate->es_tupleTable);
+	writer->load = load;
+	writer->heap = linitial(storage->heaps);
+	writer->table = table_open(writer->heap->relid, NoLock);
+	writer->count = list_length(storage->indexes);
+	writer->indexes = palloc(sizeof(Relation) * writer->count);
+	for (int i = 0; i < writer->count; i++)
+		writer->indexes[i] =
+			index_open(list_nth_oid(storage->indexes, i), RowExclusiveLock);
+	writer->old = table_slot_create(writer->table, NULL);
+	writer->slot = table_slot_create(writer->table, NULL);
+	writer->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 write", ALLOCSET_DEFAULT_SIZES);
 
 	if (scd2_action_count(load, ACTION_CLOSE) > 0)
 		CheckCmdReplicaIdentity(writer->table, CMD_UPDATE);
-	MemoryContextSwitchTo(caller);
 	return writer;
 }
 
@@ -62,33 +65,73 @@ set_value(Writer *writer, AttrNumber attnum, Datum value, bool isnull)
 	writer->slot->tts_isnull[attnum - 1] = isnull;
 }
 
+/* Leaves the error to the executor, which also knows who may see the row. */
+static void
+check_nulls(const Writer *writer)
+{
+	TupleDesc desc = RelationGetDescr(writer->table);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (writer->slot->tts_isnull[i] && TupleDescAttr(desc, i)->attnotnull)
+		{
+			ResultRelInfo *target = makeNode(ResultRelInfo);
+
+			InitResultRelInfo(target, writer->table, 0, NULL, 0);
+			ExecConstraints(target, writer->slot, CreateExecutorState());
+		}
+	}
+}
+
 static void
 complete_tuple(Writer *writer, const Row *row)
 {
 	set_value(writer, writer->heap->until, TimestampTzGetDatum(row->until),
 			  row->until == DT_NOEND);
 	ExecStoreVirtualTuple(writer->slot);
-	if (RelationGetDescr(writer->table)->constr != NULL)
-		ExecConstraints(writer->target, writer->slot, writer->estate);
+	check_nulls(writer);
 }
 
 static void
 form_version(Writer *writer, const Row *row)
 {
 	const Heap *heap = writer->heap;
-	bool isnull;
-	Datum id =
-		ExecEvalExpr(writer->next_id, GetPerTupleExprContext(writer->estate), &isnull);
 
 	memset(writer->slot->tts_isnull, true,
 		   sizeof(bool) * RelationGetDescr(writer->table)->natts);
-	for (int c = 0; c < writer->layout->ncolumns; c++)
+	for (int c = 0; c < writer->load->layout.ncolumns; c++)
 		set_value(writer, heap->data[c], row->values[c], row->nulls[c]);
-	set_value(writer, heap->id, id, isnull);
+	set_value(writer, heap->id,
+			  Int64GetDatum(nextval_internal(writer->load->storage->sequence, false)),
+			  false);
 	set_value(writer, heap->from, TimestampTzGetDatum(row->at), false);
 	set_value(writer, heap->deleted, BoolGetDatum(row->kind == ROW_TOMBSTONE), false);
 	set_value(writer, heap->recorded, TimestampTzGetDatum(row->recorded_at), false);
 	complete_tuple(writer, row);
+}
+
+/* False if UNIQUE_CHECK_PARTIAL has found a possible duplicate. */
+static bool
+add_entry(const Writer *writer, int position, IndexUniqueCheck check, bool is_unchanged)
+{
+	Relation index = writer->indexes[position];
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < index->rd_index->indnatts; i++)
+		values[i] =
+			slot_getattr(writer->slot, index->rd_index->indkey.values[i], &nulls[i]);
+	return index_insert(index, values, nulls, &writer->slot->tts_tid, writer->table,
+						index->rd_index->indisunique ? check : UNIQUE_CHECK_NO,
+						is_unchanged,
+						list_nth(writer->load->storage->index_infos, position));
+}
+
+static void
+add_entries(const Writer *writer, int first)
+{
+	for (int i = first; i < writer->count; i++)
+		(void) add_entry(writer, i, UNIQUE_CHECK_YES, false);
 }
 
 static bool
@@ -110,76 +153,75 @@ close_version(Writer *writer, Row *row)
 						   GetCurrentCommandId(true), GetActiveSnapshot(),
 						   InvalidSnapshot, true, &failure, &mode, &indexes) != TM_Ok)
 		return false;
-	if (indexes != TU_None)
-		(void) ExecInsertIndexTuples(writer->target, writer->slot, writer->estate, true,
-									 false, NULL, NIL, indexes == TU_Summarizing);
-	return true;
-}
+	if (indexes == TU_None)
+		return true;
 
-static void
-insert_version(Writer *writer)
-{
-	simple_table_tuple_insert(writer->table, writer->slot);
-	(void) ExecInsertIndexTuples(writer->target, writer->slot, writer->estate, false,
-								 false, NULL, NIL, false);
+	/* No other unique index has _available_until, so none can gain a duplicate. */
+	if (row->until == DT_NOEND)
+		(void) add_entry(writer, 0, UNIQUE_CHECK_YES, false);
+	for (int i = 1; i < writer->count; i++)
+		(void) add_entry(writer, i, UNIQUE_CHECK_NO, true);
+	return true;
 }
 
 /* As ON CONFLICT DO NOTHING, less the first check, which the probe has just made. */
 static bool
-insert_unless_taken(Writer *writer)
+found_entity(Writer *writer, const Row *row)
 {
 	TransactionId xid = GetCurrentTransactionId();
-	ItemPointerData other;
-	ItemPointerData none;
 
-	ItemPointerSetInvalid(&none);
 	do
 	{
 		uint32 token = SpeculativeInsertionLockAcquire(xid);
-		bool conflict = false;
+		bool is_first;
 
 		table_tuple_insert_speculative(writer->table, writer->slot,
 									   GetCurrentCommandId(true), 0, NULL, token);
-		(void) ExecInsertIndexTuples(writer->target, writer->slot, writer->estate, false,
-									 true, &conflict, NIL, false);
-		table_tuple_complete_speculative(writer->table, writer->slot, token, !conflict);
+		is_first = add_entry(writer, 0, UNIQUE_CHECK_PARTIAL, false);
+		table_tuple_complete_speculative(writer->table, writer->slot, token, is_first);
 		SpeculativeInsertionLockRelease(xid);
-		if (!conflict)
+		if (is_first)
+		{
+			add_entries(writer, 1);
 			return true;
-	} while (ExecCheckIndexConstraints(writer->target, writer->slot, writer->estate,
-									   &other, &none, NIL));
+		}
+	} while (!scd2_await_entity(writer->load, row));
 	return false;
+}
+
+static bool
+write_row(Writer *writer, Action action, Row *row)
+{
+	if (action == ACTION_CLOSE)
+		return close_version(writer, row);
+
+	form_version(writer, row);
+	if (action == ACTION_FOUND)
+		return found_entity(writer, row);
+	simple_table_tuple_insert(writer->table, writer->slot);
+	add_entries(writer, row->until == DT_NOEND ? 0 : 1);
+	return true;
 }
 
 /* For ACTION_FOUND, ACTION_CLOSE and ACTION_INSERT.  False if another writer was first. */
 bool
 scd2_write(Writer *writer, Action action, Row *row)
 {
-	MemoryContext caller =
-		MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
-	bool is_written = true;
+	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
+	bool is_written = write_row(writer, action, row);
 
 	ExecClearTuple(writer->slot);
-	if (action == ACTION_CLOSE)
-		is_written = close_version(writer, row);
-	else
-	{
-		form_version(writer, row);
-		if (action == ACTION_FOUND)
-			is_written = insert_unless_taken(writer);
-		else
-			insert_version(writer);
-	}
 	MemoryContextSwitchTo(caller);
-	ResetPerTupleExprContext(writer->estate);
+	MemoryContextReset(writer->scratch);
 	return is_written;
 }
 
 void
 scd2_writer_end(Writer *writer)
 {
-	ExecCloseIndices(writer->target);
-	ExecResetTupleTable(writer->estate->es_tupleTable, false);
+	ExecDropSingleTupleTableSlot(writer->old);
+	ExecDropSingleTupleTableSlot(writer->slot);
+	for (int i = 0; i < writer->count; i++)
+		index_close(writer->indexes[i], NoLock);
 	table_close(writer->table, NoLock);
-	FreeExecutorState(writer->estate);
 }

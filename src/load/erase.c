@@ -109,7 +109,7 @@ scd2_erase(PG_FUNCTION_ARGS)
 	read_key(load->history, PG_GETARG_JSONB_P(1), &key);
 	rows = tuplestore_begin_heap(false, false, 64);
 	scd2_row_spool(&load->layout, &key, rows);
-	scd2_register_rows("scd2_rows", rows, load->layout.desc);
+	scd2_register_rows("scd2_rows", rows, load->layout.desc, load->context);
 
 	removed = delete_entity(load->history, relid);
 	for (CompanionKind kind = COMPANION_EVENTS; kind <= COMPANION_REJECTS; kind++)

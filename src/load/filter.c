@@ -308,7 +308,7 @@ scd2_filter_report_unseen(Filter *filter)
 		scd2_row_spool(&load->layout, version, unseen);
 	}
 
-	scd2_register_rows("scd2_unseen", unseen, load->layout.desc);
+	scd2_register_rows("scd2_unseen", unseen, load->layout.desc, load->context);
 	cursor =
 		scd2_cursor_open(NULL,
 						 psprintf("SELECT %s FROM scd2_unseen r JOIN %s h ON " SAME_TUPLE,

@@ -17,7 +17,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
+
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
@@ -55,12 +55,12 @@ scd2_load_clock(void)
 }
 
 static void
-start(Load *load, TimestampTz now, Oid caller)
+start(Load *load, TimestampTz now)
 {
 	const Settings *settings = &load->history->settings;
 
 	load->context = CurrentMemoryContext;
-	load->caller = caller;
+
 	load->on_late = LATE_RESTATE;
 	load->window_start = load->window_end = DT_NOEND;
 	load->reject_invalid = strcmp(settings->on_invalid, "reject") == 0;
@@ -69,7 +69,7 @@ start(Load *load, TimestampTz now, Oid caller)
 	/* Without a zone, so that a day is 24 hours on any connection. */
 	load->horizon = DatumGetTimestamp(
 		DirectFunctionCall2(timestamp_pl_interval, TimestampGetDatum(now),
-							scd2_text_value(INTERVALOID, settings->max_future)));
+							IntervalPGetDatum(load->history->max_future)));
 }
 
 /* "kind" is what the run log calls it; "source" may be invalid. */
@@ -96,7 +96,7 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 	load = palloc0(sizeof(Load));
 	load->history = history;
 	load->dry_run = dry_run;
-	start(load, scd2_load_clock(), GetUserId());
+	start(load, scd2_load_clock());
 
 	scd2_warn_of_lost_state(history);
 	load->run.kind = kind;
@@ -144,6 +144,7 @@ scd2_describe_load(Load *load)
 
 	scd2_layout_init(&load->layout, history);
 	load->storage = load->dry_run ? NULL : scd2_describe_storage(history);
+	load->plans = scd2_plan_cache();
 	load->reject_table = scd2_find_companion(history, COMPANION_REJECTS);
 	if (load->by_transaction && !load->storage->is_indexed)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -193,15 +194,15 @@ scd2_prepare_load(Load *load, Oid source)
 	begin_stages(load);
 }
 
-/* The caller has connected to SPI, locked the history, and acts as its owner. */
+/* The caller has connected to SPI, and locked the history. */
 Load *
-scd2_begin_trigger_load(const Load *model, TimestampTz now, Oid caller)
+scd2_begin_trigger_load(const Load *model, TimestampTz now)
 {
 	Load *load = palloc(sizeof(Load));
 
 	*load = *model;
 	load->layout.context = CurrentMemoryContext;
-	start(load, now, caller);
+	start(load, now);
 	scd2_follow_settings(load, NULL);
 	load->run.at = GetCurrentTransactionStartTimestamp();
 
@@ -212,73 +213,13 @@ scd2_begin_trigger_load(const Load *model, TimestampTz now, Oid caller)
 	return load;
 }
 
-static void
-decide_entities(Load *load)
-{
-	Decider *decider = scd2_decider(load);
-	Entity entity;
-
-	scd2_row_init(&load->layout, &entity.open);
-	load->stored = scd2_stored_begin(load);
-	while (scd2_batch_next_entity(load->batch, &entity))
-	{
-		load->entity = entity.serial;
-		if (scd2_stored_seek(load->stored, &entity))
-			scd2_decide(decider, &entity);
-		else
-		{
-			scd2_lose_entity(load, entity.serial);
-			(void) scd2_batch_skip_entity(load->batch);
-		}
-	}
-	scd2_stored_end(load->stored);
-}
-
-void
-scd2_decide_load(Load *load)
-{
-	scd2_batch_sort(load->batch);
-	decide_entities(load);
-	if (!load->is_shared)
-		scd2_batch_end(load->batch);
-}
-
-/* Another trigger has stored this new entity first, so it must be decided again. */
-void
-scd2_lose_entity(Load *load, int64 serial)
-{
-	MemoryContext caller = MemoryContextSwitchTo(load->context);
-
-	load->lost = bms_add_member(load->lost, (int) serial);
-	MemoryContextSwitchTo(caller);
-}
-
-/* A round that wins nothing has met some other index; a plain insert will name it. */
-static void
-retry_lost_entities(Load *load)
-{
-	while (load->lost != NULL)
-	{
-		load->insists = bms_equal(load->lost, load->retried);
-		load->retried = load->lost;
-		load->lost = NULL;
-		scd2_renew_snapshot();
-		scd2_batch_rewind(load->batch);
-		decide_entities(load);
-		scd2_apply(load);
-	}
-}
-
 void
 scd2_end_load(Load *load)
 {
 	if (!load->dry_run)
 		scd2_apply(load);
 	if (load->is_shared)
-	{
-		retry_lost_entities(load);
-		scd2_batch_end(load->batch);
-	}
+		scd2_retry_lost_entities(load);
 	scd2_rejects_end(load);
 	for (int action = 0; action < ACTIONS; action++)
 		scd2_discard_action(load, action);

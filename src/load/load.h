@@ -29,9 +29,7 @@ typedef enum RowKind
 	ROW_VERSION = 'v',	 /* a row of the history */
 	ROW_TOMBSTONE = 't', /* the same, with _deleted */
 	ROW_PROBE = 'p',	 /* just a key: this entity needs looking at */
-	ROW_FRESH = 'f',	 /* just a key: a row of it passed the watermark */
-	ROW_OWN = 'o',	  /* just a number: this transaction made the entity's open version */
-	ROW_UNKNOWN = 'u' /* just a number: the entity had no version to lock */
+	ROW_FRESH = 'f'		 /* just a key: a row of it passed the watermark */
 } RowKind;
 
 /*
@@ -50,7 +48,8 @@ typedef struct Row
 	ItemPointerData tid;
 	Datum *values;
 	bool *nulls;
-	StringInfoData storage[2];
+	char *storage[2]; /* allocated when first needed */
+	Size capacity[2];
 } Row;
 
 /* As a tuple, a Row has these after its values. */
@@ -74,6 +73,8 @@ typedef struct Layout
 	int ncolumns;
 	TupleDesc desc;
 	ColumnSet all;
+	ColumnSet by_reference;
+	int16 *lengths; /* of each column's type */
 	Equality **equality;
 	SortSupport ordering; /* each prepared at first use */
 	MemoryContext context;
@@ -156,18 +157,17 @@ typedef struct Load
 	Converter **converters; /* by history column; NULL where none is needed */
 	ColumnSet converted;
 	Oid reject_table; /* or invalid */
-	PlanCache *plans; /* NULL if it runs only once */
+	PlanCache *plans;
 
 	Run run;
 	MemoryContext context;
-	Oid caller; /* who gets to see its errors */
 
 	/* What the caller asks for, between scd2_begin_load and scd2_prepare_load. */
 	bool dry_run;
 	bool complete;
 	bool marks;			 /* an entity with a key and no row is absent */
 	bool by_transaction; /* "at" is the transaction's, which corrects its own versions */
-	bool is_trigger;	 /* it logs no run */
+	bool is_trigger;	 /* it logs no run, and its caller may have no rights */
 	bool is_shared;		 /* other triggers may be writing too */
 	bool latest_only;	 /* use only each entity's newest row */
 	bool correcting;	 /* sync time: versions that start at "at" are replaced */
@@ -185,11 +185,12 @@ typedef struct Load
 	int64 live_entities; /* of those that the load has, or could find absent */
 	int64 absent_entities;
 	int64 reopened;
-	int64 entity;		/* the number of the one being decided */
-	int64 emitted;		/* actions so far */
-	Bitmapset *lost;	/* entities that another writer brought first */
-	Bitmapset *retried; /* in a further round, the only ones to decide */
-	bool insists;		/* what is in the way is no other writer */
+	int64 entity;	 /* the number of the one being decided, for its actions */
+	int64 emitted;	 /* actions so far */
+	Bitmapset *lost; /* entities that another writer brought first */
+
+	bool is_unlocked; /* closing its one entity's version will take the lock */
+	bool insists;	  /* what is in the way is no other writer */
 	int64 ticks;
 	TimestampTz last_report;
 
@@ -214,18 +215,22 @@ typedef struct Load
 extern Load *scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run);
 extern void scd2_follow_settings(Load *load, const char *on_late);
 extern void scd2_describe_load(Load *load);
-extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now, Oid caller);
+extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now);
 extern TimestampTz scd2_load_clock(void);
 extern void scd2_prepare_load(Load *load, Oid source);
 extern void scd2_renew_snapshot(void);
-extern void scd2_decide_load(Load *load);
-extern void scd2_lose_entity(Load *load, int64 serial);
+
 extern void scd2_end_load(Load *load);
 extern void scd2_return_counts(FunctionCallInfo fcinfo, const Load *load);
 extern bool scd2_provides(const Load *load, int column);
 extern void scd2_count(Load *load, const Row *row, Outcome outcome);
 extern void scd2_report_progress(Load *load, const char *phase);
 extern void scd2_tick(Load *load, const char *phase);
+
+/* rounds.c */
+extern void scd2_decide_load(Load *load);
+extern void scd2_lose_entity(Load *load, int64 serial);
+extern void scd2_retry_lost_entities(Load *load);
 
 /* row.c */
 extern void scd2_layout_init(Layout *layout, const History *history);
@@ -263,6 +268,14 @@ typedef struct SortColumn
 typedef struct Sorter
 {
 	const Layout *layout;
+	const SortColumn *columns;
+	int count;
+	int memory;
+	bool rescan;
+
+	Row first; /* until there is a second */
+	bool is_read;
+
 	Tuplesortstate *sort;
 	TupleTableSlot *input;
 	TupleTableSlot *output;
@@ -272,6 +285,8 @@ extern void scd2_sorter_begin(Sorter *sorter, const Layout *layout,
 							  const SortColumn *columns, int count, int memory,
 							  bool rescan);
 extern void scd2_sorter_put(Sorter *sorter, Row *row);
+extern void scd2_sorter_sort(Sorter *sorter);
+extern void scd2_sorter_rewind(Sorter *sorter);
 extern bool scd2_sorter_get(Sorter *sorter, Row *row);
 extern void scd2_sorter_end(Sorter *sorter);
 
@@ -352,9 +367,10 @@ extern Batch *scd2_batch_begin(Load *load);
 extern void scd2_batch_add(Batch *batch, Row *row);
 extern void scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind);
 extern void scd2_batch_sort(Batch *batch);
+extern bool scd2_batch_is_one_row(const Batch *batch);
 extern void scd2_batch_rewind(Batch *batch);
-extern Row *scd2_batch_next_key(Batch *batch, Entity *entity);
-extern bool scd2_batch_next_entity(Batch *batch, Entity *entity);
+extern Row *scd2_batch_next_entity(Batch *batch, Entity *entity);
+extern void scd2_batch_seek(Batch *batch, Entity *entity, int64 serial);
 extern int64 scd2_batch_skip_entity(Batch *batch);
 extern bool scd2_batch_recall(Batch *batch, const Entity *entity);
 extern bool scd2_batch_next_row(Batch *batch, Row *winner);
@@ -363,7 +379,7 @@ extern void scd2_batch_end(Batch *batch);
 /* probe.c */
 typedef enum Finding
 {
-	FOUND_NOTHING,
+	FOUND_NOTHING = 1,
 	FOUND_LEFTOVERS, /* events, of versions that were deleted by hand */
 	FOUND_ALL,		 /* an open version, and no more of the past can matter */
 	FOUND_PART,
@@ -372,6 +388,7 @@ typedef enum Finding
 
 extern Probe *scd2_probe_begin(Load *load);
 extern Finding scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open);
+extern bool scd2_await_entity(Load *load, const Row *key);
 extern bool scd2_probe_holds(Probe *probe, const Row *key);
 extern void scd2_probe_end(Probe *probe);
 
@@ -380,7 +397,13 @@ extern char *scd2_version_columns(const Layout *layout, ColumnSet wanted);
 extern char *scd2_companion_columns(const Layout *layout, Oid companion,
 									const char *serial);
 extern Stored *scd2_stored_begin(Load *load);
-extern bool scd2_stored_seek(Stored *stored, Entity *entity);
+extern void scd2_stored_assume(Stored *stored, Entity *entity);
+extern void scd2_stored_request(Stored *stored, Row *key, const Entity *entity,
+								Finding finding);
+extern bool scd2_stored_has_requests(const Stored *stored);
+extern void scd2_stored_open(Stored *stored);
+extern int64 scd2_stored_next_request(Stored *stored, Finding *finding);
+extern void scd2_stored_fetch(Stored *stored, Entity *entity);
 extern void scd2_stored_next(Stored *stored, Instant *instant);
 extern void scd2_stored_end(Stored *stored);
 
@@ -424,14 +447,14 @@ extern void scd2_apply(Load *load);
 extern void scd2_discard_action(Load *load, Action action);
 
 /* direct.c */
-extern Writer *scd2_writer_begin(const Load *load);
+extern Writer *scd2_writer_begin(Load *load);
 extern bool scd2_write(Writer *writer, Action action, Row *row);
 extern void scd2_writer_end(Writer *writer);
 
 /* rejects.c */
 extern Rejects *scd2_rejects_begin(Load *load);
 extern bool scd2_has_old_rejects(const Rejects *rejects);
-extern bool scd2_caller_reads_history(const Load *load);
+
 extern void scd2_raise_problem(const Load *load, const Row *row, Problem problem);
 extern void scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original,
 								Problem problem);

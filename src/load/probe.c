@@ -156,7 +156,8 @@ acquire(Probe *probe, const Row *key, bool is_absent)
 				 !table_tuple_satisfies_snapshot(scan->table, scan->slot,
 												 GetActiveSnapshot()))
 			scd2_raise_race(load->history);
-		else if (!load->is_shared || was_written_here(scan) || lock_version(scan))
+		else if (!load->is_shared || load->is_unlocked || was_written_here(scan) ||
+				 lock_version(scan))
 			return scan;
 	}
 }
@@ -227,6 +228,17 @@ scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open)
 				   !has_events(probe, key, open->at)
 			   ? FOUND_ALL
 			   : FOUND_PART;
+}
+
+/* Waits for whoever is bringing a new entity.  True if it then has a version. */
+bool
+scd2_await_entity(Load *load, const Row *key)
+{
+	Probe *probe = scd2_probe_begin(load);
+	bool exists = acquire(probe, key, false) != NULL;
+
+	scd2_probe_end(probe);
+	return exists;
 }
 
 /* Did this transaction write the entity's open version? */

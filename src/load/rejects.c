@@ -193,10 +193,10 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 }
 
 /* A trigger's caller may have no right to read the history, nor even the source. */
-bool
-scd2_caller_reads_history(const Load *load)
+static bool
+may_show(const Load *load, Oid table)
 {
-	return !load->is_trigger || scd2_may_read(load->history->relid, load->caller);
+	return !load->is_trigger || scd2_may_read(table, GetUserId());
 }
 
 void
@@ -204,8 +204,8 @@ scd2_raise_problem(const Load *load, const Row *row, Problem problem)
 {
 	const History *history = load->history;
 	bool has_time = history->event_time && row->at != DT_NOBEGIN;
-	bool shows_row = scd2_caller_reads_history(load) ||
-					 scd2_may_read(load->source->relid, load->caller);
+	bool shows_row =
+		may_show(load, history->relid) || may_show(load, load->source->relid);
 
 	ereport(ERROR, errcode(problem.sqlstate),
 			errmsg("cannot load into history \"%s\": %s", history->name,
@@ -252,7 +252,7 @@ scd2_refuse_late(Load *load, const Row *row, TimestampTz newest)
 	if (row->at < newest)
 	{
 		problem.reason = "a late row is older than its entity's newest event";
-		if (load->on_late != LATE_ERROR || scd2_caller_reads_history(load))
+		if (load->on_late != LATE_ERROR || may_show(load, load->history->relid))
 			problem.reason =
 				psprintf("%s, of %s", problem.reason, scd2_instant_text(newest));
 	}
@@ -271,7 +271,8 @@ drop_superseded(Load *load, const char *table)
 	if (history->event_time)
 		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
 							 scd2_compare_rank_sql(history, "h", "r"));
-	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->layout.desc);
+	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->layout.desc,
+					   load->context);
 	(void) scd2_execute_lookup(load->plans,
 							   psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
 										table, condition));
@@ -292,7 +293,8 @@ store_new(Load *load, const char *table)
 		row =
 			"CASE WHEN _scd2_kind = 'x' THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_serial = ascii('d')) END || _scd2_row";
 
-	scd2_register_rows("scd2_rows", load->rejects->rows, load->rejects->desc);
+	scd2_register_rows("scd2_rows", load->rejects->rows, load->rejects->desc,
+					   load->context);
 	scd2_execute(
 		"INSERT INTO %s (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
 		" _scd2_reason, _scd2_key, _scd2_row, %s)"

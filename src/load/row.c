@@ -36,6 +36,7 @@ scd2_layout_init(Layout *layout, const History *history)
 					   .desc = CreateTemplateTupleDesc(count + ROW_FIELDS),
 					   .equality = palloc(sizeof(Equality *) * count),
 					   .ordering = palloc0(sizeof(SortSupportData) * count),
+					   .lengths = palloc(sizeof(int16) * count),
 					   .context = CurrentMemoryContext};
 
 	for (int c = 0; c < count; c++)
@@ -48,6 +49,9 @@ scd2_layout_init(Layout *layout, const History *history)
 									column->collation);
 		layout->equality[c] = scd2_equality(column->type, column->collation);
 		scd2_add_member(&layout->all, c);
+		layout->lengths[c] = TupleDescAttr(layout->desc, c)->attlen;
+		if (!TupleDescAttr(layout->desc, c)->attbyval)
+			scd2_add_member(&layout->by_reference, c);
 	}
 	for (int i = 0; i < ROW_FIELDS; i++)
 		TupleDescInitEntry(layout->desc, (AttrNumber) (count + i + 1), fields[i].name,
@@ -57,14 +61,14 @@ scd2_layout_init(Layout *layout, const History *history)
 void
 scd2_row_init(const Layout *layout, Row *row)
 {
-	MemoryContext caller = MemoryContextSwitchTo(layout->context);
+	int count = layout->desc->natts;
 
-	row->values = palloc0(sizeof(Datum) * layout->desc->natts);
-	row->nulls = palloc(sizeof(bool) * layout->desc->natts);
-	initStringInfo(&row->storage[0]);
-	initStringInfo(&row->storage[1]);
+	row->values =
+		MemoryContextAllocZero(layout->context, (sizeof(Datum) + sizeof(bool)) * count);
+	row->nulls = (bool *) (row->values + count);
+	row->capacity[0] = row->capacity[1] = 0;
+	row->storage[0] = row->storage[1] = NULL;
 	scd2_row_clear(layout, row, ROW_NONE);
-	MemoryContextSwitchTo(caller);
 }
 
 /* Makes it a row of nulls, at no time and stored nowhere. */
@@ -100,15 +104,14 @@ scd2_row_take(Row *row, const Row *from, ColumnSet columns)
 	}
 }
 
-static Size
+static inline Size
 referenced_size(const Layout *layout, const Row *row, int c)
 {
-	Form_pg_attribute column = TupleDescAttr(layout->desc, c);
-
-	if (row->nulls[c] || column->attbyval)
+	if (row->nulls[c])
 		return 0;
-	return column->attlen == -1 ? VARSIZE_ANY(DatumGetPointer(row->values[c]))
-								: datumGetSize(row->values[c], false, column->attlen);
+	return layout->lengths[c] == -1
+			   ? VARSIZE_ANY(DatumGetPointer(row->values[c]))
+			   : datumGetSize(row->values[c], false, layout->lengths[c]);
 }
 
 /*
@@ -119,28 +122,37 @@ referenced_size(const Layout *layout, const Row *row, int c)
 void
 scd2_row_own(const Layout *layout, Row *row)
 {
-	StringInfoData buffer = row->storage[1];
+	char *buffer = row->storage[1];
+	Size capacity = row->capacity[1];
 	Size total = 0;
 	char *next;
 
-	for (int c = 0; c < layout->ncolumns; c++)
+	foreach_column(c, layout->by_reference)
 		total += MAXALIGN(referenced_size(layout, row, c));
-	if (total >= (Size) buffer.maxlen)
-		enlargeStringInfo(&buffer, (int) Min(total, INT_MAX));
+	if (total == 0)
+		return;
+	if (total > capacity)
+	{
+		if (buffer != NULL)
+			pfree(buffer);
+		capacity = total + total / 2;
+		buffer = MemoryContextAllocHuge(GetMemoryChunkContext(row->values), capacity);
+	}
 
-	next = buffer.data;
-	for (int c = 0; c < layout->ncolumns; c++)
+	next = buffer;
+	foreach_column(c, layout->by_reference)
 	{
 		Size size = referenced_size(layout, row, c);
 
-		if (size == 0)
-			continue;
-		row->values[c] =
-			PointerGetDatum(memcpy(next, DatumGetPointer(row->values[c]), size));
+		if (size > 0)
+			row->values[c] =
+				PointerGetDatum(memcpy(next, DatumGetPointer(row->values[c]), size));
 		next += MAXALIGN(size);
 	}
 	row->storage[1] = row->storage[0];
+	row->capacity[1] = row->capacity[0];
 	row->storage[0] = buffer;
+	row->capacity[0] = capacity;
 }
 
 void
@@ -230,6 +242,8 @@ scd2_rows_equal(const Layout *layout, const Row *a, const Row *b, ColumnSet colu
 {
 	foreach_column(c, columns)
 	{
+		if (a->nulls[c] == b->nulls[c] && a->values[c] == b->values[c])
+			continue;
 		if (!scd2_values_equal(layout->equality[c], a->values[c], a->nulls[c],
 							   b->values[c], b->nulls[c]))
 			return false;

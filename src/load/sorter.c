@@ -1,6 +1,8 @@
 /*
  * sorter.c
  *	  The server's external sort, for Rows.
+ *
+ * A trigger mostly has one row, so the sort is set up only for a second.
  */
 #include "postgres.h"
 
@@ -9,10 +11,22 @@
 
 #include "load/load.h"
 
+/* "columns" must last as long as the sorter. */
 void
 scd2_sorter_begin(Sorter *sorter, const Layout *layout, const SortColumn *columns,
 				  int count, int memory, bool rescan)
 {
+	*sorter = (Sorter){layout, columns, count, memory, rescan};
+	scd2_row_init(layout, &sorter->first);
+}
+
+static void
+begin_sort(Sorter *sorter)
+{
+	const Layout *layout = sorter->layout;
+	const SortColumn *columns = sorter->columns;
+	int count = sorter->count;
+	MemoryContext caller = MemoryContextSwitchTo(layout->context);
 	AttrNumber *attnums = palloc(sizeof(AttrNumber) * count);
 	Oid *operators = palloc(sizeof(Oid) * count);
 	Oid *collations = palloc(sizeof(Oid) * count);
@@ -30,16 +44,17 @@ scd2_sorter_begin(Sorter *sorter, const Layout *layout, const SortColumn *column
 		nulls_first[i] = columns[i].nulls_first;
 	}
 
-	sorter->layout = layout;
-	sorter->sort = tuplesort_begin_heap(layout->desc, count, attnums, operators,
-										collations, nulls_first, memory, NULL,
-										rescan ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE);
+	sorter->sort =
+		tuplesort_begin_heap(layout->desc, count, attnums, operators, collations,
+							 nulls_first, sorter->memory, NULL,
+							 sorter->rescan ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE);
 	sorter->input = MakeSingleTupleTableSlot(layout->desc, &TTSOpsVirtual);
 	sorter->output = MakeSingleTupleTableSlot(layout->desc, &TTSOpsMinimalTuple);
+	MemoryContextSwitchTo(caller);
 }
 
-void
-scd2_sorter_put(Sorter *sorter, Row *row)
+static void
+put(Sorter *sorter, Row *row)
 {
 	TupleTableSlot *slot = ExecClearTuple(sorter->input);
 	int count = sorter->layout->desc->natts;
@@ -50,20 +65,56 @@ scd2_sorter_put(Sorter *sorter, Row *row)
 	tuplesort_puttupleslot(sorter->sort, ExecStoreVirtualTuple(slot));
 }
 
+void
+scd2_sorter_put(Sorter *sorter, Row *row)
+{
+	if (sorter->first.kind == ROW_NONE)
+	{
+		scd2_row_copy(sorter->layout, &sorter->first, row);
+		return;
+	}
+	if (sorter->sort == NULL)
+	{
+		begin_sort(sorter);
+		put(sorter, &sorter->first);
+	}
+	put(sorter, row);
+}
+
+void
+scd2_sorter_sort(Sorter *sorter)
+{
+	if (sorter->sort != NULL)
+		tuplesort_performsort(sorter->sort);
+}
+
+void
+scd2_sorter_rewind(Sorter *sorter)
+{
+	sorter->is_read = false;
+	if (sorter->sort != NULL)
+		tuplesort_rescan(sorter->sort);
+}
+
 /* The row is borrowed until the next call.  At the end it becomes ROW_NONE. */
 bool
 scd2_sorter_get(Sorter *sorter, Row *row)
 {
 	row->kind = ROW_NONE;
-	if (!tuplesort_gettupleslot(sorter->sort, true, false, sorter->output, NULL))
-		return false;
-	scd2_row_from_slot(sorter->layout, row, sorter->output);
-	return true;
+	if (sorter->sort == NULL && !sorter->is_read)
+		scd2_row_borrow(sorter->layout, row, &sorter->first);
+	else if (sorter->sort != NULL &&
+			 tuplesort_gettupleslot(sorter->sort, true, false, sorter->output, NULL))
+		scd2_row_from_slot(sorter->layout, row, sorter->output);
+	sorter->is_read = true;
+	return row->kind != ROW_NONE;
 }
 
 void
 scd2_sorter_end(Sorter *sorter)
 {
+	if (sorter->sort == NULL)
+		return;
 	ExecDropSingleTupleTableSlot(sorter->input);
 	ExecDropSingleTupleTableSlot(sorter->output);
 	tuplesort_end(sorter->sort);

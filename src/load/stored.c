@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -19,21 +18,18 @@
 
 struct Stored
 {
+	Load *load;
 	const Layout *layout;
+	Row buffered; /* the entity's next row */
 
-	/* What the probe found: open versions, and notes on the query's entities. */
-	Tuplestorestate *findings;
-	TupleTableSlot *finding_slot;
-	Row finding; /* the next */
-
-	Tuplestorestate *entities; /* for the query; NULL if there are none */
+	/* The rest serves the query. */
+	Tuplestorestate *requests; /* NULL until the first */
 	Cursor *cursor;
 	Row fetched; /* the cursor's next row */
+	TupleTableSlot *slot;
 
 	/* One entity's rows.  The decider needs to know the last before it starts. */
 	Tuplestorestate *buffer;
-	TupleTableSlot *slot;
-	Row buffered; /* the buffer's next row */
 };
 
 /* A column of "h" in the layout's type, where the table may lack it or lag behind. */
@@ -203,71 +199,58 @@ fetch(Stored *stored)
 		scd2_row_from_slot(stored->layout, &stored->fetched, slot);
 }
 
-static void
-note_finding(Stored *stored, Tuplestorestate **store, Row *row, const Entity *entity)
+Stored *
+scd2_stored_begin(Load *load)
 {
-	if (*store == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(stored->layout->context);
+	Stored *stored = palloc0(sizeof(Stored));
 
-		*store = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-		MemoryContextSwitchTo(caller);
-	}
-	row->serial = entity->serial;
-	scd2_row_spool(stored->layout, row, *store);
+	stored->load = load;
+	stored->layout = &load->layout;
+	scd2_row_init(stored->layout, &stored->buffered);
+	return stored;
 }
 
-/* Each partition costs the probe a lookup, which the query may be able to prune. */
-static bool
-should_probe(const Load *load)
+/* Moves to an entity whose past is just its "open", which may be ROW_NONE. */
+void
+scd2_stored_assume(Stored *stored, Entity *entity)
 {
-	const Storage *storage = load->storage;
-
-	return storage != NULL && storage->is_indexed &&
-		   (load->by_transaction || IsolationUsesXactSnapshot() ||
-			list_length(storage->heaps) == 1);
+	entity->owns_open = false;
+	entity->marked = DT_NOBEGIN;
+	entity->newest = entity->open.kind == ROW_VERSION ? entity->open.at : DT_NOBEGIN;
+	stored->buffered.kind = ROW_NONE;
+	if (entity->open.kind != ROW_NONE)
+		scd2_row_borrow(stored->layout, &stored->buffered, &entity->open);
 }
 
-static void
-survey(Stored *stored, Load *load)
+/* Puts an entity on the query's list.  The finding travels in place of a kind. */
+void
+scd2_stored_request(Stored *stored, Row *key, const Entity *entity, Finding finding)
 {
-	Probe *probe = should_probe(load) ? scd2_probe_begin(load) : NULL;
-	Row *open = &stored->finding;
-	Entity entity;
-	Row *key;
-
-	while ((key = scd2_batch_next_key(load->batch, &entity)) != NULL)
-	{
-		Finding finding =
-			probe != NULL ? scd2_probe(probe, key, &entity, open) : FOUND_PART;
-
-		if (finding == FOUND_OWN || finding == FOUND_LEFTOVERS)
-			scd2_row_clear(stored->layout, open,
-						   finding == FOUND_OWN ? ROW_OWN : ROW_UNKNOWN);
-		if (finding != FOUND_NOTHING && finding != FOUND_PART)
-			note_finding(stored, &stored->findings, open, &entity);
-		key->at = entity.since;
-		if (finding != FOUND_NOTHING && finding != FOUND_ALL)
-			note_finding(stored, &stored->entities, key, &entity);
-	}
-	if (probe != NULL)
-		scd2_probe_end(probe);
-	scd2_batch_rewind(load->batch);
+	if (stored->requests == NULL)
+		stored->requests = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	key->kind = (RowKind) finding;
+	key->serial = entity->serial;
+	key->at = entity->since;
+	scd2_row_spool(stored->layout, key, stored->requests);
 }
 
-static void
-open_query(Stored *stored, Load *load)
+bool
+scd2_stored_has_requests(const Stored *stored)
 {
+	return stored->requests != NULL;
+}
+
+void
+scd2_stored_open(Stored *stored)
+{
+	Load *load = stored->load;
 	RoleScope scope;
 
 	stored->buffer = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 	stored->slot = MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
 	scd2_row_init(stored->layout, &stored->fetched);
-	scd2_register_rows("scd2_entities", stored->entities, load->layout.desc);
-
-	/* To see what the writers that we waited for have committed. */
-	if (load->is_shared)
-		scd2_renew_snapshot();
+	scd2_register_rows("scd2_entities", stored->requests, load->layout.desc,
+					   load->context);
 
 	/* The caller's rights were checked; only the owner's reach the companion too. */
 	scope = scd2_enter_role(load->history->owner);
@@ -279,34 +262,18 @@ open_query(Stored *stored, Load *load)
 	fetch(stored);
 }
 
-static void
-next_finding(Stored *stored)
+/* The number of the next entity on the list; 0 at the end. */
+int64
+scd2_stored_next_request(Stored *stored, Finding *finding)
 {
-	stored->finding.kind = ROW_NONE;
-	if (stored->findings != NULL)
-		(void) scd2_row_unspool(stored->layout, &stored->finding, stored->findings,
-								stored->finding_slot);
-}
+	Row *request = &stored->buffered;
 
-/* Makes a pass over the sorted batch, and locks its entities if need be. */
-Stored *
-scd2_stored_begin(Load *load)
-{
-	Stored *stored = palloc0(sizeof(Stored));
-
-	stored->layout = &load->layout;
-	if (load->history_is_empty)
-		return stored;
-
-	scd2_row_init(stored->layout, &stored->finding);
-	scd2_row_init(stored->layout, &stored->buffered);
-	survey(stored, load);
-	if (stored->entities != NULL)
-		open_query(stored, load);
-	stored->finding_slot =
-		MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
-	next_finding(stored);
-	return stored;
+	/* The query reads the list too. */
+	tuplestore_select_read_pointer(stored->requests, 0);
+	if (!scd2_row_unspool(stored->layout, request, stored->requests, stored->slot))
+		return 0;
+	*finding = (Finding) request->kind;
+	return request->serial;
 }
 
 static void
@@ -318,21 +285,21 @@ unbuffer(Stored *stored)
 								stored->slot);
 }
 
-/* Buffers the entity's rows from the query. */
-static void
-read_past(Stored *stored, Entity *entity)
+/* Moves to an entity on the list, and fills in what is stored of it. */
+void
+scd2_stored_fetch(Stored *stored, Entity *entity)
 {
 	Row *row = &stored->fetched;
 	TimestampTz implied = DT_NOBEGIN; /* the latest version start that is an event */
 	TimestampTz implied_before = DT_NOBEGIN;
 
+	entity->open.kind = ROW_NONE;
+	entity->newest = entity->marked = DT_NOBEGIN;
 	ExecClearTuple(stored->slot);
 	tuplestore_clear(stored->buffer);
-	for (; row->kind != ROW_NONE && row->serial <= entity->serial; fetch(stored))
+	for (; row->kind != ROW_NONE && row->serial == entity->serial; fetch(stored))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (row->serial < entity->serial)
-			continue;
 
 		/* A version's start is an event unless a mark, in either order, shares it. */
 		if (row->kind == ROW_LIVE || row->kind == ROW_DELETE)
@@ -355,35 +322,6 @@ read_past(Stored *stored, Entity *entity)
 	entity->newest =
 		entity->open.kind == ROW_NONE ? DT_NOBEGIN : Max(entity->newest, implied);
 	unbuffer(stored);
-}
-
-/*
- * Moves to an entity, and fills in what is stored of it.  False if it has come
- * into being since the probe, and so is not locked.
- */
-bool
-scd2_stored_seek(Stored *stored, Entity *entity)
-{
-	Row *finding = &stored->finding;
-	RowKind kind;
-
-	entity->open.kind = stored->buffered.kind = ROW_NONE;
-	entity->newest = entity->marked = DT_NOBEGIN;
-	if (stored->cursor != NULL)
-		read_past(stored, entity);
-
-	while (finding->kind != ROW_NONE && finding->serial < entity->serial)
-		next_finding(stored);
-	kind = finding->serial == entity->serial ? finding->kind : ROW_NONE;
-
-	entity->owns_open = kind == ROW_OWN;
-	if (kind == ROW_VERSION || kind == ROW_TOMBSTONE)
-	{
-		scd2_row_borrow(stored->layout, &entity->open, finding);
-		scd2_row_borrow(stored->layout, &stored->buffered, finding);
-		entity->newest = kind == ROW_VERSION ? finding->at : DT_NOBEGIN;
-	}
-	return kind != ROW_UNKNOWN || entity->open.kind == ROW_NONE;
 }
 
 /* The entity's next instant.  At the end, its time is DT_NOEND. */
@@ -410,14 +348,10 @@ scd2_stored_next(Stored *stored, Instant *instant)
 void
 scd2_stored_end(Stored *stored)
 {
-	if (stored->finding_slot != NULL)
-		ExecDropSingleTupleTableSlot(stored->finding_slot);
-	if (stored->findings != NULL)
-		tuplestore_end(stored->findings);
 	if (stored->cursor == NULL)
 		return;
 	scd2_cursor_close(stored->cursor);
 	ExecDropSingleTupleTableSlot(stored->slot);
 	tuplestore_end(stored->buffer);
-	tuplestore_end(stored->entities);
+	tuplestore_end(stored->requests);
 }

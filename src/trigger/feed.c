@@ -5,13 +5,12 @@
  * New rows are the batch.  In a mirror, each key that has gone joins it as a bare
  * key, which is an absence unless the table still has a row for it.
  *
- * The load runs as the history's owner.  Conversions run as the caller, since a
- * cast can be anyone's code; and the staging table is read as its own owner, as a
- * foreign key would read it.
+ * The staging table is read as its owner, as a foreign key would read it.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -182,7 +181,7 @@ open_present_rows(const Feeder *feeder)
 				 scd2_relation_sql(load->source->relid), same_key.data);
 
 	/* Only a mirror's table is sure to have an index on the key. */
-	scd2_register_rows("scd2_keys", feeder->keys, load->source->shape);
+	scd2_register_rows("scd2_keys", feeder->keys, load->source->shape, load->context);
 	cursor =
 		load->marks ? scd2_cursor_open(load->plans, sql) : scd2_cursor_open_scan(sql);
 	scd2_leave_role(scope);
@@ -284,52 +283,17 @@ feed(const Route *route, const Changes *changes, Load *load)
 		feed_present_rows(&feeder);
 }
 
-/* The server shows a failing row to whoever can read it, which the owner can. */
-static void
-end_discreetly(Load *load)
-{
-	MemoryContext context = CurrentMemoryContext;
-	bool may_read = scd2_caller_reads_history(load);
-
-	PG_TRY();
-	{
-		scd2_end_load(load);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		if (may_read || geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		if (error->detail_log == NULL)
-			error->detail_log = error->detail;
-		error->detail = NULL;
-		ReThrowError(error);
-	}
-	PG_END_TRY();
-}
-
 static void
 run_load(const Route *route, const Changes *changes, TimestampTz now)
 {
-	RoleScope owner = scd2_enter_role(route->model.history->owner);
-	Load *load = scd2_begin_trigger_load(&route->model, now, owner.user);
+	Load *load = scd2_begin_trigger_load(&route->model, now);
+	int level = load->converted.count > 0 ? scd2_pin_styles() : 0;
 
-	if (load->converted.count == 0)
-		feed(route, changes, load);
-	else
-	{
-		RoleScope caller = scd2_enter_role(owner.user);
-
-		feed(route, changes, load);
-		scd2_leave_role(caller);
-	}
+	feed(route, changes, load);
+	if (load->converted.count > 0)
+		scd2_unpin(level);
 	scd2_decide_load(load);
-	end_discreetly(load);
-	scd2_leave_role(owner);
+	scd2_end_load(load);
 }
 
 static void

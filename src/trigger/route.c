@@ -213,7 +213,7 @@ describe_route(Route *route, Oid relid, Oid staging, TimestampTz now, bool is_al
 	scd2_follow_source(history, model->source, false);
 	scd2_describe_load(model);
 	model->is_shared = model->storage->is_shareable;
-	model->plans = scd2_plan_cache();
+
 	describe_staging(route);
 	list_tables(route);
 	return true;

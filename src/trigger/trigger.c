@@ -26,13 +26,24 @@ typedef struct RowSource
 	TupleTableSlot *slots[2];
 } RowSource;
 
+/* Parsing the condition would be a good part of a single row's cost, so the last is kept. */
 static Oid
 named_history(const TriggerData *data)
 {
-	Oid history = scd2_named_history(data->tg_trigger->tgqual);
+	static char last_condition[512];
+	static Oid last_history = InvalidOid;
+	const char *condition = data->tg_trigger->tgqual;
+	Oid history;
 
+	if (OidIsValid(last_history) && condition != NULL &&
+		strcmp(condition, last_condition) == 0)
+		return last_history;
+
+	history = scd2_named_history(condition);
 	if (!OidIsValid(history))
 		scd2_refuse_trigger(RelationGetRelid(data->tg_relation));
+	strlcpy(last_condition, condition, sizeof(last_condition));
+	last_history = history;
 	return history;
 }
 

@@ -1,5 +1,7 @@
 -- Times each load by hand and by scd2 on both clocks, in turn, :rounds times.
 -- Every load is rolled back, and its table vacuumed, so that all start alike.
+\ir by_hand.sql
+
 CREATE TABLE timings (work text, history text, seconds float8, versions text);
 
 CREATE PROCEDURE measure(work text, history text, load text, keep boolean) LANGUAGE plpgsql AS $$

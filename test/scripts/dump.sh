@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A history keeps its settings, state and companions through pg_dump and pg_restore,
+# A history keeps its settings, state, companions and triggers through pg_dump and pg_restore,
 # with the extension in a schema that is off the search path.
 set -euo pipefail
 export PGOPTIONS='-c client_min_messages=error -c timezone=UTC'
@@ -19,6 +19,10 @@ SELECT tools.scd2_merge('old_name', 'src');
 ALTER TABLE old_name RENAME TO h;
 -- The restore renumbers the columns after this one.
 ALTER TABLE h DROP junk CASCADE;
+CREATE TABLE staging (id int PRIMARY KEY, v text, ts timestamptz, seq int);
+SELECT tools.scd2_track('mirror', 'staging', '{id}');
+SELECT tools.scd2_attach('mirror', 'staging', deletes => true);
+INSERT INTO staging VALUES (1, 'A');
 SQL
 
 dump=$SANDBOX/original.dump
@@ -30,14 +34,17 @@ createdb plain
 pg_dump original | sql plain >/dev/null
 
 for database in restored plain; do
-    sql "$database" <<'SQL' | diff -u - <(printf '%s\n' 2 'A5 B12 A15' 3 B src)
-SELECT watermark FROM tools.scd2_tables;
+    sql "$database" <<'SQL' | diff -u - <(printf '%s\n' 2 'A5 B12 A15' 3 B 'f t' src staging staging_pkey)
+SELECT max(watermark) FROM tools.scd2_tables;
 SELECT FROM tools.scd2_replay('h') \g /dev/null
 SELECT string_agg(v || extract(day FROM _available_from), ' ' ORDER BY _available_from) FROM h;
 SELECT max(_version_id) FROM h;
 SELECT v FROM tools.scd2_asof(NULL::h, '2025-01-13');
-DROP TABLE h CASCADE;
-SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace;
+DELETE FROM staging;
+SELECT string_agg(left(_deleted::text, 1), ' ' ORDER BY _available_from) FROM mirror;
+DROP TABLE h, mirror CASCADE;
+INSERT INTO staging VALUES (1, 'A');
+SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace ORDER BY 1;
 SQL
 done
 

@@ -1,0 +1,176 @@
+/*
+ * rounds.c
+ *	  Takes the sorted batch through the decider, entity by entity.
+ *
+ * A round has two passes.  The first decides each entity for which the probe
+ * finds all that matters, and leaves the others to stored.c's query.  The second
+ * decides those.  Only where triggers share a history can a further round be
+ * needed, for the new entities that another writer stored first.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+
+#include "load/load.h"
+
+/* Few enough that the pages which the probe has read are still at hand. */
+#define ACTIONS_PER_FLUSH 512
+
+/* Each partition costs the probe a lookup, which the query may be able to prune. */
+static bool
+should_probe(const Load *load)
+{
+	const Storage *storage = load->storage;
+
+	return !load->history_is_empty && storage != NULL && storage->is_indexed &&
+		   (load->by_transaction || IsolationUsesXactSnapshot() ||
+			list_length(storage->heaps) == 1);
+}
+
+/* A trigger has no guard to wait for, and a plain history no statement to count. */
+static void
+flush_if_due(Load *load, int64 *flushed)
+{
+	if (!load->is_trigger || !load->storage->is_plain ||
+		load->emitted - *flushed < ACTIONS_PER_FLUSH)
+		return;
+	scd2_apply(load);
+	*flushed = load->emitted;
+}
+
+/*
+ * A lock costs a third of what closing the version does, which takes one anyway.
+ * With one entity there is no order of locks to keep, so it can be left to that:
+ * whatever a load does to such a past starts with closing or touching the version.
+ */
+static Finding
+look_up(Load *load, Probe *probe, const Row *key, Entity *entity, bool is_first_round)
+{
+	Finding finding;
+
+	load->is_unlocked = load->is_shared && is_first_round && load->storage->is_plain &&
+						scd2_batch_is_one_row(load->batch) &&
+						!scd2_versions_drift(load->history);
+	finding = scd2_probe(probe, key, entity, &entity->open);
+	if (!load->is_unlocked || finding == FOUND_ALL || finding == FOUND_NOTHING)
+		return finding;
+	load->is_unlocked = false;
+	return scd2_probe(probe, key, entity, &entity->open);
+}
+
+/* "only" has the numbers of the round's entities; NULL means all. */
+static void
+first_pass(Load *load, Decider *decider, Entity *entity, const Bitmapset *only)
+{
+	Probe *probe = should_probe(load) ? scd2_probe_begin(load) : NULL;
+	int64 flushed = load->emitted;
+	Row *key;
+
+	while ((key = scd2_batch_next_entity(load->batch, entity)) != NULL)
+	{
+		Finding finding = load->history_is_empty ? FOUND_NOTHING : FOUND_PART;
+
+		if (only != NULL && !bms_is_member((int) entity->serial, only))
+		{
+			(void) scd2_batch_skip_entity(load->batch);
+			continue;
+		}
+
+		entity->open.kind = ROW_NONE;
+		if (probe != NULL)
+			finding = look_up(load, probe, key, entity, only == NULL);
+		if (finding == FOUND_NOTHING || finding == FOUND_ALL)
+		{
+			scd2_stored_assume(load->stored, entity);
+			scd2_decide(decider, entity);
+			flush_if_due(load, &flushed);
+		}
+		else
+		{
+			scd2_stored_request(load->stored, key, entity, finding);
+			(void) scd2_batch_skip_entity(load->batch);
+		}
+	}
+	if (probe != NULL)
+		scd2_probe_end(probe);
+}
+
+static void
+second_pass(Load *load, Decider *decider, Entity *entity)
+{
+	Finding finding;
+	int64 serial;
+
+	/* To see what the writers that the probe waited for have committed. */
+	if (load->is_shared)
+		scd2_renew_snapshot();
+	scd2_stored_open(load->stored);
+	scd2_batch_rewind(load->batch);
+
+	while ((serial = scd2_stored_next_request(load->stored, &finding)) != 0)
+	{
+		scd2_batch_seek(load->batch, entity, serial);
+		scd2_stored_fetch(load->stored, entity);
+		entity->owns_open = finding == FOUND_OWN;
+
+		/* It has come into being since the probe, and so is not locked. */
+		if (finding == FOUND_LEFTOVERS && entity->open.kind != ROW_NONE)
+		{
+			scd2_lose_entity(load, serial);
+			(void) scd2_batch_skip_entity(load->batch);
+		}
+		else
+			scd2_decide(decider, entity);
+	}
+}
+
+static void
+run_round(Load *load, const Bitmapset *only)
+{
+	Decider *decider = scd2_decider(load);
+	Entity entity;
+
+	scd2_row_init(&load->layout, &entity.open);
+	load->stored = scd2_stored_begin(load);
+	first_pass(load, decider, &entity, only);
+	if (scd2_stored_has_requests(load->stored))
+		second_pass(load, decider, &entity);
+	scd2_stored_end(load->stored);
+}
+
+void
+scd2_decide_load(Load *load)
+{
+	scd2_batch_sort(load->batch);
+	run_round(load, NULL);
+	if (!load->is_shared)
+		scd2_batch_end(load->batch);
+}
+
+void
+scd2_lose_entity(Load *load, int64 serial)
+{
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+	load->lost = bms_add_member(load->lost, (int) serial);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A round that wins nothing has met some other index, which a plain insert will name. */
+void
+scd2_retry_lost_entities(Load *load)
+{
+	Bitmapset *retried = NULL;
+
+	while (load->lost != NULL)
+	{
+		load->insists = bms_equal(load->lost, retried);
+		retried = load->lost;
+		load->lost = NULL;
+		scd2_renew_snapshot();
+		scd2_batch_rewind(load->batch);
+		run_round(load, retried);
+		scd2_apply(load);
+	}
+	scd2_batch_end(load->batch);
+}
