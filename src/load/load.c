@@ -146,7 +146,7 @@ scd2_describe_load(Load *load)
 	load->storage = load->dry_run ? NULL : scd2_describe_storage(history);
 	load->plans = scd2_plan_cache();
 	load->reject_table = scd2_find_companion(history, COMPANION_REJECTS);
-	if (load->by_transaction && !load->storage->is_indexed)
+	if (load->by_transaction && !load->dry_run && !load->storage->is_indexed)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("history \"%s\" lacks an index that triggers need", history->name),
 				errhint("Its owner can make it again by calling scd2_track."),
