@@ -7,10 +7,12 @@ SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 PG_CPPFLAGS = -I$(srcdir)/src
 
-REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS = $(filter-out $(SKIPPED_TEST),$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --load-extension=scd2 --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --load-extension=scd2 --inputdir=test
+
+EXTRA_CLEAN = .icu
 
 PG_CONFIG ?= pg_config
 
@@ -28,6 +30,7 @@ endif
 include $(PGXS)
 
 $(OBJS): $(wildcard src/*.h src/*/*.h)
+include $(srcdir)/src/icu.mk
 endif
 
 .PHONY: $(SANDBOX_GOALS)

@@ -114,7 +114,7 @@ COMMENT ON FUNCTION scd2_detach IS 'remove the triggers that scd2_attach made';
 --
 
 -- Immutable as timezone(text, timestamp) is, so that a constant moment is resolved once.
-CREATE FUNCTION _scd2_moment(moment anyelement, month_end boolean, call_zone text, business_zone text)
+CREATE FUNCTION _scd2_moment(moment anyelement, month_end boolean, call_zone text, business_zone text, calendar text)
     RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'scd2_resolve_moment' LANGUAGE C IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_moment IS 'internal: the instant that a moment means';
@@ -131,14 +131,14 @@ CREATE FUNCTION _scd2_asof(
     history anyelement, moment anycompatible, include_deleted boolean, extend_first boolean,
     time_zone text, month_end boolean)
     RETURNS SETOF anyelement
-    AS 'MODULE_PATHNAME', 'scd2_asof' LANGUAGE C STABLE PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_asof IS 'internal: the versions in effect at a moment';
 
 CREATE FUNCTION _scd2_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'scd2_support' LANGUAGE C STRICT;
 COMMENT ON FUNCTION _scd2_support IS 'internal: load the library before a reader is inlined';
 
--- src/read/inline.c knows these two bodies by the comment that starts them.
+-- src/read/inline.c knows the bodies of these readers by the comment that starts them.
 CREATE FUNCTION scd2_asof(
     history anyelement, at anycompatible, include_deleted boolean DEFAULT false,
     extend_first boolean DEFAULT false, time_zone text DEFAULT NULL)
@@ -155,6 +155,35 @@ CREATE FUNCTION scd2_month_end_snapshot(
     LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
 COMMENT ON FUNCTION scd2_month_end_snapshot IS 'the versions in effect as a business month ended';
 
+CREATE FUNCTION _scd2_cuts(
+    period text, first_day date, last_day date, call_zone text, business_zone text, calendar text,
+    fiscal_year_start int, changes_only boolean, available_from timestamptz, available_until timestamptz)
+    RETURNS TABLE (period_start date, period_end date) ROWS 2
+    AS 'MODULE_PATHNAME', 'scd2_cuts' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_cuts IS 'internal: the periods at whose end a version was in effect';
+
+CREATE FUNCTION _scd2_check_cuts(
+    period text, first_day date, last_day date, call_zone text, business_zone text, calendar text,
+    fiscal_year_start int)
+    RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_check_cuts' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_check_cuts IS 'internal: refuse bad periods, or too many';
+
+CREATE FUNCTION _scd2_snapshots(
+    history anyelement, period text, first_day date, last_day date, changes_only boolean,
+    include_deleted boolean, time_zone text)
+    RETURNS TABLE (period_start date, period_end date, version anyelement)
+    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_snapshots IS 'internal: the versions in effect as each period ended';
+
+CREATE FUNCTION scd2_snapshots(
+    history anyelement, period text, first_day date DEFAULT NULL, last_day date DEFAULT NULL,
+    changes_only boolean DEFAULT false, include_deleted boolean DEFAULT false, time_zone text DEFAULT NULL)
+    RETURNS TABLE (period_start date, period_end date, version anyelement)
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_snapshots($1, $2, $3, $4, $5, $6, $7)'
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
+COMMENT ON FUNCTION scd2_snapshots IS 'the versions in effect as each day, week, month, quarter or year ended';
+
 CREATE FUNCTION scd2_changed_fields(
     history anyelement, fields text[] DEFAULT NULL, first_day date DEFAULT NULL,
     last_day date DEFAULT NULL, time_zone text DEFAULT NULL)
@@ -162,6 +191,59 @@ CREATE FUNCTION scd2_changed_fields(
         new_value text, version anyelement)
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION scd2_changed_fields IS 'a row for each field that a version changed';
+
+CREATE FUNCTION scd2_change_counts(
+    history anyelement, fields text[] DEFAULT NULL, period text DEFAULT 'month',
+    first_day date DEFAULT NULL, last_day date DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS TABLE (period_start date, period_end date, field text, changes bigint, entities bigint) ROWS 100
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION scd2_change_counts IS 'how often each field changed in each period, and for how many entities';
+
+CREATE FUNCTION scd2_periods(
+    period text, first_day date, last_day date, time_zone text DEFAULT 'UTC',
+    calendar text DEFAULT NULL, fiscal_year_start int DEFAULT 1)
+    RETURNS TABLE (period_start date, period_end date, starts_at timestamptz, ends_at timestamptz) ROWS 100
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION scd2_periods IS 'the periods that touch some days, with their cuts in a time zone';
+
+CREATE FUNCTION scd2_last_instant(day date, time_zone text, period text DEFAULT 'day') RETURNS timestamptz
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION scd2_last_instant IS 'the last instant of the period that a day lies in';
+
+-- Not strict, since an open version has a null end.
+CREATE FUNCTION scd2_valid_at(available_from timestamptz, available_until timestamptz, at timestamptz) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN available_from OPERATOR(pg_catalog.<=) at
+       AND (available_until IS NULL OR available_until OPERATOR(pg_catalog.>) at);
+COMMENT ON FUNCTION scd2_valid_at IS 'is a version in effect at an instant?';
+
+-- Unsafe because reading the key may take a subtransaction.
+CREATE FUNCTION scd2_timeline(history regclass, key jsonb) RETURNS SETOF text ROWS 10
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_timeline IS 'one entity''s versions as a chart';
+
+--
+-- Histories that other tools wrote
+--
+
+CREATE FUNCTION scd2_adopt(
+    name text, source regclass, key text[], layout text DEFAULT NULL,
+    from_column text DEFAULT NULL, until_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
+    id_column text DEFAULT NULL, ignore text[] DEFAULT NULL,
+    time_zone text DEFAULT NULL, source_time_zone text DEFAULT NULL)
+    RETURNS regclass
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_adopt IS 'create a view that shows another tool''s table as a history';
+
+CREATE FUNCTION scd2_check(history regclass)
+    RETURNS TABLE (problem text, key jsonb, at timestamptz, detail text) ROWS 10
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION scd2_check IS 'the overlaps, gaps and other damage in a history';
+
+CREATE FUNCTION scd2_import(history regclass, adopted regclass, repair boolean DEFAULT false)
+    RETURNS TABLE (versions bigint, repaired bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_import IS 'copy an adopted history into an empty tracked one';
 
 --
 -- What is tracked, and what has run

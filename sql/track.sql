@@ -60,9 +60,7 @@ SELECT scd2_track('bad', 'stg', '{code}', deleted_values => '{d}');
 SELECT scd2_track('bad', 'stg', '{code}', lookback => '1');
 SELECT scd2_track('bad', 'stg', '{code}', watermark_column => 'n', lookback => '2 hours');
 SELECT scd2_track('bad', 'src', '{id}', watermark_column => 'ts', lookback => '1000');
-SELECT scd2_track('bad', 'stg', '{code}', calendar => 'pt-BR');
 \echo :LAST_ERROR_SQLSTATE
-SELECT scd2_track('bad', 'stg', '{code}', fiscal_year_start => 4);
 SELECT scd2_track('bad', 'stg', '{code}', current_view => 'stg');
 SELECT scd2_track('stg', 'stg', '{code}');
 SELECT scd2_track('accounts_current', 'stg', '{code}');

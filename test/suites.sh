@@ -15,13 +15,18 @@ compare() {
     local expected name
     for expected in "$2"/*.out; do
         name=$(basename "$expected" .out)
+        if [ "$name" = "$skipped" ]; then
+            echo "skip   $1 $name, which is for a build $([ "$name" = icu ] && echo with || echo without) ICU"
+            continue
+        fi
         if diff -u "$expected" "$3/$name.out"; then report ok "$1 $name"; else report FAILED "$1 $name"; fi
     done
 }
 
-if ! make -C "$SANDBOX/build" -i installcheck PG_CONFIG="$PG_CONFIG" >"$SANDBOX/installcheck.log" 2>&1; then
+if ! make -C "$SANDBOX/build" -i installcheck PG_CONFIG="$PG_CONFIG" ${CC:+CC="$CC"} >"$SANDBOX/installcheck.log" 2>&1; then
     cat "$SANDBOX/installcheck.log"
 fi
+skipped=$(make -s -C "$SANDBOX/build" skipped-test PG_CONFIG="$PG_CONFIG" ${CC:+CC="$CC"})
 compare regression expected "$SANDBOX/build/results"
 compare isolation test/expected "$SANDBOX/build/output_iso/results"
 

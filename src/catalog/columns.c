@@ -87,8 +87,8 @@ scd2_require_layout(Oid relid)
 	}
 }
 
-static void
-check_source_column(const char *name, const char *source, const Settings *settings)
+void
+scd2_check_source_column(const char *name, const char *source, const Settings *settings)
 {
 	bool marks_deletes = strcmp(name, DELETED_COLUMN) == 0 &&
 						 settings->deleted_column != NULL &&
@@ -106,9 +106,16 @@ check_source_column(const char *name, const char *source, const Settings *settin
 					: errhint("Rename it, or leave it out, in a view."));
 }
 
-/* Locks a source, and returns its columns without the dropped ones. */
+static bool
+is_in_shape(Form_pg_attribute column, bool with_control)
+{
+	return !column->attisdropped &&
+		   (with_control || !scd2_is_control_column(NameStr(column->attname)));
+}
+
+/* Locks a relation that is to be read, and returns its columns without the dropped ones. */
 TupleDesc
-scd2_source_shape(Oid source, const Settings *settings)
+scd2_relation_shape(Oid source, bool with_control)
 {
 	Relation relation = relation_open(source, AccessShareLock);
 	const char *name = RelationGetRelationName(relation);
@@ -125,18 +132,27 @@ scd2_source_shape(Oid source, const Settings *settings)
 				errhint("Pass a table or a view."));
 
 	for (int i = 0; i < desc->natts; i++)
-		count += !TupleDescAttr(desc, i)->attisdropped;
+		count += is_in_shape(TupleDescAttr(desc, i), with_control);
 	shape = CreateTemplateTupleDesc(count);
 
 	count = 0;
 	for (int i = 0; i < desc->natts; i++)
 	{
-		if (TupleDescAttr(desc, i)->attisdropped)
-			continue;
-		check_source_column(NameStr(TupleDescAttr(desc, i)->attname), name, settings);
-		TupleDescCopyEntry(shape, (AttrNumber) ++count, desc, (AttrNumber) (i + 1));
+		if (is_in_shape(TupleDescAttr(desc, i), with_control))
+			TupleDescCopyEntry(shape, (AttrNumber) ++count, desc, (AttrNumber) (i + 1));
 	}
 	relation_close(relation, NoLock);
+	return shape;
+}
+
+TupleDesc
+scd2_source_shape(Oid source, const Settings *settings)
+{
+	TupleDesc shape = scd2_relation_shape(source, true);
+
+	for (int i = 0; i < shape->natts; i++)
+		scd2_check_source_column(NameStr(TupleDescAttr(shape, i)->attname),
+								 get_rel_name(source), settings);
 	return shape;
 }
 
@@ -173,6 +189,16 @@ scd2_column_names(const History *history)
 	List *names = NIL;
 
 	for (int c = 0; c < history->ncolumns; c++)
+		names = lappend(names, history->columns[c].name);
+	return names;
+}
+
+List *
+scd2_tracked_names(const History *history)
+{
+	List *names = NIL;
+
+	foreach_column(c, history->tracked)
 		names = lappend(names, history->columns[c].name);
 	return names;
 }
@@ -229,18 +255,15 @@ scd2_column_list(const History *history, ColumnSet set, const char *prefix)
 	return list.data;
 }
 
-/* Adds a column to a join condition between two aliases. */
+/* Adds to a condition, with the equality of the type's default index. */
 void
-scd2_append_equality(StringInfo sql, const char *column, Oid type, const char *left,
-					 const char *right)
+scd2_append_equality(StringInfo sql, Oid type, const char *left, const char *right)
 {
-	const char *name = quote_identifier(column);
-
 	if (sql->len > 0)
 		appendStringInfoString(sql, " AND ");
-	generate_operator_clause(sql, psprintf("%s.%s", left, name), type,
+	generate_operator_clause(sql, left, type,
 							 lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR)->eq_opr,
-							 psprintf("%s.%s", right, name), type);
+							 right, type);
 }
 
 /* A join condition between two aliases, with the operators of the key's index. */
@@ -251,8 +274,13 @@ scd2_same_key_sql(const History *history, const char *left, const char *right)
 
 	initStringInfo(&sql);
 	foreach_column(c, history->key)
-		scd2_append_equality(&sql, history->columns[c].name, history->columns[c].type,
-							 left, right);
+	{
+		const char *name = quote_identifier(history->columns[c].name);
+
+		scd2_append_equality(&sql, history->columns[c].type,
+							 psprintf("%s.%s", left, name),
+							 psprintf("%s.%s", right, name));
+	}
 	return sql.data;
 }
 

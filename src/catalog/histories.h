@@ -54,7 +54,13 @@ typedef struct Settings
 	char *max_future;
 	char *source_time_zone;
 	char *epoch_unit;
+	char *calendar;
+	char *fiscal_year_start;
 	char *current_view;
+
+	/* Of an adopted history. */
+	char *layout;
+	char *surrogate; /* the id_column, if it is not a number */
 
 	/* Kept by scd2 itself. */
 	char *owner;		 /* who owned the history when this was written */
@@ -132,6 +138,8 @@ extern Settings scd2_default_settings(void);
 extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
 extern Settings scd2_settings_from_json(const char *json, const char *history);
 extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
+extern void scd2_require_key(const Settings *settings, const char *history);
+extern int scd2_fiscal_year_start(const Settings *settings);
 extern char *scd2_setting_choice(const char *setting, const char *value);
 
 /* marker.c */
@@ -153,6 +161,8 @@ extern void scd2_require_rights(Oid relid, AclMode rights);
 extern bool scd2_may_read(Oid relid, Oid role);
 extern History *scd2_describe_table(Oid relid);
 extern History *scd2_describe_history(Oid relid);
+extern bool scd2_is_adopted(const History *history);
+extern void scd2_refuse_adopted(const char *name);
 extern History *scd2_open_history(Oid relid);
 extern pg_tz *scd2_source_zone(const History *history, const char *column);
 extern int scd2_errcolumn(const History *history, const char *column);
@@ -174,16 +184,20 @@ extern bool scd2_is_control_column(const char *name);
 extern bool scd2_has_control_column(Oid relid, const char *name);
 extern void scd2_require_validity(Oid relid);
 extern void scd2_require_layout(Oid relid);
+extern void scd2_check_source_column(const char *name, const char *source,
+									 const Settings *settings);
+extern TupleDesc scd2_relation_shape(Oid source, bool with_control);
 extern TupleDesc scd2_source_shape(Oid source, const Settings *settings);
 extern List *scd2_shape_names(TupleDesc shape);
 extern List *scd2_all_column_names(Oid relid);
 extern List *scd2_column_names(const History *history);
+extern List *scd2_tracked_names(const History *history);
 extern Column *scd2_append_column(History *history, Form_pg_attribute model);
 extern char *scd2_column_definition(const Column *column);
 extern char *scd2_collation_sql(Oid collation);
 extern char *scd2_column_list(const History *history, ColumnSet set, const char *prefix);
-extern void scd2_append_equality(StringInfo sql, const char *column, Oid type,
-								 const char *left, const char *right);
+extern void scd2_append_equality(StringInfo sql, Oid type, const char *left,
+								 const char *right);
 extern char *scd2_same_key_sql(const History *history, const char *left,
 							   const char *right);
 extern void scd2_rename_columns(const char *relation, List *from, List *to);
@@ -204,6 +218,8 @@ extern void scd2_check_settings(const History *history);
 
 /* layout.c */
 extern void scd2_create_table(History *history, RangeVar *name);
+extern void scd2_ensure_version_ids(const History *history);
+extern int64 scd2_last_version_id(const History *history);
 extern void scd2_take_up_table(History *history, bool filled);
 extern void scd2_ensure_indexes(const History *history);
 extern void scd2_ensure_mirror_index(const History *history, Oid companion);
@@ -293,7 +309,8 @@ typedef struct SourceMap
 
 extern void scd2_note_added_columns(History *history, TimestampTz now);
 extern void scd2_add_new_columns(History *history);
-extern SourceMap *scd2_map_source(History *history, Oid source, TimestampTz now);
+extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape,
+								  TimestampTz now);
 extern void scd2_follow_source(History *history, const SourceMap *map, bool dry_run);
 
 /* widen.c */

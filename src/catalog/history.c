@@ -156,8 +156,24 @@ scd2_describe_history(Oid relid)
 	if (!scd2_read_marker(relid, &history->settings))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("\"%s\" is not a tracked history", history->name),
-				errhint("Set it up with scd2_track, or pick one from scd2_tables."));
+				errhint(
+					"Set it up with scd2_track or scd2_adopt, or pick one from scd2_tables."));
 	return history;
+}
+
+bool
+scd2_is_adopted(const History *history)
+{
+	return get_rel_relkind(history->relid) == RELKIND_VIEW;
+}
+
+void
+scd2_refuse_adopted(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot write to \"%s\", which is an adopted history", name),
+			errdetail("Its table is another tool's to write."),
+			errhint("Copy it into a tracked history with scd2_import."));
 }
 
 /* The caller holds the writers' lock. */
@@ -168,6 +184,8 @@ scd2_open_history(Oid relid)
 
 	LockRelationOid(relid, RowExclusiveLock);
 	history = scd2_describe_history(relid);
+	if (scd2_is_adopted(history))
+		scd2_refuse_adopted(history->name);
 	scd2_require_layout(relid);
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);

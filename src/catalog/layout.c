@@ -28,8 +28,8 @@ typedef struct IndexSpec
  * Makes _version_id count on from the greatest in use.  An identity, unlike a
  * default, takes no rights on its sequence.
  */
-static void
-ensure_version_ids(const History *history)
+void
+scd2_ensure_version_ids(const History *history)
 {
 	Relation table = table_open(history->relid, NoLock);
 	Form_pg_attribute column =
@@ -52,6 +52,19 @@ ensure_version_ids(const History *history)
 	scd2_leave_role(scope);
 }
 
+/* The greatest that its sequence has given out, or 0. */
+int64
+scd2_last_version_id(const History *history)
+{
+	RoleScope scope = scd2_enter_role(history->owner);
+	bool isnull;
+
+	scd2_execute("SELECT coalesce(pg_sequence_last_value(pg_get_serial_sequence(%s, '_version_id')), 0)",
+				 quote_literal_cstr(history->sql));
+	scd2_leave_role(scope);
+	return DatumGetInt64(scd2_result(0, &isnull));
+}
+
 /* Creates the table that a description without a relid describes. */
 void
 scd2_create_table(History *history, RangeVar *name)
@@ -72,41 +85,7 @@ scd2_create_table(History *history, RangeVar *name)
 	scd2_execute("CREATE TABLE %s (%sPRIMARY KEY (" VERSION_ID_COLUMN "))", history->sql,
 				 columns.data);
 	history->relid = get_relname_relid(name->relname, schema);
-	ensure_version_ids(history);
-}
-
-/* Refuses rows that break the invariants, since every load would build on them. */
-static void
-check_rows(const History *history)
-{
-	char *key = scd2_column_list(history, history->key, "h.");
-	RoleScope scope = scd2_enter_role(history->owner);
-	bool isnull;
-
-	if (scd2_execute(
-			"SELECT * FROM (SELECT CASE"
-			" WHEN num_nulls(%s) > 0 THEN 'has a null in its key'"
-			" WHEN num_nulls(_version_id, _available_from, _deleted, _recorded_at) > 0"
-			"  THEN 'has a null in a control column'"
-			" WHEN _available_until <= _available_from THEN 'has an empty interval'"
-			" WHEN lead(_available_from) OVER w IS NULL"
-			"  THEN CASE WHEN _available_until IS NOT NULL THEN 'has no open version' END"
-			" WHEN _available_until IS NULL THEN 'has an open version before its last'"
-			" WHEN _available_until > lead(_available_from) OVER w THEN 'has overlapping versions'"
-			" WHEN _available_until < lead(_available_from) OVER w THEN 'has a gap'"
-			" END, ROW(%s)::text FROM %s h"
-			" WINDOW w AS (PARTITION BY %s ORDER BY _available_from)) c (problem, key)"
-			" WHERE problem IS NOT NULL LIMIT 1",
-			key, key, history->sql, key) > 0)
-		ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
-				errmsg("table \"%s\" is not a sound history", history->name),
-				errdetail("Key (%s)=%s %s.", scd2_column_list(history, history->key, ""),
-						  TextDatumGetCString(scd2_result(1, &isnull)),
-						  TextDatumGetCString(scd2_result(0, &isnull))),
-				errhint(
-					"Each entity's versions must follow one another without gap or overlap, and only the last may be open."),
-				scd2_errcolumn(history, NULL));
-	scd2_leave_role(scope);
+	scd2_ensure_version_ids(history);
 }
 
 /* As after CREATE TABLE ... (LIKE source INCLUDING ALL). */
@@ -132,17 +111,12 @@ refuse_unique_entities(const History *history)
 	scd2_leave_role(scope);
 }
 
-/* Prepares a table that users made, or that was tracked before. */
+/* Prepares a table that users made, or that was tracked before.  Its rows are sound. */
 void
 scd2_take_up_table(History *history, bool filled)
 {
 	if (!filled)
 		refuse_unique_entities(history);
-	else
-	{
-		scd2_require_layout(history->relid);
-		check_rows(history);
-	}
 	for (int i = 0; i < CONTROL_COLUMNS; i++)
 	{
 		const ControlColumn *column = &scd2_control_columns[i];
@@ -151,7 +125,7 @@ scd2_take_up_table(History *history, bool filled)
 			scd2_execute("ALTER TABLE %s ADD %s %s", history->sql, column->name,
 						 column->definition);
 	}
-	ensure_version_ids(history);
+	scd2_ensure_version_ids(history);
 }
 
 static bool
@@ -234,18 +208,10 @@ can_be_unique(Oid relid, List *columns)
 static void
 ensure_index(Oid relid, IndexSpec spec, bool unique)
 {
-	StringInfoData columns;
-	ListCell *cell;
-
 	if (OidIsValid(find_index(relid, spec, unique)))
 		return;
-
-	initStringInfo(&columns);
-	foreach(cell, spec.columns)
-		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
-						 quote_identifier(lfirst(cell)));
 	scd2_execute("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "",
-				 scd2_relation_sql(relid), columns.data,
+				 scd2_relation_sql(relid), scd2_name_list(spec.columns),
 				 spec.open_only ? " WHERE " UNTIL_COLUMN " IS NULL" : "");
 }
 

@@ -3,7 +3,8 @@
  *	  Keeps a history's settings in the argument of a trigger.
  *
  * So stored, they follow the table through renames, dumps and upgrades, need no
- * shared registry, and invalidate cached plans when they change.
+ * shared registry, and invalidate cached plans when they change.  On an adopted
+ * history, which is a view, the trigger also stops writes to the table behind it.
  */
 #include "postgres.h"
 
@@ -37,6 +38,10 @@ scd2_marker(PG_FUNCTION_ARGS)
 {
 	History *history;
 
+	if (CALLED_AS_TRIGGER(fcinfo) &&
+		TRIGGER_FIRED_INSTEAD(((TriggerData *) fcinfo->context)->tg_event))
+		scd2_refuse_adopted(
+			RelationGetRelationName(((TriggerData *) fcinfo->context)->tg_relation));
 	if (!CALLED_AS_TRIGGER(fcinfo) ||
 		!TRIGGER_FIRED_BY_TRUNCATE(((TriggerData *) fcinfo->context)->tg_event))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
@@ -122,9 +127,12 @@ scd2_write_marker(History *history)
 		return;
 
 	/* Replacing a trigger, unlike dropping one, does not make readers wait. */
-	scd2_execute("CREATE OR REPLACE TRIGGER %s AFTER TRUNCATE ON %s EXECUTE FUNCTION %s(%s)",
+	scd2_execute("CREATE OR REPLACE TRIGGER %s %s ON %s%s EXECUTE FUNCTION %s(%s)",
 				 quote_identifier(marker.trigger ? marker.trigger : MARKER_TRIGGER),
-				 history->sql, scd2_function_name(MARKER_FUNCTION),
+				 scd2_is_adopted(history) ? "INSTEAD OF INSERT OR UPDATE OR DELETE"
+										  : "AFTER TRUNCATE",
+				 history->sql, scd2_is_adopted(history) ? " FOR EACH ROW" : "",
+				 scd2_function_name(MARKER_FUNCTION),
 				 quote_literal_cstr(wanted_json(history)));
 }
 

@@ -27,12 +27,6 @@ PG_FUNCTION_INFO_V1(scd2_list_histories);
 PG_FUNCTION_INFO_V1(scd2_show_history);
 PG_FUNCTION_INFO_V1(scd2_list_runs);
 
-static char *
-nullable_literal(const char *text)
-{
-	return text == NULL ? "NULL" : quote_literal_cstr(text);
-}
-
 /*
  * A watermark means nothing for another column, nor once its own has another
  * kind of type.
@@ -45,12 +39,13 @@ watermark_source(const History *history)
 	Oid type;
 
 	if (c == NAME_UNKNOWN)
-		return nullable_literal(NULL);
+		return scd2_nullable_literal(NULL);
 	type = history->columns[c].base_type;
-	return nullable_literal(psprintf("%s %s", quote_identifier(name),
-									 scd2_is_number_type(type) ? "number"
-									 : scd2_is_text_type(type) ? "text"
-															   : scd2_type_sql(type, -1)));
+	return scd2_nullable_literal(psprintf("%s %s", quote_identifier(name),
+										  scd2_is_number_type(type) ? "number"
+										  : scd2_is_text_type(type)
+											  ? "text"
+											  : scd2_type_sql(type, -1)));
 }
 
 static char *
@@ -132,7 +127,7 @@ scd2_log_run(const History *history, const Run *run)
 				 scd2_relation_sql(log), run->state.run_id, run->kind,
 				 scd2_instant_sql(run->at), counts.data, quote_literal_cstr(role),
 				 notices.data, scd2_instant_sql(run->state.latest_at),
-				 watermark_source(history), nullable_literal(run->state.watermark),
+				 watermark_source(history), scd2_nullable_literal(run->state.watermark),
 				 run->state.watermark_type, scd2_instant_sql(run->start));
 	scd2_leave_role(scope);
 }
@@ -192,6 +187,22 @@ readable_log(const History *history)
 	return OidIsValid(log) && scd2_owner_can_reach(log) ? log : InvalidOid;
 }
 
+/* Anyone may select from an adopted history; the rights on its table decide. */
+static bool
+may_read_below(Oid relid)
+{
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) != RELKIND_VIEW)
+		return true;
+	foreach(cell, scd2_view_sources(relid))
+	{
+		if (!scd2_may_read(lfirst_oid(cell), GetUserId()))
+			return false;
+	}
+	return true;
+}
+
 /* _scd2_histories() */
 Datum
 scd2_list_histories(PG_FUNCTION_ARGS)
@@ -205,7 +216,8 @@ scd2_list_histories(PG_FUNCTION_ARGS)
 		bool isnull = false;
 
 		if (scd2_may_read(lfirst_oid(cell), GetUserId()) &&
-			!isOtherTempNamespace(get_rel_namespace(lfirst_oid(cell))))
+			!isOtherTempNamespace(get_rel_namespace(lfirst_oid(cell))) &&
+			may_read_below(lfirst_oid(cell)))
 			scd2_return_row(fcinfo, &relid, &isnull);
 	}
 	return (Datum) 0;
@@ -225,7 +237,8 @@ scd2_show_history(PG_FUNCTION_ARGS)
 		return (Datum) 0;
 
 	scd2_connect();
-	values[0] = CStringGetTextDatum("history");
+	values[0] = CStringGetTextDatum(scd2_is_adopted(history) ? "adopted" : "history");
+	nulls[1] = scd2_is_adopted(history);
 	values[1] =
 		CStringGetTextDatum(history->settings.effective_column ? "event" : "sync");
 	values[2] = JsonbPGetDatum(scd2_settings_to_json(&history->settings, false));

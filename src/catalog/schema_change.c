@@ -217,14 +217,14 @@ scd2_add_new_columns(History *history)
 
 /* Changes the description alone, and resolves it anew if so. */
 SourceMap *
-scd2_map_source(History *history, Oid source, TimestampTz now)
+scd2_map_source(History *history, Oid source, TupleDesc shape, TimestampTz now)
 {
 	SourceMap *map = palloc0(sizeof(SourceMap));
 	bool added = false;
 	bool *taken;
 
 	map->relid = source;
-	map->shape = scd2_source_shape(source, &history->settings);
+	map->shape = shape;
 	map->name = get_rel_name(source);
 	map->position = palloc(sizeof(int) * (history->ncolumns + map->shape->natts));
 	taken = palloc0(sizeof(bool) * map->shape->natts);

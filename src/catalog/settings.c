@@ -20,6 +20,7 @@ typedef enum SettingType
 	SETTING_CHOICE,
 	SETTING_ZONE,
 	SETTING_INTERVAL,
+	SETTING_INTEGER,
 	SETTING_NAME /* text, of which '' is a value */
 } SettingType;
 
@@ -32,6 +33,9 @@ typedef struct Setting
 	const char *fallback; /* for a list, its one element */
 	const char *choices[4];
 } Setting;
+
+/* In place of an argno: scd2 keeps it itself, but users see it. */
+#define SHOWN (-1)
 
 #define SETTING(field, argno, type, ...)                                                 \
 	{                                                                                    \
@@ -57,7 +61,11 @@ static const Setting all_settings[] =
 	 SETTING(max_future, 17, SETTING_INTERVAL, "1 day"),
 	 SETTING(source_time_zone, 18, SETTING_ZONE, NULL),
 	 SETTING(epoch_unit, 19, SETTING_CHOICE, NULL, {"s", "ms", "us"}),
+	 SETTING(calendar, 20, SETTING_TEXT, NULL),
+	 SETTING(fiscal_year_start, 21, SETTING_INTEGER, NULL),
 	 SETTING(current_view, 22, SETTING_NAME, NULL),
+	 SETTING(layout, SHOWN, SETTING_TEXT, NULL),
+	 SETTING(surrogate, 0, SETTING_TEXT, NULL),
 	 SETTING(owner, 0, SETTING_TEXT, NULL),
 	 SETTING(added_columns, 0, SETTING_LIST, NULL),
 	 SETTING(added_at, 0, SETTING_LIST, NULL),
@@ -128,6 +136,24 @@ scd2_default_settings(void)
 	return settings;
 }
 
+void
+scd2_require_key(const Settings *settings, const char *history)
+{
+	if (settings->key == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("history \"%s\" needs a key", history),
+				errhint(
+					"Name the columns that identify an entity, such as key => '{account_code}'."));
+}
+
+int
+scd2_fiscal_year_start(const Settings *settings)
+{
+	return settings->fiscal_year_start != NULL
+			   ? pg_strtoint32(settings->fiscal_year_start)
+			   : 1;
+}
+
 /* The choice as the code spells it, in lower case. */
 char *
 scd2_setting_choice(const char *setting, const char *value)
@@ -170,6 +196,8 @@ scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
 		if (setting->type == SETTING_LIST)
 			LIST_FIELD(settings, setting) =
 				scd2_list_argument(fcinfo, setting->argno, setting->name);
+		else if (setting->type == SETTING_INTEGER)
+			set_text(settings, setting, psprintf("%d", PG_GETARG_INT32(setting->argno)));
 		else if (setting->type == SETTING_INTERVAL)
 			set_text(settings, setting,
 					 scd2_value_excerpt(INTERVALOID, PG_GETARG_DATUM(setting->argno)));

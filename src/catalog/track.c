@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
@@ -19,23 +20,12 @@
 
 #include "catalog/histories.h"
 #include "load/load.h"
+#include "read/read.h"
 
-#define CALENDAR_ARGNO 20
-#define FISCAL_YEAR_START_ARGNO 21
 #define RESET_ARGNO 23
 
 PG_FUNCTION_INFO_V1(scd2_track);
 PG_FUNCTION_INFO_V1(scd2_untrack);
-
-static void
-refuse_unsupported(FunctionCallInfo fcinfo, int argno, const char *name)
-{
-	if (!PG_ARGISNULL(argno))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("the setting %s is not supported yet", name),
-				errhint(
-					"Leave it out; months are Gregorian, and years start in January."));
-}
 
 /* Brings the settings in line with the call, and the description with the settings. */
 static void
@@ -60,11 +50,8 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 		*settings = defaults;
 	}
 	scd2_settings_from_call(settings, fcinfo);
-	if (settings->key == NIL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("history \"%s\" needs a key", history->name),
-				errhint(
-					"Name the columns that identify an entity, such as key => '{account_code}'."));
+	scd2_require_key(settings, history->name);
+	(void) scd2_calendar(settings->calendar, scd2_fiscal_year_start(settings));
 
 	/*
 	 * A setting may name a column of either; also the source's "_deleted", or
@@ -240,6 +227,22 @@ refill_untracked(const History *history, const Settings *before)
 	}
 }
 
+static void
+take_up(History *history)
+{
+	bool filled = is_filled(history);
+
+	if (filled)
+	{
+		scd2_require_layout(history->relid);
+		CommandCounterIncrement();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		scd2_require_sound(history);
+		PopActiveSnapshot();
+	}
+	scd2_take_up_table(history, filled);
+}
+
 static History *
 track_new(RangeVar *name, FunctionCallInfo fcinfo, Oid source)
 {
@@ -284,7 +287,7 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 		change_identity(history, &before);
 	scd2_add_new_columns(history);
 	if (!was_tracked)
-		scd2_take_up_table(history, is_filled(history));
+		take_up(history);
 	scd2_require_layout(relid);
 
 	scd2_note_added_columns(history, GetCurrentTimestamp());
@@ -325,8 +328,6 @@ scd2_track(PG_FUNCTION_ARGS)
 
 	scd2_require_argument(fcinfo, 0, "history");
 	scd2_require_argument(fcinfo, 2, "key");
-	refuse_unsupported(fcinfo, CALENDAR_ARGNO, "calendar");
-	refuse_unsupported(fcinfo, FISCAL_YEAR_START_ARGNO, "fiscal_year_start");
 	name = scd2_parse_relation_name(scd2_text_argument(fcinfo, 0), "history");
 
 	LockRelationOid(source, AccessShareLock);

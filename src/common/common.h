@@ -75,6 +75,8 @@ extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDes
 extern char *scd2_relation_sql(Oid relid);
 extern char *scd2_type_sql(Oid type, int32 typmod);
 extern char *scd2_instant_sql(TimestampTz instant);
+extern char *scd2_nullable_literal(const char *text);
+extern char *scd2_name_list(List *names);
 
 /* lookup.c */
 typedef struct Cursor Cursor;
@@ -90,6 +92,7 @@ extern void scd2_cursor_close(Cursor *cursor);
 /* tables.c */
 extern List *scd2_lock_tables(Oid relid);
 extern void scd2_require_visible(List *tables);
+extern List *scd2_view_sources(Oid relid);
 
 /* equality.c */
 typedef struct Equality Equality;

@@ -206,3 +206,23 @@ scd2_instant_sql(TimestampTz instant)
 {
 	return psprintf("'%s'::pg_catalog.timestamptz", scd2_instant_text(instant));
 }
+
+char *
+scd2_nullable_literal(const char *text)
+{
+	return text == NULL ? "NULL" : quote_literal_cstr(text);
+}
+
+/* "a, b", from a list of names. */
+char *
+scd2_name_list(List *names)
+{
+	StringInfoData list;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach(cell, names)
+		appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+	return list.data;
+}

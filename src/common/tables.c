@@ -104,3 +104,24 @@ scd2_require_visible(List *tables)
 	}
 	table_close(catalog, AccessShareLock);
 }
+
+/* The relations that a view names; NIL if it has been dropped. */
+List *
+scd2_view_sources(Oid relid)
+{
+	Relation view = try_relation_open(relid, AccessShareLock);
+	List *sources = NIL;
+	ListCell *cell;
+
+	if (view == NULL)
+		return NIL;
+	foreach(cell, get_view_query(view)->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && entry->relid != relid)
+			sources = lappend_oid(sources, entry->relid);
+	}
+	relation_close(view, AccessShareLock);
+	return sources;
+}

@@ -70,7 +70,7 @@ scd2_emit(Load *load, Action action, Row *row)
 	memcpy(nulls, row->nulls, sizeof(bool) * desc->natts);
 	trim_for(load, action, row->kind, nulls);
 	row->values[load->layout.ncolumns + FIELD_SERIAL] = Int64GetDatum(load->entity);
-	nulls[load->layout.ncolumns + FIELD_SERIAL] = !load->is_shared;
+	nulls[load->layout.ncolumns + FIELD_SERIAL] = !load->is_shared && !load->keeps_ids;
 	load->emitted++;
 	tuplestore_putvalues(load->actions[action], desc, row->values, nulls);
 	pfree(nulls);
@@ -132,10 +132,11 @@ statement_for(const Load *load, Action action, const char *table)
 		case ACTION_FOUND:
 		case ACTION_INSERT:
 			return psprintf("INSERT INTO %s (%s, _available_from, _available_until, _recorded_at,"
-							" _deleted) OVERRIDING SYSTEM VALUE"
+							" _deleted%s) OVERRIDING SYSTEM VALUE"
 							" SELECT %s, _scd2_at, _scd2_until, _scd2_recorded_at, " IS_TOMBSTONE
-							" FROM scd2_rows r%s",
-							table, columns, columns,
+							"%s FROM scd2_rows r%s",
+							table, columns, load->keeps_ids ? ", _version_id" : "",
+							columns, load->keeps_ids ? ", _scd2_serial" : "",
 							action == ACTION_FOUND ? " ON CONFLICT DO NOTHING" : "");
 		case ACTION_REMEMBER:
 			return psprintf("INSERT INTO %s (%s, _scd2_kind, _scd2_at)"

@@ -102,7 +102,10 @@ form_version(Writer *writer, const Row *row)
 	for (int c = 0; c < writer->load->layout.ncolumns; c++)
 		set_value(writer, heap->data[c], row->values[c], row->nulls[c]);
 	set_value(writer, heap->id,
-			  Int64GetDatum(nextval_internal(writer->load->storage->sequence, false)),
+			  Int64GetDatum(
+				  writer->load->keeps_ids
+					  ? row->serial
+					  : nextval_internal(writer->load->storage->sequence, false)),
 			  false);
 	set_value(writer, heap->from, TimestampTzGetDatum(row->at), false);
 	set_value(writer, heap->deleted, BoolGetDatum(row->kind == ROW_TOMBSTONE), false);

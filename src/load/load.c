@@ -178,12 +178,13 @@ begin_stages(Load *load)
 	load->filter = scd2_filter_begin(load);
 }
 
+/* For some of the source's columns. */
 void
-scd2_prepare_load(Load *load, Oid source)
+scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape)
 {
 	if (OidIsValid(source))
 	{
-		load->source = scd2_map_source(load->history, source, load->run.start);
+		load->source = scd2_map_source(load->history, source, shape, load->run.start);
 		load->run.notices = load->source->notices;
 		scd2_follow_source(load->history, load->source, load->dry_run);
 	}
@@ -192,6 +193,15 @@ scd2_prepare_load(Load *load, Oid source)
 	scd2_renew_snapshot();
 	scd2_describe_load(load);
 	begin_stages(load);
+}
+
+void
+scd2_prepare_load(Load *load, Oid source)
+{
+	scd2_prepare_load_of(load, source,
+						 OidIsValid(source)
+							 ? scd2_source_shape(source, &load->history->settings)
+							 : NULL);
 }
 
 /* The caller has connected to SPI, and locked the history. */

@@ -26,6 +26,7 @@ typedef enum RowKind
 	ROW_ABSENT = 'a',	 /* a mark: a complete load lacked the entity */
 	ROW_RETURN = 'b',	 /* a mark: one had it again, with an old time */
 	ROW_INVALID = 'x',	 /* a row that was set aside; also stored, in rejects */
+	ROW_DROPPED = 'i',	 /* a version that an import set aside; likewise */
 	ROW_VERSION = 'v',	 /* a row of the history */
 	ROW_TOMBSTONE = 't', /* the same, with _deleted */
 	ROW_PROBE = 'p',	 /* just a key: this entity needs looking at */
@@ -177,6 +178,7 @@ typedef struct Load
 	TimestampTz window_start; /* stored events in [start, end) give way */
 	TimestampTz window_end;
 	bool forgets_marks; /* and so do marks */
+	bool keeps_ids;		/* Load.entity is the _version_id of what is inserted */
 
 	/* What the pipeline finds. */
 	bool history_is_empty;
@@ -217,6 +219,7 @@ extern void scd2_follow_settings(Load *load, const char *on_late);
 extern void scd2_describe_load(Load *load);
 extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now);
 extern TimestampTz scd2_load_clock(void);
+extern void scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape);
 extern void scd2_prepare_load(Load *load, Oid source);
 extern void scd2_renew_snapshot(void);
 
@@ -298,6 +301,10 @@ extern bool scd2_looks_numeric(const char *text);
 extern TimestampTz scd2_stored_instant(const History *history, const char *column,
 									   TimeValue time);
 
+/* key.c */
+extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
+						  bool *nulls);
+
 /* interpret.c */
 extern const char *scd2_event_time(const History *history, Datum value,
 								   TimestampTz *result);
@@ -319,6 +326,7 @@ extern void scd2_watermark_save(const Watermark *watermark, RunState *state);
 extern bool scd2_reads_whole_entities(const Load *load);
 extern Reader *scd2_reader_begin(Load *load);
 extern void scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival);
+extern Row *scd2_convert_row(Reader *reader, TupleTableSlot *slot, Problem *problem);
 extern void scd2_take_key(Reader *reader, TupleTableSlot *slot);
 extern void scd2_read_source(Load *load);
 extern void scd2_require_rows(const Load *load, const char *consequence);
@@ -458,6 +466,8 @@ extern bool scd2_has_old_rejects(const Rejects *rejects);
 extern void scd2_raise_problem(const Load *load, const Row *row, Problem problem);
 extern void scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original,
 								Problem problem);
+extern void scd2_set_version_aside(Load *load, const Row *row, TupleTableSlot *original,
+								   Problem problem);
 extern void scd2_refuse_late(Load *load, const Row *row, TimestampTz newest);
 extern void scd2_rejects_end(Load *load);
 

@@ -184,9 +184,18 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 		columns_json(load, row, has_key(load->history, row) ? NULL : original, SELECT_KEY,
 					 NULL);
 	values[count + REJECT_ROW] = columns_json(load, row, original, SELECT_ALL, NULL);
-	values[count + REJECT_IDENTITY] =
-		columns_json(load, row, original, identity_of(load->history, row),
-					 problem.column);
+	if (kind == ROW_DROPPED)
+	{
+		nulls[load->layout.ncolumns + FIELD_AT] = true;
+		values[count + REJECT_IDENTITY] =
+			scd2_text_value(JSONBOID, psprintf("[" INT64_FORMAT ", " INT64_FORMAT "]",
+											   load->run.start,
+											   load->run.counts[OUTCOME_REJECTED]));
+	}
+	else
+		values[count + REJECT_IDENTITY] =
+			columns_json(load, row, original, identity_of(load->history, row),
+						 problem.column);
 	tuplestore_putvalues(rejects->rows, rejects->desc, values, nulls);
 
 	scd2_count(load, row, OUTCOME_REJECTED);
@@ -238,6 +247,18 @@ scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original, Proble
 	set_aside(load, row, original, ROW_INVALID, problem);
 }
 
+/* With its interval.  No load replays or supersedes it, since it is not an event. */
+void
+scd2_set_version_aside(Load *load, const Row *row, TupleTableSlot *original,
+					   Problem problem)
+{
+	if (original == NULL)
+		problem.reason =
+			psprintf("%s; this one was from %s until %s", problem.reason,
+					 scd2_instant_text(row->at), scd2_instant_text(row->until));
+	set_aside(load, row, original, ROW_DROPPED, problem);
+}
+
 void
 scd2_refuse_late(Load *load, const Row *row, TimestampTz newest)
 {
@@ -266,7 +287,8 @@ static void
 drop_superseded(Load *load, const char *table)
 {
 	const History *history = load->history;
-	char *condition = scd2_same_key_sql(history, "h", "r");
+	char *condition = psprintf("%s AND h._scd2_kind <> '%c'",
+							   scd2_same_key_sql(history, "h", "r"), ROW_DROPPED);
 
 	if (history->event_time)
 		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
@@ -291,7 +313,7 @@ store_new(Load *load, const char *table)
 	/* The source's "_deleted" has no place among the history's own columns. */
 	if (load->source->deleted != NO_COLUMN && load->history->deleted == NO_COLUMN)
 		row =
-			"CASE WHEN _scd2_kind = 'x' THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_serial = ascii('d')) END || _scd2_row";
+			"CASE WHEN _scd2_kind IN ('x', 'i') THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_serial = ascii('d')) END || _scd2_row";
 
 	scd2_register_rows("scd2_rows", load->rejects->rows, load->rejects->desc,
 					   load->context);

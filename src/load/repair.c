@@ -117,7 +117,7 @@ scd2_replay(PG_FUNCTION_ARGS)
 	Load *load = scd2_begin_load("replay", scd2_relation_argument(fcinfo, 0, "history"),
 								 InvalidOid, false);
 	Oid rejects = scd2_find_companion(load->history, COMPANION_REJECTS);
-	char *is_late = psprintf("h._scd2_kind <> '%c'", ROW_INVALID);
+	char *is_late = psprintf("h._scd2_kind IN ('%c', '%c')", ROW_LIVE, ROW_DELETE);
 
 	scd2_prepare_load(load, InvalidOid);
 	if (scd2_flag_argument(fcinfo, 1))

@@ -253,6 +253,18 @@ start_row(Reader *reader, TupleTableSlot *slot)
 	}
 }
 
+/* The row's values alone, good until the next call.  Its problem may be none. */
+Row *
+scd2_convert_row(Reader *reader, TupleTableSlot *slot, Problem *problem)
+{
+	start_row(reader, slot);
+	foreach_column(c, reader->load->converted)
+		convert(reader, c, true);
+	(void) check_key(reader);
+	*problem = reader->problem;
+	return &reader->row;
+}
+
 /* A row that has left the source.  One without a sound key never got in. */
 void
 scd2_take_key(Reader *reader, TupleTableSlot *slot)

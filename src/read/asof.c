@@ -6,35 +6,18 @@
  *
  *		_scd2_asof(history, moment, include_deleted, extend_first, time_zone, month_end)
  *
- * The query is written in terms of those arguments.  inline.c hands it to the
- * planner; the function here runs it when that has not happened.
+ * The query is written in terms of those arguments, for inline.c.
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
-#include "funcapi.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "read/read.h"
 
-PG_FUNCTION_INFO_V1(scd2_asof);
 PG_FUNCTION_INFO_V1(scd2_lacks_key);
-
-/* The relation that a reader's first argument stands for. */
-Oid
-scd2_row_type_relation(Oid type)
-{
-	Oid relid = get_typ_typrelid(type);
-
-	if (!OidIsValid(relid) || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("type %s is not the row type of a history", format_type_be(type)),
-				errhint(
-					"Readers take the history as a null of its type: NULL::accounts_history."));
-	return relid;
-}
 
 /* _scd2_lacks_key(relation): the planner drops this call unless extend_first is true. */
 Datum
@@ -70,20 +53,20 @@ first_version_test(History *history)
 
 /* With constant flags this folds to the predicate that one would write by hand. */
 char *
-scd2_asof_query(Oid row_type, Oid moment_type, bool month_end)
+scd2_asof_query(const FuncExpr *call)
 {
-	History *history = scd2_describe_table(scd2_row_type_relation(row_type));
-	bool is_tracked = scd2_read_marker(history->relid, &history->settings);
+	History *history = scd2_describe_readable(call);
+	const Const *flag = llast(call->args);
+	bool is_day = IsA(flag, Const) && !DatumGetBool(flag->constvalue);
 	char *is_first = first_version_test(history);
 	char *instant = "$2";
 	StringInfoData sql;
 
-	scd2_require_validity(history->relid);
-	if (moment_type != TIMESTAMPTZOID || month_end)
-		instant = psprintf("%s($2, %s, $5, %s)", scd2_function_name("_scd2_moment"),
-						   month_end ? "true" : "false",
-						   is_tracked ? quote_literal_cstr(history->settings.time_zone)
-									  : "NULL");
+	if (exprType(lsecond(call->args)) != TIMESTAMPTZOID || !is_day)
+		instant =
+			psprintf("%s($2, $6, $5, %s, %s)", scd2_function_name("_scd2_moment"),
+					 scd2_nullable_literal(history->settings.time_zone),
+					 scd2_nullable_literal(is_day ? NULL : history->settings.calendar));
 
 	initStringInfo(&sql);
 	appendStringInfo(&sql,
@@ -103,22 +86,4 @@ scd2_asof_query(Oid row_type, Oid moment_type, bool month_end)
 	if (scd2_has_control_column(history->relid, DELETED_COLUMN))
 		appendStringInfoString(&sql, " AND ($3 OR h._deleted IS NOT TRUE)");
 	return sql.data;
-}
-
-Datum
-scd2_asof(PG_FUNCTION_ARGS)
-{
-	ParamListInfo params = makeParamList(ASOF_ARGUMENTS);
-
-	for (int i = 0; i < ASOF_ARGUMENTS; i++)
-		params->params[i] =
-			(ParamExternData){PG_GETARG_DATUM(i), PG_ARGISNULL(i), PARAM_FLAG_CONST,
-							  get_fn_expr_argtype(fcinfo->flinfo, i)};
-
-	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	scd2_return_query(fcinfo,
-					  scd2_asof_query(params->params[0].ptype, params->params[1].ptype,
-									  scd2_flag_argument(fcinfo, 5)),
-					  params);
-	return (Datum) 0;
 }

@@ -1,57 +1,67 @@
 /*
  * changes.c
- *	  scd2_changed_fields: compares each version with the live one before it.
+ *	  scd2_changed_fields and scd2_change_counts: compare each version with the live
+ *	  one before it.
  *
- * One pass over the history in the order of its index, holding one version.
+ * In an adopted history a deletion may be a mere gap.  It is reported as a change
+ * of _deleted all the same, with the version that ended.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
-#include "utils/typcache.h"
+#include "utils/memutils.h"
 
 #include "read/read.h"
 
 PG_FUNCTION_INFO_V1(scd2_changed_fields);
+PG_FUNCTION_INFO_V1(scd2_change_counts);
 
-/* A column of the history, by its place in the row type. */
-typedef struct Field
-{
-	const char *name;
-	int index;
-	Oid type;
-	Equality *equality;
-} Field;
+typedef struct Comparison Comparison;
 
-typedef struct Comparison
+typedef struct Change
 {
+	int number; /* of the field */
+	TimestampTz at;
+	NullableDatum old_value;
+	NullableDatum new_value;
+	bool is_gap; /* it belongs to the version before the one in hand */
+} Change;
+
+typedef struct Tally
+{
+	int64 changes;
+	int64 entities;
+	int64 last_entity;
+} Tally;
+
+struct Comparison
+{
+	Walk walk; /* first, so that its callbacks can find the rest */
 	FunctionCallInfo fcinfo;
 	pg_tz *zone;
 	TimestampTz since;
-	List *key; /* of Field */
-	List *fields;
-	Field *from;
-	Field *deleted;
+	TimestampTz last;
+	int deleted;   /* the number of the field _deleted, or NAME_UNKNOWN */
+	bool has_live; /* Walk.kept has a live version of this entity */
+	bool shows_gaps;
+	void (*report)(Comparison *comparison, const Change *change);
 
-	TupleTableSlot *current;
-	TupleTableSlot
-		*previous;	  /* the entity's last live version, else its first tombstone */
-	bool was_deleted; /* the version just before was a tombstone */
-} Comparison;
+	/* For scd2_changed_fields. */
+	Datum previous_row; /* kept only if it shows gaps */
 
-static Field *
-make_field(const History *history, TupleDesc desc, const char *name)
-{
-	Field *field = palloc(sizeof(Field));
-	Form_pg_attribute column = TupleDescAttr(desc, get_attnum(history->relid, name) - 1);
-
-	*field = (Field){name, column->attnum - 1, getBaseType(column->atttypid),
-					 scd2_equality(column->atttypid, column->attcollation)};
-	return field;
-}
+	/* For scd2_change_counts. */
+	MemoryContext context;
+	Calendar calendar;
+	PeriodUnit unit;
+	Periods *periods; /* NULL until the first change */
+	List *
+		tallies[2]; /* for periods 0, 1 ... and -1, -2 ...: NULL, or one for each field */
+};
 
 static List *
 field_names(const History *history, FunctionCallInfo fcinfo)
@@ -61,11 +71,7 @@ field_names(const History *history, FunctionCallInfo fcinfo)
 	ListCell *cell;
 
 	if (PG_ARGISNULL(1))
-	{
-		foreach_column(c, history->tracked)
-			names = lappend(names, history->columns[c].name);
-		return names;
-	}
+		return scd2_tracked_names(history);
 
 	foreach(cell, scd2_list_argument(fcinfo, 1, "fields"))
 	{
@@ -85,138 +91,255 @@ field_names(const History *history, FunctionCallInfo fcinfo)
 }
 
 static bool
-is_unchanged(const Comparison *comparison, const Field *field)
+is_asked(const Comparison *comparison, TimestampTz at)
 {
-	const TupleTableSlot *before = comparison->previous;
-	const TupleTableSlot *after = comparison->current;
-
-	return scd2_values_equal(field->equality, before->tts_values[field->index],
-							 before->tts_isnull[field->index],
-							 after->tts_values[field->index],
-							 after->tts_isnull[field->index]);
+	return at >= comparison->since && at <= comparison->last && at != DT_NOEND;
 }
 
-static bool
-is_same_entity(const Comparison *comparison)
+static void
+report_deleted(Comparison *comparison, int number, TimestampTz at, bool is_deleted,
+			   bool is_gap)
 {
-	ListCell *cell;
+	if (is_asked(comparison, at))
+		comparison->report(comparison, &(Change){number,
+												 at,
+												 {BoolGetDatum(!is_deleted)},
+												 {BoolGetDatum(is_deleted)},
+												 is_gap});
+}
 
-	if (TTS_EMPTY(comparison->previous))
-		return false;
-	foreach(cell, comparison->key)
+static void
+compare_deleted(Comparison *comparison)
+{
+	const Walk *walk = &comparison->walk;
+	bool was_deleted = walk->previous.deleted;
+
+	if (comparison->shows_gaps && !was_deleted &&
+		walk->previous.until < walk->version.from)
 	{
-		if (!is_unchanged(comparison, lfirst(cell)))
-			return false;
+		report_deleted(comparison, comparison->deleted, walk->previous.until, true, true);
+		was_deleted = true;
 	}
-	return true;
-}
-
-static bool
-is_tombstone(const Comparison *comparison, const TupleTableSlot *version)
-{
-	return DatumGetBool(version->tts_values[comparison->deleted->index]);
+	if (walk->version.deleted != was_deleted)
+		report_deleted(comparison, comparison->deleted, walk->version.from, !was_deleted,
+					   false);
 }
 
 static void
-return_change(const Comparison *comparison, const Field *field, Datum version,
-			  Datum old_value, bool was_null)
+compare_version(Walk *walk)
 {
-	const TupleTableSlot *current = comparison->current;
-	Datum from = current->tts_values[comparison->from->index];
-	Datum values[6] = {from,
-					   DateADTGetDatum(
-						   scd2_day_of(DatumGetTimestampTz(from), comparison->zone)),
-					   CStringGetTextDatum(field->name), [5] = version};
-	bool nulls[6] = {[3] = was_null, [4] = current->tts_isnull[field->index]};
-
-	if (!nulls[3])
-		values[3] = CStringGetTextDatum(scd2_value_text(field->type, old_value));
-	if (!nulls[4])
-		values[4] = CStringGetTextDatum(
-			scd2_value_text(field->type, current->tts_values[field->index]));
-	scd2_return_row(comparison->fcinfo, values, nulls);
-}
-
-static void
-return_changes(const Comparison *comparison, Datum version)
-{
-	const TupleTableSlot *previous = comparison->previous;
-	bool is_deleted = is_tombstone(comparison, comparison->current);
+	Comparison *comparison = (Comparison *) walk;
+	bool compares = !walk->is_first && comparison->has_live && !walk->version.deleted &&
+					is_asked(comparison, walk->version.from);
 	ListCell *cell;
 
-	foreach(cell, comparison->fields)
+	foreach(cell, walk->fields)
 	{
 		const Field *field = lfirst(cell);
+		int i = field->position;
 
-		if (field->index == comparison->deleted->index)
+		if (foreach_current_index(cell) == comparison->deleted)
 		{
-			if (is_deleted != comparison->was_deleted)
-				return_change(comparison, field, version,
-							  BoolGetDatum(comparison->was_deleted), false);
+			if (!walk->is_first)
+				compare_deleted(comparison);
 		}
-		else if (!is_deleted && !is_tombstone(comparison, previous) &&
-				 !is_unchanged(comparison, field))
-			return_change(comparison, field, version, previous->tts_values[field->index],
-						  previous->tts_isnull[field->index]);
+		else if (compares && scd2_walk_differs(walk, &walk->kept, field))
+			comparison->report(comparison,
+							   &(Change){foreach_current_index(cell),
+										 walk->version.from,
+										 {walk->kept.values[i], walk->kept.nulls[i]},
+										 {walk->row->tts_values[i],
+										  walk->row->tts_isnull[i]}});
+	}
+
+	comparison->has_live =
+		!walk->version.deleted || (comparison->has_live && !walk->is_first);
+	if (walk->version.deleted)
+		return;
+	scd2_walk_keep(walk);
+	if (comparison->shows_gaps && walk->row->tts_nvalid > walk->extra)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(walk->kept.context);
+
+		comparison->previous_row =
+			datumCopy(walk->row->tts_values[walk->extra], false, -1);
+		MemoryContextSwitchTo(caller);
 	}
 }
 
 static void
-take_version(TupleTableSlot *slot, void *arg)
+report_closed_end(Walk *walk)
 {
-	Comparison *comparison = arg;
-	TupleTableSlot *current = comparison->current;
-	bool same_entity;
+	Comparison *comparison = (Comparison *) walk;
 
-	ExecStoreHeapTupleDatum(slot->tts_values[0], current);
-	same_entity = is_same_entity(comparison);
-	if (same_entity && DatumGetTimestampTz(current->tts_values[comparison->from->index]) >=
-						   comparison->since)
-		return_changes(comparison, slot->tts_values[0]);
+	if (!walk->version.deleted)
+		report_deleted(comparison, comparison->deleted, walk->version.until, true, true);
+}
 
-	comparison->was_deleted = is_tombstone(comparison, current);
-	if (!same_entity || !comparison->was_deleted)
-		ExecCopySlot(comparison->previous, current);
+/* first_day, last_day and time_zone are the arguments from "argno" on. */
+static History *
+begin(Comparison *comparison, FunctionCallInfo fcinfo, int argno)
+{
+	History *history = scd2_describe_keyed(
+		scd2_row_type_relation(get_fn_expr_argtype(fcinfo->flinfo, 0)));
+	List *names = field_names(history, fcinfo);
+	pg_tz *zone = scd2_business_zone(scd2_text_argument(fcinfo, argno + 2),
+									 history->settings.time_zone);
+
+	*comparison =
+		(Comparison){.fcinfo = fcinfo,
+					 .zone = zone,
+					 .since = PG_ARGISNULL(argno)
+								  ? DT_NOBEGIN
+								  : scd2_day_start(PG_GETARG_DATEADT(argno), zone),
+					 .last = PG_ARGISNULL(argno + 1)
+								 ? DT_NOEND
+								 : scd2_day_end(PG_GETARG_DATEADT(argno + 1), zone),
+					 .deleted = scd2_exact_name(DELETED_COLUMN, names),
+					 .context = CurrentMemoryContext};
+	comparison->shows_gaps =
+		comparison->deleted != NAME_UNKNOWN && scd2_is_adopted(history);
+
+	scd2_walk_init(&comparison->walk, history, names);
+	comparison->walk.visit = compare_version;
+	comparison->walk.after_entity = comparison->shows_gaps ? report_closed_end : NULL;
+	InitMaterializedSRF(fcinfo, 0);
+	return history;
+}
+
+static void
+run(Comparison *comparison, const char *extra)
+{
+	scd2_walk(&comparison->walk, extra,
+			  comparison->last == DT_NOEND
+				  ? "true"
+				  : psprintf("h._available_from OPERATOR(pg_catalog.<=) %s",
+							 scd2_instant_sql(comparison->last)),
+			  NULL);
+}
+
+static void
+return_change(Comparison *comparison, const Change *change)
+{
+	const Walk *walk = &comparison->walk;
+	const Field *field = list_nth(walk->fields, change->number);
+	Datum values[6] = {TimestampTzGetDatum(change->at),
+					   DateADTGetDatum(scd2_day_of(change->at, comparison->zone)),
+					   CStringGetTextDatum(field->name),
+					   [5] = change->is_gap ? comparison->previous_row
+											: walk->row->tts_values[walk->extra]};
+	bool nulls[6] = {[3] = change->old_value.isnull, [4] = change->new_value.isnull};
+
+	if (!nulls[3])
+		values[3] =
+			CStringGetTextDatum(scd2_value_text(field->type, change->old_value.value));
+	if (!nulls[4])
+		values[4] =
+			CStringGetTextDatum(scd2_value_text(field->type, change->new_value.value));
+	scd2_return_row(comparison->fcinfo, values, nulls);
 }
 
 Datum
 scd2_changed_fields(PG_FUNCTION_ARGS)
 {
-	Oid row_type = get_fn_expr_argtype(fcinfo->flinfo, 0);
-	History *history = scd2_describe_history(scd2_row_type_relation(row_type));
-	TupleDesc desc = lookup_rowtype_tupdesc_copy(row_type, -1);
-	char *zone = scd2_text_argument(fcinfo, 4);
-	Comparison comparison = {.fcinfo = fcinfo};
-	TimestampTz last;
-	ListCell *cell;
-	int level;
+	Comparison comparison;
+	History *history = begin(&comparison, fcinfo, 2);
+	int level = scd2_pin_output();
 
-	scd2_require_layout(history->relid);
-	scd2_resolve_settings(history);
-	comparison.zone = zone != NULL ? scd2_zone(zone) : history->zone;
-	comparison.since = PG_ARGISNULL(2)
-						   ? DT_NOBEGIN
-						   : scd2_day_start(PG_GETARG_DATEADT(2), comparison.zone);
-	last =
-		PG_ARGISNULL(3) ? DT_NOEND : scd2_day_end(PG_GETARG_DATEADT(3), comparison.zone);
-
-	foreach(cell, history->settings.key)
-		comparison.key = lappend(comparison.key, make_field(history, desc, lfirst(cell)));
-	foreach(cell, field_names(history, fcinfo))
-		comparison.fields =
-			lappend(comparison.fields, make_field(history, desc, lfirst(cell)));
-	comparison.from = make_field(history, desc, FROM_COLUMN);
-	comparison.deleted = make_field(history, desc, DELETED_COLUMN);
-	comparison.current = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-	comparison.previous = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-
-	InitMaterializedSRF(fcinfo, 0);
-	level = scd2_pin_output();
-	scd2_scan(psprintf("SELECT h.*::%s FROM %s h WHERE h._available_from OPERATOR(pg_catalog.<=) %s"
-					   " ORDER BY %s, h._available_from",
-					   scd2_type_sql(row_type, -1), history->sql, scd2_instant_sql(last),
-					   scd2_column_list(history, history->key, "h.")),
-			  NULL, take_version, &comparison);
+	comparison.report = return_change;
+	run(&comparison, psprintf("h.*::%s", history->sql));
 	scd2_unpin(level);
+	return (Datum) 0;
+}
+
+static Tally *
+tallies_of(Comparison *comparison, int period)
+{
+	List **side = &comparison->tallies[period < 0];
+	int index = period < 0 ? -1 - period : period;
+	ListCell *cell;
+
+	while (list_length(*side) <= index)
+		*side = lappend(*side, NULL);
+	cell = list_nth_cell(*side, index);
+	if (lfirst(cell) == NULL)
+		lfirst(cell) = palloc0(sizeof(Tally) * list_length(comparison->walk.fields));
+	return lfirst(cell);
+}
+
+static void
+count_change(Comparison *comparison, const Change *change)
+{
+	MemoryContext caller = MemoryContextSwitchTo(comparison->context);
+	Tally *tally;
+
+	if (comparison->periods == NULL)
+		comparison->periods =
+			scd2_periods_from(&comparison->calendar, comparison->unit, comparison->zone,
+							  scd2_day_of(change->at, comparison->zone));
+	tally =
+		tallies_of(comparison, scd2_period_of_instant(comparison->periods, change->at)) +
+		change->number;
+	MemoryContextSwitchTo(caller);
+
+	tally->changes++;
+	tally->entities += tally->last_entity != comparison->walk.entities;
+	tally->last_entity = comparison->walk.entities;
+}
+
+static void
+return_counts(const Comparison *comparison, int number, const Tally *tallies)
+{
+	const Period *period = scd2_period(comparison->periods, number);
+	ListCell *cell;
+
+	foreach(cell, comparison->walk.fields)
+	{
+		const Tally *tally = &tallies[foreach_current_index(cell)];
+		Datum values[5] = {DateADTGetDatum(period->first_day),
+						   DateADTGetDatum(period->last_day), 0,
+						   Int64GetDatum(tally->changes), Int64GetDatum(tally->entities)};
+		bool nulls[5] = {false};
+
+		if (tally->changes == 0)
+			continue;
+		values[2] = CStringGetTextDatum(((Field *) lfirst(cell))->name);
+		scd2_return_row(comparison->fcinfo, values, nulls);
+		pfree(DatumGetPointer(values[2]));
+	}
+}
+
+Datum
+scd2_change_counts(PG_FUNCTION_ARGS)
+{
+	Comparison comparison;
+	History *history = begin(&comparison, fcinfo, 3);
+	List **tallies = comparison.tallies;
+
+	comparison.report = count_change;
+	comparison.unit =
+		PG_ARGISNULL(2) ? UNIT_MONTH : scd2_period_unit(scd2_text_argument(fcinfo, 2));
+	comparison.calendar = scd2_calendar(history->settings.calendar,
+										scd2_fiscal_year_start(&history->settings));
+
+	/* Days that are given are held to the limit before anything is read. */
+	if (!TIMESTAMP_NOT_FINITE(comparison.since) &&
+		!TIMESTAMP_NOT_FINITE(comparison.last) && comparison.since <= comparison.last)
+	{
+		comparison.periods = scd2_periods_from(&comparison.calendar, comparison.unit,
+											   comparison.zone, PG_GETARG_DATEADT(3));
+		(void) scd2_period_of_day(comparison.periods, PG_GETARG_DATEADT(4));
+	}
+	run(&comparison, NULL);
+
+	for (int number = -list_length(tallies[1]); number < list_length(tallies[0]);
+		 number++)
+	{
+		const Tally *found =
+			list_nth(tallies[number < 0], number < 0 ? -1 - number : number);
+
+		if (found != NULL)
+			return_counts(&comparison, number, found);
+	}
 	return (Datum) 0;
 }

@@ -1,19 +1,29 @@
 /*
  * inline.c
- *	  Makes scd2_asof and scd2_month_end_snapshot transparent to the planner.
+ *	  Makes scd2_asof, scd2_month_end_snapshot and scd2_snapshots transparent to
+ *	  the planner, and runs them where they cannot be.
  *
- * The planner inlines a SQL function, but no SQL body can name a table that its
- * argument's type picks.  So when the server parses a wrapper's body, a hook
- * puts the query for that table in its place.  The wrappers' support function
- * does nothing, but calling it loads this library just before then.
+ * Each is a SQL wrapper around a C function, whose query is written in terms of
+ * that function's arguments.  The planner inlines a SQL function, but no SQL body
+ * can name a table that its argument's type picks.  So when the planner parses a
+ * wrapper's body, a hook puts the query in its place.  The planner calls the
+ * wrappers' support function just before then, which also loads this library.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "parser/analyze.h"
 #include "parser/parse_param.h"
-#include "rewrite/rewriteManip.h"
 #include "tcop/tcopprot.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "read/read.h"
@@ -21,35 +31,105 @@
 /* Starts the wrappers' bodies, so that every other query costs one comparison. */
 #define BODY_TAG "/* scd2: inlined */"
 
+/* A statement is warned after so many calls, or a few that return so many rows. */
+#define MANY_CALLS 100
+#define FEW_CALLS 3
+#define MANY_ROWS 100000
+
 PG_FUNCTION_INFO_V1(scd2_support);
+PG_FUNCTION_INFO_V1(scd2_run_reader);
+
+typedef char *(*QueryBuilder)(const FuncExpr *call);
+
+static const struct
+{
+	const char *function;
+	int arguments;
+	QueryBuilder build;
+} readers[] = {{"_scd2_asof", 6, scd2_asof_query},
+			   {"_scd2_snapshots", 7, scd2_snapshots_query}};
 
 static post_parse_analyze_hook_type previous_hook;
+
+/* The next wrapper's body is parsed to be inlined, not to be run. */
+static bool is_inlining = false;
+
+/* The relation that a reader's first argument stands for. */
+Oid
+scd2_row_type_relation(Oid type)
+{
+	Oid relid = get_typ_typrelid(type);
+
+	if (!OidIsValid(relid) || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("type %s is not the row type of a history", format_type_be(type)),
+				errhint(
+					"Readers take the history as a null of its type: NULL::accounts_history."));
+	return relid;
+}
+
+/* Any relation with a validity.  One without settings has neither key nor time_zone. */
+History *
+scd2_describe_readable(const FuncExpr *call)
+{
+	History *history =
+		scd2_describe_table(scd2_row_type_relation(exprType(linitial(call->args))));
+
+	if (!scd2_read_marker(history->relid, &history->settings))
+		history->settings.time_zone = NULL;
+	scd2_require_validity(history->relid);
+	return history;
+}
+
+/* NULL if it is no call of a reader's C function. */
+static QueryBuilder
+builder_for(const Node *node)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+
+	for (size_t i = 0; node != NULL && IsA(node, FuncExpr) && i < lengthof(readers); i++)
+	{
+		if (list_length(call->args) == readers[i].arguments &&
+			strcmp(get_func_name(call->funcid), readers[i].function) == 0 &&
+			get_func_namespace(call->funcid) == scd2_schema())
+			return readers[i].build;
+	}
+	return NULL;
+}
+
+/* The planner's own conditions.  A wrong yes costs only the warning in scd2_run_reader. */
+static bool
+can_inline(const PlannerInfo *root, const FuncExpr *call)
+{
+	ListCell *cell;
+
+	if (root == NULL || root->parse == NULL ||
+		contain_volatile_functions((Node *) call->args) ||
+		contain_subplans((Node *) call->args))
+		return false;
+	foreach(cell, root->parse->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+		const Node *function =
+			entry->rtekind == RTE_FUNCTION && list_length(entry->functions) == 1
+				? linitial_node(RangeTblFunction, entry->functions)->funcexpr
+				: NULL;
+
+		if (function != NULL && !entry->funcordinality && IsA(function, FuncExpr) &&
+			((const FuncExpr *) function)->funcid == call->funcid)
+			return true;
+	}
+	return false;
+}
 
 Datum
 scd2_support(PG_FUNCTION_ARGS)
 {
+	SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestSimplify))
+		is_inlining = can_inline(request->root, request->fcall);
 	PG_RETURN_POINTER(NULL);
-}
-
-/* The call, if the query is SELECT * FROM _scd2_asof(...). */
-static FuncExpr *
-reader_call(const Query *query)
-{
-	RangeTblEntry *entry =
-		list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
-	Node *call;
-
-	if (query->commandType != CMD_SELECT || entry == NULL ||
-		entry->rtekind != RTE_FUNCTION)
-		return NULL;
-	call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
-	if (!IsA(call, FuncExpr) ||
-		list_length(((FuncExpr *) call)->args) != ASOF_ARGUMENTS ||
-		strcmp(get_func_name(((FuncExpr *) call)->funcid), ASOF_FUNCTION) != 0 ||
-		get_func_namespace(((FuncExpr *) call)->funcid) != scd2_schema() ||
-		!IsA(llast(((FuncExpr *) call)->args), Const))
-		return NULL;
-	return (FuncExpr *) call;
 }
 
 /* Resolves $n to the call's nth argument, a parameter of the wrapper or a constant. */
@@ -59,16 +139,27 @@ call_argument(ParseState *state, ParamRef *reference)
 	return copyObject(list_nth(state->p_ref_hook_state, reference->number - 1));
 }
 
+/* If the query is SELECT * FROM a reader's C function. */
 static void
-replace_body(Query *query, const FuncExpr *call)
+replace_body(Query *query)
 {
-	ParseState *state = make_parsestate(NULL);
+	RangeTblEntry *entry =
+		list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
+	QueryBuilder build;
+	ParseState *state;
+	Node *call;
 
-	state->p_sourcetext =
-		scd2_asof_query(exprType(linitial(call->args)), exprType(lsecond(call->args)),
-						DatumGetBool(llast_node(Const, call->args)->constvalue));
+	if (query->commandType != CMD_SELECT || entry == NULL ||
+		entry->rtekind != RTE_FUNCTION)
+		return;
+	call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+	if ((build = builder_for(call)) == NULL)
+		return;
+
+	state = make_parsestate(NULL);
+	state->p_sourcetext = build((FuncExpr *) call);
 	state->p_paramref_hook = call_argument;
-	state->p_ref_hook_state = call->args;
+	state->p_ref_hook_state = ((FuncExpr *) call)->args;
 	*query =
 		*transformTopLevelStmt(state, linitial_node(RawStmt,
 													pg_parse_query(state->p_sourcetext)));
@@ -78,15 +169,15 @@ replace_body(Query *query, const FuncExpr *call)
 static void
 analyze_hook(ParseState *state, Query *query, JumbleState *jumble)
 {
-	FuncExpr *call;
-
 	if (previous_hook != NULL)
 		previous_hook(state, query, jumble);
 
-	if (state->p_sourcetext != NULL &&
-		strncmp(state->p_sourcetext, BODY_TAG, sizeof(BODY_TAG) - 1) == 0 &&
-		(call = reader_call(query)) != NULL)
-		replace_body(query, call);
+	if (is_inlining && state->p_sourcetext != NULL &&
+		strncmp(state->p_sourcetext, BODY_TAG, sizeof(BODY_TAG) - 1) == 0)
+	{
+		is_inlining = false;
+		replace_body(query);
+	}
 }
 
 void
@@ -94,4 +185,56 @@ scd2_install_inlining(void)
 {
 	previous_hook = post_parse_analyze_hook;
 	post_parse_analyze_hook = analyze_hook;
+}
+
+/* Each call of a wrapper has an executor of its own, so calls are counted by statement. */
+static void
+count_call(Oid row_type, int64 returned)
+{
+	static TimestampTz statement = 0;
+	static int64 calls;
+	static int64 rows;
+	static bool is_warned;
+
+	if (statement != GetCurrentStatementStartTimestamp())
+	{
+		statement = GetCurrentStatementStartTimestamp();
+		calls = rows = 0;
+		is_warned = false;
+	}
+	calls++;
+	rows += returned;
+	if (is_warned || (calls < MANY_CALLS && (calls < FEW_CALLS || rows < MANY_ROWS)))
+		return;
+
+	is_warned = true;
+	ereport(WARNING,
+			errmsg("this statement reads all of history \"%s\" again and again",
+				   get_rel_name(get_typ_typrelid(row_type))),
+			errdetail(
+				"The planner cannot see into a reader that has a sub-select or a volatile function among its arguments, is used WITH ORDINALITY, or stands outside FROM."),
+			errhint(
+				"Compute the argument as a column first, or join the history on scd2_valid_at()."),
+			errhidecontext(true));
+}
+
+/* _scd2_asof and _scd2_snapshots, when their wrapper has not been inlined. */
+Datum
+scd2_run_reader(PG_FUNCTION_ARGS)
+{
+	QueryBuilder build = builder_for(fcinfo->flinfo->fn_expr);
+	ParamListInfo params = makeParamList(PG_NARGS());
+
+	if (build == NULL)
+		elog(ERROR, "could not tell which reader was called");
+	for (int i = 0; i < PG_NARGS(); i++)
+		params->params[i] =
+			(ParamExternData){PG_GETARG_DATUM(i), PG_ARGISNULL(i), PARAM_FLAG_CONST,
+							  get_fn_expr_argtype(fcinfo->flinfo, i)};
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	scd2_return_query(fcinfo, build((FuncExpr *) fcinfo->flinfo->fn_expr), params);
+	count_call(params->params[0].ptype,
+			   tuplestore_tuple_count(((ReturnSetInfo *) fcinfo->resultinfo)->setResult));
+	return (Datum) 0;
 }

@@ -1,21 +1,78 @@
 /*
  * read.h
- *	  The functions that read a history.  They take its row type, and run as the
- *	  caller, so rights and row security hold as for any query.
+ *	  The functions that read a history.  They run as the caller, so rights and row
+ *	  security hold as for any query.
  */
 #ifndef SCD2_READ_H
 #define SCD2_READ_H
 
 #include "catalog/histories.h"
 
-/* asof.c */
-#define ASOF_FUNCTION "_scd2_asof"
-#define ASOF_ARGUMENTS 6
-
-extern Oid scd2_row_type_relation(Oid type);
-extern char *scd2_asof_query(Oid row_type, Oid moment_type, bool month_end);
-
 /* inline.c */
+extern Oid scd2_row_type_relation(Oid type);
+extern History *scd2_describe_readable(const FuncExpr *call);
 extern void scd2_install_inlining(void);
+
+/* asof.c */
+extern char *scd2_asof_query(const FuncExpr *call);
+
+/* snapshots.c */
+extern char *scd2_snapshots_query(const FuncExpr *call);
+
+/* walk.c */
+typedef struct Field
+{
+	const char *name;
+	int position; /* in Walk.row, and in Values */
+	Oid type;
+	Equality *equality;
+	int16 length;
+	bool by_value;
+} Field;
+
+typedef struct Values
+{
+	Datum *values;
+	bool *nulls;
+	MemoryContext context;
+} Values;
+
+typedef struct Span
+{
+	TimestampTz from;
+	TimestampTz until;
+	bool deleted;
+} Span;
+
+typedef struct Walk
+{
+	const History *history;
+	List *key;	  /* of Field */
+	List *fields; /* of Field */
+	int extra;	  /* the position of the extra expression */
+
+	/* The caller's.  They may leak, and must not write. */
+	void (*visit)(struct Walk *walk);
+	void (*after_entity)(struct Walk *walk); /* optional; "row" is not its to read */
+
+	TupleTableSlot *row;
+	Span version;
+	Span previous; /* unless it is the entity's first */
+	bool is_first;
+	int64 entities; /* so far */
+	Values entity;	/* its key */
+	Values kept;	/* the fields, as of scd2_walk_keep */
+} Walk;
+
+extern History *scd2_describe_keyed(Oid relid);
+extern void scd2_walk_init(Walk *walk, const History *history, List *fields);
+extern void scd2_walk(Walk *walk, const char *extra, const char *condition,
+					  ParamListInfo params);
+extern void scd2_walk_keep(Walk *walk);
+extern bool scd2_walk_differs(const Walk *walk, const Values *values, const Field *field);
+extern Datum scd2_walk_key(const Walk *walk);
+
+/* check.c */
+extern void scd2_require_sound(const History *history);
 
 #endif

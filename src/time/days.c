@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/datetime.h"
 #include "utils/fmgrprotos.h"
 
@@ -91,16 +92,9 @@ scd2_date_part(Timestamp wall_clock)
 }
 
 DateADT
-scd2_last_day_of_month(DateADT day)
+scd2_today(pg_tz *zone)
 {
-	int year;
-	int month;
-	int day_of_month;
-
-	if (DATE_NOT_FINITE(day))
-		return day;
-	j2date(day + POSTGRES_EPOCH_JDATE, &year, &month, &day_of_month);
-	return day - day_of_month + day_tab[isleap(year)][month - 1];
+	return scd2_day_of(GetCurrentTransactionStartTimestamp(), zone);
 }
 
 /* Resolves a skipped or repeated time as AT TIME ZONE does. */

@@ -46,11 +46,11 @@ read_moment(Oid type, Datum value, MomentRole role)
 
 /*
  * call_zone is the call's time_zone argument and business_zone the history's
- * setting.  Either may be NULL.
+ * setting.  Either may be NULL.  The calendar counts only for a month.
  */
 static TimestampTz
 resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
-		const char *business_zone)
+		const char *business_zone, const Calendar *calendar)
 {
 	TimeValue time = read_moment(type, value, role);
 	pg_tz *zone;
@@ -59,13 +59,7 @@ resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
 	if (time.shape == SHAPE_INSTANT && role != MOMENT_MONTH)
 		return time.value;
 
-	if (call_zone == NULL && business_zone == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("this moment needs a time zone"),
-				errdetail(
-					"The relation is not a tracked history, so it has no business time zone."),
-				errhint("Pass time_zone, such as time_zone => 'America/Sao_Paulo'."));
-	zone = scd2_zone(call_zone != NULL ? call_zone : business_zone);
+	zone = scd2_business_zone(call_zone, business_zone);
 
 	if (time.shape == SHAPE_WALL_CLOCK && role != MOMENT_MONTH)
 	{
@@ -84,31 +78,36 @@ resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
 									  : scd2_date_part(time.value);
 	if (role == MOMENT_BOUND)
 		return scd2_day_start(day, zone);
-	return scd2_day_end(role == MOMENT_MONTH ? scd2_last_day_of_month(day) : day, zone);
+	return scd2_day_end(role == MOMENT_MONTH
+							? scd2_period_of(calendar, UNIT_MONTH, day).last
+							: day,
+						zone);
 }
 
-/* The argument must not be NULL. */
+/* The argument must not be NULL, nor the role MOMENT_MONTH. */
 TimestampTz
 scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentRole role,
 					 const char *business_zone)
 {
 	return resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
-				   PG_GETARG_DATUM(argno), role, NULL, business_zone);
+				   PG_GETARG_DATUM(argno), role, NULL, business_zone, NULL);
 }
 
 /*
- * _scd2_moment(moment, month_end, call_zone, business_zone), which the readers'
- * queries call.
+ * _scd2_moment(moment, month_end, call_zone, business_zone, calendar), which the
+ * readers' queries call.
  */
 Datum
 scd2_resolve_moment(PG_FUNCTION_ARGS)
 {
+	Calendar calendar = scd2_calendar(scd2_text_argument(fcinfo, 4), 1);
+
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	PG_RETURN_TIMESTAMPTZ(
 		resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0)), PG_GETARG_DATUM(0),
 				scd2_flag_argument(fcinfo, 1) ? MOMENT_MONTH : MOMENT_AT,
-				scd2_text_argument(fcinfo, 2), scd2_text_argument(fcinfo, 3)));
+				scd2_text_argument(fcinfo, 2), scd2_text_argument(fcinfo, 3), &calendar));
 }
 
 /* _scd2_check_zone(time_zone): true, unless it names no zone. */

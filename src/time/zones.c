@@ -57,6 +57,9 @@ hint_at_zone(const char *name)
 {
 	const char *nearest;
 
+	if (strstr(name, " Time") != NULL)
+		return errhint(
+			"Use an IANA name, or a Windows name such as \"Eastern Standard Time\", which covers summer too.");
 	if (has_digit(name))
 		return errhint(
 			"Use an IANA name such as \"America/Sao_Paulo\". An offset knows no daylight saving time, and PostgreSQL reads its sign reversed.");
@@ -69,8 +72,8 @@ hint_at_zone(const char *name)
 	return errhint("Use an IANA name such as \"America/Sao_Paulo\", not an abbreviation.");
 }
 
-pg_tz *
-scd2_zone(const char *name)
+static pg_tz *
+find_zone(const char *name)
 {
 	pg_tz *zone = NULL;
 
@@ -79,10 +82,46 @@ scd2_zone(const char *name)
 		(!has_digit(name) || scd2_match_name(name, zone_names()) != NAME_UNKNOWN))
 		zone = pg_tzset(name);
 
+	/* Windows' "UTC-02" has no space, and is as easily misread as any offset. */
+	if (zone == NULL && strchr(name, ' ') != NULL)
+	{
+		const char *iana = scd2_windows_zone(name, zone_names());
+
+		zone = iana != NULL ? pg_tzset(iana) : NULL;
+	}
+
 	if (zone == NULL || !pg_tz_acceptable(zone))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("time zone \"%s\" is not recognized", name), hint_at_zone(name));
 	return zone;
+}
+
+/* A join asks for the same zone once for each row, so the last is kept. */
+pg_tz *
+scd2_zone(const char *name)
+{
+	static char last_name[TZ_STRLEN_MAX + 1];
+	static pg_tz *last_zone = NULL;
+
+	if (last_zone == NULL || strcmp(name, last_name) != 0)
+	{
+		last_zone = find_zone(name);
+		strlcpy(last_name, name, sizeof(last_name));
+	}
+	return last_zone;
+}
+
+/* A call's time_zone argument, else the history's setting.  Either may be NULL. */
+pg_tz *
+scd2_business_zone(const char *call_zone, const char *setting)
+{
+	if (call_zone == NULL && setting == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("this call needs a time zone"),
+				errdetail(
+					"The relation is not a tracked history, so it has no business time zone."),
+				errhint("Pass time_zone, such as time_zone => 'America/Sao_Paulo'."));
+	return scd2_zone(call_zone != NULL ? call_zone : setting);
 }
 
 /* True for UTC under any of its names. */

@@ -172,9 +172,10 @@ open_present_rows(const Feeder *feeder)
 	{
 		Form_pg_attribute column =
 			TupleDescAttr(load->source->shape, load->source->position[c]);
+		const char *name = quote_identifier(NameStr(column->attname));
 
-		scd2_append_equality(&same_key, NameStr(column->attname), column->atttypid, "s",
-							 "k");
+		scd2_append_equality(&same_key, column->atttypid, psprintf("s.%s", name),
+							 psprintf("k.%s", name));
 	}
 	sql =
 		psprintf("SELECT s.*, s.xmin, s.cmin FROM %s s WHERE EXISTS (SELECT FROM scd2_keys k WHERE %s)",
@@ -223,19 +224,14 @@ open_truncated_rows(const Feeder *feeder)
 {
 	Oid table = feeder->changes->truncated;
 	RoleScope scope = scd2_enter_owner(table);
-	StringInfoData columns;
 	Cursor *cursor;
-	ListCell *cell;
 
-	/* A partition may have them in another order. */
-	initStringInfo(&columns);
-	foreach(cell, scd2_shape_names(feeder->load->source->shape))
-		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
-						 quote_identifier(lfirst(cell)));
-
+	/* By name, since a partition may have them in another order. */
 	PushActiveSnapshot(GetLatestSnapshot());
 	cursor = scd2_cursor_open_scan(
-		psprintf("SELECT %s FROM %s", columns.data, scd2_relation_sql(table)));
+		psprintf("SELECT %s FROM %s",
+				 scd2_name_list(scd2_shape_names(feeder->load->source->shape)),
+				 scd2_relation_sql(table)));
 	PopActiveSnapshot();
 	scd2_leave_role(scope);
 	return cursor;

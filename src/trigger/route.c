@@ -205,7 +205,8 @@ describe_route(Route *route, Oid relid, Oid staging, TimestampTz now, bool is_al
 	else if (!scd2_companions_are_current(history))
 		return false;
 
-	model->source = scd2_map_source(history, staging, now);
+	model->source = scd2_map_source(history, staging,
+									scd2_source_shape(staging, &history->settings), now);
 	if (!is_alone &&
 		(model->source->alters_history || !scd2_describe_storage(history)->is_shareable))
 		return false;

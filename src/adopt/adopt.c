@@ -1,0 +1,366 @@
+/*
+ * adopt.c
+ *	  scd2_adopt: a view that shows another tool's table as a history.
+ *
+ * The view only renames and casts, so filters reach the table's indexes.  It
+ * therefore shows damage as it is, and a deletion may be a gap.  It is stored with
+ * users' data, and so calls none of scd2's internal functions.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "adopt/adopt.h"
+
+PG_FUNCTION_INFO_V1(scd2_adopt);
+
+typedef enum AdoptArgument
+{
+	ARG_NAME,
+	ARG_SOURCE,
+	ARG_KEY,
+	ARG_LAYOUT,
+	ARG_FROM_COLUMN,
+	ARG_UNTIL_COLUMN,
+	ARG_DELETED_COLUMN,
+	ARG_ID_COLUMN,
+	ARG_IGNORE,
+	ARG_TIME_ZONE,
+	ARG_SOURCE_TIME_ZONE
+} AdoptArgument;
+
+typedef struct Adoption
+{
+	FunctionCallInfo fcinfo;
+	Oid source;
+	const char *source_name;
+	List *columns; /* the source's */
+	const ForeignLayout *layout;
+	Settings settings;
+	List *hidden;
+
+	/* The view's columns, one to one. */
+	List *names;
+	List *expressions;
+} Adoption;
+
+/* The column that an argument names, else the layout's; NULL if it has none. */
+static char *
+take_column(Adoption *adoption, int argno, const char *argument, const char *usual)
+{
+	char *given = argument != NULL ? scd2_text_argument(adoption->fcinfo, argno) : NULL;
+	int position = NAME_UNKNOWN;
+
+	if (given != NULL)
+		position = scd2_require_column(given, adoption->columns, argument,
+									   adoption->source_name);
+	else if (usual != NULL)
+		position = scd2_match_name(usual, adoption->columns);
+
+	if (position < 0 && (argno == ARG_FROM_COLUMN || argno == ARG_UNTIL_COLUMN))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("cannot tell which column of \"%s\" holds the %s of a version",
+					   adoption->source_name, argno == ARG_FROM_COLUMN ? "start" : "end"),
+				usual != NULL ? errdetail("Layout '%s' has \"%s\", which it lacks.",
+										  adoption->layout->name, usual)
+							  : 0,
+				errhint("Name it by passing %s.", argument));
+	if (position < 0)
+		return NULL;
+	adoption->hidden = lappend(adoption->hidden, list_nth(adoption->columns, position));
+	return llast(adoption->hidden);
+}
+
+static Oid
+type_of(const Adoption *adoption, const char *column)
+{
+	return getBaseType(
+		get_atttype(adoption->source, get_attnum(adoption->source, column)));
+}
+
+static char *
+reference(const char *column)
+{
+	return psprintf("s.%s", quote_identifier(column));
+}
+
+static void
+refuse_type(const Adoption *adoption, const char *column, const char *wanted)
+{
+	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("column \"%s\" of \"%s\" has type %s", column, adoption->source_name,
+				   format_type_be(type_of(adoption, column))),
+			errhint("Cast it to %s in a view, and adopt that.", wanted));
+}
+
+/* NULL if nothing says which it is. */
+static const char *
+source_zone(const Adoption *adoption)
+{
+	const Settings *settings = &adoption->settings;
+
+	if (settings->source_time_zone != NULL)
+		return settings->source_time_zone;
+	if (adoption->layout->zone != NULL)
+		return adoption->layout->zone;
+	return !adoption->fcinfo->args[ARG_TIME_ZONE].isnull &&
+				   scd2_zone_is_utc(scd2_zone(settings->time_zone))
+			   ? "UTC"
+			   : NULL;
+}
+
+static char *
+instant_of(const Adoption *adoption, const char *column)
+{
+	Oid type = type_of(adoption, column);
+
+	if (type == TIMESTAMPTZOID)
+		return psprintf("%s::timestamptz", reference(column));
+	if (type == DATEOID)
+		return psprintf("(%s(%s - 1, %s) + interval '1 microsecond')",
+						scd2_function_name("scd2_last_instant"), reference(column),
+						quote_literal_cstr(adoption->settings.time_zone));
+	if (type != TIMESTAMPOID)
+		refuse_type(adoption, column, "timestamptz");
+	if (source_zone(adoption) == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" of \"%s\" has times without a time zone", column,
+					   adoption->source_name),
+				errdetail("They are often in the zone of the connection that wrote them."),
+				errhint(
+					"Say which zone by passing source_time_zone, such as source_time_zone => 'UTC'."));
+	return psprintf("(%s AT TIME ZONE %s)", reference(column),
+					quote_literal_cstr(source_zone(adoption)));
+}
+
+/* The year 9999, in any zone, and all after it mean "open". */
+static char *
+end_of(const Adoption *adoption, const char *column)
+{
+	const char *step = adoption->layout->end_step;
+
+	return psprintf("CASE WHEN %s < '9998-12-31%s' THEN %s%s END", reference(column),
+					type_of(adoption, column) == TIMESTAMPTZOID ? " 00:00+00" : "",
+					instant_of(adoption, column),
+					step != NULL ? psprintf(" + interval '%s'", step) : "");
+}
+
+static char *
+deletion_of(const Adoption *adoption, const char *column)
+{
+	Oid type = column != NULL ? type_of(adoption, column) : InvalidOid;
+
+	if (column == NULL)
+		return "false";
+	if (type == BOOLOID)
+		return psprintf("%s IS TRUE", reference(column));
+	if (scd2_is_number_type(type))
+		return psprintf("(%s <> 0) IS TRUE", reference(column));
+	if (scd2_is_time_type(type))
+		return psprintf("%s IS NOT NULL", reference(column));
+	if (!scd2_is_text_type(type))
+		refuse_type(adoption, column, "boolean");
+	return psprintf("(lower(btrim(%s::text) COLLATE \"C\") IN ('true', 't', 'yes', 'y', '1')) IS TRUE",
+					reference(column));
+}
+
+/* A tool's own note of the time is worth no error, nor a guess. */
+static char *
+recording_of(const Adoption *adoption, const char *column, const char *from)
+{
+	Oid type = column != NULL ? type_of(adoption, column) : InvalidOid;
+
+	if (type == TIMESTAMPTZOID || (type == TIMESTAMPOID && source_zone(adoption) != NULL))
+		return psprintf("coalesce(%s, %s)", instant_of(adoption, column),
+						instant_of(adoption, from));
+	return instant_of(adoption, from);
+}
+
+static void
+add_column(Adoption *adoption, const char *name, char *expression)
+{
+	adoption->names = lappend(adoption->names, unconstify(char *, name));
+	adoption->expressions = lappend(adoption->expressions, expression);
+}
+
+static bool
+is_shown(const Adoption *adoption, const char *name)
+{
+	const char *const *bookkeeping = adoption->layout->bookkeeping;
+
+	if (scd2_exact_name(name, adoption->settings.key) != NAME_UNKNOWN ||
+		(adoption->settings.surrogate != NULL &&
+		 strcmp(name, adoption->settings.surrogate) == 0))
+		return true;
+	for (int i = 0; i < MAX_BOOKKEEPING && bookkeeping[i] != NULL; i++)
+	{
+		if (scd2_wildcard_matches(bookkeeping[i], name) &&
+			!scd2_wildcard_matches("*deleted*", name))
+			return false;
+	}
+	return scd2_exact_name(name, adoption->hidden) == NAME_UNKNOWN;
+}
+
+static void
+choose_columns(Adoption *adoption)
+{
+	const ForeignLayout *layout = adoption->layout;
+	Settings *settings = &adoption->settings;
+	char *from = take_column(adoption, ARG_FROM_COLUMN, "from_column", layout->from);
+	char *until = take_column(adoption, ARG_UNTIL_COLUMN, "until_column", layout->until);
+	char *deleted =
+		take_column(adoption, ARG_DELETED_COLUMN, "deleted_column", layout->deleted);
+	char *id = take_column(adoption, ARG_ID_COLUMN, "id_column", layout->id);
+	char *recorded = take_column(adoption, 0, NULL, layout->recorded);
+	bool has_number = id != NULL && scd2_is_integer_type(type_of(adoption, id));
+	ListCell *cell;
+
+	if (id != NULL && !has_number)
+		settings->surrogate = id;
+	foreach(cell, adoption->columns)
+	{
+		if (!is_shown(adoption, lfirst(cell)))
+			continue;
+		scd2_check_source_column(lfirst(cell), adoption->source_name, settings);
+		add_column(adoption, lfirst(cell), reference(lfirst(cell)));
+	}
+
+	/* Ignoring a column that is hidden anyway is no mistake. */
+	foreach(cell, settings->ignore)
+	{
+		if (!scd2_is_wildcard(lfirst(cell)) && !is_shown(adoption, lfirst(cell)))
+			settings->ignore = foreach_delete_current(settings->ignore, cell);
+	}
+	if (settings->surrogate != NULL &&
+		scd2_exact_name(id, settings->ignore) == NAME_UNKNOWN)
+		settings->ignore = lappend(settings->ignore, id);
+
+	add_column(adoption, VERSION_ID_COLUMN,
+			   psprintf("%s::bigint", has_number ? reference(id) : "NULL"));
+	add_column(adoption, FROM_COLUMN, instant_of(adoption, from));
+	add_column(adoption, UNTIL_COLUMN, end_of(adoption, until));
+	add_column(adoption, DELETED_COLUMN, deletion_of(adoption, deleted));
+	add_column(adoption, RECORDED_COLUMN, recording_of(adoption, recorded, from));
+}
+
+/* A view can gain columns only at its end. */
+static char *
+select_list(const Adoption *adoption, Oid view)
+{
+	List *order = OidIsValid(view) ? scd2_all_column_names(view) : NIL;
+	StringInfoData sql;
+	ListCell *cell;
+
+	foreach(cell, adoption->names)
+	{
+		if (scd2_exact_name(lfirst(cell), order) == NAME_UNKNOWN)
+			order = lappend(order, lfirst(cell));
+	}
+
+	initStringInfo(&sql);
+	foreach(cell, order)
+	{
+		int position = scd2_exact_name(lfirst(cell), adoption->names);
+
+		if (position == NAME_UNKNOWN)
+			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					errmsg("adopted history \"%s\" would lose column \"%s\"",
+						   get_rel_name(view), (char *) lfirst(cell)),
+					errhint("Drop the view, and adopt the table again."));
+		appendStringInfo(&sql, "%s%s AS %s", sql.len > 0 ? ", " : "",
+						 (char *) list_nth(adoption->expressions, position),
+						 quote_identifier(lfirst(cell)));
+	}
+	return sql.data;
+}
+
+/* It checks its reader's own rights on the table, and so is safe to grant to all. */
+static Oid
+make_view(const Adoption *adoption, RangeVar *name)
+{
+	Oid view = RangeVarGetRelid(name, NoLock, true);
+	Oid schema =
+		OidIsValid(view) ? get_rel_namespace(view) : RangeVarGetCreationNamespace(name);
+	char *sql =
+		quote_qualified_identifier(get_namespace_name_or_temp(schema), name->relname);
+	int level;
+
+	if (OidIsValid(view) && (get_rel_relkind(view) != RELKIND_VIEW ||
+							 !scd2_is_marked(view) || view == adoption->source))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("relation \"%s\" already exists", name->relname),
+				errhint("Pass a name that is not in use; scd2_adopt creates a view."));
+
+	level = scd2_pin_styles();
+	scd2_execute("CREATE OR REPLACE VIEW %s WITH (security_invoker) AS SELECT %s FROM %s s",
+				 sql, select_list(adoption, view), scd2_relation_sql(adoption->source));
+	scd2_unpin(level);
+	view = RangeVarGetRelid(name, NoLock, false);
+	scd2_execute("GRANT SELECT ON %s TO PUBLIC", scd2_relation_sql(view));
+	return view;
+}
+
+static char *
+zone_argument(FunctionCallInfo fcinfo, int argno)
+{
+	return PG_ARGISNULL(argno) ? NULL
+							   : pstrdup(pg_get_timezone_name(
+									 scd2_zone(scd2_text_argument(fcinfo, argno))));
+}
+
+static void
+read_settings(Adoption *adoption)
+{
+	FunctionCallInfo fcinfo = adoption->fcinfo;
+	Settings *settings = &adoption->settings;
+
+	*settings = scd2_default_settings();
+	settings->key = scd2_list_argument(fcinfo, ARG_KEY, "key");
+	settings->ignore = scd2_list_argument(fcinfo, ARG_IGNORE, "ignore");
+	if (!PG_ARGISNULL(ARG_TIME_ZONE))
+		settings->time_zone = zone_argument(fcinfo, ARG_TIME_ZONE);
+	settings->source_time_zone = zone_argument(fcinfo, ARG_SOURCE_TIME_ZONE);
+	settings->layout = pstrdup(adoption->layout->name);
+	scd2_require_key(settings, adoption->source_name);
+	scd2_canonicalize_names(settings, adoption->columns, adoption->source_name);
+}
+
+Datum
+scd2_adopt(PG_FUNCTION_ARGS)
+{
+	Adoption adoption = {.fcinfo = fcinfo,
+						 .source = scd2_relation_argument(fcinfo, ARG_SOURCE, "source")};
+	History *history;
+	Oid view;
+
+	scd2_require_argument(fcinfo, ARG_NAME, "name");
+	scd2_require_argument(fcinfo, ARG_KEY, "key");
+	scd2_connect();
+	adoption.source_name = get_rel_name(adoption.source);
+	adoption.columns = scd2_shape_names(scd2_relation_shape(adoption.source, true));
+	adoption.layout =
+		!PG_ARGISNULL(ARG_LAYOUT)
+			? scd2_named_layout(scd2_text_argument(fcinfo, ARG_LAYOUT))
+			: scd2_recognize_layout(adoption.source_name, adoption.columns,
+									scd2_text_argument(fcinfo, ARG_FROM_COLUMN));
+	read_settings(&adoption);
+	choose_columns(&adoption);
+
+	view =
+		make_view(&adoption,
+				  scd2_parse_relation_name(scd2_text_argument(fcinfo, ARG_NAME), "name"));
+	history = scd2_describe_table(view);
+	history->settings = adoption.settings;
+	scd2_resolve_settings(history);
+	scd2_check_settings(history);
+	scd2_write_marker(history);
+	scd2_refresh_current_views(view);
+
+	scd2_disconnect();
+	PG_RETURN_OID(view);
+}

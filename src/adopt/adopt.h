@@ -1,0 +1,33 @@
+/*
+ * adopt.h
+ *	  Histories that other tools wrote.
+ */
+#ifndef SCD2_ADOPT_H
+#define SCD2_ADOPT_H
+
+#include "catalog/histories.h"
+
+#define MAX_BOOKKEEPING 6
+
+/* How a tool lays its history out.  Only the first two columns must be there. */
+typedef struct ForeignLayout
+{
+	const char *name;
+	const char *from;
+	const char *until;
+	const char *deleted;
+	const char *id;
+	const char *recorded;
+	const char
+		*bookkeeping[MAX_BOOKKEEPING]; /* names or wildcards of further columns to hide */
+	const char *zone;				   /* of times without one, if the tool fixes it */
+	const char *end_step;			   /* from an inclusive end to the next start */
+	bool is_generic; /* another tool's table may have such columns as data */
+} ForeignLayout;
+
+/* layouts.c */
+extern const ForeignLayout *scd2_named_layout(const char *name);
+extern const ForeignLayout *scd2_recognize_layout(const char *source, List *columns,
+												  const char *from);
+
+#endif

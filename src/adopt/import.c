@@ -1,0 +1,385 @@
+/*
+ * import.c
+ *	  scd2_import: copies an adopted history into an empty tracked one.
+ *
+ * The versions are given, so the decider has no say.  They are converted and
+ * written as a load's are, and in between made to tile time: each ends no later
+ * than the next starts, and what is left open between them becomes a tombstone.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "adopt/adopt.h"
+#include "load/load.h"
+#include "read/read.h"
+
+PG_FUNCTION_INFO_V1(scd2_import);
+
+/* As Row.serial, which otherwise holds the version's id. */
+#define NO_ID PG_INT64_MIN
+
+/* The query has these after the source's shape. */
+typedef enum Trailing
+{
+	AT_ID,
+	AT_FROM,
+	AT_UNTIL,
+	AT_DELETED
+} Trailing;
+
+typedef struct Import
+{
+	Load *load;
+	const History *adopted;
+	bool repairs;
+	Sorter sorter;
+	MemoryContext scratch;
+	int64 last_id;
+	int64 versions;
+	int64 repaired;
+
+	Row held; /* the entity's latest version so far, whose end is not settled */
+	Row spare;
+} Import;
+
+static void
+require_repair(Import *import, const Row *row, Problem problem)
+{
+	if (!import->repairs)
+	{
+		problem.hint = "scd2_check lists the damage. Mend it, or pass repair => true.";
+		scd2_raise_problem(import->load, row, problem);
+	}
+	import->repaired++;
+}
+
+static Problem
+damage(const char *reason)
+{
+	return (Problem){ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, NULL, reason};
+}
+
+/* "original" is the adopted row, where the version could not be read in full. */
+static void
+drop(Import *import, const Row *row, TupleTableSlot *original, Problem problem)
+{
+	require_repair(import, row, problem);
+	scd2_set_version_aside(import->load, row, original, problem);
+}
+
+/* The next load would have to start after such a time. */
+static void
+refuse_future(const Import *import, const Row *row, TimestampTz instant)
+{
+	if (instant > import->load->horizon && instant != DT_NOEND)
+		scd2_raise_problem(
+			import->load, row,
+			(Problem){ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, NULL,
+					  psprintf("a version starts or ends at %s, too far in the future",
+							   scd2_instant_text(instant)),
+					  "If that means \"open\", turn it into NULL in a view and adopt that. Otherwise pass a greater max_future to scd2_track."});
+}
+
+static void
+take_version(Import *import, Reader *reader, TupleTableSlot *slot)
+{
+	Load *load = import->load;
+	const Datum *values = slot->tts_values + load->source->shape->natts;
+	const bool *nulls = slot->tts_isnull + load->source->shape->natts;
+	Problem problem;
+	Row *row = scd2_convert_row(reader, slot, &problem);
+
+	load->run.source_rows++;
+	row->kind = !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED]) ? ROW_TOMBSTONE
+																	   : ROW_VERSION;
+	row->serial = nulls[AT_ID] ? NO_ID : DatumGetInt64(values[AT_ID]);
+	row->at = nulls[AT_FROM] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_FROM]);
+	row->until = nulls[AT_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[AT_UNTIL]);
+	row->recorded_at = load->run.start;
+
+	/* A value that does not fit is no damage, and no repair may drop its version. */
+	if (problem.sqlstate != 0 && problem.sqlstate != ERRCODE_NOT_NULL_VIOLATION)
+		scd2_raise_problem(load, row, problem);
+
+	if (problem.sqlstate != 0)
+		drop(import, row, slot, problem);
+	else if (TIMESTAMP_NOT_FINITE(row->at))
+		drop(import, row, slot, damage("a version has no finite start"));
+	else if (row->until == row->at)
+		drop(import, row, slot, damage("a version has an empty interval"));
+	else if (row->until < row->at && row->kind == ROW_VERSION)
+		drop(import, row, slot, damage("a version ends before it starts"));
+	else
+	{
+		refuse_future(import, row,
+					  Max(row->at, row->until == DT_NOEND ? row->at : row->until));
+		scd2_sorter_put(&import->sorter, row);
+	}
+}
+
+/* By cursor, since a conversion may need a subtransaction. */
+static void
+read_versions(Import *import)
+{
+	Load *load = import->load;
+	Reader *reader = scd2_reader_begin(load);
+	Cursor *cursor = scd2_cursor_open_scan(
+		psprintf("SELECT %s, _version_id, _available_from, _available_until, _deleted FROM %s",
+				 scd2_name_list(scd2_shape_names(load->source->shape)),
+				 import->adopted->sql));
+	int level = scd2_pin_output();
+
+	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(import->scratch);
+
+		slot_getallattrs(slot);
+		take_version(import, reader, slot);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(import->scratch);
+	}
+	scd2_unpin(level);
+	scd2_cursor_close(cursor);
+}
+
+/* Writes the held version's values for an interval.  Only the first part has its id. */
+static void
+write_part(Import *import, RowKind kind, TimestampTz from, TimestampTz until)
+{
+	Load *load = import->load;
+	Row *part = &import->spare;
+
+	scd2_row_borrow(&load->layout, part, &import->held);
+	part->kind = kind;
+	part->at = from;
+	part->until = until;
+	load->entity = part->serial != NO_ID ? part->serial : ++import->last_id;
+	import->held.serial = NO_ID;
+	scd2_emit(load, ACTION_INSERT, part);
+	import->versions++;
+}
+
+/* Settles the held version, given the next start or DT_NOEND. */
+static void
+release(Import *import, TimestampTz next)
+{
+	Row *held = &import->held;
+
+	if (held->kind == ROW_NONE)
+		return;
+	if (held->at == next)
+		drop(import, held, NULL, damage("two versions have the same start"));
+	else
+	{
+		bool has_gap = held->kind == ROW_VERSION && held->until < next;
+
+		if (held->until > next)
+			require_repair(import, held,
+						   damage(held->until == DT_NOEND
+									  ? "an open version is not the last"
+									  : "versions overlap"));
+		write_part(import, held->kind, held->at, has_gap ? held->until : next);
+		if (has_gap)
+			write_part(import, ROW_TOMBSTONE, held->until, next);
+	}
+	held->kind = ROW_NONE;
+}
+
+/*
+ * When an entity comes back with its old time, dbt ends the tombstone at that time,
+ * before its start.  The deletion is kept, and the version that runs across it is
+ * taken to have come back at once.
+ */
+static void
+interrupt(Import *import, const Row *tombstone)
+{
+	const Layout *layout = &import->load->layout;
+	Row *held = &import->held;
+	int64 id = tombstone->serial;
+
+	require_repair(import, tombstone, damage("a version ends before it starts"));
+	if (held->kind != ROW_VERSION || held->at >= tombstone->at ||
+		held->until <= tombstone->at + 1)
+	{
+		release(import, tombstone->at);
+		scd2_row_copy(layout, held, tombstone);
+		return;
+	}
+
+	write_part(import, ROW_VERSION, held->at, tombstone->at);
+	held->serial = id;
+	write_part(import, ROW_TOMBSTONE, tombstone->at, tombstone->at + 1);
+	held->at = tombstone->at + 1;
+}
+
+static void
+tile_versions(Import *import)
+{
+	Load *load = import->load;
+	const Layout *layout = &load->layout;
+	MemoryContext caller;
+	Row row;
+
+	scd2_row_init(layout, &row);
+	scd2_sorter_sort(&import->sorter);
+	caller = MemoryContextSwitchTo(import->scratch);
+	while (scd2_sorter_get(&import->sorter, &row))
+	{
+		scd2_tick(load, "ordering the versions");
+		if (import->held.kind != ROW_NONE &&
+			scd2_rows_compare(layout, &import->held, &row, load->history->key) != 0)
+			release(import, DT_NOEND);
+
+		/* What came back after a deletion starts just after the rows of that instant. */
+		if (import->held.kind != ROW_NONE)
+			row.at = Max(row.at, import->held.at);
+
+		if (row.until < row.at && row.kind == ROW_TOMBSTONE)
+			interrupt(import, &row);
+		else if (row.until <= row.at)
+			drop(import, &row, NULL, damage("a version lies within a deletion"));
+		else
+		{
+			release(import, row.at);
+			scd2_row_copy(layout, &import->held, &row);
+		}
+		MemoryContextReset(import->scratch);
+	}
+	release(import, DT_NOEND);
+	MemoryContextSwitchTo(caller);
+	scd2_sorter_end(&import->sorter);
+}
+
+/* By key and start.  Of one start, the version that lasts longest comes last, and stays. */
+static void
+begin_sort(Import *import)
+{
+	const Layout *layout = &import->load->layout;
+	static const RowField fields[] = {FIELD_AT, FIELD_UNTIL, FIELD_SERIAL};
+	SortColumn *order =
+		palloc0(sizeof(SortColumn) * (layout->history->key.count + lengthof(fields)));
+	int count = 0;
+
+	foreach_column(c, layout->history->key)
+		order[count++].position = c;
+	for (size_t i = 0; i < lengthof(fields); i++)
+		order[count++].position = layout->ncolumns + (int) fields[i];
+	scd2_sorter_begin(&import->sorter, layout, order, count, maintenance_work_mem, false);
+}
+
+/* New ids must come after all that are kept, and after all that were ever used. */
+static void
+survey_ids(Import *import)
+{
+	Load *load = import->load;
+	bool isnull;
+	Datum greatest;
+
+	(void) scd2_read(
+		psprintf("SELECT pg_catalog.max(_version_id), pg_catalog.count(_version_id)"
+				 " OPERATOR(pg_catalog.>) pg_catalog.count(DISTINCT _version_id) FROM %s",
+				 import->adopted->sql));
+	if (DatumGetBool(scd2_result(1, &isnull)))
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				errmsg("versions of \"%s\" share a _version_id", import->adopted->name),
+				errhint(
+					"Adopt the table without id_column, and the versions get new ones."));
+	greatest = scd2_result(0, &isnull);
+	load->keeps_ids = !isnull;
+	if (load->keeps_ids)
+		import->last_id =
+			Max(DatumGetInt64(greatest), scd2_last_version_id(load->history));
+}
+
+static void
+check_histories(const Load *load, const History *adopted)
+{
+	const History *history = load->history;
+	bool same_key = history->key.count == adopted->key.count;
+	ListCell *cell;
+
+	if (!load->history_is_empty)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot import into history \"%s\", which has rows", history->name),
+				errhint(
+					"Import before the first merge: track a new history, or TRUNCATE this one."),
+				scd2_errcolumn(history, NULL));
+	foreach(cell, history->settings.key)
+		same_key &= scd2_match_name(lfirst(cell), adopted->settings.key) >= 0;
+	if (!same_key)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the key of \"%s\", (%s), is not that of history \"%s\", (%s)",
+					   adopted->name, scd2_name_list(adopted->settings.key),
+					   history->name, scd2_name_list(history->settings.key)),
+				errhint("Pass the same key to scd2_adopt and scd2_track."),
+				scd2_errcolumn(history, NULL));
+}
+
+/* No later load would supply the other tool's surrogate, so it comes only if asked for. */
+static TupleDesc
+shape_to_import(const History *history, const History *adopted)
+{
+	TupleDesc all = scd2_relation_shape(adopted->relid, false);
+	const char *surrogate = adopted->settings.surrogate;
+	TupleDesc shape;
+	int count = 0;
+
+	if (surrogate == NULL || scd2_match_name(surrogate, scd2_column_names(history)) >= 0)
+		return all;
+
+	ereport(NOTICE,
+			errmsg("column \"%s\" is not imported, since history \"%s\" lacks it",
+				   surrogate, history->name),
+			errhint("To keep it, add it to the history and to its ignore setting first."));
+	shape = CreateTemplateTupleDesc(all->natts - 1);
+	for (int i = 0; i < all->natts; i++)
+	{
+		if (strcmp(NameStr(TupleDescAttr(all, i)->attname), surrogate) != 0)
+			TupleDescCopyEntry(shape, (AttrNumber) ++count, all, (AttrNumber) (i + 1));
+	}
+	return shape;
+}
+
+Datum
+scd2_import(PG_FUNCTION_ARGS)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Oid source = scd2_relation_argument(fcinfo, 1, "adopted");
+	Load *load = scd2_begin_load("import", relid, source, false);
+	Import import = {.load = load,
+					 .adopted = scd2_describe_keyed(source),
+					 .repairs = scd2_flag_argument(fcinfo, 2)};
+	Datum values[2];
+	bool nulls[2] = {false, false};
+
+	check_histories(load, import.adopted);
+	scd2_prepare_load_of(load, source, shape_to_import(load->history, import.adopted));
+	import.scratch =
+		AllocSetContextCreate(load->context, "scd2 import", ALLOCSET_DEFAULT_SIZES);
+	scd2_row_init(&load->layout, &import.held);
+	scd2_row_init(&load->layout, &import.spare);
+
+	survey_ids(&import);
+	begin_sort(&import);
+	read_versions(&import);
+	tile_versions(&import);
+
+	load->run.counts[OUTCOME_INSERTED] = import.versions;
+	load->run.notices = lappend(load->run.notices,
+								psprintf("%lld repaired", (long long) import.repaired));
+	scd2_end_load(load);
+	if (load->keeps_ids)
+		scd2_ensure_version_ids(load->history);
+
+	values[0] = Int64GetDatum(import.versions);
+	values[1] = Int64GetDatum(import.repaired);
+	InitMaterializedSRF(fcinfo, 0);
+	scd2_return_row(fcinfo, values, nulls);
+	scd2_disconnect();
+	return (Datum) 0;
+}

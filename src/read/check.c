@@ -1,0 +1,163 @@
+/*
+ * check.c
+ *	  scd2_check: finds where a history breaks the invariants.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "read/read.h"
+
+PG_FUNCTION_INFO_V1(scd2_check);
+
+typedef struct Checker
+{
+	Walk walk;				 /* first, so that its callbacks can find the rest */
+	FunctionCallInfo fcinfo; /* NULL if the first problem is an error */
+	bool allows_gaps;
+	bool has_null_key;
+
+	/* Of the entity's sound versions so far, the one that ends last. */
+	bool has_cover;
+	Span cover;
+} Checker;
+
+static void
+report(const Checker *checker, const char *problem, TimestampTz at, const char *detail)
+{
+	const History *history = checker->walk.history;
+	Datum values[4] = {CStringGetTextDatum(problem), scd2_walk_key(&checker->walk),
+					   TimestampTzGetDatum(at), CStringGetTextDatum(detail)};
+	bool nulls[4] = {[2] = at == DT_NOEND};
+
+	if (checker->fcinfo == NULL)
+		ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
+				errmsg("table \"%s\" is not a sound history: %s", history->name, problem),
+				errdetail("For key %s, %s.", scd2_value_excerpt(JSONBOID, values[1]),
+						  detail),
+				errhint(
+					"Mend the rows, or bring them into a new history with scd2_adopt and scd2_import."),
+				scd2_errcolumn(history, NULL));
+	scd2_return_row(checker->fcinfo, values, nulls);
+}
+
+static bool
+has_null_key(const Walk *walk)
+{
+	ListCell *cell;
+
+	foreach(cell, walk->key)
+	{
+		if (walk->row->tts_isnull[((Field *) lfirst(cell))->position])
+			return true;
+	}
+	return false;
+}
+
+/* False if it cannot be placed among the others. */
+static bool
+check_alone(const Checker *checker)
+{
+	const Walk *walk = &checker->walk;
+	Span version = walk->version;
+
+	if (has_null_key(walk))
+		report(checker, "null key", version.from, "a version belongs to no entity");
+	else if (TIMESTAMP_NOT_FINITE(version.from) && version.from > 0)
+		report(checker, "null start", version.from, "a version has no start");
+	else if (version.until == version.from)
+		report(checker, "empty interval", version.from, "a version ends as it starts");
+	else if (version.until < version.from)
+		report(checker, "inverted interval", version.from,
+			   psprintf("a version ends at %s, before it starts",
+						scd2_instant_text(version.until)));
+	else
+		return true;
+	return false;
+}
+
+static void
+check_against_cover(const Checker *checker)
+{
+	Span version = checker->walk.version;
+	Span cover = checker->cover;
+
+	if (cover.until == DT_NOEND && version.until == DT_NOEND)
+		report(checker, "several open versions", version.from,
+			   psprintf("the version from %s is open too", scd2_instant_text(cover.from)));
+	else if (cover.until == DT_NOEND)
+		report(checker, "overlap", version.from,
+			   psprintf("the version from %s is still open",
+						scd2_instant_text(cover.from)));
+	else if (cover.until > version.from)
+		report(checker, "overlap", version.from,
+			   psprintf("the version from %s lasts until %s",
+						scd2_instant_text(cover.from), scd2_instant_text(cover.until)));
+	else if (cover.until < version.from && !checker->allows_gaps)
+		report(checker, "gap", cover.until,
+			   psprintf("no version starts before %s", scd2_instant_text(version.from)));
+}
+
+static void
+check_version(Walk *walk)
+{
+	Checker *checker = (Checker *) walk;
+
+	checker->has_cover &= !walk->is_first;
+	if (!check_alone(checker))
+		return;
+	if (!checker->allows_gaps && DatumGetBool(walk->row->tts_values[walk->extra]))
+		report(checker, "null control column", walk->version.from,
+			   "a version lacks _version_id, _deleted or _recorded_at, or ends at infinity");
+
+	if (checker->has_cover)
+		check_against_cover(checker);
+	if (!checker->has_cover || walk->version.until > checker->cover.until)
+		checker->cover = walk->version;
+	checker->has_cover = true;
+}
+
+static void
+check_end(Walk *walk)
+{
+	Checker *checker = (Checker *) walk;
+
+	if (checker->has_cover && checker->cover.until != DT_NOEND && !checker->allows_gaps)
+		report(checker, "gap", checker->cover.until, "the last version is not open");
+}
+
+static void
+check(const History *history, FunctionCallInfo fcinfo)
+{
+	Checker checker = {.fcinfo = fcinfo, .allows_gaps = scd2_is_adopted(history)};
+
+	scd2_walk_init(&checker.walk, history, NIL);
+	checker.walk.visit = check_version;
+	checker.walk.after_entity = check_end;
+	scd2_walk(&checker.walk,
+			  "h._version_id IS NULL OR h._deleted IS NULL OR h._recorded_at IS NULL"
+			  " OR pg_catalog.isfinite(h._available_until) IS FALSE",
+			  "true", NULL);
+}
+
+/* For a table that is taken up, since every load would build on its rows. */
+void
+scd2_require_sound(const History *history)
+{
+	RoleScope scope = scd2_enter_role(history->owner);
+
+	check(history, NULL);
+	scd2_leave_role(scope);
+}
+
+Datum
+scd2_check(PG_FUNCTION_ARGS)
+{
+	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));
+
+	InitMaterializedSRF(fcinfo, 0);
+	check(history, fcinfo);
+	return (Datum) 0;
+}

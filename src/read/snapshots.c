@@ -1,0 +1,249 @@
+/*
+ * snapshots.c
+ *	  The query behind scd2_snapshots.
+ *
+ * It scans the history once, and repeats each version for the periods at whose end
+ * it was in effect.  Nothing is sorted or joined, and a filter on the result still
+ * reaches the scan.  scd2_snapshots is a SQL wrapper, inlined like scd2_asof, around
+ *
+ *		_scd2_snapshots(history, period, first_day, last_day, changes_only,
+ *						include_deleted, time_zone)
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "read/read.h"
+
+PG_FUNCTION_INFO_V1(scd2_cuts);
+PG_FUNCTION_INFO_V1(scd2_check_cuts);
+
+/* The arguments that both functions start with. */
+typedef enum CutArgument
+{
+	ARG_PERIOD,
+	ARG_FIRST_DAY,
+	ARG_LAST_DAY,
+	ARG_CALL_ZONE,
+	ARG_BUSINESS_ZONE,
+	ARG_CALENDAR,
+	ARG_FISCAL_YEAR_START,
+	ARG_CHANGES_ONLY,
+	ARG_FROM,
+	ARG_UNTIL
+} CutArgument;
+
+/* Only these can differ between calls, as in a lateral join. */
+#define VARYING_ARGUMENTS (ARG_CALL_ZONE + 1)
+
+typedef struct Cuts
+{
+	MemoryContext context; /* of what depends on the arguments */
+	NullableDatum arguments[VARYING_ARGUMENTS];
+	Periods *periods; /* number 0 is the last; NULL if there are none */
+	bool is_bounded;
+	int first; /* if so */
+	TupleDesc desc;
+
+	/* For the version in hand. */
+	bool in_version;
+	bool has_callback;
+	int next;
+	int last;
+} Cuts;
+
+char *
+scd2_snapshots_query(const FuncExpr *call)
+{
+	History *history = scd2_describe_readable(call);
+	const Settings *settings = &history->settings;
+	char *periods =
+		psprintf("$2, $3, $4, $7, %s, %s, %d", scd2_nullable_literal(settings->time_zone),
+				 scd2_nullable_literal(settings->calendar),
+				 scd2_fiscal_year_start(settings));
+	StringInfoData inner;
+	StringInfoData outer;
+	ListCell *cell;
+
+	/* Column by column, so that the planner can leave out those that nobody reads. */
+	initStringInfo(&inner);
+	initStringInfo(&outer);
+	foreach(cell, scd2_all_column_names(history->relid))
+	{
+		int number = foreach_current_index(cell);
+
+		appendStringInfo(&inner, "h.%s AS c%d, ", quote_identifier(lfirst(cell)), number);
+		appendStringInfo(&outer, "%ss.c%d", number > 0 ? ", " : "", number);
+	}
+	return psprintf("SELECT (s.cut).period_start, (s.cut).period_end, ROW(%s)::%s"
+					" FROM (SELECT %s%s(%s, $5, h._available_from, h._available_until) AS cut"
+					" FROM %s h WHERE %s(%s)%s) s",
+					outer.data, history->sql, inner.data,
+					scd2_function_name("_scd2_cuts"), periods, history->sql,
+					scd2_function_name("_scd2_check_cuts"), periods,
+					scd2_has_control_column(history->relid, DELETED_COLUMN)
+						? " AND ($6 OR h._deleted IS NOT TRUE)"
+						: "");
+}
+
+static void
+find_periods(Cuts *cuts, FunctionCallInfo fcinfo)
+{
+	Calendar calendar = scd2_calendar(scd2_text_argument(fcinfo, ARG_CALENDAR),
+									  PG_ARGISNULL(ARG_FISCAL_YEAR_START)
+										  ? 1
+										  : PG_GETARG_INT32(ARG_FISCAL_YEAR_START));
+	pg_tz *zone = scd2_business_zone(scd2_text_argument(fcinfo, ARG_CALL_ZONE),
+									 scd2_text_argument(fcinfo, ARG_BUSINESS_ZONE));
+	DateADT first =
+		PG_ARGISNULL(ARG_FIRST_DAY) ? DATEVAL_NOBEGIN : PG_GETARG_DATEADT(ARG_FIRST_DAY);
+	DateADT last =
+		PG_ARGISNULL(ARG_LAST_DAY) ? scd2_today(zone) : PG_GETARG_DATEADT(ARG_LAST_DAY);
+	PeriodUnit unit;
+
+	scd2_require_argument(fcinfo, ARG_PERIOD, "period");
+	unit = scd2_period_unit(scd2_text_argument(fcinfo, ARG_PERIOD));
+	cuts->periods = first > last ? NULL : scd2_periods_from(&calendar, unit, zone, last);
+	cuts->is_bounded = cuts->periods != NULL && !DATE_IS_NOBEGIN(first);
+	if (cuts->is_bounded)
+		cuts->first = scd2_period_of_day(cuts->periods, first);
+}
+
+/* _scd2_check_cuts: true, unless the arguments are bad.  The history may be empty. */
+Datum
+scd2_check_cuts(PG_FUNCTION_ARGS)
+{
+	Cuts cuts;
+
+	find_periods(&cuts, fcinfo);
+	PG_RETURN_BOOL(true);
+}
+
+static bool
+is_text_argument(int argno)
+{
+	return argno == ARG_PERIOD || argno == ARG_CALL_ZONE;
+}
+
+static bool
+has_same_arguments(const Cuts *cuts, FunctionCallInfo fcinfo)
+{
+	for (int i = 0; i < VARYING_ARGUMENTS; i++)
+	{
+		NullableDatum kept = cuts->arguments[i];
+
+		if (kept.isnull != PG_ARGISNULL(i) ||
+			!(kept.isnull || (is_text_argument(i)
+								  ? datumIsEqual(kept.value, PG_GETARG_DATUM(i), false, -1)
+								  : kept.value == PG_GETARG_DATUM(i))))
+			return false;
+	}
+	return true;
+}
+
+static Cuts *
+prepare(FunctionCallInfo fcinfo)
+{
+	Cuts *cuts = fcinfo->flinfo->fn_extra;
+	MemoryContext caller;
+
+	if (cuts != NULL && has_same_arguments(cuts, fcinfo))
+		return cuts;
+	if (cuts == NULL)
+	{
+		cuts = fcinfo->flinfo->fn_extra =
+			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Cuts));
+		cuts->context = AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "scd2 cuts",
+											  ALLOCSET_DEFAULT_SIZES);
+	}
+
+	MemoryContextReset(cuts->context);
+	caller = MemoryContextSwitchTo(cuts->context);
+	for (int i = 0; i < VARYING_ARGUMENTS; i++)
+	{
+		cuts->arguments[i] = fcinfo->args[i];
+		if (is_text_argument(i) && !PG_ARGISNULL(i))
+			cuts->arguments[i].value = datumCopy(PG_GETARG_DATUM(i), false, -1);
+	}
+	find_periods(cuts, fcinfo);
+	(void) get_call_result_type(fcinfo, NULL, &cuts->desc);
+	BlessTupleDesc(cuts->desc);
+	MemoryContextSwitchTo(caller);
+	return cuts;
+}
+
+static void
+enter_version(Cuts *cuts, TimestampTz from, bool changes_only)
+{
+	cuts->in_version = true;
+	cuts->next = 1;
+	cuts->last = 0;
+	if (cuts->periods == NULL || from >= scd2_period(cuts->periods, 0)->ends_at)
+		return;
+
+	if (!cuts->is_bounded || from >= scd2_period(cuts->periods, cuts->first)->starts_at)
+	{
+		cuts->next = scd2_period_of_instant(cuts->periods, from);
+		cuts->last = changes_only ? cuts->next : 0;
+	}
+	else if (!changes_only)
+		cuts->next = cuts->first;
+}
+
+/* The executor may abandon a version's set before its end. */
+static void
+leave_version(Datum arg)
+{
+	Cuts *cuts = (Cuts *) DatumGetPointer(arg);
+
+	cuts->in_version = cuts->has_callback = false;
+}
+
+/*
+ * _scd2_cuts: the periods at whose end one version was in effect.  It keeps its
+ * periods from one set to the next, so it cannot use the SRF macros.
+ */
+Datum
+scd2_cuts(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Cuts *cuts = fcinfo->flinfo->fn_extra;
+	const Period *period;
+
+	if (result == NULL || !IsA(result, ReturnSetInfo))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("set-valued function called in context that cannot accept a set"));
+	if (cuts == NULL || !cuts->in_version)
+	{
+		cuts = prepare(fcinfo);
+		if (!cuts->has_callback)
+			RegisterExprContextCallback(result->econtext, leave_version,
+										PointerGetDatum(cuts));
+		cuts->has_callback = true;
+		enter_version(cuts,
+					  PG_ARGISNULL(ARG_FROM) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(ARG_FROM),
+					  scd2_flag_argument(fcinfo, ARG_CHANGES_ONLY));
+	}
+
+	period = cuts->next <= cuts->last ? scd2_period(cuts->periods, cuts->next++) : NULL;
+	if (period == NULL ||
+		(!PG_ARGISNULL(ARG_UNTIL) && PG_GETARG_TIMESTAMPTZ(ARG_UNTIL) < period->ends_at))
+	{
+		cuts->in_version = false;
+		result->isDone = ExprEndResult;
+		PG_RETURN_NULL();
+	}
+	result->isDone = ExprMultipleResult;
+	PG_RETURN_DATUM(
+		HeapTupleGetDatum(heap_form_tuple(cuts->desc,
+										  (Datum[]){DateADTGetDatum(period->first_day),
+													DateADTGetDatum(period->last_day)},
+										  (bool[]){false, false})));
+}

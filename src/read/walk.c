@@ -1,0 +1,211 @@
+/*
+ * walk.c
+ *	  Goes through a history once, entity by entity and in order of time.
+ *
+ * It selects only the columns that its caller asks for, and holds one version.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "read/read.h"
+
+/* The query has these, then the key, the fields, and whatever else was asked for. */
+typedef enum Leading
+{
+	AT_FROM,
+	AT_UNTIL,
+	AT_DELETED,
+	AT_KEY
+} Leading;
+
+static Field *
+make_field(const History *history, const char *name, int position)
+{
+	Field *field = palloc(sizeof(Field));
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(history->relid, get_attnum(history->relid, name), &type,
+						  &typmod, &collation);
+	*field = (Field){name, position, getBaseType(type), scd2_equality(type, collation)};
+	get_typlenbyval(type, &field->length, &field->by_value);
+	return field;
+}
+
+static void
+init_values(Values *values, int count)
+{
+	values->values = palloc0(sizeof(Datum) * count);
+	values->nulls = palloc0(sizeof(bool) * count);
+	values->context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 walk", ALLOCSET_DEFAULT_SIZES);
+}
+
+/* "fields" are names of columns. */
+void
+scd2_walk_init(Walk *walk, const History *history, List *fields)
+{
+	int position = AT_KEY;
+	ListCell *cell;
+
+	*walk = (Walk){.history = history};
+	foreach(cell, history->settings.key)
+		walk->key = lappend(walk->key, make_field(history, lfirst(cell), position++));
+	foreach(cell, fields)
+		walk->fields =
+			lappend(walk->fields, make_field(history, lfirst(cell), position++));
+	walk->extra = position;
+	init_values(&walk->entity, position);
+	init_values(&walk->kept, position);
+}
+
+static void
+keep(const Walk *walk, Values *values, List *fields)
+{
+	MemoryContext caller = MemoryContextSwitchTo(values->context);
+	ListCell *cell;
+
+	MemoryContextReset(values->context);
+	foreach(cell, fields)
+	{
+		const Field *field = lfirst(cell);
+		int i = field->position;
+
+		values->nulls[i] = walk->row->tts_isnull[i];
+		if (!values->nulls[i])
+			values->values[i] =
+				datumCopy(walk->row->tts_values[i], field->by_value, field->length);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* Copies the fields of the version in hand into Walk.kept. */
+void
+scd2_walk_keep(Walk *walk)
+{
+	keep(walk, &walk->kept, walk->fields);
+}
+
+/* Between the version in hand and the kept values. */
+bool
+scd2_walk_differs(const Walk *walk, const Values *values, const Field *field)
+{
+	int i = field->position;
+
+	return !scd2_values_equal(field->equality, values->values[i], values->nulls[i],
+							  walk->row->tts_values[i], walk->row->tts_isnull[i]);
+}
+
+static bool
+is_new_entity(const Walk *walk)
+{
+	ListCell *cell;
+
+	foreach(cell, walk->key)
+	{
+		if (walk->entities == 0 || scd2_walk_differs(walk, &walk->entity, lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+static void
+end_entity(Walk *walk)
+{
+	if (walk->entities > 0 && walk->after_entity != NULL)
+		walk->after_entity(walk);
+}
+
+static void
+take_version(TupleTableSlot *slot, void *arg)
+{
+	Walk *walk = arg;
+	const Datum *values = slot->tts_values;
+	const bool *nulls = slot->tts_isnull;
+
+	walk->row = slot;
+	walk->is_first = is_new_entity(walk);
+	if (walk->is_first)
+	{
+		end_entity(walk);
+		keep(walk, &walk->entity, walk->key);
+		walk->entities++;
+	}
+
+	walk->previous = walk->version;
+	walk->version =
+		(Span){nulls[AT_FROM] ? DT_NOEND : DatumGetTimestampTz(values[AT_FROM]),
+			   nulls[AT_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[AT_UNTIL]),
+			   !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED])};
+	walk->visit(walk);
+}
+
+/*
+ * Visits the versions "h" that meet a condition.  "extra" is an expression to
+ * select as well, or NULL.  A null start, like a null end, reads as DT_NOEND.
+ */
+void
+scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo params)
+{
+	const History *history = walk->history;
+	char *key = scd2_column_list(history, history->key, "h.");
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "SELECT h._available_from, h._available_until, h._deleted, %s",
+					 key);
+	foreach(cell, walk->fields)
+		appendStringInfo(&sql, ", h.%s",
+						 quote_identifier(((Field *) lfirst(cell))->name));
+	if (extra != NULL)
+		appendStringInfo(&sql, ", %s", extra);
+
+	/* Only another tool's versions can share a start, and only ours have the index. */
+	appendStringInfo(&sql, " FROM %s h WHERE %s ORDER BY %s, h._available_from%s",
+					 history->sql, condition, key,
+					 scd2_is_adopted(history) ? ", h._available_until" : "");
+
+	walk->entities = 0;
+	scd2_scan(sql.data, params, take_version, walk);
+	end_entity(walk);
+}
+
+/* The entity's key as a JSON object. */
+Datum
+scd2_walk_key(const Walk *walk)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(list_length(walk->key));
+	bool *wanted = palloc(sizeof(bool) * desc->natts);
+	ListCell *cell;
+
+	foreach(cell, walk->key)
+	{
+		const Field *field = lfirst(cell);
+
+		TupleDescInitEntry(desc, (AttrNumber) (foreach_current_index(cell) + 1),
+						   field->name, field->type, -1, 0);
+		wanted[foreach_current_index(cell)] = true;
+	}
+	return scd2_jsonb_object(desc, walk->entity.values + AT_KEY,
+							 walk->entity.nulls + AT_KEY, wanted);
+}
+
+/* A tracked or adopted history, for a reader. */
+History *
+scd2_describe_keyed(Oid relid)
+{
+	History *history = scd2_describe_history(relid);
+
+	scd2_require_layout(relid);
+	scd2_resolve_settings(history);
+	return history;
+}
