@@ -89,5 +89,18 @@ SELECT FROM scd2_attach('h', 'stg', true);
 SELECT string_agg(tgname, ' ' ORDER BY tgname) FROM pg_trigger WHERE tgfoid = 'scd2_trigger'::regproc;
 DELETE FROM parent WHERE id IN (3, 4);
 SELECT versions();
+
+-- Their actions can change one row twice, or change and delete it, in one statement.
+CREATE TABLE twice (id int PRIMARY KEY, a int REFERENCES parent ON DELETE SET NULL, b int REFERENCES parent ON DELETE SET NULL,
+                    c int REFERENCES parent ON DELETE CASCADE);
+CREATE TABLE unindexed (id int, a int REFERENCES parent ON DELETE SET NULL, b int REFERENCES parent ON DELETE SET NULL);
+INSERT INTO parent VALUES (21), (22);
+INSERT INTO twice VALUES (1, 21, 21, NULL), (2, 21, NULL, 22);
+INSERT INTO unindexed VALUES (1, 21, 21);
+SELECT scd2_track('mirrored', 'twice', '{id}'), scd2_track('followed', 'twice', '{id}'), scd2_track('scanned', 'unindexed', '{id}');
+SELECT FROM scd2_attach('mirrored', 'twice', true) a, scd2_attach('followed', 'twice', row_level => true) b, scd2_attach('scanned', 'unindexed') c;
+DELETE FROM parent WHERE id > 20;
+SELECT id, a, b, _deleted FROM mirrored ORDER BY id, _available_from;
+SELECT id, a, b FROM followed_current UNION ALL SELECT id, a, b FROM scanned_current;
 \set ECHO none
 \i test/teardown.sql

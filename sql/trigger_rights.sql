@@ -70,7 +70,13 @@ DROP TRIGGER forged ON mine;
 SELECT replace(pg_get_triggerdef(oid), 'test.stg', 'mine') AS copy FROM pg_trigger WHERE tgname = 'scd2_h_insert' \gset
 :copy;
 INSERT INTO mine VALUES (9, 'forged', t(9));
-CREATE CONSTRAINT TRIGGER permit AFTER DELETE ON h_scd2_runs FROM mine FOR EACH ROW EXECUTE FUNCTION _scd2_permit();
+-- A permit takes ownership, not just a grant.
+RESET ROLE;
+GRANT ALL ON h_scd2_permits TO regress_scd2_other;
+SET ROLE regress_scd2_other;
+CREATE CONSTRAINT TRIGGER permit AFTER DELETE ON h_scd2_permits FROM mine FOR EACH ROW EXECUTE FUNCTION _scd2_permit();
+ALTER TABLE h_scd2_permits DISABLE TRIGGER permit;
+INSERT INTO mine VALUES (9, 'forged', t(9));
 DROP TRIGGER scd2_h_insert ON mine;
 CREATE TRIGGER forged AFTER INSERT ON mine FOR EACH ROW WHEN ('src'::regclass IS NOT NULL) EXECUTE FUNCTION scd2_trigger();
 INSERT INTO mine VALUES (9, 'forged', t(9));
@@ -86,6 +92,14 @@ CREATE TRIGGER forged AFTER DELETE ON stg FOR EACH ROW WHEN ('h'::regclass IS NO
 DELETE FROM stg;
 SET ROLE regress_scd2_owner;
 SELECT id FROM h_current;
+
+-- The history may have a deferred foreign key.
+RESET ROLE;
+CREATE TABLE allowed AS SELECT 'A' AS v UNION SELECT 'B';
+ALTER TABLE allowed ADD PRIMARY KEY (v);
+ALTER TABLE h ADD FOREIGN KEY (v) REFERENCES allowed DEFERRABLE INITIALLY DEFERRED;
+SET ROLE regress_scd2_loader;
+INSERT INTO stg VALUES (4, 'B', '2025-01-01T06:00Z');
 
 -- The attachment survives a change of owner, who can then detach it.
 RESET ROLE;

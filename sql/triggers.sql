@@ -139,6 +139,7 @@ DROP TRIGGER polish ON stg;
 
 -- The history follows the staging table's columns.
 ALTER TABLE stg ADD size int DEFAULT 7;
+UPDATE stg SET v = 'B' WHERE id IN (SELECT id FROM h);
 UPDATE stg SET v = 'B' WHERE id = 1;
 ALTER TABLE stg DROP note, ALTER size TYPE bigint;
 UPDATE stg SET size = 3000000000 WHERE id = 3;

@@ -7,8 +7,10 @@
  * the history take the trigger along.
  *
  * Anyone can write such a trigger, so it counts only with a permit: a constraint
- * trigger, declared FROM the staging table, on the history's run log.  Only the
- * history's owner has rights there.  It never fires, and goes with either table.
+ * trigger, declared FROM the staging table, on a companion of the history.  That
+ * goes with either table.  Dropping the staging table locks the companion, so it is
+ * one that nothing else uses.  A permit is valid once it is disabled, which no grant
+ * allows, but only ownership.
  */
 #include "postgres.h"
 
@@ -21,6 +23,7 @@
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
+#include "commands/trigger.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -43,6 +46,7 @@ typedef struct TriggerRow
 	Oid history; /* that its WHEN clause names */
 	bool has_argument;
 	bool is_clone;
+	bool is_disabled;
 } TriggerRow;
 
 /* One that a table should have. */
@@ -102,7 +106,8 @@ triggers_on(Oid table)
 							.function = form->tgfoid,
 							.from = form->tgconstrrelid,
 							.has_argument = form->tgnargs > 0,
-							.is_clone = OidIsValid(form->tgparentid)};
+							.is_clone = OidIsValid(form->tgparentid),
+							.is_disabled = form->tgenabled == TRIGGER_DISABLED};
 		if (form->tgfoid == ours && !isnull)
 			row->history = scd2_named_history(TextDatumGetCString(condition));
 		rows = lappend(rows, row);
@@ -115,19 +120,19 @@ triggers_on(Oid table)
 List *
 scd2_permits(const History *history)
 {
-	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	Oid holder = scd2_find_companion(history, COMPANION_PERMITS);
 	Oid function = scd2_trigger_function(PERMIT_FUNCTION);
 	List *permits = NIL;
 	ListCell *cell;
 
-	if (!OidIsValid(log))
+	if (!OidIsValid(holder))
 		return NIL;
-	foreach(cell, triggers_on(log))
+	foreach(cell, triggers_on(holder))
 	{
 		const TriggerRow *row = lfirst(cell);
 		Permit *permit;
 
-		if (row->function != function || !OidIsValid(row->from))
+		if (row->function != function || !OidIsValid(row->from) || !row->is_disabled)
 			continue;
 		permit = palloc(sizeof(Permit));
 		*permit = (Permit){row->from, row->has_argument, row->oid};
@@ -288,21 +293,22 @@ install_on(const History *history, const Attachment *attachment, Oid table)
 static void
 grant_permit(const History *history, const Attachment *attachment)
 {
-	Oid log = scd2_ensure_companion(history, COMPANION_RUNS);
+	Oid holder = scd2_ensure_companion(history, COMPANION_PERMITS);
 	Permit *permit = scd2_find_permit(history, attachment->staging);
+	const char *name;
 
 	if (permit != NULL && permit->deletes == attachment->deletes)
 		return;
 	if (permit != NULL)
 		drop_trigger(permit->trigger);
-	scd2_execute("CREATE CONSTRAINT TRIGGER %s AFTER DELETE ON %s FROM %s"
-				 " FOR EACH ROW WHEN (false) EXECUTE FUNCTION %s(%s)",
-				 quote_identifier(choose_name(triggers_on(log), history,
-											  get_rel_name(attachment->staging),
-											  "permit")),
-				 scd2_relation_sql(log), scd2_relation_sql(attachment->staging),
+
+	name = quote_identifier(choose_name(triggers_on(holder), history,
+										get_rel_name(attachment->staging), "permit"));
+	scd2_execute("CREATE CONSTRAINT TRIGGER %s AFTER DELETE ON %s FROM %s FOR EACH ROW EXECUTE FUNCTION %s(%s)",
+				 name, scd2_relation_sql(holder), scd2_relation_sql(attachment->staging),
 				 scd2_function_name(PERMIT_FUNCTION),
 				 attachment->deletes ? "'deletes'" : "");
+	scd2_execute("ALTER TABLE %s DISABLE TRIGGER %s", scd2_relation_sql(holder), name);
 }
 
 /* The staging table and its partitions are locked. */
@@ -326,6 +332,11 @@ scd2_remove_triggers(const History *history, Oid staging)
 	List *tables = OidIsValid(staging) ? find_all_inheritors(staging, NoLock, NULL) : NIL;
 	bool found = false;
 	ListCell *cell;
+
+	/* With the last attachment go the triggers that detached partitions took along. */
+	if (list_length(scd2_permits(history)) == 1 &&
+		scd2_find_permit(history, staging) != NULL)
+		tables = NIL;
 
 	foreach(cell, triggers_on(InvalidOid))
 	{

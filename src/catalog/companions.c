@@ -1,6 +1,6 @@
 /*
  * companions.c
- *	  The tables beside a history: its runs, its remembered events, its rejects.
+ *	  The tables beside a history: its runs, remembered events, rejects and permits.
  *
  * A companion must be found from its history, and be dropped with it, also
  * after renames and after a restore.  The only dependency of a whole table on
@@ -27,6 +27,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "catalog/histories.h"
@@ -38,6 +39,7 @@ typedef struct CompanionSpec
 	const char *columns;	  /* the rest of its definition, and the other columns */
 	const char *unique;		  /* an index, or NULL */
 	bool mirrors;			  /* it also has the history's columns */
+	bool is_bare;			  /* it holds no rows, and so is its own link */
 } CompanionSpec;
 
 static const CompanionSpec specs[] =
@@ -56,7 +58,8 @@ static const CompanionSpec specs[] =
 		  "bytea NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz,"
 		  " _scd2_run_id bigint NOT NULL, _scd2_arrival bigint NOT NULL, _scd2_reason text NOT NULL,"
 		  " _scd2_key jsonb NOT NULL, _scd2_row jsonb NOT NULL",
-		  "_scd2_digest", true}};
+		  "_scd2_digest", true},
+	 [COMPANION_PERMITS] = {"scd2_permits", "_scd2_permit", "int", .is_bare = true}};
 
 static Oid
 owner_of(Oid relid)
@@ -134,7 +137,8 @@ scd2_find_companion(const History *history, CompanionKind kind)
 {
 	Oid link = find_link(history, kind);
 
-	return OidIsValid(link) ? get_default_partition_oid(link) : InvalidOid;
+	return OidIsValid(link) && !specs[kind].is_bare ? get_default_partition_oid(link)
+													: link;
 }
 
 /* Acts as a table's owner.  A companion's is the history's, unless that just changed. */
@@ -241,6 +245,22 @@ create_table(const History *history, const char *label, const char *persistence,
 	return relid;
 }
 
+/* Without one, a publication FOR ALL TABLES would forbid deleting its rows. */
+static void
+ensure_replica_identity(Oid companion)
+{
+	Relation table = table_open(companion, AccessShareLock);
+	bool has_one = table->rd_rel->relreplident != REPLICA_IDENTITY_DEFAULT;
+	RoleScope scope;
+
+	table_close(table, NoLock);
+	if (has_one)
+		return;
+	scope = scd2_enter_owner(companion);
+	scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL", scd2_relation_sql(companion));
+	scd2_leave_role(scope);
+}
+
 static Oid
 create_companion(const History *history, CompanionKind kind)
 {
@@ -252,11 +272,19 @@ create_companion(const History *history, CompanionKind kind)
 
 	if (!OidIsValid(link))
 		link =
-			create_table(history, psprintf("%s_link", spec->label), "",
+			create_table(history,
+						 spec->is_bare ? spec->label : psprintf("%s_link", spec->label),
+						 "",
 						 psprintf("(%s %s) PARTITION BY LIST"
 								  " ((CASE WHEN %s IS NULL THEN %s::regclass END))",
 								  spec->first_column, spec->columns, spec->first_column,
 								  quote_literal_cstr(history->sql)));
+
+	if (spec->is_bare)
+	{
+		scd2_leave_role(scope);
+		return link;
+	}
 
 	/* A crash must empty the companions of an unlogged history too. */
 	companion =
@@ -266,6 +294,7 @@ create_companion(const History *history, CompanionKind kind)
 						 : "",
 					 psprintf("PARTITION OF %s DEFAULT", scd2_relation_sql(link)));
 
+	ensure_replica_identity(companion);
 	if (spec->unique != NULL)
 		scd2_execute("CREATE UNIQUE INDEX ON %s (%s)", scd2_relation_sql(companion),
 					 spec->unique);
@@ -289,7 +318,7 @@ is_needed(const History *history, CompanionKind kind)
 	if (kind == COMPANION_REJECTS)
 		return strcmp(history->settings.on_invalid, "reject") == 0 ||
 			   strcmp(history->settings.on_late, "reject") == 0;
-	return kind == COMPANION_RUNS || history->event_time;
+	return kind == COMPANION_RUNS || (kind == COMPANION_EVENTS && history->event_time);
 }
 
 /* Those that the settings call for. */
@@ -358,6 +387,8 @@ scd2_maintain_companions(History *history)
 			continue;
 		follow_history(history, find_link(history, kind));
 		follow_history(history, companion);
+		if (!specs[kind].is_bare)
+			ensure_replica_identity(companion);
 		if (specs[kind].mirrors)
 			scd2_sync_mirror(history, kind, companion);
 	}

@@ -272,7 +272,8 @@ typedef enum CompanionKind
 {
 	COMPANION_RUNS,
 	COMPANION_EVENTS,
-	COMPANION_REJECTS
+	COMPANION_REJECTS,
+	COMPANION_PERMITS
 } CompanionKind;
 
 extern Oid scd2_find_companion(const History *history, CompanionKind kind);

@@ -357,6 +357,7 @@ scd2_untrack(PG_FUNCTION_ARGS)
 
 	history = scd2_describe_history(relid);
 	(void) scd2_remove_triggers(history, InvalidOid);
+	scd2_drop_companion(history, COMPANION_PERMITS);
 	scd2_drop_companion(history, COMPANION_RUNS);
 	scd2_drop_companion(history, COMPANION_EVENTS);
 	scd2_drop_companion(history, COMPANION_REJECTS);

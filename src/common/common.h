@@ -52,6 +52,7 @@ extern int scd2_pin_styles(void);
 extern void scd2_unpin(int guc_level);
 extern const char *scd2_try(void (*function)(void *arg), void *arg);
 extern RoleScope scd2_enter_role(Oid role);
+extern RoleScope scd2_enter_definer(Oid role);
 extern void scd2_leave_role(RoleScope scope);
 extern void scd2_begin_trial(void);
 extern void scd2_end_trial(bool keep_locks);

@@ -4,7 +4,8 @@
  *
  * The planner prices every lookup as a read from disk, and would scan the whole
  * table for a batch of one percent of it.  So these are planned as nested loops.
- * That plan suits any number of rows, and can be kept.
+ * A plan that is kept must suit any size of table, so its statement leaves no choice
+ * of order: it joins by ctid, or has a fenced LATERAL.
  */
 #include "postgres.h"
 

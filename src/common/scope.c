@@ -94,21 +94,31 @@ scd2_try(void (*function)(void *arg), void *arg)
 	return message;
 }
 
-/* Acts as another role, with styles and the search path pinned. */
-RoleScope
-scd2_enter_role(Oid role)
+static RoleScope
+enter(Oid role, int restriction)
 {
 	RoleScope scope;
 
 	GetUserIdAndSecContext(&scope.user, &scope.security_context);
-
-	/* The restriction forbids temporary tables; one's own role needs none. */
-	SetUserIdAndSecContext(role,
-						   scope.security_context | SECURITY_LOCAL_USERID_CHANGE |
-							   SECURITY_NOFORCE_RLS |
-							   (role != scope.user ? SECURITY_RESTRICTED_OPERATION : 0));
+	SetUserIdAndSecContext(role, scope.security_context | SECURITY_LOCAL_USERID_CHANGE |
+									 SECURITY_NOFORCE_RLS | restriction);
 	scope.guc_level = scd2_pin_styles();
 	return scope;
+}
+
+/* Acts as another role, with styles and the search path pinned. */
+RoleScope
+scd2_enter_role(Oid role)
+{
+	/* The restriction forbids temporary tables; one's own role needs none. */
+	return enter(role, role != GetUserId() ? SECURITY_RESTRICTED_OPERATION : 0);
+}
+
+/* The same, but as a SECURITY DEFINER function does, which may queue deferred checks. */
+RoleScope
+scd2_enter_definer(Oid role)
+{
+	return enter(role, 0);
 }
 
 void

@@ -239,7 +239,9 @@ write_as_owner(Applier *applier, Action action, Oid table)
 {
 	MemoryContext context = CurrentMemoryContext;
 	bool may_read = scd2_may_read(applier->load->history->relid, GetUserId());
-	RoleScope scope = scd2_enter_owner(table);
+	RoleScope scope = action <= ACTION_INSERT
+						  ? scd2_enter_definer(applier->load->history->owner)
+						  : scd2_enter_owner(table);
 
 	PG_TRY();
 	{
@@ -303,9 +305,9 @@ carry_out(Applier *applier, Action action)
 	scd2_discard_action(load, action);
 }
 
-/* Carries out all actions but ACTION_SUPERSEDE, which is up to rejects.c. */
+/* Carries out the kinds of action up to "last".  ACTION_SUPERSEDE is up to rejects.c. */
 void
-scd2_apply(Load *load)
+scd2_apply(Load *load, Action last)
 {
 	MemoryContext caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(load->context, "scd2 apply", ALLOCSET_DEFAULT_SIZES));
@@ -316,7 +318,7 @@ scd2_apply(Load *load)
 
 	applier.layout.context = CurrentMemoryContext;
 	scd2_row_init(&applier.layout, &applier.row);
-	for (Action action = ACTION_FOUND; action <= ACTION_REMEMBER; action++)
+	for (Action action = ACTION_FOUND; action <= last; action++)
 	{
 		if (load->actions[action] != NULL)
 			carry_out(&applier, action);

@@ -227,7 +227,7 @@ void
 scd2_end_load(Load *load)
 {
 	if (!load->dry_run)
-		scd2_apply(load);
+		scd2_apply(load, ACTION_REMEMBER);
 	if (load->is_shared)
 		scd2_retry_lost_entities(load);
 	scd2_rejects_end(load);

@@ -327,7 +327,7 @@ extern bool scd2_reads_whole_entities(const Load *load);
 extern Reader *scd2_reader_begin(Load *load);
 extern void scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival);
 extern Row *scd2_convert_row(Reader *reader, TupleTableSlot *slot, Problem *problem);
-extern void scd2_take_key(Reader *reader, TupleTableSlot *slot);
+extern bool scd2_take_key(Reader *reader, TupleTableSlot *slot);
 extern void scd2_read_source(Load *load);
 extern void scd2_require_rows(const Load *load, const char *consequence);
 
@@ -391,7 +391,8 @@ typedef enum Finding
 	FOUND_LEFTOVERS, /* events, of versions that were deleted by hand */
 	FOUND_ALL,		 /* an open version, and no more of the past can matter */
 	FOUND_PART,
-	FOUND_OWN /* an open version that this load may correct */
+	FOUND_TOO_SOON, /* one that must not be locked before the new entities ahead of it */
+	FOUND_OWN		/* an open version that this load may correct */
 } Finding;
 
 extern Probe *scd2_probe_begin(Load *load);
@@ -451,7 +452,7 @@ extern void scd2_decide(Decider *decider, const Entity *entity);
 /* apply.c */
 extern void scd2_emit(Load *load, Action action, Row *row);
 extern int64 scd2_action_count(const Load *load, Action action);
-extern void scd2_apply(Load *load);
+extern void scd2_apply(Load *load, Action last);
 extern void scd2_discard_action(Load *load, Action action);
 
 /* direct.c */

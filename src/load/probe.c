@@ -18,6 +18,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "load/load.h"
@@ -28,13 +29,19 @@ typedef struct Search
 	Relation table;
 	Relation index;
 	IndexScanDesc scan;
+	ScanKey keys;
 	TupleTableSlot *slot;
 } Search;
+
+/* Index scans leak a little each time, so they are begun afresh after so many. */
+#define PROBES_PER_SCAN 1024
 
 struct Probe
 {
 	Load *load;
 	SnapshotData dirty;
+	MemoryContext context; /* of the scans */
+	int64 uses;
 	Search *versions; /* one for each partition */
 	int count;
 	Search events;
@@ -43,12 +50,18 @@ struct Probe
 static void
 begin_scan(Search *scan, const Heap *heap, Snapshot snapshot)
 {
+	int count;
+
 	scan->heap = heap;
 	scan->table = table_open(heap->relid, AccessShareLock);
 	scan->index = index_open(heap->index, AccessShareLock);
-	scan->scan = index_beginscan(scan->table, scan->index, snapshot, NULL,
-								 IndexRelationGetNumberOfKeyAttributes(scan->index), 0);
+	count = IndexRelationGetNumberOfKeyAttributes(scan->index);
+	scan->scan = index_beginscan(scan->table, scan->index, snapshot, NULL, count, 0);
 	scan->slot = table_slot_create(scan->table, NULL);
+	scan->keys = memcpy(palloc(sizeof(ScanKeyData) * count), heap->keys,
+						sizeof(ScanKeyData) * count);
+	for (int i = 0; i < count; i++)
+		scan->keys[i].sk_func.fn_mcxt = CurrentMemoryContext;
 }
 
 static void
@@ -66,7 +79,7 @@ seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
 {
 	ColumnSet columns = probe->load->history->key;
 	int count = IndexRelationGetNumberOfKeyAttributes(scan->index);
-	ScanKey keys = scan->heap->keys;
+	ScanKey keys = scan->keys;
 
 	for (int i = 0; i < count; i++)
 		keys[i].sk_argument = i < columns.count ? key->values[columns.members[i]]
@@ -131,7 +144,7 @@ lock_version(Search *scan)
 
 /* Waits until no other transaction is writing the entity.  NULL if it has no version. */
 static Search *
-acquire(Probe *probe, const Row *key, bool is_absent)
+acquire(Probe *probe, const Row *key, bool must_be_sure)
 {
 	Load *load = probe->load;
 
@@ -143,7 +156,7 @@ acquire(Probe *probe, const Row *key, bool is_absent)
 		CHECK_FOR_INTERRUPTS();
 		if (scan == NULL)
 		{
-			if (load->is_shared && is_absent && was_missed(probe, key))
+			if (load->is_shared && must_be_sure && was_missed(probe, key))
 				continue;
 			return NULL;
 		}
@@ -188,35 +201,66 @@ has_events(Probe *probe, const Row *key, TimestampTz since)
 	return probe->events.heap != NULL && seek(probe, &probe->events, key, since);
 }
 
-Probe *
-scd2_probe_begin(Load *load)
+static void
+end_scans(Probe *probe)
 {
-	Probe *probe = palloc0(sizeof(Probe));
-	const Storage *storage = load->storage;
+	for (int i = 0; i < probe->count; i++)
+		end_scan(&probe->versions[i]);
+	if (probe->events.heap != NULL)
+		end_scan(&probe->events);
+}
+
+/* Readies the scans for an entity, and switches to their memory context. */
+static MemoryContext
+enter(Probe *probe)
+{
+	const Storage *storage = probe->load->storage;
+	MemoryContext caller = MemoryContextSwitchTo(probe->context);
 	ListCell *cell;
 
-	probe->load = load;
-	InitDirtySnapshot(probe->dirty);
+	if (probe->uses++ % PROBES_PER_SCAN != 0)
+		return caller;
+
+	end_scans(probe);
+	MemoryContextReset(probe->context);
+	probe->count = 0;
 	probe->versions = palloc(sizeof(Search) * list_length(storage->heaps));
 	foreach(cell, storage->heaps)
 		begin_scan(&probe->versions[probe->count++], lfirst(cell), &probe->dirty);
 	if (storage->events != NULL)
 		begin_scan(&probe->events, storage->events, &probe->dirty);
+	return caller;
+}
+
+Probe *
+scd2_probe_begin(Load *load)
+{
+	Probe *probe = palloc0(sizeof(Probe));
+
+	probe->load = load;
+	probe->context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 probe", ALLOCSET_DEFAULT_SIZES);
+	InitDirtySnapshot(probe->dirty);
 	return probe;
 }
 
-/* "open" is borrowed until the next call; it is ROW_NONE if there is no such version. */
-Finding
-scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open)
+static Finding
+find(Probe *probe, const Row *key, const Entity *entity, Row *open)
 {
 	Load *load = probe->load;
-	Search *scan = acquire(probe, key, entity->absent);
+	bool is_founding = scd2_action_count(load, ACTION_FOUND) > 0;
+	Search *scan;
 
-	if (scan == NULL)
-	{
-		scd2_row_clear(&load->layout, open, ROW_NONE);
+	scd2_row_clear(&load->layout, open, ROW_NONE);
+	scan = is_founding ? seek_open(probe, key) : acquire(probe, key, false);
+	if (scan == NULL && !entity->absent && !has_events(probe, key, DT_NOBEGIN))
+		return FOUND_NOTHING;
+	if (is_founding)
+		return FOUND_TOO_SOON;
+
+	/* Those events may be of a version that has come since. */
+	if (scan == NULL && (scan = acquire(probe, key, true)) == NULL)
 		return has_events(probe, key, DT_NOBEGIN) ? FOUND_LEFTOVERS : FOUND_NOTHING;
-	}
 
 	read_version(&load->layout, scan, open);
 	if (load->by_transaction && was_written_here(scan) &&
@@ -230,31 +274,44 @@ scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open)
 			   : FOUND_PART;
 }
 
-/* Waits for whoever is bringing a new entity.  True if it then has a version. */
+/* "open" is borrowed until the next call; it is ROW_NONE if there is no such version. */
+Finding
+scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open)
+{
+	MemoryContext caller = enter(probe);
+	Finding finding = find(probe, key, entity, open);
+
+	MemoryContextSwitchTo(caller);
+	return finding;
+}
+
+/* Waits for whoever is bringing a new entity.  True if it then has a version, now locked. */
 bool
 scd2_await_entity(Load *load, const Row *key)
 {
 	Probe *probe = scd2_probe_begin(load);
+	MemoryContext caller = enter(probe);
 	bool exists = acquire(probe, key, false) != NULL;
 
+	MemoryContextSwitchTo(caller);
 	scd2_probe_end(probe);
 	return exists;
 }
 
-/* Did this transaction write the entity's open version? */
+/* Locks the entity.  True if this transaction wrote its open version. */
 bool
 scd2_probe_holds(Probe *probe, const Row *key)
 {
-	Search *scan = seek_open(probe, key);
+	MemoryContext caller = enter(probe);
+	Search *scan = acquire(probe, key, false);
 
+	MemoryContextSwitchTo(caller);
 	return scan != NULL && was_written_here(scan);
 }
 
 void
 scd2_probe_end(Probe *probe)
 {
-	for (int i = 0; i < probe->count; i++)
-		end_scan(&probe->versions[i]);
-	if (probe->events.heap != NULL)
-		end_scan(&probe->events);
+	end_scans(probe);
+	MemoryContextDelete(probe->context);
 }

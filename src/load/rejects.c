@@ -295,9 +295,11 @@ drop_superseded(Load *load, const char *table)
 							 scd2_compare_rank_sql(history, "h", "r"));
 	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->layout.desc,
 					   load->context);
-	(void) scd2_execute_lookup(load->plans,
-							   psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
-										table, condition));
+	(void) scd2_execute_lookup(
+		load->plans,
+		psprintf("DELETE FROM %s h USING (SELECT f.* FROM scd2_rows r, LATERAL (SELECT h.tableoid, h.ctid"
+				 " FROM %s h WHERE %s OFFSET 0) f) r (_scd2_table, _scd2_tid) WHERE " SAME_TUPLE,
+				 table, table, condition));
 }
 
 /*

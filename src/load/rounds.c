@@ -34,14 +34,15 @@ flush_if_due(Load *load, int64 *flushed)
 	if (!load->is_trigger || !load->storage->is_plain ||
 		load->emitted - *flushed < ACTIONS_PER_FLUSH)
 		return;
-	scd2_apply(load);
+	scd2_apply(load, ACTION_REMEMBER);
 	*flushed = load->emitted;
 }
 
 /*
  * A lock costs a third of what closing the version does, which takes one anyway.
  * With one entity there is no order of locks to keep, so it can be left to that:
- * whatever a load does to such a past starts with closing or touching the version.
+ * whatever a load does to such a past starts with closing or touching the version,
+ * bar the coincidence that timeline.c rewrites it for.
  */
 static Finding
 look_up(Load *load, Probe *probe, const Row *key, Entity *entity, bool is_first_round)
@@ -52,7 +53,11 @@ look_up(Load *load, Probe *probe, const Row *key, Entity *entity, bool is_first_
 						scd2_batch_is_one_row(load->batch) &&
 						!scd2_versions_drift(load->history);
 	finding = scd2_probe(probe, key, entity, &entity->open);
-	if (!load->is_unlocked || finding == FOUND_ALL || finding == FOUND_NOTHING)
+	if (finding == FOUND_TOO_SOON)
+		scd2_apply(load, ACTION_FOUND);
+	else if (!load->is_unlocked || finding == FOUND_NOTHING ||
+			 (finding == FOUND_ALL &&
+			  entity->open.recorded_at != GetCurrentTransactionStartTimestamp()))
 		return finding;
 	load->is_unlocked = false;
 	return scd2_probe(probe, key, entity, &entity->open);
@@ -170,7 +175,7 @@ scd2_retry_lost_entities(Load *load)
 		scd2_renew_snapshot();
 		scd2_batch_rewind(load->batch);
 		run_round(load, retried);
-		scd2_apply(load);
+		scd2_apply(load, ACTION_REMEMBER);
 	}
 	scd2_batch_end(load->batch);
 }

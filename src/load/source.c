@@ -265,15 +265,17 @@ scd2_convert_row(Reader *reader, TupleTableSlot *slot, Problem *problem)
 	return &reader->row;
 }
 
-/* A row that has left the source.  One without a sound key never got in. */
-void
+/* A row that has left the source.  One without a sound key never got in, and gives false. */
+bool
 scd2_take_key(Reader *reader, TupleTableSlot *slot)
 {
 	start_row(reader, slot);
 	foreach_column(c, reader->history->key)
 		convert(reader, c, false);
-	if (check_key(reader))
-		scd2_batch_add_key(reader->load->batch, &reader->row, ROW_PROBE);
+	if (!check_key(reader))
+		return false;
+	scd2_batch_add_key(reader->load->batch, &reader->row, ROW_PROBE);
+	return true;
 }
 
 /*

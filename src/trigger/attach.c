@@ -117,8 +117,8 @@ is_unique_within(Oid relid, Bitmapset *columns)
 	return result;
 }
 
-static void
-require_mirror(const Load *load)
+bool
+scd2_has_unique_key(const Load *load)
 {
 	const SourceMap *map = load->source;
 	Relation table = table_open(map->relid, NoLock);
@@ -135,8 +135,15 @@ require_mirror(const Load *load)
 	foreach(cell, RelationGetIndexList(table))
 		is_unique |= is_unique_within(lfirst_oid(cell), key);
 	table_close(table, NoLock);
+	return is_unique;
+}
 
-	if (!is_unique)
+static void
+require_mirror(const Load *load)
+{
+	const SourceMap *map = load->source;
+
+	if (!scd2_has_unique_key(load))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("staging table \"%s\" has no unique index on the key of history \"%s\"",
 					   map->name, load->history->name),

@@ -112,6 +112,16 @@ read_next(Tuplestorestate *rows, TupleTableSlot *slot)
 	return rows != NULL && tuplestore_gettupleslot(rows, true, false, slot);
 }
 
+/* A mirror that was overtaken takes the table's word, if the row has a key to ask by. */
+static void
+feed_new_row(Feeder *feeder, TupleTableSlot *row, bool is_overtaken)
+{
+	if (!(is_overtaken && feeder->load->marks && scd2_take_key(feeder->reader, row)))
+		scd2_take_row(feeder->reader, row, 0);
+	if (is_overtaken)
+		look_up_later(feeder, row);
+}
+
 /*
  * An update lists old and new rows in step, which shows most old keys to be there
  * still.  Any other order would only cost lookups.
@@ -136,17 +146,12 @@ feed_rows(Feeder *feeder, bool is_overtaken)
 		caller = MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
 		if (has_old && !(has_new && have_same_key(feeder, old_row, new_row)))
 		{
-			scd2_take_key(feeder->reader, shape(feeder, old_row));
+			(void) scd2_take_key(feeder->reader, shape(feeder, old_row));
 			look_up_later(feeder, feeder->shaped);
 		}
 
-		/* A mirror that was overtaken takes the table's word, not the statement's. */
-		if (has_new && is_overtaken && mirrors)
-			scd2_take_key(feeder->reader, shape(feeder, new_row));
-		else if (has_new)
-			scd2_take_row(feeder->reader, shape(feeder, new_row), 0);
-		if (has_new && is_overtaken)
-			look_up_later(feeder, feeder->shaped);
+		if (has_new)
+			feed_new_row(feeder, shape(feeder, new_row), is_overtaken);
 		MemoryContextSwitchTo(caller);
 		ResetExprContext(feeder->context);
 	}
@@ -177,14 +182,18 @@ open_present_rows(const Feeder *feeder)
 		scd2_append_equality(&same_key, column->atttypid, psprintf("s.%s", name),
 							 psprintf("k.%s", name));
 	}
-	sql =
-		psprintf("SELECT s.*, s.xmin, s.cmin FROM %s s WHERE EXISTS (SELECT FROM scd2_keys k WHERE %s)",
-				 scd2_relation_sql(load->source->relid), same_key.data);
+	sql = psprintf("SELECT s.*, s.xmin, s.cmin FROM %s s WHERE",
+				   scd2_relation_sql(load->source->relid));
 
-	/* Only a mirror's table is sure to have an index on the key. */
 	scd2_register_rows("scd2_keys", feeder->keys, load->source->shape, load->context);
-	cursor =
-		load->marks ? scd2_cursor_open(load->plans, sql) : scd2_cursor_open_scan(sql);
+	if (feeder->route->has_unique_key)
+		cursor =
+			scd2_cursor_open(load->plans,
+							 psprintf("SELECT s.* FROM scd2_keys k, LATERAL (%s %s OFFSET 0) s",
+									  sql, same_key.data));
+	else
+		cursor = scd2_cursor_open_scan(
+			psprintf("%s EXISTS (SELECT FROM scd2_keys k WHERE %s)", sql, same_key.data));
 	scd2_leave_role(scope);
 	return cursor;
 }
@@ -248,11 +257,27 @@ feed_truncated_keys(Feeder *feeder)
 			MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
 
 		slot_getallattrs(row);
-		scd2_take_key(feeder->reader, row);
+		(void) scd2_take_key(feeder->reader, row);
 		MemoryContextSwitchTo(caller);
 		ResetExprContext(feeder->context);
 	}
 	scd2_cursor_close(cursor);
+}
+
+/*
+ * Might later commands have changed the statement's rows?  Users' triggers and foreign
+ * keys run such commands before we are fired; a foreign key's rows even come mixed
+ * with the statement's own.  Without an index, finding out is a scan, so there must
+ * be more of a sign than that some command has run.
+ */
+static bool
+may_be_overtaken(const Route *route, const Changes *changes)
+{
+	if (route->has_unique_key)
+		return changes->has_later_commands;
+	return scd2_note_statement(changes) ||
+		   (changes->has_later_commands && changes->has_updates &&
+			route->has_foreign_keys);
 }
 
 static void
@@ -272,7 +297,7 @@ feed(const Route *route, const Changes *changes, Load *load)
 		feeder.virtuals[i] = ExecInitExpr(route->virtuals[i], NULL);
 
 	if (!OidIsValid(changes->truncated))
-		feed_rows(&feeder, scd2_is_overtaken(changes));
+		feed_rows(&feeder, may_be_overtaken(route, changes));
 	else if (load->marks)
 		feed_truncated_keys(&feeder);
 	if (feeder.keys != NULL)
@@ -304,13 +329,13 @@ changes_context(void *arg)
 }
 
 void
-scd2_load_changes(const Changes *changes)
+scd2_load_changes(Changes *changes)
 {
-	ErrorContextCallback context = {error_context_stack, changes_context,
-									unconstify(Changes *, changes)};
+	ErrorContextCallback context = {error_context_stack, changes_context, changes};
 	TimestampTz now;
 	Route *route;
 
+	changes->has_later_commands = GetCurrentCommandId(false) > changes->command;
 	error_context_stack = &context;
 	scd2_connect();
 	route = scd2_acquire_route(changes->history, changes->staging, &now);

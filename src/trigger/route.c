@@ -143,6 +143,8 @@ describe_staging(Route *route)
 	Relation table = table_open(map->relid, AccessShareLock);
 
 	route->desc = CreateTupleDescCopyConstr(RelationGetDescr(table));
+	route->has_unique_key = scd2_has_unique_key(&route->model);
+	route->has_foreign_keys = RelationGetFKeyList(table) != NIL;
 	route->attnums = palloc(sizeof(AttrNumber) * map->shape->natts);
 	for (int i = 0; i < map->shape->natts; i++)
 	{
@@ -173,8 +175,8 @@ list_tables(Route *route)
 		route->locked = lappend_oid(route->locked, model->reject_table);
 
 	route->watched = lappend_oid(list_copy(route->locked), model->source->relid);
-	route->watched =
-		lappend_oid(route->watched, scd2_find_companion(model->history, COMPANION_RUNS));
+	route->watched = lappend_oid(route->watched,
+								 scd2_find_companion(model->history, COMPANION_PERMITS));
 
 	/* Altering a composite type invalidates only its own relation. */
 	for (int c = 0; c < model->history->ncolumns; c++)
@@ -185,6 +187,21 @@ list_tables(Route *route)
 		if (OidIsValid(relid))
 			route->watched = lappend_oid(route->watched, relid);
 	}
+}
+
+/* The server's own error would not say what to do. */
+static void
+require_unused(const History *history)
+{
+	Relation table = table_open(history->relid, NoLock);
+
+	if (table->rd_refcnt > 1)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot add or widen a column of history \"%s\" in a statement that reads it",
+					   history->name),
+				errhint("Have its owner call scd2_attach again first."),
+				scd2_errcolumn(history, NULL));
+	table_close(table, NoLock);
 }
 
 /* False if that takes the writers' lock alone, and the caller only shares it. */
@@ -211,6 +228,8 @@ describe_route(Route *route, Oid relid, Oid staging, TimestampTz now, bool is_al
 		(model->source->alters_history || !scd2_describe_storage(history)->is_shareable))
 		return false;
 
+	if (model->source->alters_history)
+		require_unused(history);
 	scd2_follow_source(history, model->source, false);
 	scd2_describe_load(model);
 	model->is_shared = model->storage->is_shareable;

@@ -135,12 +135,13 @@ add_rows(Changes *changes, TupleTableSlot *old_row, TupleTableSlot *new_row)
 		changes->old_rows = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 		changes->new_rows = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 	}
+	changes->has_updates |= old_row != NULL && new_row != NULL;
 	put_row(changes->old_rows, old_row);
 	put_row(changes->new_rows, new_row);
 }
 
 static void
-load_rows(const Changes *changes)
+load_rows(Changes *changes)
 {
 	scd2_load_changes(changes);
 	tuplestore_end(changes->old_rows);
@@ -208,7 +209,7 @@ scd2_close_statement(Oid history, CommandId command)
  * a user's trigger on the staging table writes to it again.
  */
 bool
-scd2_is_overtaken(const Changes *changes)
+scd2_note_statement(const Changes *changes)
 {
 	Progress *progress;
 	ListCell *cell;

@@ -121,8 +121,12 @@ static void
 fire_for_statement(const TriggerData *data, CommandId command)
 {
 	Oid table = RelationGetRelid(data->tg_relation);
-	Changes changes = {named_history(data), table, command, data->tg_newtable,
-					   data->tg_oldtable};
+	Changes changes = {named_history(data),
+					   table,
+					   command,
+					   data->tg_newtable,
+					   data->tg_oldtable,
+					   .has_updates = TRIGGER_FIRED_BY_UPDATE(data->tg_event)};
 
 	if (TRIGGER_FIRED_BY_TRUNCATE(data->tg_event))
 	{

@@ -26,6 +26,17 @@ expect() {
 
 tables='CREATE TABLE accounts (id int PRIMARY KEY, v text); CREATE TABLE events (id int, v text, ts date)'
 on publisher -c "$tables" -c "INSERT INTO accounts VALUES (1, 'A'), (2, 'A'), (3, 'A')" -c 'CREATE PUBLICATION everything FOR ALL TABLES'
+# A history's companions must stay writable under such a publication.
+on publisher -o /dev/null <<'SQL'
+CREATE DATABASE published;
+\c published
+CREATE EXTENSION scd2;
+CREATE PUBLICATION everything FOR ALL TABLES;
+CREATE TABLE src AS SELECT 1 AS id, date '2025-01-01' + n AS ts FROM generate_series(1, 2) n;
+SELECT scd2_track('h', 'src', '{id}', effective_column => 'ts', on_late => 'reject');
+SELECT scd2_merge('h', 'src'), scd2_erase('h', '1');
+TRUNCATE h;
+SQL
 on subscriber -c "$tables" -f - >/dev/null <<SQL
 CREATE EXTENSION scd2;
 SELECT scd2_track('accounts_history', 'accounts', '{id}'), scd2_track('events_history', 'events', '{id}', effective_column => 'ts', on_late => 'restate');

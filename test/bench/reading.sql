@@ -1,0 +1,59 @@
+-- Times the readers beside the SQL that people write by hand, on :n / 10 entities with ten
+-- versions each, spread over 2024.  Each pair must give the same result.
+CREATE TABLE events AS
+SELECT id, name, email, CASE WHEN (id + v) % 5 = 0 THEN 'paused' ELSE status END AS status, plan,
+       owner_id + v / 4 AS owner_id, mrr, country, is_company, signed_up, md5(id || ':' || v) AS last_invoice,
+       timestamptz '2024-01-01Z' + (v * 864 + id % 864) * interval '1 hour' AS updated_at
+FROM generate_series(0, 9) v, day0 WHERE id <= :n / 10;
+SELECT scd2_track('h', 'events', '{id}', effective_column => 'updated_at', time_zone => 'America/Sao_Paulo') \g /dev/null
+SELECT scd2_merge('h', 'events') \g /dev/null
+CREATE TABLE facts AS
+SELECT 1 + abs(hashint8(id)) % (:n / 10) AS id, timestamptz '2024-01-01Z' + id % 8760 * interval '1 hour' AS at FROM day0;
+VACUUM ANALYZE;
+
+CREATE TABLE queries (work text, by_hand text, by_scd2 text);
+INSERT INTO queries VALUES ('fact join', $$
+    SELECT count(h.id), sum(h.owner_id) FROM facts f
+    LEFT JOIN h ON h.id = f.id AND h._available_from <= f.at AND (h._available_until IS NULL OR h._available_until > f.at) AND NOT h._deleted
+$$, $$
+    SELECT count(h.id), sum(h.owner_id) FROM facts f LEFT JOIN scd2_asof(NULL::h, f.at) h ON h.id = f.id
+$$), ('twelve month ends', $$
+    SELECT (cut AT TIME ZONE 'America/Sao_Paulo')::date - 1, status, count(*), sum(mrr)
+    FROM (SELECT m AT TIME ZONE 'America/Sao_Paulo' FROM generate_series(timestamp '2024-02-01', '2025-01-01', '1 month') m) c (cut)
+    JOIN h ON _available_from < cut AND (_available_until IS NULL OR _available_until >= cut) AND NOT _deleted
+    GROUP BY cut, status
+$$, $$
+    SELECT period_end, (version).status, count(*), sum((version).mrr)
+    FROM scd2_snapshots(NULL::h, 'month', '2024-01-01', '2024-12-31') GROUP BY 1, 2
+$$), ('change counts', $$
+    SELECT month::date, field, changes FROM (
+        SELECT date_trunc('month', _available_from AT TIME ZONE 'America/Sao_Paulo') AS month,
+               count(*) FILTER (WHERE status IS DISTINCT FROM old_status) AS status,
+               count(*) FILTER (WHERE owner_id IS DISTINCT FROM old_owner) AS owner_id,
+               count(*) FILTER (WHERE last_invoice IS DISTINCT FROM old_invoice) AS last_invoice
+        FROM (SELECT *, lag(id) OVER w AS old_id, lag(status) OVER w AS old_status, lag(owner_id) OVER w AS old_owner,
+                     lag(last_invoice) OVER w AS old_invoice
+              FROM h WHERE NOT _deleted WINDOW w AS (PARTITION BY id ORDER BY _available_from)) l
+        WHERE old_id IS NOT NULL GROUP BY 1) m,
+        LATERAL (VALUES ('status', status), ('owner_id', owner_id), ('last_invoice', last_invoice)) f (field, changes)
+    WHERE changes > 0
+$$, $$
+    SELECT period_start, field, changes FROM scd2_change_counts(NULL::h, '{status,owner_id,last_invoice}')
+$$);
+
+CREATE FUNCTION measure(query text, OUT seconds float8, OUT result text) LANGUAGE plpgsql AS $$
+DECLARE
+    start timestamptz := clock_timestamp();
+BEGIN
+    EXECUTE format('SELECT string_agg(q::text, '' '' ORDER BY q::text) FROM (%s) q', query) INTO result;
+    seconds := extract(epoch FROM clock_timestamp() - start);
+END $$;
+
+CREATE TABLE timings (work text, by_hand float8, by_scd2 float8, agree boolean CHECK (agree));
+SELECT format('INSERT INTO timings VALUES (%L, %s, %s, %L)', work, h.seconds, s.seconds, h.result = s.result)
+FROM queries, generate_series(1, :rounds) round, measure(by_hand || repeat(' ', round)) h, measure(by_scd2 || repeat(' ', round)) s \gexec
+
+SELECT work, round(h, 2) AS "by hand, s", round(s, 2) AS "scd2, s", round(h / s, 2) AS "times as fast"
+FROM (SELECT work, (percentile_cont(0.5) WITHIN GROUP (ORDER BY by_hand))::numeric,
+                   (percentile_cont(0.5) WITHIN GROUP (ORDER BY by_scd2))::numeric FROM timings GROUP BY work) m (work, h, s)
+ORDER BY work;
