@@ -4,7 +4,7 @@
 set -euo pipefail
 export PGOPTIONS='-c client_min_messages=error' PGDATABASE=concurrency
 
-sql() { psql -X -q -At -v ON_ERROR_STOP=1 "$@"; }
+sql() { psql -X -q -At -v ON_ERROR_STOP=1; }
 
 createdb concurrency
 sql >/dev/null <<'SQL'
