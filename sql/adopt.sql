@@ -93,6 +93,8 @@ INSERT INTO damaged SELECT id, v, t(starts), t(ends), deleted FROM (VALUES
     (4, 'A', 1, NULL, 'False'), (4, 'A', 1, NULL, 'False'),                          -- a duplicate
     (5, 'A', 1, 5, 'False'), (5, 'A', 5, 1, 'True'), (5, 'A', 1, NULL, 'False'),     -- back with its old time
     (6, 'A', 1, 2, 'False'), (6, 'A', 2, 3, 'False'), (6, 'A', 3, 4, 'True'), (6, 'A', 4, NULL, 'True'), -- no damage
+    (8, 'A', 1, 3, 'False'), (8, 'A', 1, 5, 'False'), (8, 'A', 1, NULL, 'False'),    -- twice, without tombstones
+    (9, 'A', 1, 3, 'False'), (9, 'A', 1, NULL, 'False'), (9, 'B', 3, NULL, 'False'), -- a duplicate that stayed open
     (NULL, 'N', 1, NULL, 'False'), (7, 'S', NULL, 2, 'False')) d (id, v, starts, ends, deleted);
 SELECT scd2_adopt('a_damaged', 'damaged', '{id}');
 SELECT problem, key, hours(at), detail FROM scd2_check('a_damaged');
@@ -105,6 +107,42 @@ UPDATE shape SET id = 4;
 SELECT changed FROM scd2_merge('h', 'shape');
 SELECT source_rows FROM scd2_replay('h');
 SELECT key, source_row ->> 'v', reason FROM scd2_rejects('h') ORDER BY 1, 2;
+
+-- Readers see no deletion, and no first version, where damage only suggests one.
+SELECT (version).id, hours(available_from), new_value FROM scd2_changed_fields(NULL::a_damaged, '{_deleted}') WHERE (version).id IN (2, 3, 5, 9);
+SELECT id, v FROM scd2_asof(NULL::a_damaged, t(0), extend_first => true) WHERE id = 3;
+DELETE FROM damaged;
+INSERT INTO damaged VALUES (1, 'X', t(1), t(1)), (1, 'A', t(2), NULL), (1, 'Y', t(3), t(3));
+SELECT v FROM scd2_asof(NULL::a_damaged, t(0), extend_first => true);
+SELECT count(*) FROM scd2_changed_fields(NULL::a_damaged, '{v,_deleted}');
+SELECT count(*) FROM scd2_timeline('a_damaged', '1') line WHERE line ~ 'deleted';
+
+-- A start at -infinity is no damage, and a tombstone takes the values before it.
+DELETE FROM damaged;
+INSERT INTO damaged VALUES (1, 'A', '-infinity', t(1), 'False'), (1, NULL, t(1), NULL, 'True');
+SELECT import('a_damaged') IS NOT NULL;
+SELECT v, _available_from, _deleted FROM h ORDER BY 2;
+SELECT scd2_untrack('a_damaged');
+
+-- A zone's name is never an abbreviation, and adopting again keeps it.
+CREATE TABLE summer AS SELECT 1 AS id, 'A' AS v, 'D' AS op, 7 AS n, 'x' AS dbt_scd_id,
+    timestamp '2025-06-30 23:30' AS dbt_valid_from, NULL::timestamp AS dbt_valid_to;
+SELECT scd2_adopt('a_summer', 'summer', '{id}', id_column => 'n', time_zone => 'CET', source_time_zone => 'CET');
+REVOKE SELECT ON a_summer FROM PUBLIC;
+SELECT scd2_adopt('a_summer', 'summer', '{id}', id_column => 'n');
+SELECT * FROM scd2_month_end_snapshot(NULL::a_summer, '2025-06');
+SELECT has_table_privilege('public', 'a_summer', 'SELECT');
+SELECT scd2_adopt('a_same', 'summer', '{id}', until_column => 'dbt_valid_from');
+
+-- The history's own deleted_column counts.
+SELECT scd2_track('flagged', 'summer', '{id}', deleted_column => 'op', deleted_values => '{d}', on_schema_change => 'ignore');
+SELECT scd2_import('flagged', 'a_summer');
+SELECT _deleted FROM flagged;
+
+-- A view opens no way into a closed schema.
+CREATE SCHEMA closed CREATE TABLE snapshot (LIKE test.damaged);
+SELECT has_table_privilege('public', scd2_adopt('a_closed', 'closed.snapshot', '{id}'), 'SELECT');
+DROP SCHEMA closed CASCADE;
 
 -- In event time, imported versions are events like any other.
 CALL restart($$effective_column => 'ts', on_late => 'restate', on_schema_change => 'ignore'$$);

@@ -44,21 +44,21 @@ EXPLAIN (COSTS OFF) SELECT * FROM h WHERE scd2_valid_at(_available_from, _availa
 -- Every zone, around each of its transitions since 1970.  The check knows only the server's
 -- local time of an instant: a day starts at the first instant whose local date has reached it.
 CREATE FUNCTION offset_at(instant timestamptz) RETURNS int LANGUAGE sql STABLE RETURN date_part('timezone', instant);
-CREATE FUNCTION check_zone(zone text, OUT days bigint, OUT wrong bigint) LANGUAGE plpgsql SET timezone = 'UTC' AS $$
+CREATE FUNCTION check_zone(zone text, OUT days bigint, OUT wrong bigint) LANGUAGE plpgsql SET timezone = 'UTC' SET jit = off AS $$
 BEGIN
     PERFORM set_config('timezone', zone, true);
     WITH RECURSIVE bisected (low, high) AS (
         SELECT s, s + '96 hours' FROM generate_series(timestamptz '1970-01-01Z', '2040-01-01Z', '96 hours') s
         WHERE offset_at(s) <> offset_at(s + '96 hours')
         UNION ALL
-        SELECT CASE WHEN offset_at(middle) = offset_at(low) THEN middle ELSE low END,
-               CASE WHEN offset_at(middle) = offset_at(low) THEN high ELSE middle END
-        FROM bisected, LATERAL (SELECT low + ceil(date_part('epoch', high - low) / 2) * interval '1 s') m (middle)
-        WHERE high - low > '1 s')
+        SELECT half.*
+        FROM bisected, LATERAL (SELECT low + ceil(date_part('epoch', high - low) / 2) * interval '1 s') m (middle),
+             LATERAL (VALUES (low, middle), (middle, high)) half (since, until)
+        WHERE high - low > '1 s' AND offset_at(since) <> offset_at(until)),
+    offsets (seconds) AS MATERIALIZED (SELECT offset_at(low) FROM bisected UNION SELECT offset_at(high) FROM bisected)
     SELECT count(*), count(*) FILTER (WHERE scd2_last_instant(day - 1, zone) + '1 us' IS DISTINCT FROM (
         SELECT min(candidate)
-        FROM (VALUES (high), ((day::timestamp AT TIME ZONE 'UTC') - offset_at(low) * interval '1 s'),
-                             ((day::timestamp AT TIME ZONE 'UTC') - offset_at(high) * interval '1 s')) c (candidate)
+        FROM (SELECT high UNION ALL SELECT (day::timestamp AT TIME ZONE 'UTC') - seconds * interval '1 s' FROM offsets) c (candidate)
         WHERE candidate::date >= day))
     INTO days, wrong
     FROM bisected, LATERAL (VALUES (low::date), (low::date + 1), (high::date), (high::date + 1)) d (day)

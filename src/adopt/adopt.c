@@ -104,14 +104,8 @@ source_zone(const Adoption *adoption)
 {
 	const Settings *settings = &adoption->settings;
 
-	if (settings->source_time_zone != NULL)
-		return settings->source_time_zone;
-	if (adoption->layout->zone != NULL)
-		return adoption->layout->zone;
-	return !adoption->fcinfo->args[ARG_TIME_ZONE].isnull &&
-				   scd2_zone_is_utc(scd2_zone(settings->time_zone))
-			   ? "UTC"
-			   : NULL;
+	return settings->source_time_zone != NULL ? settings->source_time_zone
+											  : adoption->layout->zone;
 }
 
 static char *
@@ -135,7 +129,7 @@ instant_of(const Adoption *adoption, const char *column)
 				errhint(
 					"Say which zone by passing source_time_zone, such as source_time_zone => 'UTC'."));
 	return psprintf("(%s AT TIME ZONE %s)", reference(column),
-					quote_literal_cstr(source_zone(adoption)));
+					scd2_zone_sql(source_zone(adoption)));
 }
 
 /* The year 9999, in any zone, and all after it mean "open". */
@@ -220,6 +214,11 @@ choose_columns(Adoption *adoption)
 	bool has_number = id != NULL && scd2_is_integer_type(type_of(adoption, id));
 	ListCell *cell;
 
+	if (strcmp(from, until) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" cannot hold both the start and the end of a version",
+					   from),
+				errhint("Pass two columns as from_column and until_column."));
 	if (id != NULL && !has_number)
 		settings->surrogate = id;
 	foreach(cell, adoption->columns)
@@ -279,7 +278,6 @@ select_list(const Adoption *adoption, Oid view)
 	return sql.data;
 }
 
-/* It checks its reader's own rights on the table, and so is safe to grant to all. */
 static Oid
 make_view(const Adoption *adoption, RangeVar *name)
 {
@@ -300,31 +298,40 @@ make_view(const Adoption *adoption, RangeVar *name)
 	scd2_execute("CREATE OR REPLACE VIEW %s WITH (security_invoker) AS SELECT %s FROM %s s",
 				 sql, select_list(adoption, view), scd2_relation_sql(adoption->source));
 	scd2_unpin(level);
-	view = RangeVarGetRelid(name, NoLock, false);
-	scd2_execute("GRANT SELECT ON %s TO PUBLIC", scd2_relation_sql(view));
+	if (!OidIsValid(view))
+	{
+		view = RangeVarGetRelid(name, NoLock, false);
+		scd2_share_view(view, adoption->source);
+	}
 	return view;
 }
 
 static char *
 zone_argument(FunctionCallInfo fcinfo, int argno)
 {
-	return PG_ARGISNULL(argno) ? NULL
-							   : pstrdup(pg_get_timezone_name(
-									 scd2_zone(scd2_text_argument(fcinfo, argno))));
+	return pstrdup(pg_get_timezone_name(scd2_zone(scd2_text_argument(fcinfo, argno))));
 }
 
+/* As in scd2_track, an omitted zone or ignore list stays what it was. */
 static void
-read_settings(Adoption *adoption)
+read_settings(Adoption *adoption, Oid view)
 {
 	FunctionCallInfo fcinfo = adoption->fcinfo;
 	Settings *settings = &adoption->settings;
 
-	*settings = scd2_default_settings();
+	if (!OidIsValid(view) || !scd2_read_marker(view, settings))
+		*settings = scd2_default_settings();
+	settings->surrogate = NULL;
 	settings->key = scd2_list_argument(fcinfo, ARG_KEY, "key");
-	settings->ignore = scd2_list_argument(fcinfo, ARG_IGNORE, "ignore");
+	if (!PG_ARGISNULL(ARG_IGNORE))
+		settings->ignore = scd2_list_argument(fcinfo, ARG_IGNORE, "ignore");
 	if (!PG_ARGISNULL(ARG_TIME_ZONE))
 		settings->time_zone = zone_argument(fcinfo, ARG_TIME_ZONE);
-	settings->source_time_zone = zone_argument(fcinfo, ARG_SOURCE_TIME_ZONE);
+	if (!PG_ARGISNULL(ARG_SOURCE_TIME_ZONE))
+		settings->source_time_zone = zone_argument(fcinfo, ARG_SOURCE_TIME_ZONE);
+	else if (settings->source_time_zone == NULL && !PG_ARGISNULL(ARG_TIME_ZONE) &&
+			 scd2_zone_is_utc(scd2_zone(settings->time_zone)))
+		settings->source_time_zone = "UTC";
 	settings->layout = pstrdup(adoption->layout->name);
 	scd2_require_key(settings, adoption->source_name);
 	scd2_canonicalize_names(settings, adoption->columns, adoption->source_name);
@@ -336,6 +343,7 @@ scd2_adopt(PG_FUNCTION_ARGS)
 	Adoption adoption = {.fcinfo = fcinfo,
 						 .source = scd2_relation_argument(fcinfo, ARG_SOURCE, "source")};
 	History *history;
+	RangeVar *name;
 	Oid view;
 
 	scd2_require_argument(fcinfo, ARG_NAME, "name");
@@ -348,12 +356,11 @@ scd2_adopt(PG_FUNCTION_ARGS)
 			? scd2_named_layout(scd2_text_argument(fcinfo, ARG_LAYOUT))
 			: scd2_recognize_layout(adoption.source_name, adoption.columns,
 									scd2_text_argument(fcinfo, ARG_FROM_COLUMN));
-	read_settings(&adoption);
+	name = scd2_parse_relation_name(scd2_text_argument(fcinfo, ARG_NAME), "name");
+	read_settings(&adoption, RangeVarGetRelid(name, NoLock, true));
 	choose_columns(&adoption);
 
-	view =
-		make_view(&adoption,
-				  scd2_parse_relation_name(scd2_text_argument(fcinfo, ARG_NAME), "name"));
+	view = make_view(&adoption, name);
 	history = scd2_describe_table(view);
 	history->settings = adoption.settings;
 	scd2_resolve_settings(history);

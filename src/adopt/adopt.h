@@ -18,11 +18,10 @@ typedef struct ForeignLayout
 	const char *deleted;
 	const char *id;
 	const char *recorded;
-	const char
-		*bookkeeping[MAX_BOOKKEEPING]; /* names or wildcards of further columns to hide */
-	const char *zone;				   /* of times without one, if the tool fixes it */
-	const char *end_step;			   /* from an inclusive end to the next start */
-	bool is_generic; /* another tool's table may have such columns as data */
+	const char *bookkeeping[MAX_BOOKKEEPING]; /* further columns to hide */
+	const char *zone;	  /* of times without one, if the tool fixes it */
+	const char *end_step; /* from an inclusive end to the next start */
+	bool is_generic;	  /* another tool's table may have such columns as data */
 } ForeignLayout;
 
 /* layouts.c */

@@ -23,13 +23,17 @@ PG_FUNCTION_INFO_V1(scd2_import);
 /* As Row.serial, which otherwise holds the version's id. */
 #define NO_ID PG_INT64_MIN
 
+/* 0001-01-01 UTC, where a version starts that another tool began at -infinity. */
+#define EARLIEST_START (-730119 * USECS_PER_DAY)
+
 /* The query has these after the source's shape. */
 typedef enum Trailing
 {
 	AT_ID,
 	AT_FROM,
 	AT_UNTIL,
-	AT_DELETED
+	AT_DELETED,
+	AT_RECORDED
 } Trailing;
 
 typedef struct Import
@@ -45,6 +49,11 @@ typedef struct Import
 
 	Row held; /* the entity's latest version so far, whose end is not settled */
 	Row spare;
+
+	/* Versions that have its start and end sooner, by their ends. */
+	Tuplestorestate *rivals;
+	TupleTableSlot *slot;
+	Row rival;
 } Import;
 
 static void
@@ -68,8 +77,11 @@ damage(const char *reason)
 static void
 drop(Import *import, const Row *row, TupleTableSlot *original, Problem problem)
 {
+	int level = scd2_pin_output();
+
 	require_repair(import, row, problem);
 	scd2_set_version_aside(import->load, row, original, problem);
+	scd2_unpin(level);
 }
 
 /* The next load would have to start after such a time. */
@@ -83,6 +95,20 @@ refuse_future(const Import *import, const Row *row, TimestampTz instant)
 					  psprintf("a version starts or ends at %s, too far in the future",
 							   scd2_instant_text(instant)),
 					  "If that means \"open\", turn it into NULL in a view and adopt that. Otherwise pass a greater max_future to scd2_track."});
+}
+
+/* The other tool may have stored as data what is this history's deleted_column. */
+static bool
+is_delete_row(const Load *load, const Row *row)
+{
+	const History *history = load->history;
+	int c = history->deleted;
+	bool is_deleted = false;
+
+	if (c != NO_COLUMN && !row->nulls[c])
+		(void) scd2_marks_deletion(history, history->columns[c].base_type, row->values[c],
+								   &is_deleted);
+	return is_deleted;
 }
 
 static void
@@ -100,7 +126,12 @@ take_version(Import *import, Reader *reader, TupleTableSlot *slot)
 	row->serial = nulls[AT_ID] ? NO_ID : DatumGetInt64(values[AT_ID]);
 	row->at = nulls[AT_FROM] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_FROM]);
 	row->until = nulls[AT_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[AT_UNTIL]);
-	row->recorded_at = load->run.start;
+	row->recorded_at =
+		nulls[AT_RECORDED] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_RECORDED]);
+	if (!nulls[AT_FROM] && row->at == DT_NOBEGIN)
+		row->at = EARLIEST_START;
+	if (problem.sqlstate == 0 && is_delete_row(load, row))
+		row->kind = ROW_TOMBSTONE;
 
 	/* A value that does not fit is no damage, and no repair may drop its version. */
 	if (problem.sqlstate != 0 && problem.sqlstate != ERRCODE_NOT_NULL_VIOLATION)
@@ -129,39 +160,72 @@ read_versions(Import *import)
 	Load *load = import->load;
 	Reader *reader = scd2_reader_begin(load);
 	Cursor *cursor = scd2_cursor_open_scan(
-		psprintf("SELECT %s, _version_id, _available_from, _available_until, _deleted FROM %s",
+		psprintf("SELECT %s, _version_id, _available_from, _available_until, _deleted, _recorded_at FROM %s",
 				 scd2_name_list(scd2_shape_names(load->source->shape)),
 				 import->adopted->sql));
-	int level = scd2_pin_output();
 
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(import->scratch);
 
+		/* Row by row, since the views that the cursor runs may depend on the styles. */
+		int level = load->converted.count > 0 ? scd2_pin_output() : 0;
+
 		slot_getallattrs(slot);
 		take_version(import, reader, slot);
+		if (level != 0)
+			scd2_unpin(level);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(import->scratch);
 	}
-	scd2_unpin(level);
 	scd2_cursor_close(cursor);
 }
 
-/* Writes the held version's values for an interval.  Only the first part has its id. */
+/* Writes a version's values for an interval.  Only the first part has its id. */
 static void
-write_part(Import *import, RowKind kind, TimestampTz from, TimestampTz until)
+write_part(Import *import, Row *version, RowKind kind, TimestampTz from,
+		   TimestampTz until)
 {
 	Load *load = import->load;
 	Row *part = &import->spare;
 
-	scd2_row_borrow(&load->layout, part, &import->held);
+	scd2_row_borrow(&load->layout, part, version);
 	part->kind = kind;
 	part->at = from;
 	part->until = until;
+	part->recorded_at = load->run.start;
 	load->entity = part->serial != NO_ID ? part->serial : ++import->last_id;
-	import->held.serial = NO_ID;
+	version->serial = NO_ID;
 	scd2_emit(load, ACTION_INSERT, part);
 	import->versions++;
+}
+
+/*
+ * An entity that is deleted, and comes back with its old time, leaves two versions
+ * with one start.  So a rival that ended before the next start tells of a deletion,
+ * after which the held version is taken to have come back at once.
+ */
+static void
+settle_rivals(Import *import, TimestampTz next)
+{
+	Problem problem = damage("two versions have the same start");
+	Row *held = &import->held;
+	Row *rival = &import->rival;
+
+	while (scd2_row_unspool(&import->load->layout, rival, import->rivals, import->slot))
+	{
+		if (rival->kind != ROW_VERSION || held->kind != ROW_VERSION ||
+			rival->until <= held->at || rival->until >= Min(held->until, next) - 1)
+		{
+			drop(import, rival, NULL, problem);
+			continue;
+		}
+		require_repair(import, rival, problem);
+		write_part(import, rival, ROW_VERSION, held->at, rival->until);
+		write_part(import, rival, ROW_TOMBSTONE, rival->until, rival->until + 1);
+		held->at = rival->until + 1;
+	}
+	tuplestore_clear(import->rivals);
 }
 
 /* Settles the held version, given the next start or DT_NOEND. */
@@ -169,23 +233,23 @@ static void
 release(Import *import, TimestampTz next)
 {
 	Row *held = &import->held;
+	bool has_gap = held->kind == ROW_VERSION && held->until < next;
 
 	if (held->kind == ROW_NONE)
 		return;
 	if (held->at == next)
-		drop(import, held, NULL, damage("two versions have the same start"));
+		scd2_row_spool(&import->load->layout, held, import->rivals);
 	else
 	{
-		bool has_gap = held->kind == ROW_VERSION && held->until < next;
-
+		settle_rivals(import, next);
 		if (held->until > next)
 			require_repair(import, held,
 						   damage(held->until == DT_NOEND
 									  ? "an open version is not the last"
 									  : "versions overlap"));
-		write_part(import, held->kind, held->at, has_gap ? held->until : next);
+		write_part(import, held, held->kind, held->at, has_gap ? held->until : next);
 		if (has_gap)
-			write_part(import, ROW_TOMBSTONE, held->until, next);
+			write_part(import, held, ROW_TOMBSTONE, held->until, next);
 	}
 	held->kind = ROW_NONE;
 }
@@ -211,9 +275,10 @@ interrupt(Import *import, const Row *tombstone)
 		return;
 	}
 
-	write_part(import, ROW_VERSION, held->at, tombstone->at);
+	settle_rivals(import, tombstone->at);
+	write_part(import, held, ROW_VERSION, held->at, tombstone->at);
 	held->serial = id;
-	write_part(import, ROW_TOMBSTONE, tombstone->at, tombstone->at + 1);
+	write_part(import, held, ROW_TOMBSTONE, tombstone->at, tombstone->at + 1);
 	held->at = tombstone->at + 1;
 }
 
@@ -226,6 +291,9 @@ tile_versions(Import *import)
 	Row row;
 
 	scd2_row_init(layout, &row);
+	scd2_row_init(layout, &import->rival);
+	import->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	import->slot = MakeSingleTupleTableSlot(layout->desc, &TTSOpsMinimalTuple);
 	scd2_sorter_sort(&import->sorter);
 	caller = MemoryContextSwitchTo(import->scratch);
 	while (scd2_sorter_get(&import->sorter, &row))
@@ -245,6 +313,9 @@ tile_versions(Import *import)
 			drop(import, &row, NULL, damage("a version lies within a deletion"));
 		else
 		{
+			/* A tombstone holds the values of the version before it. */
+			if (row.kind == ROW_TOMBSTONE && import->held.kind != ROW_NONE)
+				scd2_row_take(&row, &import->held, layout->all);
 			release(import, row.at);
 			scd2_row_copy(layout, &import->held, &row);
 		}
@@ -252,15 +323,17 @@ tile_versions(Import *import)
 	}
 	release(import, DT_NOEND);
 	MemoryContextSwitchTo(caller);
+	tuplestore_end(import->rivals);
 	scd2_sorter_end(&import->sorter);
 }
 
-/* By key and start.  Of one start, the version that lasts longest comes last, and stays. */
+/* By key and start.  Of one start, the longest and then the newest comes last, and stays. */
 static void
 begin_sort(Import *import)
 {
 	const Layout *layout = &import->load->layout;
-	static const RowField fields[] = {FIELD_AT, FIELD_UNTIL, FIELD_SERIAL};
+	static const RowField fields[] = {FIELD_AT, FIELD_UNTIL, FIELD_RECORDED_AT,
+									  FIELD_SERIAL};
 	SortColumn *order =
 		palloc0(sizeof(SortColumn) * (layout->history->key.count + lengthof(fields)));
 	int count = 0;
@@ -288,7 +361,7 @@ survey_ids(Import *import)
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				errmsg("versions of \"%s\" share a _version_id", import->adopted->name),
 				errhint(
-					"Adopt the table without id_column, and the versions get new ones."));
+					"Adopt a view that leaves their ids out, and the versions get new ones."));
 	greatest = scd2_result(0, &isnull);
 	load->keeps_ids = !isnull;
 	if (load->keeps_ids)

@@ -10,7 +10,7 @@ static const ForeignLayout layouts[] =
 	{{"nekt", FROM_COLUMN, UNTIL_COLUMN, DELETED_COLUMN, VERSION_ID_COLUMN,
 	  RECORDED_COLUMN, .bookkeeping = {"_nekt_*"}, .zone = "UTC"},
 	 {"dbt", "dbt_valid_from", "dbt_valid_to", "dbt_is_deleted", "dbt_scd_id",
-	  .bookkeeping = {"dbt_updated_at"}},
+	  .bookkeeping = {"dbt_updated_at", "dbt_scd_id"}},
 	 {"datacoolie", "__valid_from", "__valid_to", .recorded = "__created_at",
 	  .bookkeeping = {"__is_current", "__updated_at", "__updated_by",
 					  "__dataflow_run_id"}},

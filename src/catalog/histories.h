@@ -263,6 +263,7 @@ extern Storage *scd2_describe_storage(const History *history);
 /* views.c */
 extern List *scd2_current_views(Oid relid, Oid role);
 extern void scd2_sync_current_view(const History *history, const char *previous_setting);
+extern void scd2_share_view(Oid view, Oid table);
 extern void scd2_lock_current_views(Oid relid);
 extern void scd2_refresh_current_views(Oid relid);
 extern List *scd2_drop_current_views(Oid relid);

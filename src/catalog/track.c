@@ -356,6 +356,13 @@ scd2_untrack(PG_FUNCTION_ARGS)
 	scd2_connect();
 
 	history = scd2_describe_history(relid);
+
+	/* Without its marker the view would pass writes on to the other tool's table. */
+	if (scd2_is_adopted(history))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot untrack \"%s\", which is an adopted history",
+					   history->name),
+				errhint("Use DROP VIEW; the table behind it stays."));
 	(void) scd2_remove_triggers(history, InvalidOid);
 	scd2_drop_companion(history, COMPANION_PERMITS);
 	scd2_drop_companion(history, COMPANION_RUNS);

@@ -220,6 +220,18 @@ view_name(Oid relid, const char *name)
 	return view;
 }
 
+/*
+ * A security_invoker view checks its reader's rights on the table, but not on the
+ * table's schema.  Where that would close no door, all may select from it.
+ */
+void
+scd2_share_view(Oid view, Oid table)
+{
+	if (get_rel_namespace(view) == get_rel_namespace(table) ||
+		scd2_can_reach(table, ACL_ID_PUBLIC))
+		scd2_execute("GRANT SELECT ON %s TO PUBLIC", scd2_relation_sql(view));
+}
+
 static Oid
 ensure_view(const History *history, ViewName name)
 {
@@ -240,8 +252,8 @@ ensure_view(const History *history, ViewName name)
 	}
 
 	scd2_execute("%s", view_definition(sql, history->relid, "security_invoker=true"));
-	scd2_execute("GRANT SELECT ON %s TO PUBLIC", sql);
 	view = get_relname_relid(name.name, name.schema);
+	scd2_share_view(view, history->relid);
 
 	/* The history's owner must be able to add columns to it. */
 	scd2_follow_owner(history, view);

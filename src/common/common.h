@@ -110,6 +110,7 @@ extern bool scd2_is_number_type(Oid type);
 extern bool scd2_is_time_type(Oid type);
 extern char *scd2_trim(const char *text);
 extern char *scd2_value_text(Oid type, Datum value);
+extern char *scd2_stable_text(Oid type, Datum value, const char *zone);
 extern char *scd2_value_excerpt(Oid type, Datum value);
 extern Datum scd2_text_value(Oid type, const char *text);
 extern char *scd2_instant_text(TimestampTz instant);

@@ -150,3 +150,21 @@ scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 	scd2_unpin(level);
 	return result;
 }
+
+/* For use inside a scan, whose views and policies must keep the caller's parameters. */
+char *
+scd2_stable_text(Oid type, Datum value, const char *zone)
+{
+	char *text;
+	int level;
+
+	if (scd2_is_text_type(type) || scd2_is_integer_type(type) || type == NUMERICOID ||
+		type == BOOLOID)
+		return scd2_value_text(type, value);
+
+	level = scd2_pin_styles();
+	scd2_set_local("timezone", zone);
+	text = scd2_value_text(type, value);
+	scd2_unpin(level);
+	return text;
+}

@@ -47,8 +47,10 @@ first_version_test(History *history)
 	if (history->key.count == 0)
 		return NULL;
 	return psprintf("NOT EXISTS (SELECT FROM %s p WHERE %s"
-					" AND p._available_from OPERATOR(pg_catalog.<) h._available_from)",
-					history->sql, scd2_same_key_sql(history, "p", "h"));
+					" AND p._available_from OPERATOR(pg_catalog.<) h._available_from%s",
+					history->sql, scd2_same_key_sql(history, "p", "h"),
+					scd2_is_adopted(history) ? " AND " LASTS("p") ") AND " LASTS("h")
+											 : ")");
 }
 
 /* With constant flags this folds to the predicate that one would write by hand. */

@@ -59,8 +59,9 @@ struct Comparison
 	Calendar calendar;
 	PeriodUnit unit;
 	Periods *periods; /* NULL until the first change */
-	List *
-		tallies[2]; /* for periods 0, 1 ... and -1, -2 ...: NULL, or one for each field */
+
+	/* For periods 0, 1 ... and -1, -2 ...: NULL, or one for each field. */
+	List *tallies[2];
 };
 
 static List *
@@ -109,15 +110,23 @@ report_deleted(Comparison *comparison, int number, TimestampTz at, bool is_delet
 }
 
 static void
+report_gap(Comparison *comparison)
+{
+	Span before = comparison->walk.cover;
+
+	if (!before.deleted)
+		report_deleted(comparison, comparison->deleted, before.until, true, true);
+}
+
+static void
 compare_deleted(Comparison *comparison)
 {
 	const Walk *walk = &comparison->walk;
 	bool was_deleted = walk->previous.deleted;
 
-	if (comparison->shows_gaps && !was_deleted &&
-		walk->previous.until < walk->version.from)
+	if (comparison->shows_gaps && walk->cover.until < walk->version.from)
 	{
-		report_deleted(comparison, comparison->deleted, walk->previous.until, true, true);
+		report_gap(comparison);
 		was_deleted = true;
 	}
 	if (walk->version.deleted != was_deleted)
@@ -170,10 +179,7 @@ compare_version(Walk *walk)
 static void
 report_closed_end(Walk *walk)
 {
-	Comparison *comparison = (Comparison *) walk;
-
-	if (!walk->version.deleted)
-		report_deleted(comparison, comparison->deleted, walk->version.until, true, true);
+	report_gap((Comparison *) walk);
 }
 
 /* first_day, last_day and time_zone are the arguments from "argno" on. */
@@ -210,12 +216,13 @@ begin(Comparison *comparison, FunctionCallInfo fcinfo, int argno)
 static void
 run(Comparison *comparison, const char *extra)
 {
-	scd2_walk(&comparison->walk, extra,
-			  comparison->last == DT_NOEND
-				  ? "true"
-				  : psprintf("h._available_from OPERATOR(pg_catalog.<=) %s",
-							 scd2_instant_sql(comparison->last)),
-			  NULL);
+	const char *condition =
+		scd2_is_adopted(comparison->walk.history) ? LASTS("h") : "true";
+
+	if (comparison->last != DT_NOEND)
+		condition = psprintf("%s AND h._available_from OPERATOR(pg_catalog.<=) %s",
+							 condition, scd2_instant_sql(comparison->last));
+	scd2_walk(&comparison->walk, extra, condition, NULL);
 }
 
 static void
@@ -231,11 +238,11 @@ return_change(Comparison *comparison, const Change *change)
 	bool nulls[6] = {[3] = change->old_value.isnull, [4] = change->new_value.isnull};
 
 	if (!nulls[3])
-		values[3] =
-			CStringGetTextDatum(scd2_value_text(field->type, change->old_value.value));
+		values[3] = CStringGetTextDatum(
+			scd2_stable_text(field->type, change->old_value.value, "UTC"));
 	if (!nulls[4])
-		values[4] =
-			CStringGetTextDatum(scd2_value_text(field->type, change->new_value.value));
+		values[4] = CStringGetTextDatum(
+			scd2_stable_text(field->type, change->new_value.value, "UTC"));
 	scd2_return_row(comparison->fcinfo, values, nulls);
 }
 
@@ -244,11 +251,9 @@ scd2_changed_fields(PG_FUNCTION_ARGS)
 {
 	Comparison comparison;
 	History *history = begin(&comparison, fcinfo, 2);
-	int level = scd2_pin_output();
 
 	comparison.report = return_change;
 	run(&comparison, psprintf("h.*::%s", history->sql));
-	scd2_unpin(level);
 	return (Datum) 0;
 }
 

@@ -172,11 +172,12 @@ append_value(StringInfo line, const Chart *chart, const Field *field, const Datu
 {
 	char *text = nulls[field->position]
 					 ? "NULL"
-					 : scd2_value_text(field->type, values[field->position]);
+					 : scd2_stable_text(field->type, values[field->position],
+										chart->walk.history->settings.time_zone);
 	int length = pg_mbcharcliplen(text, (int) strlen(text), VALUE_CHARACTERS);
 
 	for (int i = 0; i < length; i++)
-		appendStringInfoChar(line, (unsigned char) text[i] < ' ' ? ' ' : text[i]);
+		appendBinaryStringInfo(line, (unsigned char) text[i] < ' ' ? " " : text + i, 1);
 	if (*text == '\0' || text[length] != '\0')
 		appendStringInfoString(line, *text == '\0' ? "''" : chart->glyphs->more);
 }
@@ -251,10 +252,12 @@ return_title(const Chart *chart)
 
 /* Other tools show a deletion by a gap. */
 static bool
-draw_gap(const Chart *chart, Span before, TimestampTz until)
+draw_gap(const Chart *chart, TimestampTz until)
 {
-	if (before.deleted || before.until >= until)
-		return before.deleted;
+	Span before = chart->walk.cover;
+
+	if (!chart->walk.has_cover || before.deleted || before.until >= until)
+		return false;
 	return_line(chart, begin_line(chart, (Span){before.until, until, true})->data);
 	return true;
 }
@@ -263,8 +266,8 @@ static void
 draw(Walk *walk)
 {
 	Chart *chart = (Chart *) walk;
-	bool was_deleted =
-		!walk->is_first && draw_gap(chart, walk->previous, walk->version.from);
+	bool was_deleted = draw_gap(chart, walk->version.from) ||
+					   (!walk->is_first && walk->previous.deleted);
 	StringInfo line = begin_line(chart, walk->version);
 
 	if (walk->is_first)
@@ -284,7 +287,7 @@ draw(Walk *walk)
 static void
 draw_end(Walk *walk)
 {
-	(void) draw_gap((Chart *) walk, walk->version, DT_NOEND);
+	(void) draw_gap((Chart *) walk, DT_NOEND);
 }
 
 /* The condition on "h" that picks the entity, with its parameters. */
@@ -323,20 +326,16 @@ scd2_timeline(PG_FUNCTION_ARGS)
 				   .first = DT_NOEND,
 				   .last = DT_NOBEGIN};
 	char *condition;
-	int level;
 
 	scd2_require_argument(fcinfo, 1, "key");
 	condition = entity_condition(history, PG_GETARG_JSONB_P(1), params);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	scd2_walk_init(&chart.walk, history, scd2_tracked_names(history));
 
-	level = scd2_pin_output();
-	scd2_set_local("timezone", history->settings.time_zone);
 	chart.walk.visit = measure;
 	scd2_walk(&chart.walk, NULL, condition, params);
 	chart.walk.visit = draw;
 	chart.walk.after_entity = draw_end;
 	scd2_walk(&chart.walk, NULL, condition, params);
-	scd2_unpin(level);
 	return (Datum) 0;
 }

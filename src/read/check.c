@@ -17,11 +17,6 @@ typedef struct Checker
 	Walk walk;				 /* first, so that its callbacks can find the rest */
 	FunctionCallInfo fcinfo; /* NULL if the first problem is an error */
 	bool allows_gaps;
-	bool has_null_key;
-
-	/* Of the entity's sound versions so far, the one that ends last. */
-	bool has_cover;
-	Span cover;
 } Checker;
 
 static void
@@ -82,7 +77,7 @@ static void
 check_against_cover(const Checker *checker)
 {
 	Span version = checker->walk.version;
-	Span cover = checker->cover;
+	Span cover = checker->walk.cover;
 
 	if (cover.until == DT_NOEND && version.until == DT_NOEND)
 		report(checker, "several open versions", version.from,
@@ -105,18 +100,14 @@ check_version(Walk *walk)
 {
 	Checker *checker = (Checker *) walk;
 
-	checker->has_cover &= !walk->is_first;
 	if (!check_alone(checker))
 		return;
 	if (!checker->allows_gaps && DatumGetBool(walk->row->tts_values[walk->extra]))
 		report(checker, "null control column", walk->version.from,
 			   "a version lacks _version_id, _deleted or _recorded_at, or ends at infinity");
 
-	if (checker->has_cover)
+	if (walk->has_cover)
 		check_against_cover(checker);
-	if (!checker->has_cover || walk->version.until > checker->cover.until)
-		checker->cover = walk->version;
-	checker->has_cover = true;
 }
 
 static void
@@ -124,8 +115,8 @@ check_end(Walk *walk)
 {
 	Checker *checker = (Checker *) walk;
 
-	if (checker->has_cover && checker->cover.until != DT_NOEND && !checker->allows_gaps)
-		report(checker, "gap", checker->cover.until, "the last version is not open");
+	if (walk->has_cover && walk->cover.until != DT_NOEND && !checker->allows_gaps)
+		report(checker, "gap", walk->cover.until, "the last version is not open");
 }
 
 static void

@@ -8,6 +8,11 @@
 
 #include "catalog/histories.h"
 
+/* scd2_span_lasts, in SQL. */
+#define LASTS(alias)                                                                     \
+	"(" alias "._available_from OPERATOR(pg_catalog.<) coalesce(" alias                  \
+	"._available_until, 'infinity'))"
+
 /* inline.c */
 extern Oid scd2_row_type_relation(Oid type);
 extern History *scd2_describe_readable(const FuncExpr *call);
@@ -59,6 +64,8 @@ typedef struct Walk
 	Span version;
 	Span previous; /* unless it is the entity's first */
 	bool is_first;
+	bool has_cover;
+	Span cover; /* of the entity's earlier versions that last, the one that ends last */
 	int64 entities; /* so far */
 	Values entity;	/* its key */
 	Values kept;	/* the fields, as of scd2_walk_keep */
@@ -68,6 +75,7 @@ extern History *scd2_describe_keyed(Oid relid);
 extern void scd2_walk_init(Walk *walk, const History *history, List *fields);
 extern void scd2_walk(Walk *walk, const char *extra, const char *condition,
 					  ParamListInfo params);
+extern bool scd2_span_lasts(Span span);
 extern void scd2_walk_keep(Walk *walk);
 extern bool scd2_walk_differs(const Walk *walk, const Values *values, const Field *field);
 extern Datum scd2_walk_key(const Walk *walk);

@@ -124,6 +124,13 @@ end_entity(Walk *walk)
 		walk->after_entity(walk);
 }
 
+/* Another tool's version may be in effect at no instant. */
+bool
+scd2_span_lasts(Span span)
+{
+	return span.from < span.until;
+}
+
 static void
 take_version(TupleTableSlot *slot, void *arg)
 {
@@ -138,6 +145,7 @@ take_version(TupleTableSlot *slot, void *arg)
 		end_entity(walk);
 		keep(walk, &walk->entity, walk->key);
 		walk->entities++;
+		walk->has_cover = false;
 	}
 
 	walk->previous = walk->version;
@@ -146,6 +154,13 @@ take_version(TupleTableSlot *slot, void *arg)
 			   nulls[AT_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[AT_UNTIL]),
 			   !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED])};
 	walk->visit(walk);
+
+	if (scd2_span_lasts(walk->version) &&
+		(!walk->has_cover || walk->version.until > walk->cover.until))
+	{
+		walk->cover = walk->version;
+		walk->has_cover = true;
+	}
 }
 
 /*

@@ -162,15 +162,18 @@ calendar_of(const char *name)
 	if (open_calendar != NULL && *open_name != '\0' && strcmp(name, open_name) == 0)
 		return open_calendar;
 
+	/* A region's default system differs between ICU's versions, so it never applies. */
 	parse_locale(name, locale);
+	if (*keyword(locale, "calendar") == '\0' ||
+		strcmp(keyword(locale, "calendar"), "iso8601") == 0)
+		uloc_setKeywordValue("calendar", "gregorian", locale, sizeof(locale), &status);
 	if (open_calendar != NULL)
 		ucal_close(open_calendar);
 	*open_name = '\0';
 	open_calendar = ucal_open(utc, -1, locale, UCAL_DEFAULT, &status);
 	if (U_FAILURE(status))
 		refuse_locale(name, psprintf("ICU reports %s.", u_errorName(status)));
-	if (*keyword(locale, "calendar") != '\0' &&
-		pg_strcasecmp(keyword(locale, "calendar"), system_of(open_calendar)) != 0)
+	if (pg_strcasecmp(keyword(locale, "calendar"), system_of(open_calendar)) != 0)
 		refuse_locale(name, "Its calendar system is unknown.");
 
 	open_week_start = week_start(locale, open_calendar);
@@ -183,8 +186,7 @@ void
 scd2_read_locale(const char *name, Calendar *calendar)
 {
 	/* These only number the years differently. */
-	static const char *const gregorian[] = {"gregorian", "iso8601", "buddhist",
-											"japanese", "roc"};
+	static const char *const gregorian[] = {"gregorian", "buddhist", "japanese", "roc"};
 	const char *system = system_of(calendar_of(name));
 
 	calendar->week_start = open_week_start;

@@ -1,8 +1,8 @@
 /*
  * instants.h
  *	  Zones, business days, calendars and moments.
- *  Nothing here looks at the connection's
- *	  TimeZone or DateStyle.
+ *
+ * Nothing here looks at the connection's TimeZone or DateStyle.
  */
 #ifndef SCD2_INSTANTS_H
 #define SCD2_INSTANTS_H
@@ -17,6 +17,7 @@
 extern pg_tz *scd2_zone(const char *name);
 extern pg_tz *scd2_business_zone(const char *call_zone, const char *setting);
 extern bool scd2_zone_is_utc(pg_tz *zone);
+extern char *scd2_zone_sql(const char *name);
 
 /* days.c */
 extern TimestampTz scd2_day_start(DateADT day, pg_tz *zone);

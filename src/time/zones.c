@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "common/common.h"
@@ -43,12 +44,12 @@ has_digit(const char *name)
 	return strpbrk(name, "0123456789") != NULL;
 }
 
-/* Files that live beside the zones, and mean something else on each machine. */
+/* Files beside the zones, which differ by machine.  A colon would reach them too. */
 static bool
 is_machine_specific(const char *name)
 {
-	return pg_strcasecmp(name, "localtime") == 0 || pg_strcasecmp(name, "Factory") == 0 ||
-		   pg_strncasecmp(name, "posix", 5) == 0 ||
+	return *name == ':' || pg_strcasecmp(name, "localtime") == 0 ||
+		   pg_strcasecmp(name, "Factory") == 0 || pg_strncasecmp(name, "posix", 5) == 0 ||
 		   pg_strncasecmp(name, "right/", 6) == 0;
 }
 
@@ -131,4 +132,16 @@ scd2_zone_is_utc(pg_tz *zone)
 	long offset;
 
 	return pg_get_timezone_offset(zone, &offset) && offset == 0;
+}
+
+/*
+ * The operand of AT TIME ZONE, which would take a name such as CET for an
+ * abbreviation.  A leading colon is POSIX for "the zone of this name".
+ */
+char *
+scd2_zone_sql(const char *name)
+{
+	bool is_plain = strchr(name, '/') != NULL || strcmp(name, "UTC") == 0;
+
+	return quote_literal_cstr(is_plain ? name : psprintf(":%s", name));
 }
