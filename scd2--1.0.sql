@@ -9,7 +9,7 @@
 
 CREATE FUNCTION _scd2_marker() RETURNS trigger
     AS 'MODULE_PATHNAME', 'scd2_marker' LANGUAGE C;
-COMMENT ON FUNCTION _scd2_marker() IS 'internal: its trigger''s argument holds a history''s settings';
+COMMENT ON FUNCTION _scd2_marker() IS 'internal: its trigger''s argument holds a table''s settings';
 
 CREATE FUNCTION scd2_track(
     history text, source regclass, key text[],
@@ -33,7 +33,7 @@ COMMENT ON FUNCTION scd2_create_current_view IS 'create a view of the open, unde
 
 CREATE FUNCTION scd2_untrack(history regclass) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION scd2_untrack IS 'make a history a plain table; its rows stay';
+COMMENT ON FUNCTION scd2_untrack IS 'make a history or a guarded table a plain one; its rows stay';
 
 --
 -- Loading and repairing
@@ -246,6 +246,70 @@ CREATE FUNCTION scd2_import(history regclass, adopted regclass, repair boolean D
 COMMENT ON FUNCTION scd2_import IS 'copy an adopted history into an empty tracked one';
 
 --
+-- Windows, daily numbers and closed months
+--
+
+CREATE FUNCTION scd2_accumulate(target text, source regclass, key text[], day_column text DEFAULT NULL)
+    RETURNS TABLE (inserted bigint, updated bigint, unchanged bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_accumulate IS 'merge a recent window into a table that only grows';
+
+CREATE FUNCTION scd2_capture(
+    target text, source regclass, day date DEFAULT NULL, time_zone text DEFAULT NULL,
+    allow_empty boolean DEFAULT false, replace boolean DEFAULT false,
+    OUT day date, OUT written bigint, OUT replaced bigint)
+    RETURNS SETOF record ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_capture IS 'store a calculated result under a business day';
+
+CREATE FUNCTION scd2_close_month(
+    ledger text, source regclass, month anycompatible, measures text[] DEFAULT NULL,
+    month_column text DEFAULT NULL, time_zone text DEFAULT NULL,
+    allow_empty boolean DEFAULT false, replace boolean DEFAULT false,
+    OUT month date, OUT written bigint)
+    RETURNS SETOF record ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_close_month IS 'freeze the rows of a month that has ended';
+
+CREATE FUNCTION scd2_adjust(
+    ledger regclass, source regclass, reason text DEFAULT NULL, month anycompatible DEFAULT NULL::text,
+    found_on date DEFAULT NULL, dry_run boolean DEFAULT false,
+    OUT month date, OUT booked_month date, OUT written bigint, OUT skipped boolean)
+    RETURNS SETOF record ROWS 12
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_adjust IS 'book corrections of closed months in the month that they were found';
+
+-- Unsafe because a conversion may take a subtransaction.
+CREATE FUNCTION _scd2_cast(value anyelement, model anycompatible, typmod int, relation text, field text, time_zone text)
+    RETURNS anycompatible
+    AS 'MODULE_PATHNAME', 'scd2_cast' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION _scd2_cast IS 'internal: convert a value to a column''s type, if nothing is lost';
+
+CREATE FUNCTION _scd2_same(a anyelement, b anyelement) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_same' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_same IS 'internal: is a value unchanged?';
+
+CREATE FUNCTION _scd2_finite(value float8, ledger text, measure text) RETURNS float8
+    AS 'MODULE_PATHNAME', 'scd2_finite_float' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_finite(float8, text, text) IS 'internal: refuse a measure that is not finite';
+
+CREATE FUNCTION _scd2_finite(value numeric, ledger text, measure text) RETURNS numeric
+    AS 'MODULE_PATHNAME', 'scd2_finite_numeric' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_finite(numeric, text, text) IS 'internal: refuse a measure that is not finite';
+
+CREATE FUNCTION _scd2_net_step(internal, float8, float8) RETURNS internal
+    AS 'MODULE_PATHNAME', 'scd2_net_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_net_step IS 'internal: transition function of _scd2_net';
+
+CREATE FUNCTION _scd2_net_final(internal) RETURNS float8
+    AS 'MODULE_PATHNAME', 'scd2_net_final' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_net_final IS 'internal: final function of _scd2_net';
+
+CREATE AGGREGATE _scd2_net(value float8, relative_noise float8)
+    (SFUNC = _scd2_net_step, STYPE = internal, SSPACE = 32, FINALFUNC = _scd2_net_final, PARALLEL = SAFE);
+COMMENT ON AGGREGATE _scd2_net(float8, float8) IS 'internal: a sum that is 0 if it lies within its terms'' noise';
+
+--
 -- What is tracked, and what has run
 --
 
@@ -266,6 +330,11 @@ CREATE FUNCTION _scd2_list_runs(history regclass)
     AS 'MODULE_PATHNAME', 'scd2_list_runs' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_list_runs IS 'internal: a history''s rows of scd2_runs';
 
+CREATE FUNCTION _scd2_list_months(ledger regclass)
+    RETURNS TABLE (month date, closed_at timestamptz, closed_by text, frozen_rows bigint, adjustments bigint) ROWS 12
+    AS 'MODULE_PATHNAME', 'scd2_list_months' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_list_months IS 'internal: a ledger''s rows of scd2_closed_months';
+
 CREATE VIEW scd2_tables AS
 SELECT history, t.* FROM _scd2_histories() history, LATERAL _scd2_history(history) t;
 COMMENT ON VIEW scd2_tables IS 'the histories that you may read, with their settings and state';
@@ -274,5 +343,9 @@ CREATE VIEW scd2_runs AS
 SELECT history, r.* FROM _scd2_histories() history, LATERAL _scd2_list_runs(history) r;
 COMMENT ON VIEW scd2_runs IS 'the loads and repairs of the histories that you may read';
 
+CREATE VIEW scd2_closed_months AS
+SELECT ledger, m.* FROM _scd2_histories() ledger, LATERAL _scd2_list_months(ledger) m;
+COMMENT ON VIEW scd2_closed_months IS 'the closed months of the ledgers that you may read';
+
 -- The functions behind them check the caller's rights on each history.
-GRANT SELECT ON scd2_tables, scd2_runs TO PUBLIC;
+GRANT SELECT ON scd2_tables, scd2_runs, scd2_closed_months TO PUBLIC;

@@ -5,8 +5,9 @@
 #ifndef SCD2_COMPAT_H
 #define SCD2_COMPAT_H
 
-/* Its declarations must be read before the macros below are defined. */
+/* Their declarations must be read before the macros below are defined. */
 #include "access/genam.h"
+#include "utils/tuplesort.h"
 
 #if PG_VERSION_NUM < 150001
 #error "scd2 needs PostgreSQL 15.1 or later"
@@ -19,6 +20,10 @@
 #define object_aclcheck(classid, schema, roleid, mode)                                   \
 	pg_namespace_aclcheck(schema, roleid, mode)
 #define object_ownercheck(classid, relid, roleid) pg_class_ownercheck(relid, roleid)
+
+/* It always copies. */
+#define tuplesort_getdatum(sort, forward, copy, value, isnull, abbreviation)             \
+	tuplesort_getdatum(sort, forward, value, isnull, abbreviation)
 
 /* An update needs new entries in every index, or in none. */
 typedef bool TU_UpdateIndexes;

@@ -2,7 +2,7 @@
 # Compares scd2 with hand-written SQL and its peers on one server, and measures the
 # memory of large loads.  Run it with "make bench".
 #
-#   BENCH_PARTS    which of these to run (loads triggers reading memory)
+#   BENCH_PARTS    which of these to run (loads triggers reading ledgers memory)
 #   BENCH_ROWS     entities (1000000); the large loads have ten rows for each
 #   BENCH_ROUNDS   timings of each kind of work, of which the median counts (5)
 set -euo pipefail
@@ -41,7 +41,7 @@ memory() {
 # Each part has a database of its own, so that none works around another's pages.
 sql -c 'CREATE DATABASE exports'
 sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql
-for part in ${BENCH_PARTS:-loads triggers reading memory}; do
+for part in ${BENCH_PARTS:-loads triggers reading ledgers memory}; do
     sql -d postgres -c "CREATE DATABASE $part TEMPLATE exports"
     export PGDATABASE=$part
     if [ "$part" = memory ]; then memory; else sql -f "test/bench/$part.sql"; fi

@@ -86,7 +86,31 @@ ORDER BY d.made_at;
 \set ECHO queries
 SELECT (version).account_code, day, field, old_value, new_value
 FROM scd2_changed_fields(NULL::accounts_history) ORDER BY day, account_code;
-SELECT field, count(*) AS changes FROM scd2_changed_fields(NULL::accounts_history) GROUP BY field ORDER BY field;
+SELECT * FROM scd2_change_counts(NULL::accounts_history, period => 'year');
+SELECT scd2_timeline('accounts_history', '"BR-003"');
+\set ECHO none
+
+CREATE TABLE leads (lead_id int, created_on date, stage text, value numeric(12, 2));
+INSERT INTO leads VALUES
+    (1, '2025-03-04', 'qualified', 4000), (2, '2025-03-18', 'qualified', 2500),
+    (3, '2025-03-27', 'qualified', 1500), (4, '2025-04-08', 'qualified', 3000), (5, '2025-04-22', 'qualified', 2000);
+CREATE VIEW qualified_leads AS SELECT lead_id, created_on, value FROM leads WHERE stage = 'qualified';
+
+\echo '10. March is closed, and presented with three qualified leads.'
+\echo
+\set ECHO queries
+SELECT * FROM scd2_close_month('leads_ledger', 'qualified_leads', '2025-03', measures => '{value}',
+                               month_column => 'created_on', time_zone => 'America/Sao_Paulo');
+\set ECHO none
+
+\echo '11. In April one of them is disqualified. March keeps its number, and April carries the adjustment.'
+\echo
+\set ECHO queries
+UPDATE leads SET stage = 'disqualified' WHERE lead_id = 2;
+SELECT * FROM scd2_adjust('leads_ledger', 'qualified_leads', 'disqualified', found_on => '2025-04-10');
+SELECT * FROM scd2_close_month('leads_ledger', 'qualified_leads', '2025-04');
+SELECT _booked_month, _kind, _reason, sum(_rows) AS leads, sum(value) AS value
+FROM leads_ledger GROUP BY 1, 2, 3 ORDER BY 1, 2 DESC;
 \set ECHO none
 
 \echo 'Run "make psql" for a prompt on this data.'

@@ -87,23 +87,36 @@ scd2_require_layout(Oid relid)
 	}
 }
 
+bool
+scd2_is_reserved_name(const char *name)
+{
+	return scd2_is_control_column(name) || SystemAttributeByName(name) != NULL ||
+		   strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0;
+}
+
+/* "hint" is a better cure than the usual one, or NULL. */
+void
+scd2_refuse_source_column(const char *name, const char *source, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
+			errmsg("column \"%s\" of source \"%s\" is named like a control column", name,
+				   source),
+			errhint("%s", hint != NULL ? hint : "Rename it, or leave it out, in a view."));
+}
+
 void
 scd2_check_source_column(const char *name, const char *source, const Settings *settings)
 {
-	bool marks_deletes = strcmp(name, DELETED_COLUMN) == 0 &&
-						 settings->deleted_column != NULL &&
-						 pg_strcasecmp(settings->deleted_column, name) == 0;
-
-	if ((scd2_is_control_column(name) && !marks_deletes) ||
-		SystemAttributeByName(name) != NULL ||
-		strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0)
-		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
-				errmsg("column \"%s\" of source \"%s\" is named like a control column",
-					   name, source),
-				strcmp(name, DELETED_COLUMN) == 0
-					? errhint(
-						  "If it marks deleted rows, pass deleted_column => '_deleted' to scd2_track. Otherwise rename it in a view.")
-					: errhint("Rename it, or leave it out, in a view."));
+	if (strcmp(name, DELETED_COLUMN) != 0)
+	{
+		if (scd2_is_reserved_name(name))
+			scd2_refuse_source_column(name, source, NULL);
+	}
+	else if (settings->deleted_column == NULL ||
+			 pg_strcasecmp(settings->deleted_column, name) != 0)
+		scd2_refuse_source_column(
+			name, source,
+			"If it marks deleted rows, pass deleted_column => '_deleted' to scd2_track. Otherwise rename it in a view.");
 }
 
 static bool

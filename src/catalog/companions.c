@@ -1,6 +1,7 @@
 /*
  * companions.c
  *	  The tables beside a history: its runs, remembered events, rejects and permits.
+ *	  A ledger has its closed months in one.
  *
  * A companion must be found from its history, and be dropped with it, also
  * after renames and after a restore.  The only dependency of a whole table on
@@ -59,7 +60,12 @@ static const CompanionSpec specs[] =
 		  " _scd2_run_id bigint NOT NULL, _scd2_arrival bigint NOT NULL, _scd2_reason text NOT NULL,"
 		  " _scd2_key jsonb NOT NULL, _scd2_row jsonb NOT NULL",
 		  "_scd2_digest", true},
-	 [COMPANION_PERMITS] = {"scd2_permits", "_scd2_permit", "int", .is_bare = true}};
+	 [COMPANION_PERMITS] = {"scd2_permits", "_scd2_permit", "int", .is_bare = true},
+	 [COMPANION_MONTHS] =
+		 {"scd2_months", "month",
+		  "date NOT NULL, closed_at timestamptz NOT NULL, closed_by text,"
+		  " frozen_rows bigint NOT NULL, adjustments bigint NOT NULL, closed_with text[] NOT NULL",
+		  "month", false}};
 
 static Oid
 owner_of(Oid relid)

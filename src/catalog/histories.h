@@ -8,6 +8,7 @@
 #define SCD2_HISTORIES_H
 
 #include "access/skey.h"
+#include "commands/trigger.h"
 #include "utils/acl.h"
 #include "utils/jsonb.h"
 
@@ -32,6 +33,15 @@
 #define MAX_KEY_BYTES 2300
 
 #define NO_COLUMN (-1)
+
+/* All but the first are the guarded tables of ledger/, which a History describes too. */
+typedef enum TableKind
+{
+	KIND_HISTORY,
+	KIND_ACCUMULATE,
+	KIND_CAPTURE,
+	KIND_LEDGER
+} TableKind;
 
 /* What scd2_track was told, with defaults filled in.  Unset is NULL or NIL. */
 typedef struct Settings
@@ -62,7 +72,13 @@ typedef struct Settings
 	char *layout;
 	char *surrogate; /* the id_column, if it is not a number */
 
+	/* Of a guarded table. */
+	char *day_column;
+	char *month_column;
+	List *measures;
+
 	/* Kept by scd2 itself. */
+	char *kind;
 	char *owner;		 /* who owned the history when this was written */
 	List *added_columns; /* columns that loads added, in event time */
 	List *added_at;		 /* and when, one to one */
@@ -138,6 +154,9 @@ extern Settings scd2_default_settings(void);
 extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
 extern Settings scd2_settings_from_json(const char *json, const char *history);
 extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
+extern bool scd2_same_settings(const Settings *a, const Settings *b);
+extern TableKind scd2_kind(const Settings *settings);
+extern void scd2_set_kind(Settings *settings, TableKind kind);
 extern void scd2_require_key(const Settings *settings, const char *history);
 extern int scd2_fiscal_year_start(const Settings *settings);
 extern char *scd2_setting_choice(const char *setting, const char *value);
@@ -150,7 +169,12 @@ extern void scd2_drop_marker(Oid relid);
 extern bool scd2_is_marked(Oid relid);
 extern List *scd2_marked_relations(void);
 
+/* guard.c */
+extern void scd2_guard(const TriggerData *trigger);
+extern uint64 scd2_execute_unguarded(Oid relid, const char *sql);
+
 /* history.c */
+extern Oid scd2_find_or_reserve(RangeVar *name);
 extern void scd2_lock_writers(Oid relid);
 extern void scd2_share_writers(Oid relid);
 extern void scd2_raise_race(const History *history);
@@ -160,7 +184,11 @@ extern bool scd2_can_reach(Oid relid, Oid role);
 extern void scd2_require_rights(Oid relid, AclMode rights);
 extern bool scd2_may_read(Oid relid, Oid role);
 extern History *scd2_describe_table(Oid relid);
+extern History *scd2_describe_marked(Oid relid);
+extern History *scd2_describe_visible(Oid relid);
+extern void scd2_require_kind(Oid relid, const Settings *settings, TableKind kind);
 extern History *scd2_describe_history(Oid relid);
+extern const char *scd2_noun(const History *history);
 extern bool scd2_is_adopted(const History *history);
 extern void scd2_refuse_adopted(const char *name);
 extern History *scd2_open_history(Oid relid);
@@ -184,6 +212,9 @@ extern bool scd2_is_control_column(const char *name);
 extern bool scd2_has_control_column(Oid relid, const char *name);
 extern void scd2_require_validity(Oid relid);
 extern void scd2_require_layout(Oid relid);
+extern bool scd2_is_reserved_name(const char *name);
+extern void scd2_refuse_source_column(const char *name, const char *source,
+									  const char *hint);
 extern void scd2_check_source_column(const char *name, const char *source,
 									 const Settings *settings);
 extern TupleDesc scd2_relation_shape(Oid source, bool with_control);
@@ -214,6 +245,7 @@ extern List *scd2_named_columns(const Settings *settings);
 extern bool scd2_is_loader_column(const char *name);
 extern ColumnRole scd2_role_under(const Settings *settings, const char *name);
 extern void scd2_resolve_settings(History *history);
+extern void scd2_check_limits(const History *history);
 extern void scd2_check_settings(const History *history);
 
 /* layout.c */
@@ -221,6 +253,7 @@ extern void scd2_create_table(History *history, RangeVar *name);
 extern void scd2_ensure_version_ids(const History *history);
 extern int64 scd2_last_version_id(const History *history);
 extern void scd2_take_up_table(History *history, bool filled);
+extern void scd2_ensure_index(Oid relid, List *columns, bool unique);
 extern void scd2_ensure_indexes(const History *history);
 extern void scd2_ensure_mirror_index(const History *history, Oid companion);
 extern Oid scd2_find_open_index(const History *history, Oid table, bool unique);
@@ -274,7 +307,8 @@ typedef enum CompanionKind
 	COMPANION_RUNS,
 	COMPANION_EVENTS,
 	COMPANION_REJECTS,
-	COMPANION_PERMITS
+	COMPANION_PERMITS,
+	COMPANION_MONTHS
 } CompanionKind;
 
 extern Oid scd2_find_companion(const History *history, CompanionKind kind);

@@ -6,9 +6,11 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -17,6 +19,20 @@
 #include "utils/rls.h"
 
 #include "catalog/histories.h"
+
+/* Of two calls that would both create the table, the second waits, and then finds it. */
+Oid
+scd2_find_or_reserve(RangeVar *name)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+
+	if (OidIsValid(relid))
+		return relid;
+	LockDatabaseObject(NamespaceRelationId, RangeVarGetCreationNamespace(name),
+					   string_hash(name->relname, NAMEDATALEN) % PG_UINT16_MAX + 1,
+					   ExclusiveLock);
+	return RangeVarGetRelid(name, NoLock, true);
+}
 
 /*
  * Queues behind the other writers of a history.  A lock on the object, unlike
@@ -42,8 +58,8 @@ void
 scd2_raise_race(const History *history)
 {
 	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not serialize access due to a concurrent load of history \"%s\"",
-				   history->name),
+			errmsg("could not serialize access due to a concurrent load of %s \"%s\"",
+				   scd2_noun(history), history->name),
 			errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
 }
 
@@ -89,13 +105,13 @@ scd2_require_rights(Oid relid, AclMode rights)
 	if (pg_class_aclmask(relid, GetUserId(), rights, ACLMASK_ALL) != rights ||
 		!scd2_can_reach(relid, GetUserId()))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for history \"%s\"", get_rel_name(relid)),
+				errmsg("permission denied for table \"%s\"", get_rel_name(relid)),
 				errhint("This call takes %s on it.",
 						rights == ACL_SELECT ? "SELECT"
 											 : "SELECT, INSERT, UPDATE and DELETE"));
 	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("row-level security hides rows of history \"%s\" from this role",
+				errmsg("row-level security hides rows of table \"%s\" from this role",
 					   get_rel_name(relid)),
 				errhint("Make this call as a role that is not subject to its policies."));
 }
@@ -149,7 +165,7 @@ scd2_describe_table(Oid relid)
 
 /* The table and its settings, not yet resolved against each other. */
 History *
-scd2_describe_history(Oid relid)
+scd2_describe_marked(Oid relid)
 {
 	History *history = scd2_describe_table(relid);
 
@@ -159,6 +175,56 @@ scd2_describe_history(Oid relid)
 				errhint(
 					"Set it up with scd2_track or scd2_adopt, or pick one from scd2_tables."));
 	return history;
+}
+
+/* NULL if the caller may not see it, or it has gone since it was listed. */
+History *
+scd2_describe_visible(Oid relid)
+{
+	Relation relation = scd2_may_read(relid, GetUserId())
+							? try_relation_open(relid, AccessShareLock)
+							: NULL;
+
+	if (relation == NULL)
+		return NULL;
+	relation_close(relation, NoLock);
+	return scd2_is_marked(relid) ? scd2_describe_marked(relid) : NULL;
+}
+
+void
+scd2_require_kind(Oid relid, const Settings *settings, TableKind kind)
+{
+	static const char *const writers[] = {[KIND_HISTORY] = "scd2_merge",
+										  [KIND_ACCUMULATE] = "scd2_accumulate",
+										  [KIND_CAPTURE] = "scd2_capture",
+										  [KIND_LEDGER] = "scd2_close_month"};
+	Settings wanted = *settings;
+
+	if (scd2_kind(settings) == kind)
+		return;
+	scd2_set_kind(&wanted, kind);
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("\"%s\" is a table of kind \"%s\", not \"%s\"", get_rel_name(relid),
+				   settings->kind, wanted.kind),
+			errhint("It is for %s. Pass another table.", writers[scd2_kind(settings)]));
+}
+
+History *
+scd2_describe_history(Oid relid)
+{
+	History *history = scd2_describe_marked(relid);
+
+	scd2_require_kind(relid, &history->settings, KIND_HISTORY);
+	return history;
+}
+
+/* What messages call it. */
+const char *
+scd2_noun(const History *history)
+{
+	TableKind kind = scd2_kind(&history->settings);
+
+	return kind == KIND_HISTORY || kind == KIND_LEDGER ? history->settings.kind : "table";
 }
 
 bool
@@ -198,11 +264,13 @@ scd2_source_zone(const History *history, const char *column)
 {
 	if (history->source_zone == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("column \"%s\" of history \"%s\" involves a time without a time zone",
-					   column, history->name),
+				errmsg("column \"%s\" of %s \"%s\" involves a time without a time zone",
+					   column, scd2_noun(history), history->name),
 				errdetail("It could be in UTC or in the business time zone, %s.",
 						  history->settings.time_zone),
-				errhint("Say which by passing source_time_zone to scd2_track."),
+				scd2_kind(&history->settings) == KIND_HISTORY
+					? errhint("Say which by passing source_time_zone to scd2_track.")
+					: errhint("Say which with AT TIME ZONE in a view."),
 				scd2_errcolumn(history, column));
 	return history->source_zone;
 }

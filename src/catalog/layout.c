@@ -215,6 +215,12 @@ ensure_index(Oid relid, IndexSpec spec, bool unique)
 				 spec.open_only ? " WHERE " UNTIL_COLUMN " IS NULL" : "");
 }
 
+void
+scd2_ensure_index(Oid relid, List *columns, bool unique)
+{
+	ensure_index(relid, (IndexSpec){columns, false}, unique);
+}
+
 static IndexSpec
 open_index(List *key)
 {

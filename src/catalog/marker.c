@@ -5,6 +5,7 @@
  * So stored, they follow the table through renames, dumps and upgrades, need no
  * shared registry, and invalidate cached plans when they change.  On an adopted
  * history, which is a view, the trigger also stops writes to the table behind it.
+ * On a guarded table it is the guard.
  */
 #include "postgres.h"
 
@@ -36,20 +37,23 @@ typedef struct Marker
 Datum
 scd2_marker(PG_FUNCTION_ARGS)
 {
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
 	History *history;
 
-	if (CALLED_AS_TRIGGER(fcinfo) &&
-		TRIGGER_FIRED_INSTEAD(((TriggerData *) fcinfo->context)->tg_event))
-		scd2_refuse_adopted(
-			RelationGetRelationName(((TriggerData *) fcinfo->context)->tg_relation));
-	if (!CALLED_AS_TRIGGER(fcinfo) ||
-		!TRIGGER_FIRED_BY_TRUNCATE(((TriggerData *) fcinfo->context)->tg_event))
+	if (CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_INSTEAD(trigger->tg_event))
+		scd2_refuse_adopted(RelationGetRelationName(trigger->tg_relation));
+	if (CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_BEFORE(trigger->tg_event) &&
+		TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event))
+	{
+		scd2_guard(trigger);
+		return PointerGetDatum(NULL);
+	}
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("function \"%s\" must be fired by TRUNCATE", MARKER_FUNCTION));
 
 	scd2_connect();
-	history = scd2_describe_history(
-		RelationGetRelid(((TriggerData *) fcinfo->context)->tg_relation));
+	history = scd2_describe_history(RelationGetRelid(trigger->tg_relation));
 	(void) scd2_clear_companion(history, COMPANION_REJECTS, "true");
 	(void) scd2_clear_companion(history, COMPANION_EVENTS, "true");
 	scd2_forget_state(history);
@@ -87,7 +91,7 @@ scd2_is_marked(Oid relid)
 	return find_marker(relid).trigger != NULL;
 }
 
-/* False if the relation is not a tracked history. */
+/* False if the relation has none. */
 bool
 scd2_read_marker(Oid relid, Settings *settings)
 {
@@ -117,6 +121,15 @@ scd2_marker_is_current(History *history)
 	return marker.trigger != NULL && strcmp(marker.json, wanted_json(history)) == 0;
 }
 
+static const char *
+firing_events(const History *history)
+{
+	if (scd2_kind(&history->settings) != KIND_HISTORY)
+		return "BEFORE UPDATE OR DELETE OR TRUNCATE";
+	return scd2_is_adopted(history) ? "INSTEAD OF INSERT OR UPDATE OR DELETE"
+									: "AFTER TRUNCATE";
+}
+
 /* Does nothing, and so takes no further lock, if nothing has changed. */
 void
 scd2_write_marker(History *history)
@@ -129,9 +142,8 @@ scd2_write_marker(History *history)
 	/* Replacing a trigger, unlike dropping one, does not make readers wait. */
 	scd2_execute("CREATE OR REPLACE TRIGGER %s %s ON %s%s EXECUTE FUNCTION %s(%s)",
 				 quote_identifier(marker.trigger ? marker.trigger : MARKER_TRIGGER),
-				 scd2_is_adopted(history) ? "INSTEAD OF INSERT OR UPDATE OR DELETE"
-										  : "AFTER TRUNCATE",
-				 history->sql, scd2_is_adopted(history) ? " FOR EACH ROW" : "",
+				 firing_events(history), history->sql,
+				 scd2_is_adopted(history) ? " FOR EACH ROW" : "",
 				 scd2_function_name(MARKER_FUNCTION),
 				 quote_literal_cstr(wanted_json(history)));
 }

@@ -225,18 +225,18 @@ refuse_setting(const History *history, const char *column, const char *problem,
 			errhint("%s", hint), scd2_errcolumn(history, column));
 }
 
-static void
-check_limits(const History *history)
+void
+scd2_check_limits(const History *history)
 {
 	if (history->ncolumns > MAX_DATA_COLUMNS)
 		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
-				errmsg("history \"%s\" would have %d columns of data", history->name,
-					   history->ncolumns),
+				errmsg("%s \"%s\" would have %d columns of data", scd2_noun(history),
+					   history->name, history->ncolumns),
 				errhint("Select at most %d in a view.", MAX_DATA_COLUMNS));
 	if (history->key.count > MAX_KEY_COLUMNS)
 		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
-				errmsg("the key of history \"%s\" has %d columns", history->name,
-					   history->key.count),
+				errmsg("the key of %s \"%s\" has %d columns", scd2_noun(history),
+					   history->name, history->key.count),
 				errhint("Use at most %d.", MAX_KEY_COLUMNS));
 }
 
@@ -322,7 +322,7 @@ is_sane_horizon(const char *text)
 void
 scd2_check_settings(const History *history)
 {
-	check_limits(history);
+	scd2_check_limits(history);
 	check_one_role_each(history);
 	foreach_column(c, history->key)
 		scd2_require_sortable(history, c, "key");

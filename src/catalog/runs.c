@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
@@ -160,21 +159,6 @@ regclass_array(List *relations)
 	return makeArrayResult(array, CurrentMemoryContext);
 }
 
-/* NULL if the caller may not see it, or it has gone since it was listed. */
-static History *
-visible_history(FunctionCallInfo fcinfo)
-{
-	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
-	Relation relation = scd2_may_read(relid, GetUserId())
-							? try_relation_open(relid, AccessShareLock)
-							: NULL;
-
-	if (relation == NULL)
-		return NULL;
-	relation_close(relation, NoLock);
-	return scd2_is_marked(relid) ? scd2_describe_history(relid) : NULL;
-}
-
 /*
  * One history whose owner is locked out of its schema must not break the views
  * for all.
@@ -227,7 +211,8 @@ scd2_list_histories(PG_FUNCTION_ARGS)
 Datum
 scd2_show_history(PG_FUNCTION_ARGS)
 {
-	History *history = visible_history(fcinfo);
+	History *history =
+		scd2_describe_visible(scd2_relation_argument(fcinfo, 0, "history"));
 	Datum values[6] = {0};
 	bool nulls[6] = {false, false, false, true, true, false};
 	Oid log;
@@ -237,8 +222,9 @@ scd2_show_history(PG_FUNCTION_ARGS)
 		return (Datum) 0;
 
 	scd2_connect();
-	values[0] = CStringGetTextDatum(scd2_is_adopted(history) ? "adopted" : "history");
-	nulls[1] = scd2_is_adopted(history);
+	values[0] = CStringGetTextDatum(scd2_is_adopted(history) ? "adopted"
+															 : history->settings.kind);
+	nulls[1] = scd2_is_adopted(history) || scd2_kind(&history->settings) != KIND_HISTORY;
 	values[1] =
 		CStringGetTextDatum(history->settings.effective_column ? "event" : "sync");
 	values[2] = JsonbPGetDatum(scd2_settings_to_json(&history->settings, false));
@@ -263,7 +249,8 @@ scd2_show_history(PG_FUNCTION_ARGS)
 Datum
 scd2_list_runs(PG_FUNCTION_ARGS)
 {
-	History *history = visible_history(fcinfo);
+	History *history =
+		scd2_describe_visible(scd2_relation_argument(fcinfo, 0, "history"));
 	Oid log = history ? readable_log(history) : InvalidOid;
 
 	InitMaterializedSRF(fcinfo, 0);

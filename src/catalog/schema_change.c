@@ -74,16 +74,18 @@ note_missing(const History *history, SourceMap *map, int c)
 
 	if (column->role == COLUMN_KEY || c == history->effective)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("source \"%s\" lacks column \"%s\", %s of history \"%s\"",
-					   map->name, column->name,
+				errmsg("source \"%s\" lacks column \"%s\", %s of %s \"%s\"", map->name,
+					   column->name,
 					   column->role == COLUMN_KEY ? "a key column"
 												  : "the effective_column",
-					   history->name),
+					   scd2_noun(history), history->name),
 				errhint("Give the column that name in the source, or in a view of it."),
 				scd2_errcolumn(history, column->name));
 	(void) note_change(history, map, column->name,
 					   psprintf("column \"%s\" is missing", column->name),
-					   "keeping its previous values");
+					   scd2_kind(&history->settings) > KIND_ACCUMULATE
+						   ? "leaving it null"
+						   : "keeping its previous values");
 }
 
 /* True if the column is to be widened. */
@@ -133,7 +135,7 @@ add_column(History *history, SourceMap *map, int position)
 	/* The server computes a generated column. */
 	if (get_attnum(history->relid, name) != InvalidAttrNumber ||
 		!note_change(history, map, name, psprintf("column \"%s\" is new", name),
-					 "adding it to the history"))
+					 psprintf("adding it to the %s", scd2_noun(history))))
 		return false;
 
 	map->position[history->ncolumns] = position;

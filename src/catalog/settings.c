@@ -31,7 +31,7 @@ typedef struct Setting
 	SettingType type;
 	size_t offset;
 	const char *fallback; /* for a list, its one element */
-	const char *choices[4];
+	const char *choices[5];
 } Setting;
 
 /* In place of an argno: scd2 keeps it itself, but users see it. */
@@ -65,6 +65,14 @@ static const Setting all_settings[] =
 	 SETTING(fiscal_year_start, 21, SETTING_INTEGER, NULL),
 	 SETTING(current_view, 22, SETTING_NAME, NULL),
 	 SETTING(layout, SHOWN, SETTING_TEXT, NULL),
+	 SETTING(day_column, SHOWN, SETTING_TEXT, NULL),
+	 SETTING(month_column, SHOWN, SETTING_TEXT, NULL),
+	 SETTING(measures, SHOWN, SETTING_LIST, NULL),
+	 SETTING(kind, 0, SETTING_CHOICE, "history",
+			 {[KIND_HISTORY] = "history",
+			  [KIND_ACCUMULATE] = "accumulate",
+			  [KIND_CAPTURE] = "capture",
+			  [KIND_LEDGER] = "ledger"}),
 	 SETTING(surrogate, 0, SETTING_TEXT, NULL),
 	 SETTING(owner, 0, SETTING_TEXT, NULL),
 	 SETTING(added_columns, 0, SETTING_LIST, NULL),
@@ -134,6 +142,23 @@ scd2_default_settings(void)
 	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
 		set_default(&settings, setting);
 	return settings;
+}
+
+TableKind
+scd2_kind(const Settings *settings)
+{
+	const char *const *names = find_setting("kind")->choices;
+	TableKind kind = KIND_HISTORY;
+
+	while (strcmp(names[kind], settings->kind) != 0)
+		kind++;
+	return kind;
+}
+
+void
+scd2_set_kind(Settings *settings, TableKind kind)
+{
+	settings->kind = pstrdup(find_setting("kind")->choices[kind]);
 }
 
 void
@@ -259,8 +284,9 @@ scd2_settings_from_json(const char *json, const char *history)
 		else
 			set_text(&settings, setting, json_string(&value));
 	}
-	require_well_formed(settings.key != NIL && list_length(settings.added_columns) ==
-												   list_length(settings.added_at));
+	require_well_formed(settings.key != NIL || scd2_kind(&settings) > KIND_ACCUMULATE);
+	require_well_formed(list_length(settings.added_columns) ==
+						list_length(settings.added_at));
 
 	error_context_stack = context.previous;
 	return settings;
@@ -288,9 +314,13 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
 	{
+		bool applies =
+			scd2_kind(settings) == KIND_HISTORY ||
+			(setting->type == SETTING_ZONE && scd2_kind(settings) != KIND_ACCUMULATE);
 		ListCell *cell;
 
-		if (is_default(settings, setting) && (for_storage || setting->fallback == NULL))
+		if (is_default(settings, setting) &&
+			(for_storage || setting->fallback == NULL || !applies))
 			continue;
 		if (setting->argno == 0 && !for_storage)
 			continue;
@@ -307,4 +337,11 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 		(void) pushJsonbValue(&state, WJB_END_ARRAY, NULL);
 	}
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+bool
+scd2_same_settings(const Settings *a, const Settings *b)
+{
+	return compareJsonbContainers(&scd2_settings_to_json(a, true)->root,
+								  &scd2_settings_to_json(b, true)->root) == 0;
 }

@@ -10,9 +10,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -90,19 +88,6 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 }
 
 static bool
-same_names(List *a, List *b)
-{
-	ListCell *cell;
-
-	foreach(cell, a)
-	{
-		if (scd2_exact_name(lfirst(cell), b) == NAME_UNKNOWN)
-			return false;
-	}
-	return list_length(a) == list_length(b);
-}
-
-static bool
 was_renamed(const History *history, const char *name)
 {
 	return get_attnum(history->relid, name) == InvalidAttrNumber;
@@ -120,7 +105,7 @@ keeps_key(const History *history, const Settings *before)
 			return list_length(before->key) == history->key.count &&
 				   scd2_has_key_index(history, history->settings.key);
 	}
-	return same_names(before->key, history->settings.key);
+	return scd2_same_names(before->key, history->settings.key);
 }
 
 static bool
@@ -149,7 +134,7 @@ change_identity(History *history, const Settings *before)
 {
 	bool same_key = keeps_key(history, before);
 
-	if (same_key && same_names(before->key, history->settings.key))
+	if (same_key && scd2_same_names(before->key, history->settings.key))
 	{
 		/* The indexes have the columns in the order first given. */
 		history->settings.key = before->key;
@@ -280,6 +265,7 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 
 	history = scd2_describe_table(relid);
 	was_tracked = scd2_read_marker(relid, &history->settings);
+	scd2_require_kind(relid, &history->settings, KIND_HISTORY);
 	before = history->settings;
 	apply_arguments(history, fcinfo, source);
 
@@ -304,20 +290,6 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 	return history;
 }
 
-/* Of two calls that would both create the table, the second waits, and then finds it. */
-static Oid
-find_or_reserve(RangeVar *name)
-{
-	Oid relid = RangeVarGetRelid(name, NoLock, true);
-
-	if (OidIsValid(relid))
-		return relid;
-	LockDatabaseObject(NamespaceRelationId, RangeVarGetCreationNamespace(name),
-					   string_hash(name->relname, NAMEDATALEN) % PG_UINT16_MAX + 1,
-					   ExclusiveLock);
-	return RangeVarGetRelid(name, NoLock, true);
-}
-
 Datum
 scd2_track(PG_FUNCTION_ARGS)
 {
@@ -332,7 +304,7 @@ scd2_track(PG_FUNCTION_ARGS)
 
 	LockRelationOid(source, AccessShareLock);
 	scd2_connect();
-	relid = find_or_reserve(name);
+	relid = scd2_find_or_reserve(name);
 	history = OidIsValid(relid) ? track_existing(relid, fcinfo, source)
 								: track_new(name, fcinfo, source);
 
@@ -355,7 +327,7 @@ scd2_untrack(PG_FUNCTION_ARGS)
 	scd2_lock_writers(relid);
 	scd2_connect();
 
-	history = scd2_describe_history(relid);
+	history = scd2_describe_marked(relid);
 
 	/* Without its marker the view would pass writes on to the other tool's table. */
 	if (scd2_is_adopted(history))
@@ -368,6 +340,7 @@ scd2_untrack(PG_FUNCTION_ARGS)
 	scd2_drop_companion(history, COMPANION_RUNS);
 	scd2_drop_companion(history, COMPANION_EVENTS);
 	scd2_drop_companion(history, COMPANION_REJECTS);
+	scd2_drop_companion(history, COMPANION_MONTHS);
 	scd2_drop_marker(relid);
 
 	scd2_disconnect();

@@ -37,20 +37,17 @@ scd2_text_argument(FunctionCallInfo fcinfo, int argno)
 	return PG_ARGISNULL(argno) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(argno));
 }
 
-/* A text[] as a list of C strings, without repeats; NULL gives NIL. */
+/* A text[] as a list of C strings, without repeats. */
 List *
-scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name)
+scd2_text_list(Datum array, const char *name)
 {
 	List *result = NIL;
 	Datum *items;
 	bool *nulls;
 	int count;
 
-	if (PG_ARGISNULL(argno))
-		return NIL;
-
-	deconstruct_array(PG_GETARG_ARRAYTYPE_P(argno), TEXTOID, -1, false, TYPALIGN_INT,
-					  &items, &nulls, &count);
+	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &items,
+					  &nulls, &count);
 	for (int i = 0; i < count; i++)
 	{
 		char *item;
@@ -65,6 +62,12 @@ scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name)
 			result = lappend(result, item);
 	}
 	return result;
+}
+
+List *
+scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name)
+{
+	return PG_ARGISNULL(argno) ? NIL : scd2_text_list(PG_GETARG_DATUM(argno), name);
 }
 
 /* A regclass may be any number, so see that it names something. */

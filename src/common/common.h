@@ -10,6 +10,7 @@
 #include "fmgr.h"
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
+#include "utils/date.h"
 #include "utils/tuplestore.h"
 
 #include "scd2.h"
@@ -18,6 +19,7 @@
 extern void scd2_require_argument(FunctionCallInfo fcinfo, int argno, const char *name);
 extern bool scd2_flag_argument(FunctionCallInfo fcinfo, int argno);
 extern char *scd2_text_argument(FunctionCallInfo fcinfo, int argno);
+extern List *scd2_text_list(Datum array, const char *name);
 extern List *scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name);
 extern Oid scd2_relation_argument(FunctionCallInfo fcinfo, int argno, const char *name);
 extern void scd2_return_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
@@ -30,6 +32,7 @@ extern void scd2_return_query(FunctionCallInfo fcinfo, const char *sql,
 
 extern char *scd2_fold_case(const char *name);
 extern int scd2_exact_name(const char *name, List *names);
+extern bool scd2_same_names(List *a, List *b);
 extern int scd2_match_name(const char *name, List *names);
 extern int scd2_require_column(const char *name, List *names, const char *argument,
 							   const char *relation);
@@ -50,6 +53,7 @@ extern void scd2_set_local(const char *name, const char *value);
 extern int scd2_pin_output(void);
 extern int scd2_pin_styles(void);
 extern void scd2_unpin(int guc_level);
+extern ErrorData *scd2_catch(void (*function)(void *arg), void *arg);
 extern const char *scd2_try(void (*function)(void *arg), void *arg);
 extern RoleScope scd2_enter_role(Oid role);
 extern RoleScope scd2_enter_definer(Oid role);
@@ -76,6 +80,8 @@ extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDes
 extern char *scd2_relation_sql(Oid relid);
 extern char *scd2_type_sql(Oid type, int32 typmod);
 extern char *scd2_instant_sql(TimestampTz instant);
+extern char *scd2_day_sql(DateADT day);
+extern char *scd2_value_sql(Oid type, Datum value);
 extern char *scd2_nullable_literal(const char *text);
 extern char *scd2_name_list(List *names);
 
@@ -94,6 +100,8 @@ extern void scd2_cursor_close(Cursor *cursor);
 extern List *scd2_lock_tables(Oid relid);
 extern void scd2_require_visible(List *tables);
 extern List *scd2_view_sources(Oid relid);
+extern void scd2_push_snapshot(void);
+extern void scd2_renew_snapshot(void);
 
 /* equality.c */
 typedef struct Equality Equality;
@@ -113,6 +121,7 @@ extern char *scd2_value_text(Oid type, Datum value);
 extern char *scd2_stable_text(Oid type, Datum value, const char *zone);
 extern char *scd2_value_excerpt(Oid type, Datum value);
 extern Datum scd2_text_value(Oid type, const char *text);
+extern char *scd2_day_text(DateADT day);
 extern char *scd2_instant_text(TimestampTz instant);
 extern Datum scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 							   const bool *wanted);

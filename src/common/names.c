@@ -165,3 +165,17 @@ scd2_parse_relation_name(const char *name, const char *argument)
 		qualified = lappend(qualified, makeString(lfirst(cell)));
 	return makeRangeVarFromNameList(qualified);
 }
+
+/* In any order. */
+bool
+scd2_same_names(List *a, List *b)
+{
+	ListCell *cell;
+
+	foreach(cell, a)
+	{
+		if (scd2_exact_name(lfirst(cell), b) == NAME_UNKNOWN)
+			return false;
+	}
+	return list_length(a) == list_length(b);
+}

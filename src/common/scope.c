@@ -56,15 +56,15 @@ scd2_unpin(int guc_level)
 }
 
 /*
- * Runs a function in a subtransaction.  Returns NULL, or the message of an error
- * that is the fault of some value.  Other errors pass.
+ * Runs a function in a subtransaction.  Returns NULL, or an error that is the fault
+ * of some value.  Other errors pass.
  */
-const char *
-scd2_try(void (*function)(void *arg), void *arg)
+ErrorData *
+scd2_catch(void (*function)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	const char *volatile message = NULL;
+	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
@@ -83,7 +83,7 @@ scd2_try(void (*function)(void *arg), void *arg)
 			PG_RE_THROW();
 
 		MemoryContextSwitchTo(context);
-		message = CopyErrorData()->message;
+		error = CopyErrorData();
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
 	}
@@ -91,7 +91,16 @@ scd2_try(void (*function)(void *arg), void *arg)
 
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	return message;
+	return error;
+}
+
+/* The same, but only the error's message. */
+const char *
+scd2_try(void (*function)(void *arg), void *arg)
+{
+	ErrorData *error = scd2_catch(function, arg);
+
+	return error != NULL ? error->message : NULL;
 }
 
 static RoleScope

@@ -208,6 +208,19 @@ scd2_instant_sql(TimestampTz instant)
 }
 
 char *
+scd2_day_sql(DateADT day)
+{
+	return psprintf("'%s'::pg_catalog.date", scd2_day_text(day));
+}
+
+char *
+scd2_value_sql(Oid type, Datum value)
+{
+	return psprintf("%s::%s", quote_literal_cstr(scd2_stable_text(type, value, "UTC")),
+					scd2_type_sql(type, -1));
+}
+
+char *
 scd2_nullable_literal(const char *text)
 {
 	return text == NULL ? "NULL" : quote_literal_cstr(text);

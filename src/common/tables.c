@@ -125,3 +125,19 @@ scd2_view_sources(Oid relid)
 	relation_close(view, AccessShareLock);
 	return sources;
 }
+
+/* After the locks.  Under READ COMMITTED this is what sees the commit that we waited for. */
+void
+scd2_push_snapshot(void)
+{
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	UpdateActiveSnapshotCommandId();
+}
+
+void
+scd2_renew_snapshot(void)
+{
+	PopActiveSnapshot();
+	scd2_push_snapshot();
+}

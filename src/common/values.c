@@ -14,6 +14,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
@@ -167,4 +168,10 @@ scd2_stable_text(Oid type, Datum value, const char *zone)
 	text = scd2_value_text(type, value);
 	scd2_unpin(level);
 	return text;
+}
+
+char *
+scd2_day_text(DateADT day)
+{
+	return JsonEncodeDateTime(NULL, DateADTGetDatum(day), DATEOID, NULL);
 }

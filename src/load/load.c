@@ -29,22 +29,6 @@
 #define PROGRESS_INTERVAL_MS 10000
 #define TICKS_PER_CLOCK_READING 1024
 
-/* Under READ COMMITTED this is what sees the commit that we waited for. */
-static void
-push_snapshot(void)
-{
-	CommandCounterIncrement();
-	PushCopiedSnapshot(GetTransactionSnapshot());
-	UpdateActiveSnapshotCommandId();
-}
-
-void
-scd2_renew_snapshot(void)
-{
-	PopActiveSnapshot();
-	push_snapshot();
-}
-
 /* Never the transaction's start, which as a _recorded_at marks a trigger's versions. */
 TimestampTz
 scd2_load_clock(void)
@@ -90,7 +74,7 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 	scd2_lock_writers(relid);
 	history = scd2_open_history(relid);
 	tables = list_concat(tables, scd2_lock_tables(relid));
-	push_snapshot();
+	scd2_push_snapshot();
 	scd2_require_visible(tables);
 
 	load = palloc0(sizeof(Load));
@@ -216,7 +200,7 @@ scd2_begin_trigger_load(const Load *model, TimestampTz now)
 	scd2_follow_settings(load, NULL);
 	load->run.at = GetCurrentTransactionStartTimestamp();
 
-	push_snapshot();
+	scd2_push_snapshot();
 	if (IsolationUsesXactSnapshot())
 		(void) scd2_previous_run(load->history); /* fails if our snapshot misses one */
 	begin_stages(load);

@@ -221,8 +221,6 @@ extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now);
 extern TimestampTz scd2_load_clock(void);
 extern void scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape);
 extern void scd2_prepare_load(Load *load, Oid source);
-extern void scd2_renew_snapshot(void);
-
 extern void scd2_end_load(Load *load);
 extern void scd2_return_counts(FunctionCallInfo fcinfo, const Load *load);
 extern bool scd2_provides(const Load *load, int column);

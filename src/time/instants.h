@@ -107,5 +107,6 @@ typedef enum MomentRole
 
 extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno,
 										MomentRole role, const char *business_zone);
+extern DateADT scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone);
 
 #endif

@@ -44,6 +44,13 @@ read_moment(Oid type, Datum value, MomentRole role)
 	return time;
 }
 
+static DateADT
+day_of(TimeValue time, pg_tz *zone)
+{
+	return time.shape == SHAPE_INSTANT ? scd2_day_of(time.value, zone)
+									   : scd2_date_part(time.value);
+}
+
 /*
  * call_zone is the call's time_zone argument and business_zone the history's
  * setting.  Either may be NULL.  The calendar counts only for a month.
@@ -74,8 +81,7 @@ resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
 		return scd2_from_wall_clock(time.value, zone);
 	}
 
-	day = time.shape == SHAPE_INSTANT ? scd2_day_of(time.value, zone)
-									  : scd2_date_part(time.value);
+	day = day_of(time, zone);
 	if (role == MOMENT_BOUND)
 		return scd2_day_start(day, zone);
 	return scd2_day_end(role == MOMENT_MONTH
@@ -91,6 +97,15 @@ scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentRole role,
 {
 	return resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
 				   PG_GETARG_DATUM(argno), role, NULL, business_zone, NULL);
+}
+
+/* A day of the month that an argument means.  It must not be NULL. */
+DateADT
+scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone)
+{
+	return day_of(read_moment(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
+							  PG_GETARG_DATUM(argno), MOMENT_MONTH),
+				  zone);
 }
 
 /*

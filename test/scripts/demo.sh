@@ -14,4 +14,6 @@ expect '^ +4 \| +0 \| +0 \| +0 \| +4$'         # churn makes no version
 expect '^ BR-002 +\| blocked +\| active$'      # March's last evening, by zone
 expect '^ BR-001 .* 5000.00 \| Equities desk$' # before the change of advisor
 expect '^ BR-001 .* 1200.00 \| Private desk$'  # and after it
-expect '^ advisor \| +2$'
+expect ' advisor \| +2 \| +2$'
+expect '^ 2025-03-01 +\| closing .* 3 \| +8000.00$' # as presented
+expect '^ 2025-04-01 +\| adjustment .* -1 \| -2500.00$'

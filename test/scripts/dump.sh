@@ -23,6 +23,7 @@ CREATE TABLE staging (id int PRIMARY KEY, v text, ts timestamptz, seq int);
 SELECT tools.scd2_track('mirror', 'staging', '{id}');
 SELECT tools.scd2_attach('mirror', 'staging', deletes => true);
 INSERT INTO staging VALUES (1, 'A');
+SELECT tools.scd2_close_month('book', 'src', '2024-12', '{seq}', 'ts', allow_empty => true);
 SQL
 
 dump=$SANDBOX/original.dump
@@ -34,7 +35,7 @@ createdb plain
 pg_dump original | sql plain >/dev/null
 
 for database in restored plain; do
-    sql "$database" <<'SQL' | diff -u - <(printf '%s\n' 2 'A5 B12 A15' 3 B 'f t' src staging staging_pkey)
+    sql "$database" <<'SQL' | diff -u - <(printf '%s\n' 2 'A5 B12 A15' 3 B 'f t' 1 src staging staging_pkey)
 SELECT max(watermark) FROM tools.scd2_tables;
 SELECT FROM tools.scd2_replay('h') \g /dev/null
 SELECT string_agg(v || extract(day FROM _available_from), ' ' ORDER BY _available_from) FROM h;
@@ -42,7 +43,9 @@ SELECT max(_version_id) FROM h;
 SELECT v FROM tools.scd2_asof(NULL::h, '2025-01-13');
 DELETE FROM staging;
 SELECT string_agg(left(_deleted::text, 1), ' ' ORDER BY _available_from) FROM mirror;
-DROP TABLE h, mirror CASCADE;
+UPDATE src SET ts = '2024-12-05Z';
+SELECT written FROM tools.scd2_adjust('book', 'src');
+DROP TABLE h, mirror, book CASCADE;
 INSERT INTO staging VALUES (1, 'A');
 SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace ORDER BY 1;
 SQL

@@ -1,0 +1,395 @@
+/*
+ * accumulate.c
+ *	  scd2_accumulate: merges a window by key into a table that only grows.
+ *
+ * One join, which may run in parallel, sorts the source's rows into new, changed and
+ * unchanged.  An unchanged row is neither written nor locked.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/sortsupport.h"
+#include "utils/tuplesort.h"
+#include "utils/typcache.h"
+#include "catalog/index.h"
+
+#include "ledger/ledger.h"
+
+PG_FUNCTION_INFO_V1(scd2_accumulate);
+
+/* The join has these after the source's values, and the spools the first of them. */
+typedef enum Trailing
+{
+	AT_TID,
+	AT_CHANGED
+} Trailing;
+
+typedef struct Accumulation
+{
+	Target *target;
+	ColumnSet columns; /* that the source has */
+	int *positions;	   /* in the join, by column */
+	TupleDesc desc;
+	Tuplestorestate *fresh;
+	Tuplestorestate *changed;
+	Tuplesortstate *matched; /* the stored rows' TIDs, to find one that was met twice */
+
+	/* The window's ends. */
+	MemoryContext context;
+	int day_column; /* or NO_COLUMN */
+	SortSupportData ordering;
+	bool has_days;
+	Datum oldest;
+	Datum newest;
+} Accumulation;
+
+static void
+read_settings(Target *target, FunctionCallInfo fcinfo)
+{
+	Settings *settings = &target->table->settings;
+	char *day_column = scd2_text_argument(fcinfo, 3);
+	List *key = NIL;
+	ListCell *cell;
+
+	scd2_require_argument(fcinfo, 2, "key");
+	foreach(cell, scd2_list_argument(fcinfo, 2, "key"))
+		key = list_append_unique_ptr(key, scd2_target_name(target, lfirst(cell), "key"));
+	if (key == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("table \"%s\" needs a key", target->table->name),
+				errhint(
+					"Name the columns that identify a row, such as key => '{campaign_id,day}'."));
+	if (!target->is_first && list_length(key) != list_length(settings->key))
+		scd2_refuse_setting_change(target, "key");
+	scd2_keep_setting(target, "key", settings->key, key);
+
+	/* The index has the columns in the order first given. */
+	if (!scd2_same_names(key, settings->key))
+		settings->key = key;
+	if (day_column != NULL)
+		settings->day_column =
+			*day_column ? scd2_target_name(target, day_column, "day_column") : NULL;
+}
+
+static const Column *
+day_column(const Accumulation *state)
+{
+	return &state->target->table->columns[state->day_column];
+}
+
+static void
+begin(Accumulation *state, Target *target)
+{
+	const History *table = target->table;
+	AttrNumber count = 0;
+
+	*state = (Accumulation){.target = target,
+							.columns = scd2_provided_columns(target),
+							.positions = palloc(sizeof(int) * table->ncolumns),
+							.fresh = tuplestore_begin_heap(false, false, work_mem),
+							.changed = tuplestore_begin_heap(false, false, work_mem),
+							.matched = tuplesort_begin_datum(INT8OID, Int8LessOperator,
+															 InvalidOid, false,
+															 maintenance_work_mem, NULL,
+															 TUPLESORT_NONE),
+							.context = CurrentMemoryContext,
+							.day_column = NO_COLUMN};
+	state->desc = CreateTemplateTupleDesc(state->columns.count + 1);
+	foreach_column(c, state->columns)
+	{
+		state->positions[c] = count;
+		TupleDescInitEntry(state->desc, ++count, table->columns[c].name,
+						   table->columns[c].base_type, -1, 0);
+	}
+	TupleDescInitEntry(state->desc, ++count, "_scd2_tid", TIDOID, -1, 0);
+
+	if (table->settings.day_column == NULL)
+		return;
+	state->day_column =
+		scd2_setting_column(target, table->settings.day_column, "day_column");
+	scd2_require_sortable(table, state->day_column, "day_column");
+	state->ordering.ssup_cxt = CurrentMemoryContext;
+	state->ordering.ssup_collation = day_column(state)->collation;
+	PrepareSortSupportFromOrderingOp(lookup_type_cache(day_column(state)->base_type,
+													   TYPECACHE_LT_OPR)
+										 ->lt_opr,
+									 &state->ordering);
+}
+
+static void
+replace_day(const Accumulation *state, Datum *end, Datum day)
+{
+	Form_pg_attribute type =
+		TupleDescAttr(state->desc, state->positions[state->day_column]);
+	MemoryContext caller = MemoryContextSwitchTo(state->context);
+
+	if (state->has_days && !type->attbyval)
+		pfree(DatumGetPointer(*end));
+	*end = datumCopy(day, type->attbyval, type->attlen);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+note_day(Accumulation *state, Datum day)
+{
+	if (!state->has_days ||
+		ApplySortComparator(day, false, state->oldest, false, &state->ordering) < 0)
+		replace_day(state, &state->oldest, day);
+	if (!state->has_days ||
+		ApplySortComparator(day, false, state->newest, false, &state->ordering) > 0)
+		replace_day(state, &state->newest, day);
+	state->has_days = true;
+}
+
+static void
+require_key(const Accumulation *state, const bool *nulls)
+{
+	const History *table = state->target->table;
+
+	foreach_column(c, table->key)
+	{
+		if (nulls[state->positions[c]])
+			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("a row of source \"%s\" has a null in key column \"%s\" of table \"%s\"",
+						   state->target->map->name, table->columns[c].name, table->name),
+					errhint(
+						"Leave such rows out in a view, or give them a value with coalesce."),
+					scd2_errcolumn(table, table->columns[c].name));
+	}
+}
+
+static void
+take_row(TupleTableSlot *slot, void *arg)
+{
+	Accumulation *state = arg;
+	Datum *values = slot->tts_values;
+	bool *nulls = slot->tts_isnull;
+	int trailing = state->columns.count;
+
+	state->target->run.source_rows++;
+	if (state->day_column != NO_COLUMN && !nulls[state->positions[state->day_column]])
+		note_day(state, values[state->positions[state->day_column]]);
+
+	if (nulls[trailing + AT_TID])
+	{
+		require_key(state, nulls);
+		tuplestore_putvalues(state->fresh, state->desc, values, nulls);
+		return;
+	}
+	tuplesort_putdatum(state->matched,
+					   Int64GetDatum(itemptr_encode(
+						   (ItemPointer) DatumGetPointer(values[trailing + AT_TID]))),
+					   false);
+	if (DatumGetBool(values[trailing + AT_CHANGED]))
+		tuplestore_putvalues(state->changed, state->desc, values, nulls);
+}
+
+static char *
+join_query(const Accumulation *state)
+{
+	const Target *target = state->target;
+	const History *table = target->table;
+	StringInfoData values;
+	StringInfoData same;
+
+	initStringInfo(&values);
+	initStringInfo(&same);
+	foreach_column(c, state->columns)
+	{
+		const Column *column = &table->columns[c];
+		const char *name = quote_identifier(column->name);
+
+		appendStringInfo(&values, "%s%s AS %s", values.len > 0 ? ", " : "",
+						 scd2_source_value(target, c), name);
+		if (column->role == COLUMN_TRACKED)
+			appendStringInfo(&same, " AND %s(s.%s, t.%s::%s)",
+							 scd2_function_name("_scd2_same"), name, name,
+							 scd2_type_sql(column->base_type, -1));
+	}
+	return psprintf("SELECT s.*, t.ctid, NOT (true%s) FROM (SELECT %s FROM %s s) s LEFT JOIN ONLY %s t ON %s",
+					same.data, values.data, scd2_relation_sql(target->source), table->sql,
+					scd2_same_key_sql(table, "s", "t"));
+}
+
+/* Fails on the first repeated key of the rows that a FROM clause gives. */
+static void
+refuse_repeats(const Accumulation *state, const char *from)
+{
+	const History *table = state->target->table;
+	Datum *values = palloc(sizeof(Datum) * table->ncolumns);
+	bool *nulls = palloc(sizeof(bool) * table->ncolumns);
+	int position = 0;
+
+	if (scd2_read(psprintf("SELECT %s FROM %s LIMIT 1",
+						   scd2_column_list(table, table->key, ""), from)) == 0)
+		return;
+	foreach_column(c, table->key)
+		values[c] = scd2_result(position++, &nulls[c]);
+	ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			errmsg("source \"%s\" has several rows for one key of table \"%s\"",
+				   state->target->map->name, table->name),
+			errdetail("The key is %s.", scd2_describe_key(table, values, nulls)),
+			errhint(
+				"The key must name everything that tells rows apart, the day too. Otherwise pick or sum them in a view."),
+			scd2_errcolumn(table, NULL));
+}
+
+static void
+check_matched(Accumulation *state)
+{
+	int64 previous = -1;
+	Datum code;
+	bool isnull;
+
+	tuplesort_performsort(state->matched);
+	while (tuplesort_getdatum(state->matched, true, false, &code, &isnull, NULL))
+	{
+		ItemPointerData tid;
+
+		CHECK_FOR_INTERRUPTS();
+		itemptr_decode(&tid, DatumGetInt64(code));
+		if (DatumGetInt64(code) == previous)
+			refuse_repeats(state,
+						   psprintf("ONLY %s WHERE ctid OPERATOR(pg_catalog.=) '(%u,%u)'",
+									state->target->table->sql,
+									ItemPointerGetBlockNumber(&tid),
+									ItemPointerGetOffsetNumber(&tid)));
+		previous = DatumGetInt64(code);
+	}
+	tuplesort_end(state->matched);
+}
+
+/* The day of a value of the day_column.  No zone is given, so an instant's is UTC's. */
+static char *
+day_sql(const Accumulation *state, const char *value)
+{
+	Oid type = day_column(state)->base_type;
+
+	if (type == TIMESTAMPTZOID)
+		return psprintf("pg_catalog.date(%s AT TIME ZONE 'UTC')", value);
+	return type == TIMESTAMPOID ? psprintf("pg_catalog.date(%s)", value) : pstrdup(value);
+}
+
+static char *
+same_day_sql(const Accumulation *state, const char *value, Datum day)
+{
+	const Column *column = day_column(state);
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	scd2_append_equality(&sql,
+						 scd2_is_time_type(column->base_type) ? DATEOID
+															  : column->base_type,
+						 day_sql(state, value),
+						 day_sql(state, scd2_value_sql(column->base_type, day)));
+	return psprintf("(%s)", sql.data);
+}
+
+/* The oldest day is often half expired, unless the window has no other. */
+static char *
+updatable_sql(const Accumulation *state)
+{
+	if (!state->has_days)
+		return "true";
+	return psprintf("(%s IS NOT TRUE OR %s)",
+					same_day_sql(state,
+								 psprintf("t.%s",
+										  quote_identifier(day_column(state)->name)),
+								 state->oldest),
+					same_day_sql(state,
+								 scd2_value_sql(day_column(state)->base_type,
+												state->newest),
+								 state->oldest));
+}
+
+static int64
+update_changed(const Accumulation *state)
+{
+	const History *table = state->target->table;
+	ColumnSet written = {0};
+
+	if (tuplestore_tuple_count(state->changed) == 0)
+		return 0;
+	foreach_column(c, state->columns)
+	{
+		if (table->columns[c].role != COLUMN_KEY && !table->columns[c].is_fixed)
+			scd2_add_member(&written, c);
+	}
+	scd2_register_rows("scd2_changed", state->changed, state->desc, state->context);
+	return (int64)
+		scd2_execute_unguarded(table->relid,
+							   psprintf("UPDATE ONLY %s t SET (%s) = ROW(%s) FROM scd2_changed r"
+										" WHERE t.ctid OPERATOR(pg_catalog.=) r._scd2_tid AND %s",
+										table->sql, scd2_column_list(table, written, ""),
+										scd2_column_list(table, written, "r."),
+										updatable_sql(state)));
+}
+
+static void
+write_fresh(void *arg)
+{
+	const Accumulation *state = arg;
+	const History *table = state->target->table;
+	char *columns = scd2_column_list(table, state->columns, "");
+
+	state->target->run.counts[OUTCOME_INSERTED] = (int64)
+		scd2_execute("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM scd2_fresh",
+					 table->sql, columns, columns);
+	if (state->target->is_new)
+		scd2_execute("ALTER TABLE %s ADD PRIMARY KEY (%s)", table->sql,
+					 scd2_name_list(table->settings.key));
+}
+
+/* The index finds a repeated key for nothing.  Only then is it worth looking for. */
+static void
+insert_fresh(Accumulation *state)
+{
+	const History *table = state->target->table;
+	ErrorData *error;
+
+	scd2_register_rows("scd2_fresh", state->fresh, state->desc, state->context);
+	error = scd2_catch(write_fresh, state);
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION)
+		refuse_repeats(state,
+					   psprintf("scd2_fresh GROUP BY %s HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1",
+								scd2_name_list(table->settings.key)));
+	ReThrowError(error);
+}
+
+Datum
+scd2_accumulate(PG_FUNCTION_ARGS)
+{
+	Target *target = scd2_open_target(fcinfo, KIND_ACCUMULATE, "accumulate", false);
+	int64 *counts = target->run.counts;
+	Accumulation state;
+
+	read_settings(target, fcinfo);
+	scd2_prepare_target(target);
+	if (!target->is_new)
+		scd2_ensure_index(target->table->relid, target->table->settings.key, true);
+
+	begin(&state, target);
+	scd2_scan(join_query(&state), NULL, take_row, &state);
+	check_matched(&state);
+	counts[OUTCOME_CHANGED] = update_changed(&state);
+	insert_fresh(&state);
+	counts[OUTCOME_UNCHANGED] =
+		target->run.source_rows - counts[OUTCOME_INSERTED] - counts[OUTCOME_CHANGED];
+	tuplestore_end(state.changed);
+	tuplestore_end(state.fresh);
+
+	scd2_return_row(fcinfo,
+					(Datum[]){Int64GetDatum(counts[OUTCOME_INSERTED]),
+							  Int64GetDatum(counts[OUTCOME_CHANGED]),
+							  Int64GetDatum(counts[OUTCOME_UNCHANGED])},
+					(bool[3]){false});
+	scd2_close_target(target);
+	return (Datum) 0;
+}

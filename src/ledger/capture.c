@@ -1,0 +1,73 @@
+/*
+ * capture.c
+ *	  scd2_capture: stores a result under a business day.
+ */
+#include "postgres.h"
+
+#include "ledger/ledger.h"
+
+PG_FUNCTION_INFO_V1(scd2_capture);
+
+typedef enum CaptureArgument
+{
+	ARG_DAY = 2,
+	ARG_TIME_ZONE,
+	ARG_ALLOW_EMPTY,
+	ARG_REPLACE
+} CaptureArgument;
+
+/* The source shows today's state, so capturing an old day again is mostly a mistake. */
+static void
+refuse_settled_day(const History *table, DateADT day)
+{
+	char *literal = scd2_day_sql(day);
+
+	if (scd2_read(psprintf(
+			"SELECT WHERE (SELECT pg_catalog.max(_day) FROM %s) OPERATOR(pg_catalog.>) %s"
+			" AND (SELECT pg_catalog.min(_day) FROM %s WHERE _day OPERATOR(pg_catalog.>=) %s) OPERATOR(pg_catalog.=) %s",
+			table->sql, literal, table->sql, literal, literal)) > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s\" already has day %s, and later ones", table->name,
+					   scd2_day_text(day)),
+				errhint(
+					"To overwrite that day with what the source shows now, pass replace => true."),
+				scd2_errcolumn(table, DAY_COLUMN));
+}
+
+Datum
+scd2_capture(PG_FUNCTION_ARGS)
+{
+	Target *target = scd2_open_target(fcinfo, KIND_CAPTURE, "capture", false);
+	int64 *counts = target->run.counts;
+	const History *table;
+	DateADT day;
+
+	scd2_zone_from_call(target, fcinfo, ARG_TIME_ZONE);
+	day = PG_ARGISNULL(ARG_DAY) ? scd2_today(target->table->zone)
+								: PG_GETARG_DATEADT(ARG_DAY);
+	scd2_require_reached(target, day, "day");
+	scd2_prepare_target(target);
+	table = target->table;
+	if (!scd2_flag_argument(fcinfo, ARG_REPLACE))
+		refuse_settled_day(table, day);
+
+	/* First, so that a source that reads this table gives the same rows on a second run. */
+	counts[OUTCOME_DELETED] = (int64)
+		scd2_execute_unguarded(table->relid,
+							   psprintf("DELETE FROM %s WHERE _day OPERATOR(pg_catalog.=) %s",
+										table->sql, scd2_day_sql(day)));
+	scd2_copy_source(target, DAY_COLUMN, scd2_day_sql(day),
+					 psprintf("%s s", scd2_relation_sql(target->source)));
+	if (counts[OUTCOME_INSERTED] == 0 && !scd2_flag_argument(fcinfo, ARG_ALLOW_EMPTY))
+		scd2_refuse_empty(target, "");
+	if (target->is_first)
+		scd2_ensure_index(table->relid, list_make1(DAY_COLUMN), false);
+
+	scd2_return_row(fcinfo,
+					(Datum[]){DateADTGetDatum(day),
+							  Int64GetDatum(counts[OUTCOME_INSERTED]),
+							  Int64GetDatum(counts[OUTCOME_DELETED])},
+					(bool[3]){false});
+	scd2_close_target(target);
+	return (Datum) 0;
+}

@@ -1,0 +1,157 @@
+/*
+ * close.c
+ *	  scd2_close_month: freezes a month's rows in a ledger.
+ */
+#include "postgres.h"
+
+#include "ledger/ledger.h"
+
+PG_FUNCTION_INFO_V1(scd2_close_month);
+
+typedef enum CloseArgument
+{
+	ARG_MONTH = 2,
+	ARG_MEASURES,
+	ARG_MONTH_COLUMN,
+	ARG_TIME_ZONE,
+	ARG_ALLOW_EMPTY,
+	ARG_REPLACE
+} CloseArgument;
+
+static void
+read_settings(Target *ledger, FunctionCallInfo fcinfo)
+{
+	Settings *settings = &ledger->table->settings;
+	char *month_column = scd2_text_argument(fcinfo, ARG_MONTH_COLUMN);
+	List *measures = NIL;
+	ListCell *cell;
+
+	if (ledger->is_first && PG_ARGISNULL(ARG_MEASURES))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the first close of ledger \"%s\" needs measures",
+					   ledger->table->name),
+				errhint(
+					"Name the columns that are summed, such as measures => '{amount}', or pass '{}' to count rows alone."));
+	foreach(cell, scd2_list_argument(fcinfo, ARG_MEASURES, "measures"))
+		measures = list_append_unique_ptr(measures, scd2_target_name(ledger, lfirst(cell),
+																	 "measures"));
+	if (!PG_ARGISNULL(ARG_MEASURES) && !scd2_same_names(measures, settings->measures))
+		settings->measures = measures;
+	if (month_column != NULL)
+		settings->month_column =
+			*month_column ? scd2_target_name(ledger, month_column, "month_column") : NULL;
+
+	/* So that the ledger's months end when the history's do. */
+	if (ledger->is_first && ledger->history != NULL)
+	{
+		settings->time_zone = ledger->history->settings.time_zone;
+		settings->calendar = ledger->history->settings.calendar;
+	}
+	scd2_zone_from_call(ledger, fcinfo, ARG_TIME_ZONE);
+}
+
+/* Closed months were cut and summed by these.  Only a further measure does them no harm. */
+static void
+keep_settings(const Target *ledger)
+{
+	const Settings *before = &ledger->before;
+	const Settings *after = &ledger->table->settings;
+
+	scd2_keep_setting(ledger, "measures", before->measures, after->measures);
+	if ((before->month_column == NULL) != (after->month_column == NULL))
+		scd2_refuse_setting_change(ledger, "month_column");
+	if (before->month_column != NULL)
+		scd2_keep_setting(ledger, "month_column", list_make1(before->month_column),
+						  list_make1(after->month_column));
+	if (strcmp(before->time_zone, after->time_zone) != 0)
+		scd2_refuse_setting_change(ledger, "time_zone");
+}
+
+static void
+require_ended(const History *table, DayRange month)
+{
+	if (scd2_today(table->zone) <= month.last)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot close month %s of ledger \"%s\", which has not ended",
+					   scd2_day_text(month.first), table->name),
+				errdetail("Its last day is %s, in %s.", scd2_day_text(month.last),
+						  table->settings.time_zone),
+				errhint(
+					"Close it after that day. To keep a running month's numbers, use scd2_capture."),
+				scd2_errcolumn(table, NULL));
+}
+
+/* Adjustments that were booked in this month are for others, and stay. */
+static void
+reopen(Target *ledger, DayRange month)
+{
+	const History *table = ledger->table;
+	char *rows = psprintf("FROM %s WHERE _for_month OPERATOR(pg_catalog.=) %s",
+						  table->sql, scd2_day_sql(month.first));
+
+	if (scd2_read(psprintf("SELECT %s AND _kind OPERATOR(pg_catalog.<>) 'closing' LIMIT 1",
+						   rows)) > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot replace month %s of ledger \"%s\", which has adjustments",
+					   scd2_day_text(month.first), table->name),
+				errhint("Correct it with scd2_adjust."), scd2_errcolumn(table, NULL));
+	ledger->run.counts[OUTCOME_DELETED] =
+		(int64) scd2_execute_unguarded(table->relid, psprintf("DELETE %s", rows));
+}
+
+static void
+freeze(Target *ledger, DayRange month, bool allow_empty)
+{
+	char *day = scd2_day_sql(month.first);
+
+	scd2_copy_source(ledger, LEDGER_COLUMNS,
+					 psprintf("1, %s, %s, 'closing', NULL, %s", day, day,
+							  scd2_instant_sql(ledger->run.at)),
+					 scd2_source_of_days(ledger, month));
+	if (ledger->run.source_rows == 0 && !allow_empty)
+		scd2_refuse_empty(ledger, psprintf(" of month %s", scd2_day_text(month.first)));
+	scd2_register_month(ledger, month, ledger->run.source_rows);
+	if (ledger->is_first)
+		scd2_ensure_index(ledger->table->relid, list_make1(FOR_MONTH_COLUMN), false);
+}
+
+Datum
+scd2_close_month(PG_FUNCTION_ARGS)
+{
+	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "close_month", false);
+	bool replace = scd2_flag_argument(fcinfo, ARG_REPLACE);
+	DayRange month;
+	List *closed;
+	bool was_closed;
+
+	scd2_require_argument(fcinfo, ARG_MONTH, "month");
+	read_settings(ledger, fcinfo);
+	month = scd2_month_from_call(ledger, fcinfo, ARG_MONTH);
+	require_ended(ledger->table, month);
+
+	/* A table that is taken up may lack the columns that tell its months. */
+	if (ledger->is_first)
+		scd2_prepare_target(ledger);
+	closed = scd2_closed_months(ledger);
+	was_closed = scd2_find_month(closed, month.first) != NULL;
+	if (!ledger->is_first)
+	{
+		if (list_length(closed) > (was_closed && replace ? 1 : 0))
+			keep_settings(ledger);
+		if (!was_closed || replace)
+			scd2_prepare_target(ledger);
+	}
+
+	scd2_ensure_register(ledger);
+	if (was_closed && replace)
+		reopen(ledger, month);
+	if (!was_closed || replace)
+		freeze(ledger, month, scd2_flag_argument(fcinfo, ARG_ALLOW_EMPTY));
+
+	scd2_return_row(fcinfo,
+					(Datum[]){DateADTGetDatum(month.first),
+							  Int64GetDatum(ledger->run.source_rows)},
+					(bool[2]){false});
+	scd2_close_target(ledger);
+	return (Datum) 0;
+}

@@ -1,0 +1,163 @@
+/*
+ * closed.c
+ *	  The register of a ledger's closed months, and scd2_closed_months.
+ *
+ * It is a companion, since a month may have been closed without rows.  If it is
+ * missing, as after scd2_untrack, the ledger's rows stand in for it.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "ledger/ledger.h"
+
+#define SHOWN_COLUMNS "month, closed_at, closed_by, frozen_rows, adjustments"
+#define ALL_COLUMNS SHOWN_COLUMNS ", closed_with"
+
+PG_FUNCTION_INFO_V1(scd2_list_months);
+
+/* A column that a month has no value in is taken to have come later. */
+static char *
+rebuilding_query(const History *ledger)
+{
+	StringInfoData filled;
+
+	initStringInfo(&filled);
+	for (int c = 0; c < ledger->ncolumns; c++)
+	{
+		const Column *column = &ledger->columns[c];
+
+		if (OidIsValid(column->stored_type))
+			appendStringInfo(&filled, ", CASE WHEN count(%s) > 0 THEN %s END",
+							 quote_identifier(column->name),
+							 quote_literal_cstr(column->name));
+	}
+	return psprintf("SELECT _for_month, min(_recorded_at), NULL::text, count(*) FILTER (WHERE _kind = 'closing'),"
+					" count(*) FILTER (WHERE _kind <> 'closing'), array_remove(ARRAY[NULL::text%s], NULL)"
+					" FROM %s GROUP BY _for_month",
+					filled.data, ledger->sql);
+}
+
+/* Enters a role that can run the query that it returns. */
+static char *
+begin_reading(const History *ledger, const char *columns, RoleScope *scope)
+{
+	Oid companion = scd2_find_companion(ledger, COMPANION_MONTHS);
+
+	*scope = scd2_enter_owner(OidIsValid(companion) ? companion : ledger->relid);
+	return psprintf("SELECT %s FROM %s ORDER BY month", columns,
+					OidIsValid(companion)
+						? scd2_relation_sql(companion)
+						: psprintf("(%s) m (" ALL_COLUMNS ")", rebuilding_query(ledger)));
+}
+
+/* In order. */
+List *
+scd2_closed_months(const Target *ledger)
+{
+	List *months = NIL;
+	RoleScope scope;
+	uint64 count;
+
+	count = scd2_read(
+		begin_reading(ledger->table, "month::date, closed_with::text[]", &scope));
+	for (uint64 i = 0; i < count; i++)
+	{
+		ClosedMonth *month = palloc0(sizeof(ClosedMonth));
+		Datum values[2];
+		bool nulls[2];
+
+		heap_deform_tuple(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, values, nulls);
+		month->days = scd2_ledger_month(ledger, DatumGetDateADT(values[0]));
+		month->columns = nulls[1] ? NIL : scd2_text_list(values[1], "closed_with");
+		months = lappend(months, month);
+	}
+	scd2_leave_role(scope);
+	return months;
+}
+
+/* NULL if it is not among them. */
+ClosedMonth *
+scd2_find_month(List *months, DateADT first_day)
+{
+	ListCell *cell;
+
+	foreach(cell, months)
+	{
+		if (((ClosedMonth *) lfirst(cell))->days.first == first_day)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Runs a statement that has the register's name between its two parts. */
+static void
+write_register(const Target *ledger, const char *verb, const char *rest)
+{
+	Oid companion = scd2_ensure_companion(ledger->table, COMPANION_MONTHS);
+	RoleScope scope = scd2_enter_owner(companion);
+
+	scd2_execute("%s %s %s", verb, scd2_relation_sql(companion), rest);
+	scd2_leave_role(scope);
+}
+
+/* Before any row is written to the ledger. */
+void
+scd2_ensure_register(const Target *ledger)
+{
+	if (!OidIsValid(scd2_find_companion(ledger->table, COMPANION_MONTHS)))
+		write_register(ledger, "INSERT INTO",
+					   psprintf("(" ALL_COLUMNS ") %s", rebuilding_query(ledger->table)));
+}
+
+void
+scd2_register_month(const Target *ledger, DayRange month, int64 rows)
+{
+	char *day = scd2_day_sql(month.first);
+	ColumnSet provided = scd2_provided_columns(ledger);
+	StringInfoData names;
+
+	initStringInfo(&names);
+	foreach_column(c, provided)
+		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
+						 quote_literal_cstr(ledger->table->columns[c].name));
+
+	write_register(ledger, "DELETE FROM", psprintf("WHERE month = %s", day));
+	write_register(ledger, "INSERT INTO",
+				   psprintf("(" ALL_COLUMNS ") VALUES (%s, %s, %s, " INT64_FORMAT
+							", 0, ARRAY[%s]::text[])",
+							day, scd2_instant_sql(ledger->run.at),
+							quote_literal_cstr(GetUserNameFromId(GetUserId(), false)),
+							rows, names.data));
+}
+
+void
+scd2_register_adjustments(const Target *ledger, DayRange month, int64 rows)
+{
+	write_register(ledger, "UPDATE",
+				   psprintf("SET adjustments = adjustments + " INT64_FORMAT
+							" WHERE month = %s",
+							rows, scd2_day_sql(month.first)));
+}
+
+/* _scd2_list_months(ledger): its rows in scd2_closed_months */
+Datum
+scd2_list_months(PG_FUNCTION_ARGS)
+{
+	History *ledger = scd2_describe_visible(scd2_relation_argument(fcinfo, 0, "ledger"));
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (ledger != NULL && scd2_kind(&ledger->settings) == KIND_LEDGER &&
+		scd2_owner_can_reach(ledger->relid))
+	{
+		RoleScope scope;
+
+		scd2_return_query(fcinfo, begin_reading(ledger, SHOWN_COLUMNS, &scope), NULL);
+		scd2_leave_role(scope);
+	}
+	return (Datum) 0;
+}

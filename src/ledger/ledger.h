@@ -1,0 +1,99 @@
+/*
+ * ledger.h
+ *	  The guarded tables: accumulations, captures and ledgers.
+ *
+ * They have no versions, but are described, locked, matched to a source and logged
+ * as a history is.  A writer calls, in this order:
+ *
+ *		scd2_open_target		locks, and finds the table if there is one
+ *		(sets its settings)
+ *		scd2_prepare_target		creates it, or lets it follow the source
+ *		(writes)
+ *		scd2_close_target		logs the run
+ */
+#ifndef SCD2_LEDGER_H
+#define SCD2_LEDGER_H
+
+#include "catalog/histories.h"
+
+#define DAY_COLUMN "_day"
+#define ROWS_COLUMN "_rows"
+#define FOR_MONTH_COLUMN "_for_month"
+
+/* In the order in which close.c and adjust.c supply them. */
+#define LEDGER_COLUMNS "_rows, _for_month, _booked_month, _kind, _reason, _recorded_at"
+
+typedef struct Target
+{
+	TableKind kind;
+	bool dry_run;
+	RangeVar *name; /* NULL if the call took a regclass */
+	History *table; /* its relid is invalid until it exists */
+	Settings before;
+	bool is_first; /* it is new, or was a plain table */
+	bool is_new;
+
+	Oid source;
+	TupleDesc shape;
+	History *history; /* the source, if that is one */
+	SourceMap *map;
+
+	Run run;
+} Target;
+
+/* target.c */
+extern Target *scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call,
+								bool dry_run);
+extern char *scd2_target_name(const Target *target, const char *name,
+							  const char *argument);
+extern void scd2_keep_setting(const Target *target, const char *setting, List *before,
+							  List *after);
+extern void scd2_refuse_setting_change(const Target *target, const char *setting);
+extern void scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno);
+extern void scd2_prepare_target(Target *target);
+extern int scd2_setting_column(const Target *target, const char *name,
+							   const char *setting);
+extern void scd2_copy_source(Target *target, const char *control_names,
+							 const char *control_values, const char *from);
+extern void scd2_refuse_empty(const Target *target, const char *which);
+extern void scd2_require_reached(const Target *target, DateADT day, const char *argument);
+extern void scd2_close_target(Target *target);
+
+/* cast.c */
+extern ColumnSet scd2_provided_columns(const Target *target);
+extern char *scd2_cast_sql(const Target *target, int c, const char *value, Oid type,
+						   int32 typmod);
+extern char *scd2_source_value(const Target *target, int c);
+
+/* measures.c */
+extern ColumnSet scd2_measures(const Target *ledger);
+extern char *scd2_finite_sql(const Target *ledger, int c, char *value);
+extern char *scd2_net_sql(const Target *ledger, int c, const char *value);
+
+/* months.c */
+extern DayRange scd2_ledger_month(const Target *ledger, DateADT day);
+extern DayRange scd2_month_from_call(const Target *ledger, FunctionCallInfo fcinfo,
+									 int argno);
+extern int scd2_month_column(const Target *ledger);
+extern char *scd2_day_start_sql(const Target *ledger, int c, DateADT day);
+extern char *scd2_source_until(const Target *ledger, DateADT last_day);
+extern char *scd2_source_of_days(const Target *ledger, DayRange days);
+
+/* closed.c */
+typedef struct ClosedMonth
+{
+	DayRange days;
+	List *columns; /* that the source had then */
+
+	/* For adjust.c. */
+	bool is_skipped;
+	int64 written;
+} ClosedMonth;
+
+extern List *scd2_closed_months(const Target *ledger);
+extern ClosedMonth *scd2_find_month(List *months, DateADT first_day);
+extern void scd2_ensure_register(const Target *ledger);
+extern void scd2_register_month(const Target *ledger, DayRange month, int64 rows);
+extern void scd2_register_adjustments(const Target *ledger, DayRange month, int64 rows);
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * months.c
+ *	  A ledger's months, and which rows of the source belong to one.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "ledger/ledger.h"
+
+DayRange
+scd2_ledger_month(const Target *ledger, DateADT day)
+{
+	Calendar calendar = scd2_calendar(ledger->table->settings.calendar, 1);
+
+	return scd2_period_of(&calendar, UNIT_MONTH, day);
+}
+
+DayRange
+scd2_month_from_call(const Target *ledger, FunctionCallInfo fcinfo, int argno)
+{
+	DateADT day =
+		scd2_month_argument(fcinfo, argno, scd2_zone(ledger->table->settings.time_zone));
+
+	if (DATE_NOT_FINITE(day))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("a month of ledger \"%s\" cannot be infinite", ledger->table->name),
+				errhint("Pass a month such as '2025-03'."));
+	return scd2_ledger_month(ledger, day);
+}
+
+/* Its position, or NO_COLUMN. */
+int
+scd2_month_column(const Target *ledger)
+{
+	const History *table = ledger->table;
+	const char *name = table->settings.month_column;
+	int c = name != NULL ? scd2_setting_column(ledger, name, "month_column") : NO_COLUMN;
+
+	if (c != NO_COLUMN && !scd2_is_time_type(table->columns[c].base_type))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("month_column \"%s\" of ledger \"%s\" has type %s", name,
+					   table->name, format_type_be(table->columns[c].type)),
+				errhint("Cast it to date, timestamp or timestamptz in a view."),
+				scd2_errcolumn(table, name));
+	return c;
+}
+
+/* The first value of the month column that lies in a day.  A timestamp goes by its own
+ * date. */
+char *
+scd2_day_start_sql(const Target *ledger, int c, DateADT day)
+{
+	Oid type = ledger->table->columns[c].base_type;
+
+	if (type == TIMESTAMPTZOID)
+		return scd2_instant_sql(scd2_day_start(day, ledger->table->zone));
+	return psprintf("%s::%s", scd2_day_sql(day), scd2_type_sql(type, -1));
+}
+
+/* A FROM item "s".  A history stands for its state at the end of the last day. */
+char *
+scd2_source_until(const Target *ledger, DateADT last_day)
+{
+	char *source = scd2_relation_sql(ledger->source);
+
+	if (ledger->history == NULL)
+		return psprintf("%s s", source);
+	return psprintf("%s(NULL::%s, %s) s", scd2_function_name("scd2_asof"), source,
+					scd2_instant_sql(scd2_day_end(last_day, ledger->table->zone)));
+}
+
+/* A FROM and a WHERE clause for the source's rows "s" of some days. */
+char *
+scd2_source_of_days(const Target *ledger, DayRange days)
+{
+	int c = scd2_month_column(ledger);
+	char *source = scd2_source_until(ledger, days.last);
+
+	if (c == NO_COLUMN)
+		return source;
+	return psprintf("%s WHERE %s OPERATOR(pg_catalog.>=) %s AND %s OPERATOR(pg_catalog.<) %s",
+					source, scd2_source_value(ledger, c),
+					scd2_day_start_sql(ledger, c, days.first),
+					scd2_source_value(ledger, c),
+					scd2_day_start_sql(ledger, c, days.last + 1));
+}

@@ -1,0 +1,402 @@
+/*
+ * target.c
+ *	  Opens a guarded table for one call: creates or takes it up, and lets it follow
+ *	  the source.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "ledger/ledger.h"
+
+/* The columns that follow the source's.  Each list ends with one without a name. */
+static const ControlColumn *const control_columns[] =
+	{[KIND_ACCUMULATE] = (const ControlColumn[]){{NULL}},
+	 [KIND_CAPTURE] =
+		 (const ControlColumn[]){{DAY_COLUMN, DATEOID, "pg_catalog.date NOT NULL"},
+								 {NULL}},
+	 [KIND_LEDGER] =
+		 (const ControlColumn[]){{ROWS_COLUMN, INT8OID, "bigint NOT NULL"},
+								 {FOR_MONTH_COLUMN, DATEOID, "pg_catalog.date NOT NULL"},
+								 {"_booked_month", DATEOID, "pg_catalog.date NOT NULL"},
+								 {"_kind", TEXTOID, "pg_catalog.text NOT NULL"},
+								 {"_reason", TEXTOID, "pg_catalog.text"},
+								 {RECORDED_COLUMN, TIMESTAMPTZOID,
+								  "pg_catalog.timestamptz NOT NULL"},
+								 {NULL}}};
+
+#define foreach_control(column, target)                                                  \
+	for (const ControlColumn *column = control_columns[(target)->kind];                  \
+		 (column)->name != NULL; (column)++)
+
+static bool
+is_control(const Target *target, const char *name)
+{
+	foreach_control(column, target)
+	{
+		if (strcmp(column->name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void
+describe(Target *target, Oid relid)
+{
+	History *table = scd2_describe_table(relid);
+	int count = 0;
+
+	for (int c = 0; c < table->ncolumns; c++)
+	{
+		if (!is_control(target, table->columns[c].name))
+			table->columns[count++] = table->columns[c];
+	}
+	table->ncolumns = count;
+	table->settings = target->table->settings;
+	target->table = table;
+}
+
+static void
+open_existing(Target *target, Oid relid)
+{
+	Settings *settings = &target->table->settings;
+
+	if (get_rel_relkind(relid) != RELKIND_RELATION || relid == target->source)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("scd2_%s cannot write to \"%s\": %s", target->run.kind,
+					   get_rel_name(relid),
+					   relid == target->source ? "it is the source"
+											   : "it is not an ordinary table"),
+				errhint(
+					"Pass the table that earlier calls made, or a name that is not in use."));
+	scd2_require_rights(relid, ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+	scd2_lock_writers(relid);
+	LockRelationOid(relid, RowExclusiveLock);
+
+	target->is_first = !scd2_read_marker(relid, settings);
+	if (!target->is_first)
+		scd2_require_kind(relid, settings, target->kind);
+	else if (target->name != NULL)
+		scd2_require_owner(relid, "have scd2 keep it");
+	else
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"%s\" is not a ledger", get_rel_name(relid)),
+				errhint("Close a month with scd2_close_month first."));
+	describe(target, relid);
+}
+
+/* What a reader of a history returns has its control columns, which stay behind. */
+static void
+open_source(Target *target)
+{
+	Oid source = target->source;
+	bool has_versions = get_attnum(source, FROM_COLUMN) != InvalidAttrNumber &&
+						get_attnum(source, UNTIL_COLUMN) != InvalidAttrNumber;
+	ListCell *cell;
+
+	target->shape = scd2_relation_shape(source, !has_versions);
+	foreach(cell, scd2_shape_names(target->shape))
+	{
+		if (is_control(target, lfirst(cell)) || scd2_is_reserved_name(lfirst(cell)))
+			scd2_refuse_source_column(lfirst(cell), get_rel_name(source), NULL);
+	}
+	if (!has_versions || !scd2_is_marked(source))
+		return;
+
+	target->history = scd2_describe_history(source);
+	if (target->kind != KIND_LEDGER)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("history \"%s\" cannot be the source of scd2_%s",
+					   target->history->name, target->run.kind),
+				errhint("Pass its current view."));
+}
+
+/* The first two arguments are the table and the source.  Only scd2_adjust takes a
+ * regclass. */
+Target *
+scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool dry_run)
+{
+	const char *argument = kind == KIND_LEDGER ? "ledger" : "target";
+	Target *target;
+	List *tables;
+	Oid relid;
+
+	scd2_require_argument(fcinfo, 0, argument);
+	if (!dry_run)
+		PreventCommandIfReadOnly(psprintf("scd2_%s()", call));
+	InitMaterializedSRF(fcinfo, 0);
+	scd2_connect();
+
+	target = palloc(sizeof(Target));
+	*target = (Target){.kind = kind,
+					   .dry_run = dry_run,
+					   .table = palloc0(sizeof(History)),
+					   .source = scd2_relation_argument(fcinfo, 1, "source"),
+					   .run.kind = call};
+	target->table->settings = scd2_default_settings();
+	scd2_set_kind(&target->table->settings, kind);
+
+	tables = scd2_lock_tables(target->source);
+	if (get_fn_expr_argtype(fcinfo->flinfo, 0) == REGCLASSOID)
+		relid = scd2_relation_argument(fcinfo, 0, argument);
+	else
+	{
+		target->name = scd2_parse_relation_name(scd2_text_argument(fcinfo, 0), argument);
+		target->table->name = target->name->relname;
+		relid = scd2_find_or_reserve(target->name);
+	}
+
+	target->is_first = target->is_new = !OidIsValid(relid);
+	if (!target->is_new)
+		open_existing(target, relid);
+	target->before = target->table->settings;
+	open_source(target);
+
+	scd2_push_snapshot();
+	scd2_require_visible(target->is_new ? tables : lappend_oid(tables, relid));
+	if (!target->is_first)
+		target->run.state = scd2_previous_run(target->table);
+	target->run.state.run_id++;
+	target->run.start = target->run.at = target->run.state.latest_at =
+		GetCurrentTimestamp();
+	return target;
+}
+
+/* A column of the table or the source, as it is spelt there. */
+char *
+scd2_target_name(const Target *target, const char *name, const char *argument)
+{
+	List *own_names = scd2_column_names(target->table);
+	List *names = list_copy(own_names);
+	ListCell *cell;
+
+	foreach(cell, scd2_shape_names(target->shape))
+	{
+		if (scd2_match_name(lfirst(cell), own_names) == NAME_UNKNOWN)
+			names = lappend(names, lfirst(cell));
+	}
+	return list_nth(names, scd2_require_column(name, names, argument,
+											   get_rel_name(target->source)));
+}
+
+/* Refuses to let a setting lose a column, unless that was renamed or dropped. */
+void
+scd2_keep_setting(const Target *target, const char *setting, List *before, List *after)
+{
+	const History *table = target->table;
+	ListCell *cell;
+
+	foreach(cell, before)
+	{
+		if (scd2_exact_name(lfirst(cell), after) == NAME_UNKNOWN &&
+			get_attnum(table->relid, lfirst(cell)) != InvalidAttrNumber)
+			scd2_refuse_setting_change(target, setting);
+	}
+}
+
+void
+scd2_refuse_setting_change(const Target *target, const char *setting)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot change the %s of %s \"%s\"", setting, scd2_noun(target->table),
+				   target->table->name),
+			errdetail("Its rows were stored under the present setting."),
+			errhint("Repeat the %s that scd2_tables shows, or start a new table.",
+					setting),
+			scd2_errcolumn(target->table, NULL));
+}
+
+void
+scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno)
+{
+	Settings *settings = &target->table->settings;
+
+	if (!PG_ARGISNULL(argno))
+		settings->time_zone =
+			pstrdup(pg_get_timezone_name(scd2_zone(scd2_text_argument(fcinfo, argno))));
+	target->table->zone = scd2_zone(settings->time_zone);
+}
+
+static void
+create_table(Target *target, TupleDesc shape)
+{
+	Oid schema = RangeVarGetCreationNamespace(target->name);
+	History *table = target->table;
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	table->columns = palloc(sizeof(Column));
+	for (int i = 0; i < shape->natts; i++)
+		appendStringInfo(&columns, "%s%s", i > 0 ? ", " : "",
+						 scd2_column_definition(
+							 scd2_append_column(table, TupleDescAttr(shape, i))));
+	scd2_check_limits(table);
+	scd2_execute("CREATE TABLE %s (%s)",
+				 quote_qualified_identifier(get_namespace_name_or_temp(schema),
+											table->name),
+				 columns.data);
+	describe(target, get_relname_relid(table->name, schema));
+
+	/* Or a publication FOR ALL TABLES would forbid replacing rows. */
+	if (target->kind != KIND_ACCUMULATE)
+		scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL", target->table->sql);
+}
+
+static void
+ensure_control_columns(const Target *target)
+{
+	const History *table = target->table;
+
+	foreach_control(column, target)
+	{
+		AttrNumber attnum = get_attnum(table->relid, column->name);
+
+		if (attnum == InvalidAttrNumber && target->is_first && !scd2_has_rows(table->sql))
+			scd2_execute("ALTER TABLE %s ADD %s %s", table->sql, column->name,
+						 column->definition);
+		else if (attnum == InvalidAttrNumber ||
+				 get_atttype(table->relid, attnum) != column->type)
+			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					errmsg("table \"%s\" lacks the control column \"%s\" of type %s",
+						   table->name, column->name, format_type_be(column->type)),
+					errhint("Add and fill it, or pass a name that is not in use."),
+					scd2_errcolumn(table, column->name));
+	}
+}
+
+/* A difference can exceed every value, and must be stored without rounding. */
+static TupleDesc
+shape_with_wide_measures(const Target *target)
+{
+	TupleDesc shape = CreateTupleDescCopy(target->shape);
+
+	for (int i = 0; i < shape->natts; i++)
+	{
+		char *name = pstrdup(NameStr(TupleDescAttr(shape, i)->attname));
+		Oid type = getBaseType(TupleDescAttr(shape, i)->atttypid);
+
+		if (scd2_match_name(name, target->table->settings.measures) >= 0 &&
+			(scd2_is_integer_type(type) || type == FLOAT4OID))
+			TupleDescInitEntry(shape, (AttrNumber) (i + 1), name,
+							   type == FLOAT4OID ? FLOAT8OID : INT8OID, -1, 0);
+	}
+	return shape;
+}
+
+/* With the settings as the call leaves them. */
+void
+scd2_prepare_target(Target *target)
+{
+	TupleDesc shape = shape_with_wide_measures(target);
+	History *table;
+
+	if (target->is_new)
+		create_table(target, shape);
+	table = target->table;
+	if (!scd2_same_settings(&target->before, &table->settings))
+		scd2_require_owner(table->relid, "change its settings");
+	ensure_control_columns(target);
+
+	scd2_canonicalize_names(&table->settings, scd2_column_names(table), table->name);
+	scd2_resolve_settings(table);
+	scd2_check_settings(table);
+	target->map = scd2_map_source(table, target->source, shape, target->run.start);
+	target->run.notices = target->map->notices;
+	scd2_follow_source(table, target->map, target->dry_run);
+	if (!target->dry_run)
+	{
+		scd2_maintain_companions(table);
+		scd2_ensure_companions(table);
+	}
+	scd2_renew_snapshot();
+}
+
+/* The position of a column that a setting names, and that the source must have. */
+int
+scd2_setting_column(const Target *target, const char *name, const char *setting)
+{
+	const History *table = target->table;
+	int c = scd2_exact_name(name, scd2_column_names(table));
+
+	if (c == NAME_UNKNOWN || target->map->position[c] == NO_COLUMN)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("source \"%s\" lacks column \"%s\", which the %s of \"%s\" names",
+					   target->map->name, name, setting, table->name),
+				errhint("Give the column that name in a view. If you renamed it in \"%s\" too, pass %s anew.",
+						table->name, setting),
+				scd2_errcolumn(table, name));
+	return c;
+}
+
+/* Inserts the rows "s" that a FROM clause gives, with values for the control columns. */
+void
+scd2_copy_source(Target *target, const char *control_names, const char *control_values,
+				 const char *from)
+{
+	const History *table = target->table;
+	ColumnSet provided = scd2_provided_columns(target);
+	ColumnSet measures = scd2_measures(target);
+	StringInfo names = makeStringInfo();
+	StringInfo values = makeStringInfo();
+
+	foreach_column(c, provided)
+	{
+		char *value = scd2_source_value(target, c);
+
+		appendStringInfo(names, "%s, ", quote_identifier(table->columns[c].name));
+		appendStringInfo(values, "%s, ",
+						 scd2_is_member(measures, c) ? scd2_finite_sql(target, c, value)
+													 : value);
+	}
+	target->run.source_rows = target->run.counts[OUTCOME_INSERTED] = (int64)
+		scd2_execute("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s FROM %s",
+					 table->sql, names->data, control_names, values->data, control_values,
+					 from);
+}
+
+/* A failed job looks just like a result without rows.  "which" may be empty. */
+void
+scd2_refuse_empty(const Target *target, const char *which)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("source \"%s\" has no rows%s to store in \"%s\"", target->map->name,
+				   which, target->table->name),
+			errhint(
+				"Check that it was built. If that is right, pass allow_empty => true."),
+			scd2_errcolumn(target->table, NULL));
+}
+
+/* A mistyped year could not be deleted.  Tomorrow passes, being today in some zone. */
+void
+scd2_require_reached(const Target *target, DateADT day, const char *argument)
+{
+	DateADT today = scd2_today(target->table->zone);
+
+	if (DATE_NOT_FINITE(day) || day > today + 1)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("cannot write to \"%s\" with %s %s", target->table->name, argument,
+					   scd2_day_text(day)),
+				errdetail("It must be finite, and no later than tomorrow in %s.",
+						  target->table->settings.time_zone),
+				errhint("Leave it out to use today."),
+				scd2_errcolumn(target->table, NULL));
+}
+
+void
+scd2_close_target(Target *target)
+{
+	if (!target->dry_run)
+		scd2_log_run(target->table, &target->run);
+	PopActiveSnapshot();
+	scd2_disconnect();
+}
