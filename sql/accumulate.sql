@@ -52,6 +52,19 @@ SELECT * FROM scd2_accumulate('never', 'api', '{campain}');
 SELECT * FROM scd2_accumulate('api', 'api', '{campaign}');
 SELECT shown(), to_regclass('never');
 
+-- Any other error leaves the caller's transaction in order.
+CREATE VIEW long_key AS SELECT string_agg(md5(i::text), '') AS k FROM generate_series(1, 500) i;
+DO $$
+BEGIN
+    INSERT INTO src (id) VALUES (1);
+    PERFORM scd2_accumulate('never', 'long_key', '{k}');
+EXCEPTION WHEN program_limit_exceeded THEN
+    INSERT INTO src (id) VALUES (2);
+END $$;
+SELECT id, to_regclass('never') FROM src;
+CREATE VIEW no_key AS SELECT NULL::int AS k;
+SELECT * FROM scd2_accumulate('never', 'no_key', '{k}');
+
 -- Columns that are new, wider, missing or of another type.
 CREATE VIEW later AS SELECT 1::bigint AS campaign, '2025-03-04' AS day, '{"a": 1, "b": 2}'::json AS extra;
 SELECT * FROM scd2_accumulate('kept', 'later', '{campaign,day}');

@@ -100,7 +100,12 @@ SELECT ledger, month, frozen_rows, adjustments, closed_by = current_user FROM sc
 SELECT kind, clock, settings FROM scd2_tables;
 SELECT string_agg(kind || ':' || inserted, ' ') FROM scd2_runs;
 
--- Taken up again, a ledger knows its months from its rows.
+SELECT * FROM scd2_close_month('book', 'leads', '2025-06', '{value,fee,id}');
+
+-- A renamed column is never taken for a later one.  Taken up again, a ledger knows its months from its rows.
+ALTER TABLE book RENAME stage TO status;
+ALTER TABLE leads RENAME stage TO status;
+SELECT * FROM scd2_adjust('book', 'leads');
 SELECT scd2_untrack('book');
 SELECT * FROM scd2_close_month('book', 'leads', '2025-06', '{value,fee}', 'created_at', 'America/Sao_Paulo');
 SELECT month, frozen_rows, adjustments FROM scd2_closed_months;

@@ -55,6 +55,16 @@ scd2_unpin(int guc_level)
 	AtEOXact_GUC(true, guc_level);
 }
 
+static bool
+is_about_data(int sqlstate)
+{
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
+
+	return category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		   sqlstate == ERRCODE_SYNTAX_ERROR;
+}
+
 /*
  * Runs a function in a subtransaction.  Returns NULL, or an error that is the fault
  * of some value.  Other errors pass.
@@ -75,13 +85,6 @@ scd2_catch(void (*function)(void *arg), void *arg)
 	}
 	PG_CATCH();
 	{
-		int category = ERRCODE_TO_CATEGORY(geterrcode());
-
-		if (category != ERRCODE_DATA_EXCEPTION &&
-			category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-			geterrcode() != ERRCODE_SYNTAX_ERROR)
-			PG_RE_THROW();
-
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
@@ -91,6 +94,10 @@ scd2_catch(void (*function)(void *arg), void *arg)
 
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
+
+	/* Only now, since a handler further out would roll back the wrong subtransaction. */
+	if (error != NULL && !is_about_data(error->sqlerrcode))
+		ReThrowError(error);
 	return error;
 }
 

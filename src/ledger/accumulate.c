@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/index.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -16,11 +17,16 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
-#include "catalog/index.h"
 
 #include "ledger/ledger.h"
 
 PG_FUNCTION_INFO_V1(scd2_accumulate);
+
+typedef enum AccumulateArgument
+{
+	ARG_KEY = 2,
+	ARG_DAY_COLUMN
+} AccumulateArgument;
 
 /* The join has these after the source's values, and the spools the first of them. */
 typedef enum Trailing
@@ -37,6 +43,7 @@ typedef struct Accumulation
 	TupleDesc desc;
 	Tuplestorestate *fresh;
 	Tuplestorestate *changed;
+	bool has_nulls;			 /* in a key; a table that was taken up might let them in */
 	Tuplesortstate *matched; /* the stored rows' TIDs, to find one that was met twice */
 
 	/* The window's ends. */
@@ -52,12 +59,12 @@ static void
 read_settings(Target *target, FunctionCallInfo fcinfo)
 {
 	Settings *settings = &target->table->settings;
-	char *day_column = scd2_text_argument(fcinfo, 3);
+	char *day_column = scd2_text_argument(fcinfo, ARG_DAY_COLUMN);
 	List *key = NIL;
 	ListCell *cell;
 
-	scd2_require_argument(fcinfo, 2, "key");
-	foreach(cell, scd2_list_argument(fcinfo, 2, "key"))
+	scd2_require_argument(fcinfo, ARG_KEY, "key");
+	foreach(cell, scd2_list_argument(fcinfo, ARG_KEY, "key"))
 		key = list_append_unique_ptr(key, scd2_target_name(target, lfirst(cell), "key"));
 	if (key == NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -105,6 +112,7 @@ begin(Accumulation *state, Target *target)
 		state->positions[c] = count;
 		TupleDescInitEntry(state->desc, ++count, table->columns[c].name,
 						   table->columns[c].base_type, -1, 0);
+		TupleDescInitEntryCollation(state->desc, count, table->columns[c].collation);
 	}
 	TupleDescInitEntry(state->desc, ++count, "_scd2_tid", TIDOID, -1, 0);
 
@@ -147,23 +155,6 @@ note_day(Accumulation *state, Datum day)
 }
 
 static void
-require_key(const Accumulation *state, const bool *nulls)
-{
-	const History *table = state->target->table;
-
-	foreach_column(c, table->key)
-	{
-		if (nulls[state->positions[c]])
-			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-					errmsg("a row of source \"%s\" has a null in key column \"%s\" of table \"%s\"",
-						   state->target->map->name, table->columns[c].name, table->name),
-					errhint(
-						"Leave such rows out in a view, or give them a value with coalesce."),
-					scd2_errcolumn(table, table->columns[c].name));
-	}
-}
-
-static void
 take_row(TupleTableSlot *slot, void *arg)
 {
 	Accumulation *state = arg;
@@ -177,7 +168,8 @@ take_row(TupleTableSlot *slot, void *arg)
 
 	if (nulls[trailing + AT_TID])
 	{
-		require_key(state, nulls);
+		foreach_column(c, state->target->table->key)
+			state->has_nulls |= nulls[state->positions[c]];
 		tuplestore_putvalues(state->fresh, state->desc, values, nulls);
 		return;
 	}
@@ -261,7 +253,6 @@ check_matched(Accumulation *state)
 									ItemPointerGetOffsetNumber(&tid)));
 		previous = DatumGetInt64(code);
 	}
-	tuplesort_end(state->matched);
 }
 
 /* The day of a value of the day_column.  No zone is given, so an instant's is UTC's. */
@@ -330,37 +321,70 @@ update_changed(const Accumulation *state)
 										updatable_sql(state)));
 }
 
+/* Fails if the rows of a relation have a null in their key. */
 static void
-write_fresh(void *arg)
+refuse_nulls(const Accumulation *state, const char *rows)
 {
-	const Accumulation *state = arg;
 	const History *table = state->target->table;
-	char *columns = scd2_column_list(table, state->columns, "");
 
-	state->target->run.counts[OUTCOME_INSERTED] = (int64)
-		scd2_execute("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM scd2_fresh",
-					 table->sql, columns, columns);
-	if (state->target->is_new)
-		scd2_execute("ALTER TABLE %s ADD PRIMARY KEY (%s)", table->sql,
-					 scd2_name_list(table->settings.key));
+	foreach_column(c, table->key)
+	{
+		const char *name = table->columns[c].name;
+
+		if (scd2_read(
+				psprintf("SELECT FROM %s WHERE pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.>) 0 LIMIT 1",
+						 rows, quote_identifier(name))) > 0)
+			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("a row of source \"%s\" has a null in key column \"%s\" of table \"%s\"",
+						   state->target->map->name, name, table->name),
+					errhint(
+						"Leave such rows out in a view, or give them a value with coalesce."),
+					scd2_errcolumn(table, name));
+	}
 }
 
-/* The index finds a repeated key for nothing.  Only then is it worth looking for. */
 static void
-insert_fresh(Accumulation *state)
+run_statement(void *sql)
 {
-	const History *table = state->target->table;
-	ErrorData *error;
+	(void) scd2_execute("%s", (const char *) sql);
+}
 
-	scd2_register_rows("scd2_fresh", state->fresh, state->desc, state->context);
-	error = scd2_catch(write_fresh, state);
+/* The primary key finds a bad key for nothing.  Only then is it worth looking for in
+ * "rows". */
+static void
+store_keys(const Accumulation *state, char *sql, const char *rows)
+{
+	ErrorData *error = scd2_catch(run_statement, sql);
+
 	if (error == NULL)
 		return;
-	if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION)
-		refuse_repeats(state,
-					   psprintf("scd2_fresh GROUP BY %s HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1",
-								scd2_name_list(table->settings.key)));
+	refuse_nulls(state, rows);
+	refuse_repeats(state,
+				   psprintf("%s GROUP BY %s HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1",
+							rows, scd2_name_list(state->target->table->settings.key)));
 	ReThrowError(error);
+}
+
+static void
+merge_window(Accumulation *state)
+{
+	Target *target = state->target;
+	const History *table = target->table;
+	char *columns = scd2_column_list(table, state->columns, "");
+
+	scd2_ensure_index(table->relid, table->settings.key, true);
+	scd2_scan(join_query(state), NULL, take_row, state);
+	check_matched(state);
+	scd2_register_rows("scd2_fresh", state->fresh, state->desc, state->context);
+	if (state->has_nulls)
+		refuse_nulls(state, "scd2_fresh");
+
+	target->run.counts[OUTCOME_CHANGED] = update_changed(state);
+	store_keys(state,
+			   psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM scd2_fresh",
+						table->sql, columns, columns),
+			   "scd2_fresh");
+	target->run.counts[OUTCOME_INSERTED] = tuplestore_tuple_count(state->fresh);
 }
 
 Datum
@@ -372,16 +396,20 @@ scd2_accumulate(PG_FUNCTION_ARGS)
 
 	read_settings(target, fcinfo);
 	scd2_prepare_target(target);
-	if (!target->is_new)
-		scd2_ensure_index(target->table->relid, target->table->settings.key, true);
-
 	begin(&state, target);
-	scd2_scan(join_query(&state), NULL, take_row, &state);
-	check_matched(&state);
-	counts[OUTCOME_CHANGED] = update_changed(&state);
-	insert_fresh(&state);
+	if (target->is_new)
+	{
+		counts[OUTCOME_INSERTED] = target->run.source_rows;
+		store_keys(&state,
+				   psprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", target->table->sql,
+							scd2_name_list(target->table->settings.key)),
+				   target->table->sql);
+	}
+	else
+		merge_window(&state);
 	counts[OUTCOME_UNCHANGED] =
 		target->run.source_rows - counts[OUTCOME_INSERTED] - counts[OUTCOME_CHANGED];
+	tuplesort_end(state.matched);
 	tuplestore_end(state.changed);
 	tuplestore_end(state.fresh);
 

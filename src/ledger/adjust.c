@@ -45,7 +45,7 @@ typedef struct Adjustment
 } Adjustment;
 
 static void
-begin(Adjustment *state, Target *ledger)
+begin(Adjustment *state, Target *ledger, List *months)
 {
 	const History *table = ledger->table;
 	ColumnSet provided = scd2_provided_columns(ledger);
@@ -54,7 +54,7 @@ begin(Adjustment *state, Target *ledger)
 	*state = (Adjustment){.ledger = ledger,
 						  .month_column = scd2_month_column(ledger),
 						  .measures = scd2_measures(ledger),
-						  .months = scd2_closed_months(ledger),
+						  .months = months,
 						  .differences = tuplestore_begin_heap(false, false, work_mem)};
 	foreach_column(c, provided)
 	{
@@ -131,12 +131,37 @@ first_day(const Adjustment *state, const char *value, const char *from, DateADT 
 									   : scd2_date_part(time.value);
 }
 
+/* The first day of the source as it stands for a month, or any that is no later than the
+ * month's. */
+static DateADT
+source_reach(const Adjustment *state, DayRange month)
+{
+	const Target *ledger = state->ledger;
+	char *value = scd2_source_value(ledger, state->month_column);
+	char *source = scd2_source_until(ledger, month.last);
+
+	if (scd2_read(psprintf("SELECT FROM %s WHERE %s OPERATOR(pg_catalog.<) %s LIMIT 1",
+						   source, value,
+						   scd2_day_start_sql(ledger, state->month_column,
+											  month.first + 1))) > 0)
+		return month.first;
+	return first_day(state, value, source, DATEVAL_NOEND);
+}
+
+static DateADT
+first_frozen_day(const Adjustment *state, DayRange month)
+{
+	return first_day(
+		state, booked_value(state, state->month_column),
+		psprintf("%s b WHERE _for_month OPERATOR(pg_catalog.=) %s AND _kind OPERATOR(pg_catalog.=) 'closing'",
+				 state->ledger->table->sql, scd2_day_sql(month.first)),
+		month.last);
+}
+
 /* A source that keeps only a recent window must not seem to cancel the months before it. */
 static void
 skip_uncovered(Adjustment *state)
 {
-	const Target *ledger = state->ledger;
-	int c = state->month_column;
 	DateADT reach = DATEVAL_NOEND;
 	ListCell *cell;
 
@@ -145,17 +170,21 @@ skip_uncovered(Adjustment *state)
 		ClosedMonth *month = lfirst(cell);
 		DayRange days = month->days;
 
-		if (cell == list_head(state->months) || ledger->history != NULL)
-			reach = first_day(state, scd2_source_value(ledger, c),
-							  scd2_source_until(ledger, days.last), DATEVAL_NOEND);
-		month->is_skipped =
-			reach > days.last ||
-			(reach > days.first &&
-			 reach >
-				 first_day(state, booked_value(state, c),
-						   psprintf("%s b WHERE _for_month OPERATOR(pg_catalog.=) %s AND _kind OPERATOR(pg_catalog.=) 'closing'",
-									ledger->table->sql, scd2_day_sql(days.first)),
-						   days.last));
+		/* Only a history is another source for each month. */
+		if (cell == list_head(state->months) || state->ledger->history != NULL)
+			reach = source_reach(state, days);
+		month->is_skipped = reach > days.last;
+		if (month->is_skipped || reach <= days.first ||
+			reach <= first_frozen_day(state, days))
+			continue;
+
+		month->is_skipped = true;
+		ereport(WARNING,
+				errmsg("month %s of ledger \"%s\" is skipped, since the source starts on %s",
+					   scd2_day_text(days.first), state->ledger->table->name,
+					   scd2_day_text(reach)),
+				errhint(
+					"If its first rows were deleted or moved, and have not merely expired, name it as month."));
 	}
 }
 
@@ -218,8 +247,7 @@ difference_query(const Adjustment *state, List *months)
 		char *type = scd2_type_sql(column->base_type, -1);
 		char *alias = psprintf("c%d", c);
 
-		if (scd2_exact_name(column->name, first->columns) == NAME_UNKNOWN ||
-			!OidIsValid(column->stored_type))
+		if (scd2_exact_name(column->name, first->columns) == NAME_UNKNOWN)
 			appendStringInfo(result, ", NULL::%s", type);
 		else if (scd2_is_member(state->measures, c))
 		{
@@ -335,6 +363,7 @@ scd2_adjust(PG_FUNCTION_ARGS)
 	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "adjust",
 									  scd2_flag_argument(fcinfo, ARG_DRY_RUN));
 	Adjustment state;
+	List *months;
 	DateADT found_on;
 	ListCell *cell;
 
@@ -345,8 +374,9 @@ scd2_adjust(PG_FUNCTION_ARGS)
 				errhint(
 					"Say which month the source recalculates, such as month => '2025-03'."),
 				scd2_errcolumn(ledger->table, NULL));
+	months = scd2_closed_months(ledger);
 	scd2_prepare_target(ledger);
-	begin(&state, ledger);
+	begin(&state, ledger, months);
 	found_on = PG_ARGISNULL(ARG_FOUND_ON) ? scd2_today(ledger->table->zone)
 										  : PG_GETARG_DATEADT(ARG_FOUND_ON);
 	require_open(&state, found_on);

@@ -50,19 +50,39 @@ read_settings(Target *ledger, FunctionCallInfo fcinfo)
 	scd2_zone_from_call(ledger, fcinfo, ARG_TIME_ZONE);
 }
 
-/* Closed months were cut and summed by these.  Only a further measure does them no harm. */
+/* Was a month closed with this column as one to group by? */
+static bool
+is_grouped_by(const Target *ledger, List *closed, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, closed)
+	{
+		if (scd2_exact_name(name, ((ClosedMonth *) lfirst(cell))->columns) != NAME_UNKNOWN)
+			return scd2_exact_name(name, ledger->before.measures) == NAME_UNKNOWN;
+	}
+	return false;
+}
+
+/* Closed months were cut and summed by these.  Only a new column can become a measure. */
 static void
-keep_settings(const Target *ledger)
+keep_settings(const Target *ledger, List *closed)
 {
 	const Settings *before = &ledger->before;
 	const Settings *after = &ledger->table->settings;
+	ListCell *cell;
 
+	if (closed == NIL)
+		return;
 	scd2_keep_setting(ledger, "measures", before->measures, after->measures);
-	if ((before->month_column == NULL) != (after->month_column == NULL))
+	foreach(cell, after->measures)
+	{
+		if (is_grouped_by(ledger, closed, lfirst(cell)))
+			scd2_refuse_setting_change(ledger, "measures");
+	}
+	if (strcmp(scd2_nullable_literal(before->month_column),
+			   scd2_nullable_literal(after->month_column)) != 0)
 		scd2_refuse_setting_change(ledger, "month_column");
-	if (before->month_column != NULL)
-		scd2_keep_setting(ledger, "month_column", list_make1(before->month_column),
-						  list_make1(after->month_column));
 	if (strcmp(before->time_zone, after->time_zone) != 0)
 		scd2_refuse_setting_change(ledger, "time_zone");
 }
@@ -79,6 +99,14 @@ require_ended(const History *table, DayRange month)
 				errhint(
 					"Close it after that day. To keep a running month's numbers, use scd2_capture."),
 				scd2_errcolumn(table, NULL));
+}
+
+static void
+prepare(Target *ledger)
+{
+	scd2_prepare_target(ledger);
+	(void) scd2_measures(ledger);
+	(void) scd2_month_column(ledger);
 }
 
 /* Adjustments that were booked in this month are for others, and stay. */
@@ -120,32 +148,33 @@ scd2_close_month(PG_FUNCTION_ARGS)
 {
 	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "close_month", false);
 	bool replace = scd2_flag_argument(fcinfo, ARG_REPLACE);
+	ClosedMonth *earlier;
 	DayRange month;
 	List *closed;
-	bool was_closed;
 
 	scd2_require_argument(fcinfo, ARG_MONTH, "month");
 	read_settings(ledger, fcinfo);
 	month = scd2_month_from_call(ledger, fcinfo, ARG_MONTH);
 	require_ended(ledger->table, month);
 
-	/* A table that is taken up may lack the columns that tell its months. */
+	/* A plain table gets its control columns before its rows are asked for their months. */
 	if (ledger->is_first)
-		scd2_prepare_target(ledger);
-	closed = scd2_closed_months(ledger);
-	was_closed = scd2_find_month(closed, month.first) != NULL;
-	if (!ledger->is_first)
 	{
-		if (list_length(closed) > (was_closed && replace ? 1 : 0))
-			keep_settings(ledger);
-		if (!was_closed || replace)
-			scd2_prepare_target(ledger);
+		prepare(ledger);
+		ledger->before = ledger->table->settings;
 	}
+	closed = scd2_closed_months(ledger);
+	earlier = scd2_find_month(closed, month.first);
+	keep_settings(ledger, replace ? list_delete_ptr(closed, earlier) : closed);
+	if (!ledger->is_first &&
+		(earlier == NULL || replace ||
+		 !scd2_same_settings(&ledger->before, &ledger->table->settings)))
+		prepare(ledger);
 
 	scd2_ensure_register(ledger);
-	if (was_closed && replace)
+	if (earlier != NULL && replace)
 		reopen(ledger, month);
-	if (!was_closed || replace)
+	if (earlier == NULL || replace)
 		freeze(ledger, month, scd2_flag_argument(fcinfo, ARG_ALLOW_EMPTY));
 
 	scd2_return_row(fcinfo,

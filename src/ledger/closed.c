@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "ledger/ledger.h"
 
@@ -20,7 +21,8 @@
 
 PG_FUNCTION_INFO_V1(scd2_list_months);
 
-/* A column that a month has no value in is taken to have come later. */
+/* A column that a month has no value in is taken to have come later, unless it is a
+ * measure. */
 static char *
 rebuilding_query(const History *ledger)
 {
@@ -31,7 +33,9 @@ rebuilding_query(const History *ledger)
 	{
 		const Column *column = &ledger->columns[c];
 
-		if (OidIsValid(column->stored_type))
+		if (scd2_exact_name(column->name, ledger->settings.measures) != NAME_UNKNOWN)
+			appendStringInfo(&filled, ", %s", quote_literal_cstr(column->name));
+		else if (OidIsValid(column->stored_type))
 			appendStringInfo(&filled, ", CASE WHEN count(%s) > 0 THEN %s END",
 							 quote_identifier(column->name),
 							 quote_literal_cstr(column->name));
@@ -55,7 +59,27 @@ begin_reading(const History *ledger, const char *columns, RoleScope *scope)
 						: psprintf("(%s) m (" ALL_COLUMNS ")", rebuilding_query(ledger)));
 }
 
-/* In order. */
+/* Taking a renamed column for a later one would leave its changes unbooked. */
+static void
+require_columns(const History *ledger, const ClosedMonth *month)
+{
+	ListCell *cell;
+
+	foreach(cell, month->columns)
+	{
+		if (get_attnum(ledger->relid, lfirst(cell)) == InvalidAttrNumber)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("ledger \"%s\" has lost column \"%s\", with which month %s was closed",
+						   ledger->name, (char *) lfirst(cell),
+						   scd2_day_text(month->days.first)),
+					errhint(
+						"If it was renamed or dropped on purpose, call scd2_untrack, and close that month again with the present settings. Its rows stay as they are."),
+					scd2_errcolumn(ledger, lfirst(cell)));
+	}
+}
+
+/* In order.  Call it before the table follows the source, which may bring a lost column
+ * back. */
 List *
 scd2_closed_months(const Target *ledger)
 {
@@ -74,6 +98,7 @@ scd2_closed_months(const Target *ledger)
 		heap_deform_tuple(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, values, nulls);
 		month->days = scd2_ledger_month(ledger, DatumGetDateADT(values[0]));
 		month->columns = nulls[1] ? NIL : scd2_text_list(values[1], "closed_with");
+		require_columns(ledger->table, month);
 		months = lappend(months, month);
 	}
 	scd2_leave_role(scope);

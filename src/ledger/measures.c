@@ -108,10 +108,12 @@ scd2_net_sql(const Target *ledger, int c, const char *value)
 		getBaseType(TupleDescAttr(ledger->shape, ledger->map->position[c])->atttypid);
 	char *sum;
 
-	if (type == FLOAT8OID || type == FLOAT4OID)
-		sum = psprintf("%s(%s, %g)", scd2_function_name("_scd2_net"), value,
-					   source == FLOAT4OID || type == FLOAT4OID ? FLOAT4_NOISE
-																: FLOAT8_NOISE);
+	if (type == FLOAT4OID || source == FLOAT4OID)
+		sum =
+			psprintf("%s(%s, %g)", scd2_function_name("_scd2_net"), value, FLOAT4_NOISE);
+	else if (type == FLOAT8OID || source == FLOAT8OID)
+		sum =
+			psprintf("%s(%s, %g)", scd2_function_name("_scd2_net"), value, FLOAT8_NOISE);
 	else
 		sum = psprintf("pg_catalog.sum(%s)", value);
 	return psprintf("%s::%s",

@@ -121,8 +121,7 @@ open_source(Target *target)
 				errhint("Pass its current view."));
 }
 
-/* The first two arguments are the table and the source.  Only scd2_adjust takes a
- * regclass. */
+/* The first two arguments are the table and the source.  "call" is the name in the log. */
 Target *
 scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool dry_run)
 {
@@ -147,7 +146,7 @@ scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool
 	scd2_set_kind(&target->table->settings, kind);
 
 	tables = scd2_lock_tables(target->source);
-	if (get_fn_expr_argtype(fcinfo->flinfo, 0) == REGCLASSOID)
+	if (strcmp(call, "adjust") == 0)
 		relid = scd2_relation_argument(fcinfo, 0, argument);
 	else
 	{
@@ -227,28 +226,35 @@ scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno)
 	target->table->zone = scd2_zone(settings->time_zone);
 }
 
+/* An accumulation gets its rows at once, which is twice as fast as inserting them. */
 static void
 create_table(Target *target, TupleDesc shape)
 {
 	Oid schema = RangeVarGetCreationNamespace(target->name);
 	History *table = target->table;
+	char *name =
+		quote_qualified_identifier(get_namespace_name_or_temp(schema), table->name);
+	bool fills = target->kind == KIND_ACCUMULATE;
 	StringInfoData columns;
 
 	initStringInfo(&columns);
 	table->columns = palloc(sizeof(Column));
 	for (int i = 0; i < shape->natts; i++)
-		appendStringInfo(&columns, "%s%s", i > 0 ? ", " : "",
-						 scd2_column_definition(
-							 scd2_append_column(table, TupleDescAttr(shape, i))));
+	{
+		Column *column = scd2_append_column(table, TupleDescAttr(shape, i));
+
+		appendStringInfo(&columns, "%s%s::%s", i > 0 ? ", " : "",
+						 quote_identifier(column->name), scd2_type_sql(column->type, -1));
+	}
 	scd2_check_limits(table);
-	scd2_execute("CREATE TABLE %s (%s)",
-				 quote_qualified_identifier(get_namespace_name_or_temp(schema),
-											table->name),
-				 columns.data);
+	target->run.source_rows =
+		(int64) scd2_execute("CREATE TABLE %s AS SELECT %s FROM %s%s", name, columns.data,
+							 scd2_relation_sql(target->source),
+							 fills ? "" : " WITH NO DATA");
 	describe(target, get_relname_relid(table->name, schema));
 
 	/* Or a publication FOR ALL TABLES would forbid replacing rows. */
-	if (target->kind != KIND_ACCUMULATE)
+	if (!fills)
 		scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL", target->table->sql);
 }
 
@@ -279,15 +285,16 @@ static TupleDesc
 shape_with_wide_measures(const Target *target)
 {
 	TupleDesc shape = CreateTupleDescCopy(target->shape);
+	List *names = scd2_shape_names(target->shape);
+	ListCell *cell;
 
-	for (int i = 0; i < shape->natts; i++)
+	foreach(cell, target->table->settings.measures)
 	{
-		char *name = pstrdup(NameStr(TupleDescAttr(shape, i)->attname));
-		Oid type = getBaseType(TupleDescAttr(shape, i)->atttypid);
+		int i = scd2_match_name(lfirst(cell), names);
+		Oid type = i >= 0 ? getBaseType(TupleDescAttr(shape, i)->atttypid) : InvalidOid;
 
-		if (scd2_match_name(name, target->table->settings.measures) >= 0 &&
-			(scd2_is_integer_type(type) || type == FLOAT4OID))
-			TupleDescInitEntry(shape, (AttrNumber) (i + 1), name,
+		if (scd2_is_integer_type(type) || type == FLOAT4OID)
+			TupleDescInitEntry(shape, (AttrNumber) (i + 1), list_nth(names, i),
 							   type == FLOAT4OID ? FLOAT8OID : INT8OID, -1, 0);
 	}
 	return shape;
@@ -332,8 +339,7 @@ scd2_setting_column(const Target *target, const char *name, const char *setting)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("source \"%s\" lacks column \"%s\", which the %s of \"%s\" names",
 					   target->map->name, name, setting, table->name),
-				errhint("Give the column that name in a view. If you renamed it in \"%s\" too, pass %s anew.",
-						table->name, setting),
+				errhint("Give the column that name in a view."),
 				scd2_errcolumn(table, name));
 	return c;
 }

@@ -39,8 +39,10 @@ read_moment(Oid type, Datum value, MomentRole role)
 	if (cause != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("cannot read \"%s\" as a moment: %s", text, cause),
-				errhint(
-					"Write '2025-03-10', '2025-03-10 14:00' or '2025-03-10T14:00:00-03:00', or pass a timestamptz such as now()."));
+				role == MOMENT_MONTH
+					? errhint("Write '2025-03', or any day of the month as '2025-03-10'.")
+					: errhint(
+						  "Write '2025-03-10', '2025-03-10 14:00' or '2025-03-10T14:00:00-03:00', or pass a timestamptz such as now()."));
 	return time;
 }
 

@@ -8,7 +8,7 @@ CREATE TABLE later AS
 SELECT id, CASE day WHEN '2025-01-01' THEN '2025-01-31' ELSE day END AS day, status, plan, country, owner_id,
        mrr + (id % 101 = 0)::int AS mrr, weight FROM sales;
 CREATE VIEW summed AS SELECT day, status, plan, country, owner_id, mrr, weight FROM sales;
-CREATE VIEW summed_later AS SELECT day, status, plan, country, owner_id, mrr, weight FROM later;
+CREATE VIEW summed_later AS SELECT day, status, plan, country, owner_id, mrr + (id % 101 = 0)::int AS mrr, weight FROM sales;
 CREATE VIEW few AS SELECT day - 31 AS day, status, plan, country, owner_id, mrr, weight FROM sales WHERE id = 1;
 
 SELECT scd2_accumulate('kept', 'sales', '{id,day}', 'day'), scd2_capture('daily', 'sales', '2025-01-01'),
