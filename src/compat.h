@@ -7,6 +7,7 @@
 
 /* Their declarations must be read before the macros below are defined. */
 #include "access/genam.h"
+#include "catalog/index.h"
 #include "utils/tuplesort.h"
 
 #if PG_VERSION_NUM < 150001
@@ -28,6 +29,11 @@
 /* An update needs new entries in every index, or in none. */
 typedef bool TU_UpdateIndexes;
 #define TU_None false
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define reindex_relation(statement, relid, flags, params)                                \
+	reindex_relation(relid, flags, params)
 #endif
 
 #if PG_VERSION_NUM < 180000

@@ -30,6 +30,7 @@ int scd2_filter_mode = FILTER_AUTO;
 static const struct config_enum_entry filter_modes[] = {{"off", FILTER_OFF, false},
 														{"auto", FILTER_AUTO, false},
 														{"on", FILTER_ON, false},
+														{"tiny", FILTER_TINY, false},
 														{NULL, 0, false}};
 
 void

@@ -12,7 +12,8 @@ typedef enum FilterMode
 {
 	FILTER_OFF,
 	FILTER_AUTO,
-	FILTER_ON
+	FILTER_ON,
+	FILTER_TINY /* on, as if there were hardly any memory */
 } FilterMode;
 
 /* The parameter scd2.filter, a FilterMode. */

@@ -314,7 +314,7 @@ BEGIN
         clock := 4;
 
         FOR step IN 1..14 LOOP
-            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto'])[1 + pick(3)], true);
+            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
             DELETE FROM input;
             DELETE FROM outcomes;
             DELETE FROM before;

@@ -6,6 +6,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
@@ -155,9 +156,10 @@ add_table(Storage *storage, const History *history, Relation table)
 	}
 
 	storage->sequence = id_sequence(table, heap);
-	if (relid != history->relid || table->rd_rel->relispartition ||
-		!OidIsValid(storage->sequence) || has_write_triggers(table) ||
-		constraints->num_check > 0 || has_generated_columns(table))
+	if (relid != history->relid || table->rd_tableam != GetHeapamTableAmRoutine() ||
+		table->rd_rel->relispartition || !OidIsValid(storage->sequence) ||
+		has_write_triggers(table) || constraints->num_check > 0 ||
+		has_generated_columns(table))
 		storage->is_plain = false;
 	return true;
 }

@@ -122,11 +122,18 @@ scd2_absence_note_row(Absence *absence, const Row *row, ColumnSet unreadable)
 	sort_part(absence, row, ROW_LIVE, absence->scope);
 }
 
+static void
+suspect(Load *load, const Row *version)
+{
+	load->suspects++;
+	scd2_batch_add_key(load->batch, version, ROW_PROBE);
+}
+
 void
 scd2_absence_note_version(Absence *absence, const Row *version)
 {
 	if (absence->scope.count == 0)
-		scd2_batch_add_key(absence->load->batch, version, ROW_PROBE);
+		suspect(absence->load, version);
 	else
 		sort_part(absence, version, ROW_PROBE, absence->columns);
 }
@@ -156,7 +163,7 @@ scd2_absence_end(Absence *absence)
 		else if (in_source.kind != ROW_NONE &&
 				 scd2_rows_compare(&load->layout, &in_source, &absence->row,
 								   absence->scope) == 0)
-			scd2_batch_add_key(load->batch, &absence->row, ROW_PROBE);
+			suspect(load, &absence->row);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

@@ -25,8 +25,7 @@
 typedef struct Applier
 {
 	Load *load;
-	Layout layout;	/* with memory of its own, since a load may apply many times */
-	Writer *writer; /* NULL until it is needed */
+	Layout layout; /* with memory of its own, since a load may apply many times */
 	TupleTableSlot *slot;
 	Row row;
 } Applier;
@@ -56,7 +55,16 @@ void
 scd2_emit(Load *load, Action action, Row *row)
 {
 	TupleDesc desc = load->layout.desc;
-	bool *nulls = palloc(sizeof(bool) * desc->natts);
+	bool *nulls;
+
+	/* In an empty history there is nothing that would have to come first. */
+	if (action == ACTION_INSERT && load->history_is_empty && !load->dry_run &&
+		load->storage->is_plain)
+	{
+		row->serial = load->entity;
+		(void) scd2_write(load, action, row);
+		return;
+	}
 
 	if (load->actions[action] == NULL)
 	{
@@ -67,7 +75,8 @@ scd2_emit(Load *load, Action action, Row *row)
 	}
 
 	scd2_row_pack(&load->layout, row);
-	memcpy(nulls, row->nulls, sizeof(bool) * desc->natts);
+	nulls = memcpy(palloc(sizeof(bool) * desc->natts), row->nulls,
+				   sizeof(bool) * desc->natts);
 	trim_for(load, action, row->kind, nulls);
 	row->values[load->layout.ncolumns + FIELD_SERIAL] = Int64GetDatum(load->entity);
 	nulls[load->layout.ncolumns + FIELD_SERIAL] = !load->is_shared && !load->keeps_ids;
@@ -173,11 +182,9 @@ next_action(Applier *applier, Action action)
 static void
 write_directly(Applier *applier, Action action)
 {
-	if (applier->writer == NULL)
-		applier->writer = scd2_writer_begin(applier->load);
 	while (next_action(applier, action))
 	{
-		bool is_written = scd2_write(applier->writer, action, &applier->row);
+		bool is_written = scd2_write(applier->load, action, &applier->row);
 
 		if (action != ACTION_FOUND && !applier->load->is_unlocked)
 			require_written(applier->load, is_written);
@@ -323,8 +330,6 @@ scd2_apply(Load *load, Action last)
 		if (load->actions[action] != NULL)
 			carry_out(&applier, action);
 	}
-	if (applier.writer != NULL)
-		scd2_writer_end(applier.writer);
 	CommandCounterIncrement();
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
 }

@@ -7,20 +7,41 @@
  * this way: one table, on which a write runs no trigger, rule, check or other code
  * of its users (see catalog/storage.c).  So it does not matter which role is
  * current.  Rights and row security have been checked.
+ *
+ * Inserts are collected, and written a page at a time as COPY's are.
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "load/load.h"
+
+/* The limits of one multi-insert. */
+#define PENDING_ROWS 500
+#define PENDING_BYTES (16 * BLCKSZ)
+
+/* Below so many rows, rebuilding the indexes would cost more than it saves. */
+#define MIN_ROWS_TO_REBUILD 2000
+
+typedef struct Pending
+{
+	TupleTableSlot **slots; /* allocated as they are needed, like each slot */
+	int allocated;
+	int count;
+	Size bytes;
+} Pending;
 
 struct Writer
 {
@@ -32,13 +53,43 @@ struct Writer
 	TupleTableSlot *old;
 	TupleTableSlot *slot;
 	MemoryContext scratch;
+	bool has_closed;
+
+	/* Closed versions, and open ones.  Apart, the open ones lie on few pages. */
+	Pending pending[2];
+	BulkInsertState bulk; /* for an empty history */
+	bool rebuilds;		  /* the indexes are built at the end */
+	int64 last_id;		  /* if so, and the ids are counted here; else 0 */
 };
 
-Writer *
-scd2_writer_begin(Load *load)
+/*
+ * A rebuild blocks readers, so it is only for a history that this transaction has
+ * locked them out of anyway, as by creating it.
+ */
+static bool
+may_rebuild(const Writer *writer)
 {
+	const Load *load = writer->load;
+
+	if (!load->history_is_empty || load->run.source_rows < SIZED(MIN_ROWS_TO_REBUILD) ||
+		!CheckRelationLockedByMe(writer->table, AccessExclusiveLock, false))
+		return false;
+
+	/* A query that calls us may be using one. */
+	for (int i = 0; i < writer->count; i++)
+	{
+		if (writer->indexes[i]->rd_refcnt > 1)
+			return false;
+	}
+	return true;
+}
+
+static Writer *
+begin(Load *load)
+{
+	MemoryContext caller = MemoryContextSwitchTo(load->context);
 	const Storage *storage = load->storage;
-	Writer *writer = palloc(sizeof(Writer));
+	Writer *writer = palloc0(sizeof(Writer));
 
 	writer->load = load;
 	writer->heap = linitial(storage->heaps);
@@ -52,10 +103,36 @@ scd2_writer_begin(Load *load)
 	writer->slot = table_slot_create(writer->table, NULL);
 	writer->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 write", ALLOCSET_DEFAULT_SIZES);
-
-	if (scd2_action_count(load, ACTION_CLOSE) > 0)
-		CheckCmdReplicaIdentity(writer->table, CMD_UPDATE);
+	writer->bulk = load->history_is_empty ? GetBulkInsertState() : NULL;
+	writer->rebuilds = may_rebuild(writer);
+	MemoryContextSwitchTo(caller);
 	return writer;
+}
+
+static bool
+counts_by_one(Oid sequence)
+{
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(sequence));
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for sequence %u", sequence);
+	result = ((Form_pg_sequence) GETSTRUCT(tuple))->seqincrement == 1;
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/* While nobody else can insert, the sequence need only hear of the first and the last. */
+static int64
+next_id(Writer *writer)
+{
+	Oid sequence = writer->load->storage->sequence;
+	int64 id =
+		writer->last_id > 0 ? writer->last_id + 1 : nextval_internal(sequence, false);
+
+	if (writer->last_id > 0 || (writer->rebuilds && counts_by_one(sequence)))
+		writer->last_id = id;
+	return id;
 }
 
 static void
@@ -102,10 +179,7 @@ form_version(Writer *writer, const Row *row)
 	for (int c = 0; c < writer->load->layout.ncolumns; c++)
 		set_value(writer, heap->data[c], row->values[c], row->nulls[c]);
 	set_value(writer, heap->id,
-			  Int64GetDatum(
-				  writer->load->keeps_ids
-					  ? row->serial
-					  : nextval_internal(writer->load->storage->sequence, false)),
+			  Int64GetDatum(writer->load->keeps_ids ? row->serial : next_id(writer)),
 			  false);
 	set_value(writer, heap->from, TimestampTzGetDatum(row->at), false);
 	set_value(writer, heap->deleted, BoolGetDatum(row->kind == ROW_TOMBSTONE), false);
@@ -115,26 +189,19 @@ form_version(Writer *writer, const Row *row)
 
 /* False if UNIQUE_CHECK_PARTIAL has found a possible duplicate. */
 static bool
-add_entry(const Writer *writer, int position, IndexUniqueCheck check, bool is_unchanged)
+add_entry(const Writer *writer, TupleTableSlot *slot, int position,
+		  IndexUniqueCheck check, bool is_unchanged)
 {
 	Relation index = writer->indexes[position];
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 
 	for (int i = 0; i < index->rd_index->indnatts; i++)
-		values[i] =
-			slot_getattr(writer->slot, index->rd_index->indkey.values[i], &nulls[i]);
-	return index_insert(index, values, nulls, &writer->slot->tts_tid, writer->table,
+		values[i] = slot_getattr(slot, index->rd_index->indkey.values[i], &nulls[i]);
+	return index_insert(index, values, nulls, &slot->tts_tid, writer->table,
 						index->rd_index->indisunique ? check : UNIQUE_CHECK_NO,
 						is_unchanged,
 						list_nth(writer->load->storage->index_infos, position));
-}
-
-static void
-add_entries(const Writer *writer, int first)
-{
-	for (int i = first; i < writer->count; i++)
-		(void) add_entry(writer, i, UNIQUE_CHECK_YES, false);
 }
 
 static bool
@@ -144,6 +211,10 @@ close_version(Writer *writer, Row *row)
 	TU_UpdateIndexes indexes;
 	TM_FailureData failure;
 	LockTupleMode mode;
+
+	if (!writer->has_closed)
+		CheckCmdReplicaIdentity(writer->table, CMD_UPDATE);
+	writer->has_closed = true;
 
 	if (!table_tuple_fetch_row_version(writer->table, &row->tid, SnapshotAny, writer->old))
 		return false;
@@ -161,9 +232,9 @@ close_version(Writer *writer, Row *row)
 
 	/* No other unique index has _available_until, so none can gain a duplicate. */
 	if (row->until == DT_NOEND)
-		(void) add_entry(writer, 0, UNIQUE_CHECK_YES, false);
+		(void) add_entry(writer, writer->slot, 0, UNIQUE_CHECK_YES, false);
 	for (int i = 1; i < writer->count; i++)
-		(void) add_entry(writer, i, UNIQUE_CHECK_NO, true);
+		(void) add_entry(writer, writer->slot, i, UNIQUE_CHECK_NO, true);
 	return true;
 }
 
@@ -180,16 +251,65 @@ found_entity(Writer *writer, const Row *row)
 
 		table_tuple_insert_speculative(writer->table, writer->slot,
 									   GetCurrentCommandId(true), 0, NULL, token);
-		is_first = add_entry(writer, 0, UNIQUE_CHECK_PARTIAL, false);
+		is_first = add_entry(writer, writer->slot, 0, UNIQUE_CHECK_PARTIAL, false);
 		table_tuple_complete_speculative(writer->table, writer->slot, token, is_first);
 		SpeculativeInsertionLockRelease(xid);
 		if (is_first)
 		{
-			add_entries(writer, 1);
+			for (int i = 1; i < writer->count; i++)
+				(void) add_entry(writer, writer->slot, i, UNIQUE_CHECK_YES, false);
 			return true;
 		}
 	} while (!scd2_await_entity(writer->load, row));
 	return false;
+}
+
+/* Index by index, so that each one's pages stay in the processor's cache. */
+static void
+flush(Writer *writer, bool are_open)
+{
+	Pending *pending = &writer->pending[are_open];
+
+	if (pending->count == 0)
+		return;
+	table_multi_insert(writer->table, pending->slots, pending->count,
+					   GetCurrentCommandId(true), 0, writer->bulk);
+	for (int i = are_open ? 0 : 1; i < writer->count && !writer->rebuilds; i++)
+	{
+		for (int n = 0; n < pending->count; n++)
+			(void) add_entry(writer, pending->slots[n], i, UNIQUE_CHECK_YES, false);
+	}
+	for (int n = 0; n < pending->count; n++)
+		ExecClearTuple(pending->slots[n]);
+	pending->count = 0;
+	pending->bytes = 0;
+}
+
+static void
+add_slot(Writer *writer, Pending *pending)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->load->context);
+
+	if (pending->slots == NULL)
+		pending->slots = palloc(sizeof(TupleTableSlot *) * PENDING_ROWS);
+	pending->slots[pending->allocated++] = table_slot_create(writer->table, NULL);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+insert_later(Writer *writer, bool is_open)
+{
+	Pending *pending = &writer->pending[is_open];
+	TupleTableSlot *slot = writer->slot;
+
+	/* It trades places with an empty one. */
+	if (pending->count == pending->allocated)
+		add_slot(writer, pending);
+	writer->slot = pending->slots[pending->count];
+	pending->slots[pending->count++] = slot;
+	pending->bytes += ExecFetchSlotHeapTuple(slot, true, NULL)->t_len;
+	if (pending->count == PENDING_ROWS || pending->bytes >= PENDING_BYTES)
+		flush(writer, is_open);
 }
 
 static bool
@@ -201,15 +321,18 @@ write_row(Writer *writer, Action action, Row *row)
 	form_version(writer, row);
 	if (action == ACTION_FOUND)
 		return found_entity(writer, row);
-	simple_table_tuple_insert(writer->table, writer->slot);
-	add_entries(writer, row->until == DT_NOEND ? 0 : 1);
+	insert_later(writer, row->until == DT_NOEND);
 	return true;
 }
 
-/* For ACTION_FOUND, ACTION_CLOSE and ACTION_INSERT.  False if another writer was first. */
+/*
+ * For ACTION_FOUND, ACTION_CLOSE and ACTION_INSERT, the last of which may wait for
+ * scd2_writer_end.  False if another writer was first.
+ */
 bool
-scd2_write(Writer *writer, Action action, Row *row)
+scd2_write(Load *load, Action action, Row *row)
 {
+	Writer *writer = load->writer != NULL ? load->writer : (load->writer = begin(load));
 	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
 	bool is_written = write_row(writer, action, row);
 
@@ -222,9 +345,27 @@ scd2_write(Writer *writer, Action action, Row *row)
 void
 scd2_writer_end(Writer *writer)
 {
+	for (int are_open = 0; are_open < 2; are_open++)
+	{
+		flush(writer, are_open);
+		for (int n = 0; n < writer->pending[are_open].allocated; n++)
+			ExecDropSingleTupleTableSlot(writer->pending[are_open].slots[n]);
+	}
+	if (writer->bulk != NULL)
+		FreeBulkInsertState(writer->bulk);
 	ExecDropSingleTupleTableSlot(writer->old);
 	ExecDropSingleTupleTableSlot(writer->slot);
 	for (int i = 0; i < writer->count; i++)
 		index_close(writer->indexes[i], NoLock);
 	table_close(writer->table, NoLock);
+	CommandCounterIncrement();
+
+	if (writer->rebuilds)
+	{
+		scd2_report_progress(writer->load, "building the indexes");
+		(void) reindex_relation(NULL, writer->heap->relid, REINDEX_REL_CHECK_CONSTRAINTS,
+								&(ReindexParams){0});
+	}
+	if (writer->last_id > 0)
+		scd2_ensure_version_ids(writer->load->history);
 }

@@ -2,9 +2,9 @@
  * filter.c
  *	  Skips source rows that repeat their entity's open version.
  *
- * It holds a fingerprint of each live open version, as far as
- * maintenance_work_mem goes.  It decides nothing: a row that it does not
- * recognize, and a version that no row matched, go on to the decider.
+ * It takes a fingerprint of each live open version, and of each row.  It decides
+ * nothing: a row that it does not recognize, and a version that no row matched, go on
+ * to the decider.  If the fingerprints spill, rows wait in a spool for their answer.
  */
 #include "postgres.h"
 
@@ -12,6 +12,7 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "load/load.h"
@@ -24,32 +25,19 @@
 #define MIN_ROWS 20000
 #define MIN_ROWS_PER_PAGE 2
 
-#define MAX_TABLES (1 << 15)
-
-typedef struct Entry
-{
-	Fingerprint fingerprint;
-	ItemPointerData tid;
-	uint16 table : 15; /* position in Filter.tables */
-	uint16 seen : 1;
-} Entry;
-
-#define SLOTS_PER_ENTRY 2
+/* Bytes for the fingerprints.  The versions' bits take half as much, the rows' a quarter. */
+#define FILTER_MEMORY ((Size) maintenance_work_mem * 1024)
 
 struct Filter
 {
 	Load *load;
 	Hasher hasher;
 	int64 rows_until_built; /* negative once it is, or if it never will be */
-	Row version;
-
-	Entry *entries; /* in the order of the scan */
-	uint32 count;
-	uint32 allocated;
-	uint32 capacity;
-	uint32 *slots;	 /* open addressing; an entry's position plus one */
-	uint32 expected; /* the entry after the last that matched */
-	List *tables;
+	Row row;
+	Coverage *coverage; /* NULL until it is built */
+	Matcher *matcher;
+	Tuplestorestate *deferred; /* NULL unless the matcher has spilled */
+	uint32 ndeferred;
 };
 
 /* All that could make a row count as anything but a repeat. */
@@ -92,59 +80,20 @@ history_pages(Oid relid)
 	return pages;
 }
 
-static inline uint32
-first_slot(const Filter *filter, Fingerprint fingerprint)
-{
-	return (uint32) (((fingerprint.low >> 32) * filter->count * SLOTS_PER_ENTRY) >> 32);
-}
-
-static inline uint32
-next_slot(const Filter *filter, uint32 slot)
-{
-	return slot + 1 == filter->count * SLOTS_PER_ENTRY ? 0 : slot + 1;
-}
-
-/* False if there is no room. */
-static bool
-add_entry(Filter *filter, const Row *version)
-{
-	if (filter->count == filter->capacity)
-		return false;
-
-	/* A scan takes the partitions one after another. */
-	if (filter->tables == NIL || llast_oid(filter->tables) != version->table)
-	{
-		MemoryContext caller;
-
-		if (list_length(filter->tables) == MAX_TABLES)
-			return false;
-		caller = MemoryContextSwitchTo(filter->load->context);
-		filter->tables = lappend_oid(filter->tables, version->table);
-		MemoryContextSwitchTo(caller);
-	}
-	if (filter->count == filter->allocated)
-	{
-		filter->allocated = Min(filter->allocated * 2, filter->capacity);
-		filter->entries =
-			repalloc_huge(filter->entries, sizeof(Entry) * filter->allocated);
-	}
-	filter->entries[filter->count++] =
-		(Entry){.fingerprint = scd2_fingerprint(&filter->hasher, version),
-				.tid = version->tid,
-				.table = list_length(filter->tables) - 1};
-	return true;
-}
-
 static void
 take_version(TupleTableSlot *slot, void *arg)
 {
 	Filter *filter = arg;
 	Load *load = filter->load;
+	uint32 place;
 
 	scd2_tick(load, "reading open versions");
-	scd2_row_from_slot(&load->layout, &filter->version, slot);
-	if (!add_entry(filter, &filter->version) && load->complete)
-		scd2_absence_note_version(load->absence, &filter->version);
+	scd2_row_from_slot(&load->layout, &filter->row, slot);
+	if (scd2_cover(filter->coverage, &filter->row, &place))
+		scd2_matcher_add(filter->matcher, scd2_fingerprint(&filter->hasher, &filter->row),
+						 place);
+	else if (load->complete)
+		scd2_absence_note_version(load->absence, &filter->row);
 }
 
 static void
@@ -161,25 +110,20 @@ build(Filter *filter)
 			scd2_add_member(&wanted, c);
 	}
 
-	filter->allocated = 1024;
-	filter->entries =
-		MemoryContextAlloc(load->context, sizeof(Entry) * filter->allocated);
+	filter->coverage =
+		scd2_coverage_begin(load->context,
+							scd2_filter_mode == FILTER_OFF ? 0 : FILTER_MEMORY / 2);
+	filter->matcher = scd2_matcher_begin(load->context, FILTER_MEMORY);
 	scd2_scan(psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
 					   scd2_version_columns(&load->layout, wanted), load->history->sql),
 			  NULL, take_version, filter);
 
-	filter->slots =
-		MemoryContextAllocExtended(load->context,
-								   sizeof(uint32) * SLOTS_PER_ENTRY * filter->count,
-								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	for (uint32 i = 0; i < filter->count; i++)
+	if (!scd2_matcher_seal(filter->matcher))
 	{
-		uint32 slot = first_slot(filter, filter->entries[i].fingerprint);
+		MemoryContext caller = MemoryContextSwitchTo(load->context);
 
-		CHECK_FOR_INTERRUPTS();
-		while (filter->slots[slot] != 0)
-			slot = next_slot(filter, slot);
-		filter->slots[slot] = i + 1;
+		filter->deferred = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+		MemoryContextSwitchTo(caller);
 	}
 }
 
@@ -187,7 +131,6 @@ Filter *
 scd2_filter_begin(Load *load)
 {
 	Filter *filter = palloc0(sizeof(Filter));
-	size_t entry_size = sizeof(Entry) + sizeof(uint32) * SLOTS_PER_ENTRY;
 
 	filter->load = load;
 	filter->rows_until_built = -1;
@@ -197,13 +140,10 @@ scd2_filter_begin(Load *load)
 
 	scd2_hasher_init(&filter->hasher, &load->layout, significant_columns(load),
 					 load->history->event_time);
-	scd2_row_init(&load->layout, &filter->version);
-	if (scd2_filter_mode != FILTER_OFF)
-		filter->capacity = Min((uint64) maintenance_work_mem * 1024 / entry_size,
-							   PG_INT32_MAX / SLOTS_PER_ENTRY);
+	scd2_row_init(&load->layout, &filter->row);
 
 	/* A complete load needs the scan in any case, to find the absent. */
-	if (load->complete || scd2_filter_mode == FILTER_ON)
+	if (load->complete || scd2_filter_mode >= FILTER_ON)
 		build(filter);
 	else if (scd2_filter_mode == FILTER_AUTO)
 		filter->rows_until_built =
@@ -211,49 +151,91 @@ scd2_filter_begin(Load *load)
 	return filter;
 }
 
-static Entry *
-find_entry(Filter *filter, const Row *row)
+static void
+skip(Load *load, const Row *row)
 {
-	Fingerprint fingerprint;
-
-	if (filter->count == 0)
-		return NULL;
-	fingerprint = scd2_fingerprint(&filter->hasher, row);
-
-	/* Exports tend to keep their order, and a good guess saves two cache misses. */
-	if (filter->expected < filter->count &&
-		scd2_same_fingerprint(filter->entries[filter->expected].fingerprint, fingerprint))
-		return &filter->entries[filter->expected++];
-
-	for (uint32 slot = first_slot(filter, fingerprint); filter->slots[slot] != 0;
-		 slot = next_slot(filter, slot))
-	{
-		Entry *entry = &filter->entries[filter->slots[slot] - 1];
-
-		if (scd2_same_fingerprint(entry->fingerprint, fingerprint))
-		{
-			filter->expected = filter->slots[slot];
-			return entry;
-		}
-	}
-	return NULL;
+	load->live_entities++;
+	scd2_count(load, row, OUTCOME_UNCHANGED);
 }
 
-/* Skips at most one row for each version, which scd2_filter_recall can then undo. */
+/*
+ * False if the row is for the batch.  It skips at most one row for each version, which
+ * scd2_filter_recall can then undo.
+ */
 bool
-scd2_filter_skips(Filter *filter, const Row *row)
+scd2_filter_takes(Filter *filter, Row *row)
 {
-	Entry *entry;
-
 	if (filter->rows_until_built >= 0 && filter->rows_until_built-- == 0)
 		build(filter);
-
-	entry = row->kind == ROW_LIVE ? find_entry(filter, row) : NULL;
-	if (entry == NULL || entry->seen)
+	if (filter->matcher == NULL || row->kind != ROW_LIVE)
 		return false;
-	entry->seen = true;
-	filter->load->live_entities++;
+
+	if (filter->deferred == NULL)
+	{
+		if (!scd2_match_now(filter->matcher, filter->coverage,
+							scd2_fingerprint(&filter->hasher, row)))
+			return false;
+		skip(filter->load, row);
+		return true;
+	}
+
+	if (filter->ndeferred == Min(FILTER_MEMORY / 4 * BITS_PER_BYTE, PG_UINT32_MAX))
+		return false;
+	scd2_match_later(filter->matcher, scd2_fingerprint(&filter->hasher, row),
+					 filter->ndeferred++);
+	scd2_row_spool(&filter->load->layout, row, filter->deferred);
 	return true;
+}
+
+static void
+release_deferred(Filter *filter, const bits8 *matched)
+{
+	Load *load = filter->load;
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
+	MemoryContext scratch =
+		AllocSetContextCreate(load->context, "scd2 filter", ALLOCSET_DEFAULT_SIZES);
+
+	for (uint32 i = 0; tuplestore_gettupleslot(filter->deferred, true, false, slot); i++)
+	{
+		bool is_matched = (matched[i / BITS_PER_BYTE] >> i % BITS_PER_BYTE & 1) != 0;
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		/* Only a watermark looks at the values of a row that is skipped. */
+		scd2_tick(load, "sorting out the unchanged rows");
+		if (!is_matched || load->watermark != NULL)
+			scd2_row_from_slot(&load->layout, &filter->row, slot);
+		if (is_matched)
+			skip(load, &filter->row);
+		else
+			scd2_batch_add(load->batch, &filter->row);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(filter->deferred);
+}
+
+/* After the source's last row. */
+void
+scd2_filter_end(Filter *filter)
+{
+	bits8 *matched = NULL;
+
+	if (filter->matcher == NULL)
+		return;
+	if (filter->deferred != NULL)
+	{
+		matched = palloc0(filter->ndeferred / BITS_PER_BYTE + 1);
+		scd2_match_deferred(filter->matcher, filter->coverage, matched);
+	}
+	scd2_matcher_end(filter->matcher);
+	scd2_coverage_seal(filter->coverage);
+	if (matched != NULL)
+	{
+		release_deferred(filter, matched);
+		pfree(matched);
+	}
 }
 
 /*
@@ -265,9 +247,9 @@ bool
 scd2_filter_recall(Filter *filter, const Row *open, Row *skipped)
 {
 	Load *load = filter->load;
-	Entry *entry = open->kind == ROW_VERSION ? find_entry(filter, open) : NULL;
 
-	if (entry == NULL || !entry->seen)
+	if (open->kind != ROW_VERSION || filter->coverage == NULL ||
+		!scd2_was_seen(filter->coverage, open))
 		return false;
 	scd2_row_clear(&load->layout, skipped, ROW_LIVE);
 	for (int c = 0; c < load->layout.ncolumns; c++)
@@ -289,25 +271,12 @@ void
 scd2_filter_report_unseen(Filter *filter)
 {
 	Load *load = filter->load;
-	Tuplestorestate *unseen;
-	Row *version = &filter->version;
+	Tuplestorestate *unseen = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	Row *version = &filter->row;
 	Cursor *cursor;
 
-	if (filter->count == 0)
-		return;
-
-	unseen = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	scd2_row_clear(&load->layout, version, ROW_PROBE);
-	for (uint32 i = 0; i < filter->count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (filter->entries[i].seen)
-			continue;
-		version->table = list_nth_oid(filter->tables, filter->entries[i].table);
-		version->tid = filter->entries[i].tid;
-		scd2_row_spool(&load->layout, version, unseen);
-	}
-
+	if (filter->coverage != NULL)
+		scd2_spool_unseen(filter->coverage, &load->layout, version, unseen);
 	scd2_register_rows("scd2_unseen", unseen, load->layout.desc, load->context);
 	cursor =
 		scd2_cursor_open(NULL,

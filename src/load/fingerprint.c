@@ -20,9 +20,6 @@
 #endif
 #endif
 
-/* Longer values are hashed where they lie, not copied into the buffer. */
-#define LONG_VALUE 1024
-
 /* xxHash where its header is installed; the server's own hash is slower. */
 static inline Fingerprint
 hash128(const char *data, int length, uint64 seed)
@@ -40,15 +37,19 @@ hash128(const char *data, int length, uint64 seed)
 void
 scd2_hasher_init(Hasher *hasher, const Layout *layout, ColumnSet columns, bool with_time)
 {
-	hasher->layout = layout;
-	hasher->columns = columns;
-	hasher->with_time = with_time;
-	hasher->seed = pg_prng_uint64(&pg_global_prng_state);
+	Size size = sizeof(TimestampTz);
 
-	/* Room for the worst row, so that appending needs no check. */
-	initStringInfo(&hasher->buffer);
-	enlargeStringInfo(&hasher->buffer,
-					  (columns.count + 1) * (LONG_VALUE + (int) sizeof(int)));
+	*hasher = (Hasher){layout, columns, with_time, pg_prng_uint64(&pg_global_prng_state)};
+	foreach_column(c, columns)
+	{
+		scd2_add_member(TupleDescAttr(layout->desc, c)->attbyval ? &hasher->by_value
+																 : &hasher->by_reference,
+						c);
+		size += 1 + Max(layout->lengths[c], VARATT_SHORT_MAX);
+	}
+
+	/* Room for the worst row, so that appending needs no check.  No column is a cstring. */
+	hasher->buffer = palloc(size);
 }
 
 /*
@@ -61,50 +62,75 @@ append(char *next, const void *data, size_t length)
 	return (char *) memmove(next, data, length) + length;
 }
 
-static inline char *
-append_bytes(const Hasher *hasher, char *next, const char *data, int length)
+/* In the form that a tuple would give it, if that has a short header. */
+static pg_noinline char *
+append_varlena(const Hasher *hasher, char *next, struct varlena *value)
 {
+	struct varlena *plain = pg_detoast_datum_packed(value);
+	int length = (int) VARSIZE_ANY_EXHDR(plain);
 	Fingerprint hash;
 
-	next = append(next, &length, sizeof(length));
-	if (length <= LONG_VALUE)
-		return append(next, data, length);
-	hash = hash128(data, length, hasher->seed);
+	if (length + VARHDRSZ_SHORT <= VARATT_SHORT_MAX)
+	{
+		SET_VARSIZE_SHORT(next, length + VARHDRSZ_SHORT);
+		return append(next + VARHDRSZ_SHORT, VARDATA_ANY(plain), length);
+	}
+
+	*next++ = '\0'; /* which no short header is */
+	hash = hash128(VARDATA_ANY(plain), length, hasher->seed);
 	return append(next, &hash, sizeof(hash));
 }
 
-/* Leaks detoasted values into the current memory context. */
+/*
+ * Hashes which values are null, then the others: those passed by value, then the rest.
+ * Short values that lie side by side in a tuple are copied as one.  Leaks detoasted
+ * values into the current memory context.
+ */
 Fingerprint
-scd2_fingerprint(Hasher *hasher, const Row *row)
+scd2_fingerprint(const Hasher *hasher, const Row *row)
 {
-	char *next = hasher->buffer.data;
+	const Datum *values = row->values;
+	const bool *nulls = row->nulls;
+	const int16 *lengths = hasher->layout->lengths;
+	char *flags = hasher->buffer;
+	char *next = flags + hasher->columns.count;
+	const char *run = flags;
+	size_t run_length = 0;
 
 	if (hasher->with_time)
 		next = append(next, &row->at, sizeof(row->at));
 
-	foreach_column(c, hasher->columns)
+	foreach_column(c, hasher->by_value)
 	{
-		Form_pg_attribute column = TupleDescAttr(hasher->layout->desc, c);
-		Datum value = row->values[c];
-
-		*next++ = (char) row->nulls[c];
-		if (row->nulls[c])
-			continue;
-
-		if (column->attbyval)
-			next = append(next, &value, sizeof(value));
-		else if (column->attlen == -1)
-		{
-			struct varlena *plain = (struct varlena *) DatumGetPointer(value);
-
-			if (VARATT_IS_EXTERNAL(plain) || VARATT_IS_COMPRESSED(plain))
-				plain = pg_detoast_datum_packed(plain);
-			next = append_bytes(hasher, next, VARDATA_ANY(plain),
-								(int) VARSIZE_ANY_EXHDR(plain));
-		}
-		else
-			next = append_bytes(hasher, next, DatumGetPointer(value),
-								(int) datumGetSize(value, false, column->attlen));
+		*flags++ = (char) nulls[c];
+		next = append(next, &(Datum){nulls[c] ? 0 : values[c]}, sizeof(Datum));
 	}
-	return hash128(hasher->buffer.data, (int) (next - hasher->buffer.data), hasher->seed);
+
+	foreach_column(c, hasher->by_reference)
+	{
+		char *value = DatumGetPointer(values[c]);
+
+		*flags++ = (char) nulls[c];
+		if (nulls[c])
+			continue;
+		if (value != run + run_length)
+		{
+			next = append(next, run, run_length);
+			run = value;
+			run_length = 0;
+		}
+
+		if (lengths[c] != -1)
+			run_length += datumGetSize(values[c], false, lengths[c]);
+		else if (VARATT_IS_SHORT(value) && !VARATT_IS_EXTERNAL(value))
+			run_length += VARSIZE_SHORT(value);
+		else
+		{
+			next = append_varlena(hasher, append(next, run, run_length),
+								  (struct varlena *) value);
+			run_length = 0;
+		}
+	}
+	next = append(next, run, run_length);
+	return hash128(hasher->buffer, (int) (next - hasher->buffer), hasher->seed);
 }

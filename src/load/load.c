@@ -27,7 +27,6 @@
 #include "load/load.h"
 
 #define PROGRESS_INTERVAL_MS 10000
-#define TICKS_PER_CLOCK_READING 1024
 
 /* Never the transaction's start, which as a _recorded_at marks a trigger's versions. */
 TimestampTz
@@ -114,6 +113,7 @@ scd2_follow_settings(Load *load, const char *on_late)
 		on_late != NULL ? scd2_setting_choice("on_late", on_late) : settings->on_late;
 
 	load->is_merge = true;
+	load->writes_early = !load->dry_run;
 	load->latest_only = strcmp(settings->dedupe, "latest") == 0;
 	load->on_late = strcmp(choice, "error") == 0	? LATE_ERROR
 					: strcmp(choice, "reject") == 0 ? LATE_REJECT
@@ -214,6 +214,8 @@ scd2_end_load(Load *load)
 		scd2_apply(load, ACTION_REMEMBER);
 	if (load->is_shared)
 		scd2_retry_lost_entities(load);
+	if (load->writer != NULL)
+		scd2_writer_end(load->writer);
 	scd2_rejects_end(load);
 	for (int action = 0; action < ACTIONS; action++)
 		scd2_discard_action(load, action);
@@ -274,13 +276,4 @@ scd2_report_progress(Load *load, const char *phase)
 				   load->history->name, phase, (long long) load->run.source_rows,
 				   TimestampDifferenceMilliseconds(load->run.start, now) / 1000),
 			errhidecontext(true));
-}
-
-/* Called for each row in every long loop. */
-void
-scd2_tick(Load *load, const char *phase)
-{
-	CHECK_FOR_INTERRUPTS();
-	if (++load->ticks % TICKS_PER_CLOCK_READING == 0)
-		scd2_report_progress(load, phase);
 }

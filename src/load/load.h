@@ -5,12 +5,13 @@
  *		source -> filter -> batch -> decide -> apply
  *		                    stored -^
  *
- * Nothing is written until everything is decided.  Each stage keeps its state
+ * Nothing is written until the whole source is read.  Each stage keeps its state
  * private, and spills to disk what does not fit in its share of memory.
  */
 #ifndef SCD2_LOAD_H
 #define SCD2_LOAD_H
 
+#include "miscadmin.h"
 #include "storage/itemptr.h"
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
@@ -139,8 +140,10 @@ typedef struct Problem
 typedef struct Absence Absence;
 typedef struct Batch Batch;
 typedef struct Converter Converter;
+typedef struct Coverage Coverage;
 typedef struct Decider Decider;
 typedef struct Filter Filter;
+typedef struct Matcher Matcher;
 typedef struct Probe Probe;
 typedef struct Reader Reader;
 typedef struct Rejects Rejects;
@@ -173,6 +176,7 @@ typedef struct Load
 	bool latest_only;	 /* use only each entity's newest row */
 	bool correcting;	 /* sync time: versions that start at "at" are replaced */
 	bool is_merge;		 /* as opposed to a repair, which leaves the watermark alone */
+	bool writes_early;	 /* as entities are decided, not after the last */
 	LatePolicy on_late;
 	List *scope;
 	TimestampTz window_start; /* stored events in [start, end) give way */
@@ -185,6 +189,7 @@ typedef struct Load
 	bool reject_invalid;
 	TimestampTz horizon; /* the latest time that max_future allows */
 	int64 live_entities; /* of those that the load has, or could find absent */
+	int64 suspects;		 /* live entities that no row repeats: changed or absent */
 	int64 absent_entities;
 	int64 reopened;
 	int64 entity;	 /* the number of the one being decided, for its actions */
@@ -202,11 +207,15 @@ typedef struct Load
 	Batch *batch;
 	Stored *stored;
 	Rejects *rejects;
+	Writer *writer; /* NULL until it is needed */
 	Tuplestorestate *actions[ACTIONS];
 } Load;
 
 /* Kilobytes for each of a load's several tuplestores. */
 #define SPOOL_MEMORY Max(work_mem / 4, 64)
+
+/* A threshold, which scd2.filter = 'tiny' lowers so that small tests cross it. */
+#define SIZED(count) (scd2_filter_mode == FILTER_TINY ? 1 : (count))
 
 /* Joins registered rows "r" to the tuples "h" that they were read from. */
 #define SAME_TUPLE                                                                       \
@@ -226,7 +235,15 @@ extern void scd2_return_counts(FunctionCallInfo fcinfo, const Load *load);
 extern bool scd2_provides(const Load *load, int column);
 extern void scd2_count(Load *load, const Row *row, Outcome outcome);
 extern void scd2_report_progress(Load *load, const char *phase);
-extern void scd2_tick(Load *load, const char *phase);
+
+/* Called for each row in every long loop. */
+static inline void
+scd2_tick(Load *load, const char *phase)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (++load->ticks % 1024 == 0)
+		scd2_report_progress(load, phase);
+}
 
 /* rounds.c */
 extern void scd2_decide_load(Load *load);
@@ -331,7 +348,8 @@ extern void scd2_require_rows(const Load *load, const char *consequence);
 
 /* filter.c */
 extern Filter *scd2_filter_begin(Load *load);
-extern bool scd2_filter_skips(Filter *filter, const Row *row);
+extern bool scd2_filter_takes(Filter *filter, Row *row);
+extern void scd2_filter_end(Filter *filter);
 extern bool scd2_filter_recall(Filter *filter, const Row *open, Row *skipped);
 extern void scd2_filter_report_unseen(Filter *filter);
 
@@ -355,18 +373,38 @@ typedef struct Hasher
 	ColumnSet columns;
 	bool with_time;
 	uint64 seed;
-	StringInfoData buffer;
+	ColumnSet by_value;
+	ColumnSet by_reference;
+	char *buffer;
 } Hasher;
 
 extern void scd2_hasher_init(Hasher *hasher, const Layout *layout, ColumnSet columns,
 							 bool with_time);
-extern Fingerprint scd2_fingerprint(Hasher *hasher, const Row *row);
+extern Fingerprint scd2_fingerprint(const Hasher *hasher, const Row *row);
 
 static inline bool
 scd2_same_fingerprint(Fingerprint a, Fingerprint b)
 {
 	return a.low == b.low && a.high == b.high;
 }
+
+/* coverage.c */
+extern Coverage *scd2_coverage_begin(MemoryContext context, Size memory);
+extern bool scd2_cover(Coverage *coverage, const Row *version, uint32 *place);
+extern bool scd2_mark_seen(Coverage *coverage, uint32 place);
+extern void scd2_coverage_seal(Coverage *coverage);
+extern bool scd2_was_seen(const Coverage *coverage, const Row *version);
+extern void scd2_spool_unseen(const Coverage *coverage, const Layout *layout, Row *row,
+							  Tuplestorestate *store);
+
+/* matcher.c */
+extern Matcher *scd2_matcher_begin(MemoryContext parent, Size memory);
+extern void scd2_matcher_add(Matcher *matcher, Fingerprint fingerprint, uint32 place);
+extern bool scd2_matcher_seal(Matcher *matcher);
+extern bool scd2_match_now(Matcher *matcher, Coverage *coverage, Fingerprint fingerprint);
+extern void scd2_match_later(Matcher *matcher, Fingerprint fingerprint, uint32 number);
+extern void scd2_match_deferred(Matcher *matcher, Coverage *coverage, bits8 *matched);
+extern void scd2_matcher_end(Matcher *matcher);
 
 /* batch.c */
 extern Batch *scd2_batch_begin(Load *load);
@@ -454,8 +492,7 @@ extern void scd2_apply(Load *load, Action last);
 extern void scd2_discard_action(Load *load, Action action);
 
 /* direct.c */
-extern Writer *scd2_writer_begin(Load *load);
-extern bool scd2_write(Writer *writer, Action action, Row *row);
+extern bool scd2_write(Load *load, Action action, Row *row);
 extern void scd2_writer_end(Writer *writer);
 
 /* rejects.c */

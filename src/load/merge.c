@@ -74,11 +74,16 @@ choose_instant(Load *load, FunctionCallInfo fcinfo, int argno)
 }
 
 /* A failed export looks just like the deletion of everything that it lacks. */
+static bool
+are_too_many(int64 absent, int64 live, double max_deleted)
+{
+	return absent > MIN_GUARDED_ABSENCES && (double) absent > max_deleted * (double) live;
+}
+
 static void
 check_absences(const Load *load, double max_deleted)
 {
-	if (load->absent_entities <= MIN_GUARDED_ABSENCES ||
-		(double) load->absent_entities <= max_deleted * (double) load->live_entities)
+	if (!are_too_many(load->absent_entities, load->live_entities, max_deleted))
 		return;
 
 	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
@@ -122,6 +127,10 @@ scd2_merge(PG_FUNCTION_ARGS)
 	scd2_read_source(load);
 	if (complete && !allow_empty)
 		scd2_require_rows(load, "A complete load from it would delete every entity.");
+
+	/* What the guard may yet refuse should not leave dead rows behind. */
+	if (are_too_many(load->suspects, load->live_entities + load->suspects, max_deleted))
+		load->writes_early = false;
 	scd2_decide_load(load);
 
 	/* allow_empty has said that everything may go. */

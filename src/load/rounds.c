@@ -27,12 +27,12 @@ should_probe(const Load *load)
 			list_length(storage->heaps) == 1);
 }
 
-/* A trigger has no guard to wait for, and a plain history no statement to count. */
+/* Only a plain history has no statement triggers to count the statements. */
 static void
 flush_if_due(Load *load, int64 *flushed)
 {
-	if (!load->is_trigger || !load->storage->is_plain ||
-		load->emitted - *flushed < ACTIONS_PER_FLUSH)
+	if (!load->writes_early || !load->storage->is_plain || load->history_is_empty ||
+		load->emitted - *flushed < SIZED(ACTIONS_PER_FLUSH))
 		return;
 	scd2_apply(load, ACTION_REMEMBER);
 	*flushed = load->emitted;

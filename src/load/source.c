@@ -24,6 +24,7 @@ struct Reader
 	const SourceMap *map;
 	Tuplestorestate *spool;
 	Oid deleted_type; /* of the source's deleted_column */
+	bool is_aligned;  /* it has the history's columns, in their order */
 
 	/* For the row in hand. */
 	TupleTableSlot *slot;
@@ -235,20 +236,28 @@ static void
 start_row(Reader *reader, TupleTableSlot *slot)
 {
 	Row *row = &reader->row;
+	const int *positions = reader->map->position;
+	Datum *values = row->values;
+	bool *nulls = row->nulls;
+	int count = reader->history->ncolumns;
 
 	scd2_tick(reader->load, "reading the source");
 	reader->slot = slot;
 	reader->problem.sqlstate = 0;
 	reader->unreadable.count = 0;
 	scd2_row_clear(&reader->load->layout, row, ROW_LIVE);
-	for (int c = 0; c < reader->history->ncolumns; c++)
+	if (reader->is_aligned)
 	{
-		int position = reader->map->position[c];
-
-		if (position != NO_COLUMN)
+		memcpy(values, slot->tts_values, sizeof(Datum) * count);
+		memcpy(nulls, slot->tts_isnull, sizeof(bool) * count);
+		return;
+	}
+	for (int c = 0; c < count; c++)
+	{
+		if (positions[c] != NO_COLUMN)
 		{
-			row->values[c] = slot->tts_values[position];
-			row->nulls[c] = slot->tts_isnull[position];
+			values[c] = slot->tts_values[positions[c]];
+			nulls[c] = slot->tts_isnull[positions[c]];
 		}
 	}
 }
@@ -327,9 +336,7 @@ scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival)
 
 	if (reader->problem.sqlstate != 0)
 		refuse(reader, has_key);
-	else if (scd2_filter_skips(load->filter, row))
-		scd2_count(load, row, OUTCOME_UNCHANGED);
-	else
+	else if (!scd2_filter_takes(load->filter, row))
 	{
 		scd2_batch_add(load->batch, row);
 		if (!stale && scd2_reads_whole_entities(load))
@@ -436,6 +443,9 @@ scd2_reader_begin(Load *load)
 	reader->load = load;
 	reader->history = load->history;
 	reader->map = map;
+	reader->is_aligned = true;
+	for (int c = 0; c < load->history->ncolumns; c++)
+		reader->is_aligned &= map->position[c] == c;
 	if (map->deleted != NO_COLUMN)
 		reader->deleted_type =
 			getBaseType(TupleDescAttr(map->shape, map->deleted)->atttypid);
@@ -453,6 +463,7 @@ scd2_read_source(Load *load)
 	else
 		scd2_scan(source_query(reader), NULL, take_row, reader);
 
+	scd2_filter_end(load->filter);
 	if (load->complete)
 		scd2_absence_end(load->absence);
 }

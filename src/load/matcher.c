@@ -1,0 +1,288 @@
+/*
+ * matcher.c
+ *	  Matches the fingerprints of rows to those of versions: a hash join.
+ *
+ * If the versions' fit in memory, each row is answered at once.  Otherwise both sides
+ * go to disk in partitions, which are joined one by one at the end.  A version for
+ * which even its partition has no room matches nothing, which only costs time.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/logtape.h"
+#include "utils/memutils.h"
+
+#include "load/load.h"
+
+#define SLOTS_PER_ENTRY 2
+#define MAX_ENTRIES (1 << 30)
+
+/* Their buffers then take a sixteenth of the memory, at most. */
+#define MAX_PARTITIONS 256
+#define MEMORY_PER_PARTITION (32 * BLCKSZ)
+
+/* 96 bits of a fingerprint, and a version's place or a row's number. */
+typedef struct Entry
+{
+	uint64 low;
+	uint32 high;
+	uint32 payload;
+} Entry;
+
+typedef struct Partition
+{
+	LogicalTape *versions;
+	LogicalTape *rows;
+} Partition;
+
+struct Matcher
+{
+	MemoryContext context;
+	Size memory;
+
+	Entry *entries; /* in the order in which they came */
+	uint32 count;
+	uint32 allocated;
+	uint32 capacity;
+	uint32 expected; /* the entry after the last that matched */
+
+	/*
+	 * Open addressing.  A slot has an entry's position plus one, and in the bits that
+	 * this leaves, part of its fingerprint.  So a miss seldom reads an entry.
+	 */
+	uint32 *slots;
+	uint32 position_mask;
+
+	LogicalTapeSet *tapes; /* NULL until it spills */
+	Partition *partitions;
+	int npartitions;
+};
+
+Matcher *
+scd2_matcher_begin(MemoryContext parent, Size memory)
+{
+	MemoryContext context =
+		AllocSetContextCreate(parent, "scd2 matcher", ALLOCSET_DEFAULT_SIZES);
+	Matcher *matcher = MemoryContextAllocZero(context, sizeof(Matcher));
+
+	matcher->context = context;
+	matcher->memory = memory;
+	matcher->capacity = SIZED(
+		Min(memory / (sizeof(Entry) + sizeof(uint32) * SLOTS_PER_ENTRY), MAX_ENTRIES));
+	matcher->allocated = Min(1024, matcher->capacity);
+	matcher->entries = MemoryContextAlloc(context, sizeof(Entry) * matcher->allocated);
+	return matcher;
+}
+
+static inline Entry
+make_entry(Fingerprint fingerprint, uint32 payload)
+{
+	return (Entry){fingerprint.low, (uint32) fingerprint.high, payload};
+}
+
+static inline bool
+entries_match(const Entry *a, const Entry *b)
+{
+	return a->low == b->low && a->high == b->high;
+}
+
+static inline Partition *
+partition_of(const Matcher *matcher, const Entry *entry)
+{
+	return &matcher->partitions[(uint64) entry->high * matcher->npartitions >> 32];
+}
+
+/* A tape allocates its buffer when it is first written. */
+static void
+write_entry(const Matcher *matcher, LogicalTape *tape, Entry *entry)
+{
+	MemoryContext caller = MemoryContextSwitchTo(matcher->context);
+
+	LogicalTapeWrite(tape, entry, sizeof(Entry));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+spill(Matcher *matcher)
+{
+	MemoryContext caller = MemoryContextSwitchTo(matcher->context);
+
+	matcher->npartitions =
+		(int) Min(matcher->memory / MEMORY_PER_PARTITION + 1, MAX_PARTITIONS);
+	matcher->partitions = palloc(sizeof(Partition) * matcher->npartitions);
+	matcher->tapes = LogicalTapeSetCreate(true, NULL, -1);
+	for (int i = 0; i < matcher->npartitions; i++)
+		matcher->partitions[i] = (Partition){LogicalTapeCreate(matcher->tapes),
+											 LogicalTapeCreate(matcher->tapes)};
+	MemoryContextSwitchTo(caller);
+
+	for (uint32 i = 0; i < matcher->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		write_entry(matcher, partition_of(matcher, &matcher->entries[i])->versions,
+					&matcher->entries[i]);
+	}
+}
+
+void
+scd2_matcher_add(Matcher *matcher, Fingerprint fingerprint, uint32 place)
+{
+	Entry entry = make_entry(fingerprint, place);
+
+	if (matcher->tapes == NULL && matcher->count == matcher->capacity)
+		spill(matcher);
+	if (matcher->tapes != NULL)
+	{
+		write_entry(matcher, partition_of(matcher, &entry)->versions, &entry);
+		return;
+	}
+	if (matcher->count == matcher->allocated)
+	{
+		matcher->allocated = Min(matcher->allocated * 2, matcher->capacity);
+		matcher->entries =
+			repalloc_huge(matcher->entries, sizeof(Entry) * matcher->allocated);
+	}
+	matcher->entries[matcher->count++] = entry;
+}
+
+static inline uint32
+first_slot(const Matcher *matcher, const Entry *entry)
+{
+	return (uint32) (((entry->low >> 32) * matcher->count * SLOTS_PER_ENTRY) >> 32);
+}
+
+static inline uint32
+next_slot(const Matcher *matcher, uint32 slot)
+{
+	return slot + 1 == matcher->count * SLOTS_PER_ENTRY ? 0 : slot + 1;
+}
+
+static inline uint32
+tag_of(const Matcher *matcher, const Entry *entry)
+{
+	return (uint32) entry->low & ~matcher->position_mask;
+}
+
+static void
+fill_slots(Matcher *matcher)
+{
+	if (matcher->slots != NULL)
+		pfree(matcher->slots);
+	matcher->slots =
+		MemoryContextAllocExtended(matcher->context,
+								   sizeof(uint32) * SLOTS_PER_ENTRY * matcher->count,
+								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	matcher->position_mask = pg_nextpower2_32(matcher->count + 1) - 1;
+	matcher->expected = 0;
+
+	for (uint32 i = 0; i < matcher->count; i++)
+	{
+		uint32 slot = first_slot(matcher, &matcher->entries[i]);
+
+		CHECK_FOR_INTERRUPTS();
+		while (matcher->slots[slot] != 0)
+			slot = next_slot(matcher, slot);
+		matcher->slots[slot] = tag_of(matcher, &matcher->entries[i]) | (i + 1);
+	}
+}
+
+/* Ends the versions.  False if they have spilled, so that rows must be deferred. */
+bool
+scd2_matcher_seal(Matcher *matcher)
+{
+	if (matcher->tapes == NULL)
+		fill_slots(matcher);
+	return matcher->tapes == NULL;
+}
+
+static const Entry *
+find(Matcher *matcher, const Entry *wanted)
+{
+	uint32 tag = tag_of(matcher, wanted);
+
+	/* Exports tend to keep their order, and a good guess saves two cache misses. */
+	for (uint32 i = matcher->expected; i < Min(matcher->expected + 2, matcher->count);
+		 i++)
+	{
+		if (entries_match(&matcher->entries[i], wanted))
+		{
+			matcher->expected = i + 1;
+			return &matcher->entries[i];
+		}
+	}
+
+	for (uint32 slot = first_slot(matcher, wanted);
+		 matcher->count > 0 && matcher->slots[slot] != 0; slot = next_slot(matcher, slot))
+	{
+		uint32 after = matcher->slots[slot] & matcher->position_mask;
+
+		if (matcher->slots[slot] - after == tag &&
+			entries_match(&matcher->entries[after - 1], wanted))
+		{
+			matcher->expected = after;
+			return &matcher->entries[after - 1];
+		}
+	}
+	return NULL;
+}
+
+/* Is this the first row to match its version? */
+static bool
+match(Matcher *matcher, Coverage *coverage, const Entry *row)
+{
+	const Entry *version = find(matcher, row);
+
+	return version != NULL && scd2_mark_seen(coverage, version->payload);
+}
+
+bool
+scd2_match_now(Matcher *matcher, Coverage *coverage, Fingerprint fingerprint)
+{
+	Entry row = make_entry(fingerprint, 0);
+
+	return match(matcher, coverage, &row);
+}
+
+void
+scd2_match_later(Matcher *matcher, Fingerprint fingerprint, uint32 number)
+{
+	Entry row = make_entry(fingerprint, number);
+
+	write_entry(matcher, partition_of(matcher, &row)->rows, &row);
+}
+
+/* Sets the bit of each deferred row that is the first to match its version. */
+void
+scd2_match_deferred(Matcher *matcher, Coverage *coverage, bits8 *matched)
+{
+	for (int i = 0; i < matcher->npartitions; i++)
+	{
+		Partition partition = matcher->partitions[i];
+		Entry row;
+
+		LogicalTapeRewindForRead(partition.versions, BLCKSZ);
+		matcher->count = LogicalTapeRead(partition.versions, matcher->entries,
+										 sizeof(Entry) * matcher->capacity) /
+						 sizeof(Entry);
+		LogicalTapeClose(partition.versions);
+		fill_slots(matcher);
+
+		LogicalTapeRewindForRead(partition.rows, BLCKSZ);
+		while (LogicalTapeRead(partition.rows, &row, sizeof(row)) == sizeof(row))
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (match(matcher, coverage, &row))
+				matched[row.payload / BITS_PER_BYTE] |= 1 << row.payload % BITS_PER_BYTE;
+		}
+		LogicalTapeClose(partition.rows);
+	}
+}
+
+void
+scd2_matcher_end(Matcher *matcher)
+{
+	if (matcher->tapes != NULL)
+		LogicalTapeSetClose(matcher->tapes);
+	MemoryContextDelete(matcher->context);
+}
