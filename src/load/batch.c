@@ -134,6 +134,14 @@ enter_entity(Batch *batch, Entity *entity)
 	return fresh;
 }
 
+/* Makes one row, which it borrows, all that there is to read.  Nothing may have been
+ * added. */
+void
+scd2_batch_hold(Batch *batch, const Row *row)
+{
+	scd2_row_borrow(batch->layout, &batch->ahead, row);
+}
+
 /* Ends the input. */
 void
 scd2_batch_sort(Batch *batch)

@@ -71,7 +71,8 @@ may_rebuild(const Writer *writer)
 {
 	const Load *load = writer->load;
 
-	if (!load->history_is_empty || load->run.source_rows < SIZED(MIN_ROWS_TO_REBUILD) ||
+	if (!load->history_is_empty ||
+		Max(load->run.source_rows, load->keys_checked) < SIZED(MIN_ROWS_TO_REBUILD) ||
 		!CheckRelationLockedByMe(writer->table, AccessExclusiveLock, false))
 		return false;
 

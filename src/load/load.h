@@ -5,7 +5,7 @@
  *		source -> filter -> batch -> decide -> apply
  *		                    stored -^
  *
- * Nothing is written until the whole source is read.  Each stage keeps its state
+ * Each stage keeps its state
  * private, and spills to disk what does not fit in its share of memory.
  */
 #ifndef SCD2_LOAD_H
@@ -147,6 +147,7 @@ typedef struct Matcher Matcher;
 typedef struct Probe Probe;
 typedef struct Reader Reader;
 typedef struct Rejects Rejects;
+typedef struct Round Round;
 typedef struct Stored Stored;
 typedef struct Watermark Watermark;
 typedef struct Writer Writer;
@@ -186,6 +187,7 @@ typedef struct Load
 
 	/* What the pipeline finds. */
 	bool history_is_empty;
+	int64 keys_checked; /* by presorted.c, ahead of the rows */
 	bool reject_invalid;
 	TimestampTz horizon; /* the latest time that max_future allows */
 	int64 live_entities; /* of those that the load has, or could find absent */
@@ -247,6 +249,8 @@ scd2_tick(Load *load, const char *phase)
 
 /* rounds.c */
 extern void scd2_decide_load(Load *load);
+extern Round *scd2_round_begin(Load *load);
+extern void scd2_decide_alone(Round *round, const Row *row);
 extern void scd2_lose_entity(Load *load, int64 serial);
 extern void scd2_retry_lost_entities(Load *load);
 
@@ -346,6 +350,9 @@ extern bool scd2_take_key(Reader *reader, TupleTableSlot *slot);
 extern void scd2_read_source(Load *load);
 extern void scd2_require_rows(const Load *load, const char *consequence);
 
+/* presorted.c */
+extern bool scd2_is_presorted(Load *load);
+
 /* filter.c */
 extern Filter *scd2_filter_begin(Load *load);
 extern bool scd2_filter_takes(Filter *filter, Row *row);
@@ -410,6 +417,7 @@ extern void scd2_matcher_end(Matcher *matcher);
 extern Batch *scd2_batch_begin(Load *load);
 extern void scd2_batch_add(Batch *batch, Row *row);
 extern void scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind);
+extern void scd2_batch_hold(Batch *batch, const Row *row);
 extern void scd2_batch_sort(Batch *batch);
 extern bool scd2_batch_is_one_row(const Batch *batch);
 extern void scd2_batch_rewind(Batch *batch);

@@ -16,6 +16,13 @@
 /* Few enough that the pages which the probe has read are still at hand. */
 #define ACTIONS_PER_FLUSH 512
 
+struct Round
+{
+	Load *load;
+	Decider *decider;
+	Entity entity;
+};
+
 /* Each partition costs the probe a lookup, which the query may be able to prune. */
 static bool
 should_probe(const Load *load)
@@ -129,17 +136,38 @@ second_pass(Load *load, Decider *decider, Entity *entity)
 	}
 }
 
+Round *
+scd2_round_begin(Load *load)
+{
+	Round *round = palloc(sizeof(Round));
+
+	round->load = load;
+	round->decider = scd2_decider(load);
+	scd2_row_init(&load->layout, &round->entity.open);
+	load->stored = scd2_stored_begin(load);
+	return round;
+}
+
+/* For a row that is known to be its entity's only one, in an empty history. */
+void
+scd2_decide_alone(Round *round, const Row *row)
+{
+	Load *load = round->load;
+
+	scd2_batch_hold(load->batch, row);
+	(void) scd2_batch_next_entity(load->batch, &round->entity);
+	scd2_stored_assume(load->stored, &round->entity);
+	scd2_decide(round->decider, &round->entity);
+}
+
 static void
 run_round(Load *load, const Bitmapset *only)
 {
-	Decider *decider = scd2_decider(load);
-	Entity entity;
+	Round *round = scd2_round_begin(load);
 
-	scd2_row_init(&load->layout, &entity.open);
-	load->stored = scd2_stored_begin(load);
-	first_pass(load, decider, &entity, only);
+	first_pass(load, round->decider, &round->entity, only);
 	if (scd2_stored_has_requests(load->stored))
-		second_pass(load, decider, &entity);
+		second_pass(load, round->decider, &round->entity);
 	scd2_stored_end(load->stored);
 }
 

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
@@ -105,50 +104,75 @@ scd2_row_take(Row *row, const Row *from, ColumnSet columns)
 }
 
 static inline Size
-referenced_size(const Layout *layout, const Row *row, int c)
+referenced_size(const Layout *layout, const char *value, int c)
 {
-	if (row->nulls[c])
-		return 0;
-	return layout->lengths[c] == -1
-			   ? VARSIZE_ANY(DatumGetPointer(row->values[c]))
-			   : datumGetSize(row->values[c], false, layout->lengths[c]);
+	return layout->lengths[c] == -1 ? VARSIZE_ANY(value) : (Size) layout->lengths[c];
+}
+
+/* Makes the spare buffer large enough for the row's values.  False if it has none to
+ * copy. */
+static bool
+reserve(const Layout *layout, Row *row)
+{
+	Size total = 0;
+
+	foreach_column(c, layout->by_reference)
+	{
+		if (!row->nulls[c])
+			total +=
+				MAXALIGN(referenced_size(layout, DatumGetPointer(row->values[c]), c));
+	}
+	if (total > row->capacity[1])
+	{
+		if (row->storage[1] != NULL)
+			pfree(row->storage[1]);
+		row->capacity[1] = total + total / 2;
+		row->storage[1] =
+			MemoryContextAllocHuge(GetMemoryChunkContext(row->values), row->capacity[1]);
+	}
+	return total > 0;
 }
 
 /*
  * Copies the values into the row's spare buffer, since some may lie in the one
  * in use.  Out-of-line values stay pointers, which the load's snapshot keeps
- * good.
+ * good.  Values that lie side by side and need no alignment are copied as one.
  */
 void
 scd2_row_own(const Layout *layout, Row *row)
 {
-	char *buffer = row->storage[1];
-	Size capacity = row->capacity[1];
-	Size total = 0;
+	const char *run = NULL;
+	Size run_length = 0;
+	Size capacity;
+	char *buffer;
 	char *next;
 
-	foreach_column(c, layout->by_reference)
-		total += MAXALIGN(referenced_size(layout, row, c));
-	if (total == 0)
+	if (!reserve(layout, row))
 		return;
-	if (total > capacity)
-	{
-		if (buffer != NULL)
-			pfree(buffer);
-		capacity = total + total / 2;
-		buffer = MemoryContextAllocHuge(GetMemoryChunkContext(row->values), capacity);
-	}
+	next = buffer = row->storage[1];
+	capacity = row->capacity[1];
 
-	next = buffer;
 	foreach_column(c, layout->by_reference)
 	{
-		Size size = referenced_size(layout, row, c);
+		const char *value = DatumGetPointer(row->values[c]);
 
-		if (size > 0)
-			row->values[c] =
-				PointerGetDatum(memcpy(next, DatumGetPointer(row->values[c]), size));
-		next += MAXALIGN(size);
+		if (row->nulls[c])
+			continue;
+		if (run == NULL)
+			run = value;
+		else if (value != run + run_length || layout->lengths[c] != -1 ||
+				 !VARATT_IS_1B(value))
+		{
+			next = (char *) memcpy(next, run, run_length) + MAXALIGN(run_length);
+			run = value;
+			run_length = 0;
+		}
+		row->values[c] = PointerGetDatum(next + run_length);
+		run_length += referenced_size(layout, value, c);
 	}
+	if (run != NULL)
+		memcpy(next, run, run_length);
+
 	row->storage[1] = row->storage[0];
 	row->capacity[1] = row->capacity[0];
 	row->storage[0] = buffer;

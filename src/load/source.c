@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -23,6 +24,7 @@ struct Reader
 	const History *history;
 	const SourceMap *map;
 	Tuplestorestate *spool;
+	Round *round;	  /* if rows are decided as they come; else NULL */
 	Oid deleted_type; /* of the source's deleted_column */
 	bool is_aligned;  /* it has the history's columns, in their order */
 
@@ -228,7 +230,7 @@ refuse(Reader *reader, bool has_key)
 		scd2_raise_problem(load, &reader->row, reader->problem);
 
 	scd2_refuse_invalid(load, &reader->row, reader->slot, reader->problem);
-	if (load->marks && has_key)
+	if (load->marks && has_key && !load->history_is_empty)
 		scd2_batch_add_key(load->batch, &reader->row, ROW_INVALID);
 }
 
@@ -336,6 +338,8 @@ scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival)
 
 	if (reader->problem.sqlstate != 0)
 		refuse(reader, has_key);
+	else if (reader->round != NULL)
+		scd2_decide_alone(reader->round, row);
 	else if (!scd2_filter_takes(load->filter, row))
 	{
 		scd2_batch_add(load->batch, row);
@@ -457,11 +461,21 @@ void
 scd2_read_source(Load *load)
 {
 	Reader *reader = scd2_reader_begin(load);
+	int level = 0;
 
+	/* Deciding writes, which a parallel query forbids. */
+	if (scd2_is_presorted(load))
+	{
+		reader->round = scd2_round_begin(load);
+		level = NewGUCNestLevel();
+		scd2_set_local("max_parallel_workers_per_gather", "0");
+	}
 	if (load->converted.count > 0)
 		read_spooled(reader, source_query(reader));
 	else
 		scd2_scan(source_query(reader), NULL, take_row, reader);
+	if (reader->round != NULL)
+		scd2_unpin(level);
 
 	scd2_filter_end(load->filter);
 	if (load->complete)
