@@ -437,6 +437,7 @@ scd2_import(PG_FUNCTION_ARGS)
 	scd2_row_init(&load->layout, &import.held);
 	scd2_row_init(&load->layout, &import.spare);
 
+	load->writes_at_once = load->storage->is_plain;
 	survey_ids(&import);
 	begin_sort(&import);
 	read_versions(&import);

@@ -51,20 +51,49 @@ trim_for(const Load *load, Action action, RowKind kind, bool *nulls)
 	}
 }
 
+static void
+require_written(const Load *load, bool is_written)
+{
+	if (!is_written)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not write every version of history \"%s\"",
+					   load->history->name),
+				errdetail(
+					"Its rows were changed directly during the load, or a trigger or rule on it skipped some."),
+				errhint("Retry the load."), scd2_errcolumn(load->history, NULL));
+}
+
+/* False if the action, and all that follow for its entity, must wait their turn. */
+static bool
+write_at_once(Load *load, Action action, Row *row)
+{
+	if (action == ACTION_REWRITE || action == ACTION_REMOVE)
+		load->writes_at_once = false;
+	if (!load->writes_at_once || (action != ACTION_CLOSE && action != ACTION_INSERT))
+		return false;
+
+	if (load->keeps_ids)
+		row->serial = load->entity;
+	if (scd2_write(load, action, row))
+		return true;
+
+	/* It is locked now, to keep the order of locks, and decided again in the next round. */
+	require_written(load, load->defers_locks);
+	(void) scd2_await_entity(load, row);
+	scd2_lose_entity(load, load->entity);
+	load->writes_at_once = false;
+	return true;
+}
+
 void
 scd2_emit(Load *load, Action action, Row *row)
 {
 	TupleDesc desc = load->layout.desc;
 	bool *nulls;
 
-	/* In an empty history there is nothing that would have to come first. */
-	if (action == ACTION_INSERT && load->history_is_empty && !load->dry_run &&
-		load->storage->is_plain)
-	{
-		row->serial = load->entity;
-		(void) scd2_write(load, action, row);
+	load->emitted++;
+	if (write_at_once(load, action, row))
 		return;
-	}
 
 	if (load->actions[action] == NULL)
 	{
@@ -80,7 +109,6 @@ scd2_emit(Load *load, Action action, Row *row)
 	trim_for(load, action, row->kind, nulls);
 	row->values[load->layout.ncolumns + FIELD_SERIAL] = Int64GetDatum(load->entity);
 	nulls[load->layout.ncolumns + FIELD_SERIAL] = !load->is_shared && !load->keeps_ids;
-	load->emitted++;
 	tuplestore_putvalues(load->actions[action], desc, row->values, nulls);
 	pfree(nulls);
 }
@@ -157,18 +185,6 @@ statement_for(const Load *load, Action action, const char *table)
 	elog(ERROR, "unrecognized action: %d", (int) action);
 }
 
-static void
-require_written(const Load *load, bool is_written)
-{
-	if (!is_written)
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("could not write every version of history \"%s\"",
-					   load->history->name),
-				errdetail(
-					"Its rows were changed directly during the load, or a trigger or rule on it skipped some."),
-				errhint("Retry the load."), scd2_errcolumn(load->history, NULL));
-}
-
 static bool
 next_action(Applier *applier, Action action)
 {
@@ -186,7 +202,7 @@ write_directly(Applier *applier, Action action)
 	{
 		bool is_written = scd2_write(applier->load, action, &applier->row);
 
-		if (action != ACTION_FOUND && !applier->load->is_unlocked)
+		if (action != ACTION_FOUND)
 			require_written(applier->load, is_written);
 		else if (!is_written)
 			scd2_lose_entity(applier->load, applier->row.serial);

@@ -150,12 +150,6 @@ scd2_batch_sort(Batch *batch)
 	start_reading(batch);
 }
 
-bool
-scd2_batch_is_one_row(const Batch *batch)
-{
-	return batch->sorter.sort == NULL;
-}
-
 /* Not possible if the history is empty. */
 void
 scd2_batch_rewind(Batch *batch)

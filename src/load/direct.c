@@ -37,7 +37,8 @@
 
 typedef struct Pending
 {
-	TupleTableSlot **slots; /* allocated as they are needed, like each slot */
+	TupleTableSlot **slots;		 /* allocated as they are needed, like each slot */
+	bool succeeds[PENDING_ROWS]; /* it follows an open version that we have closed */
 	int allocated;
 	int count;
 	Size bytes;
@@ -278,7 +279,13 @@ flush(Writer *writer, bool are_open)
 	for (int i = are_open ? 0 : 1; i < writer->count && !writer->rebuilds; i++)
 	{
 		for (int n = 0; n < pending->count; n++)
-			(void) add_entry(writer, pending->slots[n], i, UNIQUE_CHECK_YES, false);
+		{
+			/* Until we commit, the version that it follows stops any rival. */
+			bool is_safe = i == 0 && pending->succeeds[n];
+
+			(void) add_entry(writer, pending->slots[n], i,
+							 is_safe ? UNIQUE_CHECK_NO : UNIQUE_CHECK_YES, false);
+		}
 	}
 	for (int n = 0; n < pending->count; n++)
 		ExecClearTuple(pending->slots[n]);
@@ -298,8 +305,9 @@ add_slot(Writer *writer, Pending *pending)
 }
 
 static void
-insert_later(Writer *writer, bool is_open)
+insert_later(Writer *writer, const Row *row)
 {
+	bool is_open = row->until == DT_NOEND;
 	Pending *pending = &writer->pending[is_open];
 	TupleTableSlot *slot = writer->slot;
 
@@ -307,6 +315,7 @@ insert_later(Writer *writer, bool is_open)
 	if (pending->count == pending->allocated)
 		add_slot(writer, pending);
 	writer->slot = pending->slots[pending->count];
+	pending->succeeds[pending->count] = OidIsValid(row->table);
 	pending->slots[pending->count++] = slot;
 	pending->bytes += ExecFetchSlotHeapTuple(slot, true, NULL)->t_len;
 	if (pending->count == PENDING_ROWS || pending->bytes >= PENDING_BYTES)
@@ -322,7 +331,7 @@ write_row(Writer *writer, Action action, Row *row)
 	form_version(writer, row);
 	if (action == ACTION_FOUND)
 		return found_entity(writer, row);
-	insert_later(writer, row->until == DT_NOEND);
+	insert_later(writer, row);
 	return true;
 }
 

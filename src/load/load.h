@@ -112,7 +112,7 @@ typedef enum Action
 	ACTION_REMOVE,	 /* a version */
 	ACTION_CLOSE,	 /* change only its end; this also reopens */
 	ACTION_REWRITE,	 /* change anything but its id */
-	ACTION_INSERT,	 /* a version */
+	ACTION_INSERT,	 /* a version, with the TID of the entity's open one if it has one */
 	ACTION_FORGET,	 /* an event or mark */
 	ACTION_REMEMBER, /* an event or mark */
 	ACTION_SUPERSEDE /* the rejects that this event makes obsolete */
@@ -177,7 +177,7 @@ typedef struct Load
 	bool latest_only;	 /* use only each entity's newest row */
 	bool correcting;	 /* sync time: versions that start at "at" are replaced */
 	bool is_merge;		 /* as opposed to a repair, which leaves the watermark alone */
-	bool writes_early;	 /* as entities are decided, not after the last */
+	bool writes_early;	 /* entities may be written before the last is decided */
 	LatePolicy on_late;
 	List *scope;
 	TimestampTz window_start; /* stored events in [start, end) give way */
@@ -198,8 +198,9 @@ typedef struct Load
 	int64 emitted;	 /* actions so far */
 	Bitmapset *lost; /* entities that another writer brought first */
 
-	bool is_unlocked; /* closing its one entity's version will take the lock */
-	bool insists;	  /* what is in the way is no other writer */
+	bool writes_at_once; /* the entity in hand */
+	bool defers_locks;	 /* closing an entity's version may be what locks it */
+	bool insists;		 /* what is in the way is no other writer */
 	int64 ticks;
 	TimestampTz last_report;
 
@@ -419,7 +420,6 @@ extern void scd2_batch_add(Batch *batch, Row *row);
 extern void scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind);
 extern void scd2_batch_hold(Batch *batch, const Row *row);
 extern void scd2_batch_sort(Batch *batch);
-extern bool scd2_batch_is_one_row(const Batch *batch);
 extern void scd2_batch_rewind(Batch *batch);
 extern Row *scd2_batch_next_entity(Batch *batch, Entity *entity);
 extern void scd2_batch_seek(Batch *batch, Entity *entity, int64 serial);
@@ -440,7 +440,8 @@ typedef enum Finding
 } Finding;
 
 extern Probe *scd2_probe_begin(Load *load);
-extern Finding scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open);
+extern Finding scd2_probe(Probe *probe, const Row *key, const Entity *entity, bool locks,
+						  Row *open);
 extern bool scd2_await_entity(Load *load, const Row *key);
 extern bool scd2_probe_holds(Probe *probe, const Row *key);
 extern void scd2_probe_end(Probe *probe);

@@ -42,6 +42,7 @@ struct Probe
 	SnapshotData dirty;
 	MemoryContext context; /* of the scans */
 	int64 uses;
+	bool locks;
 	Search *versions; /* one for each partition */
 	int count;
 	Search events;
@@ -169,7 +170,7 @@ acquire(Probe *probe, const Row *key, bool must_be_sure)
 				 !table_tuple_satisfies_snapshot(scan->table, scan->slot,
 												 GetActiveSnapshot()))
 			scd2_raise_race(load->history);
-		else if (!load->is_shared || load->is_unlocked || was_written_here(scan) ||
+		else if (!load->is_shared || !probe->locks || was_written_here(scan) ||
 				 lock_version(scan))
 			return scan;
 	}
@@ -238,6 +239,7 @@ scd2_probe_begin(Load *load)
 	Probe *probe = palloc0(sizeof(Probe));
 
 	probe->load = load;
+	probe->locks = true;
 	probe->context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 probe", ALLOCSET_DEFAULT_SIZES);
 	InitDirtySnapshot(probe->dirty);
@@ -276,11 +278,13 @@ find(Probe *probe, const Row *key, const Entity *entity, Row *open)
 
 /* "open" is borrowed until the next call; it is ROW_NONE if there is no such version. */
 Finding
-scd2_probe(Probe *probe, const Row *key, const Entity *entity, Row *open)
+scd2_probe(Probe *probe, const Row *key, const Entity *entity, bool locks, Row *open)
 {
 	MemoryContext caller = enter(probe);
-	Finding finding = find(probe, key, entity, open);
+	Finding finding;
 
+	probe->locks = locks;
+	finding = find(probe, key, entity, open);
 	MemoryContextSwitchTo(caller);
 	return finding;
 }

@@ -13,9 +13,6 @@
 
 #include "load/load.h"
 
-/* Few enough that the pages which the probe has read are still at hand. */
-#define ACTIONS_PER_FLUSH 512
-
 struct Round
 {
 	Load *load;
@@ -34,40 +31,38 @@ should_probe(const Load *load)
 			list_length(storage->heaps) == 1);
 }
 
-/* Only a plain history has no statement triggers to count the statements. */
-static void
-flush_if_due(Load *load, int64 *flushed)
-{
-	if (!load->writes_early || !load->storage->is_plain || load->history_is_empty ||
-		load->emitted - *flushed < SIZED(ACTIONS_PER_FLUSH))
-		return;
-	scd2_apply(load, ACTION_REMEMBER);
-	*flushed = load->emitted;
-}
-
 /*
- * A lock costs a third of what closing the version does, which takes one anyway.
- * With one entity there is no order of locks to keep, so it can be left to that:
- * whatever a load does to such a past starts with closing or touching the version,
- * bar the coincidence that timeline.c rewrites it for.
+ * A lock costs a third of what closing the version does, which takes one anyway.  So
+ * it is left to that where the open version is all that matters: whatever a load does
+ * to such a past starts with closing or touching the version, bar the coincidence that
+ * timeline.c rewrites it for.
  */
 static Finding
-look_up(Load *load, Probe *probe, const Row *key, Entity *entity, bool is_first_round)
+look_up(Load *load, Probe *probe, const Row *key, Entity *entity)
 {
-	Finding finding;
+	Finding finding = scd2_probe(probe, key, entity, !load->defers_locks, &entity->open);
 
-	load->is_unlocked = load->is_shared && is_first_round && load->storage->is_plain &&
-						scd2_batch_is_one_row(load->batch) &&
-						!scd2_versions_drift(load->history);
-	finding = scd2_probe(probe, key, entity, &entity->open);
 	if (finding == FOUND_TOO_SOON)
 		scd2_apply(load, ACTION_FOUND);
-	else if (!load->is_unlocked || finding == FOUND_NOTHING ||
+	else if (!load->defers_locks || finding == FOUND_NOTHING ||
 			 (finding == FOUND_ALL &&
 			  entity->open.recorded_at != GetCurrentTransactionStartTimestamp()))
 		return finding;
-	load->is_unlocked = false;
-	return scd2_probe(probe, key, entity, &entity->open);
+	return scd2_probe(probe, key, entity, true, &entity->open);
+}
+
+/*
+ * An entity with no past but its open version is written at once, while that page is at
+ * hand.  Not so a new one that another writer may bring too, whose last version goes first.
+ */
+static void
+decide_simple(Load *load, Decider *decider, Entity *entity)
+{
+	load->writes_at_once = load->writes_early && load->storage->is_plain &&
+						   !(load->is_shared && entity->open.kind == ROW_NONE);
+	scd2_stored_assume(load->stored, entity);
+	scd2_decide(decider, entity);
+	load->writes_at_once = false;
 }
 
 /* "only" has the numbers of the round's entities; NULL means all. */
@@ -75,9 +70,10 @@ static void
 first_pass(Load *load, Decider *decider, Entity *entity, const Bitmapset *only)
 {
 	Probe *probe = should_probe(load) ? scd2_probe_begin(load) : NULL;
-	int64 flushed = load->emitted;
 	Row *key;
 
+	load->defers_locks = load->is_shared && only == NULL && load->storage->is_plain &&
+						 !scd2_versions_drift(load->history);
 	while ((key = scd2_batch_next_entity(load->batch, entity)) != NULL)
 	{
 		Finding finding = load->history_is_empty ? FOUND_NOTHING : FOUND_PART;
@@ -90,13 +86,9 @@ first_pass(Load *load, Decider *decider, Entity *entity, const Bitmapset *only)
 
 		entity->open.kind = ROW_NONE;
 		if (probe != NULL)
-			finding = look_up(load, probe, key, entity, only == NULL);
+			finding = look_up(load, probe, key, entity);
 		if (finding == FOUND_NOTHING || finding == FOUND_ALL)
-		{
-			scd2_stored_assume(load->stored, entity);
-			scd2_decide(decider, entity);
-			flush_if_due(load, &flushed);
-		}
+			decide_simple(load, decider, entity);
 		else
 		{
 			scd2_stored_request(load->stored, key, entity, finding);
@@ -156,8 +148,7 @@ scd2_decide_alone(Round *round, const Row *row)
 
 	scd2_batch_hold(load->batch, row);
 	(void) scd2_batch_next_entity(load->batch, &round->entity);
-	scd2_stored_assume(load->stored, &round->entity);
-	scd2_decide(round->decider, &round->entity);
+	decide_simple(load, round->decider, &round->entity);
 }
 
 static void

@@ -139,9 +139,15 @@ finish_version(Timeline *timeline, TimestampTz until)
 	version->recorded_at = recording_time(timeline);
 	if (claim->kind == ROW_NONE)
 	{
+		const Row *open = &timeline->entity->open;
 		bool may_collide = load->is_shared && !load->insists && until == DT_NOEND &&
-						   timeline->entity->open.kind == ROW_NONE;
+						   open->kind == ROW_NONE;
 
+		if (open->kind != ROW_NONE)
+		{
+			version->table = open->table;
+			version->tid = open->tid;
+		}
 		scd2_emit(load, may_collide ? ACTION_FOUND : ACTION_INSERT, version);
 		return;
 	}
