@@ -34,7 +34,9 @@ include $(srcdir)/src/icu.mk
 endif
 
 .PHONY: $(SANDBOX_GOALS)
-demo psql bench:
+demo psql:
 	@PG_CONFIG='$(PG_CONFIG)' test/sandbox test/$@.sh
+bench:
+	@PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites periods)" test/sandbox test/bench.sh
 test:
 	@PG_CONFIG='$(PG_CONFIG)' test/sandbox test/suites.sh

@@ -14,7 +14,14 @@ DELETE FROM big WHERE id % 100 = 1 AND id > 10000 OR branch = 2;
 -- The filter only skips work.
 SELECT set_config('scd2.filter', mode, false), counts(m)
 FROM unnest('{on,off,auto}'::text[]) mode, scd2_merge('h', 'big', mode <> '', t(2), dry_run => true) m;
+RESET scd2.filter;
 SELECT counts(m) FROM scd2_merge('h', 'big', dry_run => true) m;
+-- Rows that wait for a spilled filter are fetched again from a table, and spooled from a calculation.
+CREATE VIEW mixed AS SELECT * FROM big WHERE id % 2 = 0 UNION ALL SELECT id + 0, v, branch, ts FROM big WHERE id % 2 = 1;
+SELECT counts(m) FROM scd2_merge('h', 'mixed', true, t(2), dry_run => true) m;
+-- A skipped row still contradicts its twin.
+CREATE VIEW twins AS TABLE big UNION ALL SELECT 7, 'other', 7, t(1);
+SELECT counts(m) FROM scd2_merge('h', 'twins', true, t(2)) m;
 SELECT counts(m) FROM scd2_merge('h', 'big', true, t(2), scope => '{branch}') m;
 SELECT count(*) FROM (SELECT id, v FROM h_current EXCEPT SELECT id, v FROM big) extra;
 SELECT count(*) FROM (SELECT id, v FROM big EXCEPT SELECT id, v FROM h_current) lacking;

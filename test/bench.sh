@@ -2,7 +2,7 @@
 # Compares scd2 with hand-written SQL and its peers on one server, and measures the
 # memory of large loads.  Run it with "make bench".
 #
-#   BENCH_PARTS    which of these to run (loads triggers reading ledgers memory)
+#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers reading ledgers memory)
 #   BENCH_ROWS     entities (1000000); the large loads have ten rows for each
 #   BENCH_ROUNDS   timings of each kind of work, of which the median counts (5)
 set -euo pipefail
@@ -12,6 +12,9 @@ sql() {
     psql -X -q -v ON_ERROR_STOP=1 -P pager=off -P footer=off \
         -v n="${BENCH_ROWS:-1000000}" -v rounds="${BENCH_ROUNDS:-5}" "$@"
 }
+
+# shellcheck source=test/bench/loads.sh
+. test/bench/loads.sh
 
 # The kernel keeps no peak of private memory, so it is sampled.
 peak_memory() {
@@ -34,16 +37,28 @@ memory() {
         return
     fi
     sql -o /dev/null -v file="$PGHOST/copied" -f test/bench/large.sql
+    peak_memory 'first load' "SELECT scd2_merge('small', 'day0', true)"
+    peak_memory 'complete load' "SELECT scd2_merge('small', 'day1_10', true)"
     peak_memory 'first load, ten events each' "SELECT scd2_merge('large', 'many_events')"
+    sql -c 'DROP TABLE large CASCADE'
     peak_memory 'COPY of ten times the entities' "COPY stg_large FROM '$PGHOST/copied'"
+    sql -o /dev/null -c "SELECT scd2_detach('copied', 'stg_large')" -c 'UPDATE stg_large SET owner_id = -1 WHERE id % 101 = 0'
+    peak_memory 'complete load of those' "SELECT scd2_merge('copied', 'stg_large', true)"
 }
 
 # Each part has a database of its own, so that none works around another's pages.
+in_database() {
+    sql -d postgres -c 'CREATE DATABASE part TEMPLATE exports'
+    PGDATABASE=part "$@"
+    sql -d postgres -c 'DROP DATABASE part'
+}
+
 sql -c 'CREATE DATABASE exports'
-sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql
-for part in ${BENCH_PARTS:-loads triggers reading ledgers memory}; do
-    sql -d postgres -c "CREATE DATABASE $part TEMPLATE exports"
-    export PGDATABASE=$part
-    if [ "$part" = memory ]; then memory; else sql -f "test/bench/$part.sql"; fi
-    sql -d postgres -c "DROP DATABASE $part"
+sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql -f test/bench/harness.sql -f test/bench/by_hand.sql -c 'VACUUM ANALYZE'
+for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers reading ledgers memory}; do
+    case $part in
+        loads | memory) in_database "$part" ;;
+        scale) for clock in sync event; do in_database sql -v clock="$clock" -f test/bench/scale.sql; done ;;
+        *) in_database sql -f "test/bench/$part.sql" ;;
+    esac
 done

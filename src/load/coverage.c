@@ -1,7 +1,7 @@
 /*
  * coverage.c
- *	  Remembers which open versions the filter stands for, and which of them a row has
- *	  repeated.
+ *	  A set of tuples, some of which have been seen: the open versions that the filter
+ *	  stands for, and which of them a row has repeated.
  *
  * It takes two bits for each, in groups of neighbours on a page.  So it stays in
  * memory long after the fingerprints have spilled.
@@ -12,8 +12,6 @@
 #include "port/pg_bitutils.h"
 
 #include "load/load.h"
-
-#define GROUP_SIZE 32
 
 typedef struct TidGroup
 {
@@ -37,21 +35,21 @@ scd2_coverage_begin(MemoryContext context, Size memory)
 {
 	Coverage *coverage = MemoryContextAllocZero(context, sizeof(Coverage));
 
-	coverage->capacity = Min(memory / sizeof(TidGroup), PG_UINT32_MAX / GROUP_SIZE);
+	coverage->capacity = Min(memory / sizeof(TidGroup), PG_UINT32_MAX / TIDS_PER_GROUP);
 	coverage->allocated = 64;
 	coverage->groups =
 		MemoryContextAlloc(context, sizeof(TidGroup) * coverage->allocated);
 	return coverage;
 }
 
-/* The group of just this version. */
+/* The group of just this tuple. */
 static inline TidGroup
-group_of(const Row *version)
+group_of(Oid table, ItemPointer tid)
 {
-	OffsetNumber offset = ItemPointerGetOffsetNumber(&version->tid);
+	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
 
-	return (TidGroup){version->table, ItemPointerGetBlockNumber(&version->tid),
-					  offset / GROUP_SIZE, 1U << offset % GROUP_SIZE};
+	return (TidGroup){table, ItemPointerGetBlockNumber(tid), offset / TIDS_PER_GROUP,
+					  1U << offset % TIDS_PER_GROUP};
 }
 
 static inline int
@@ -67,11 +65,11 @@ compare_groups(const void *a, const void *b)
 	return (int) left->number - (int) right->number;
 }
 
-/* False if there is no room.  Otherwise "place" names the version from now on. */
+/* False if there is no room.  Otherwise "place" names the tuple from now on. */
 bool
-scd2_cover(Coverage *coverage, const Row *version, uint32 *place)
+scd2_cover(Coverage *coverage, Oid table, ItemPointer tid, uint32 *place)
 {
-	TidGroup group = group_of(version);
+	TidGroup group = group_of(table, tid);
 
 	if (coverage->count > 0 &&
 		compare_groups(&coverage->groups[coverage->count - 1], &group) == 0)
@@ -88,7 +86,8 @@ scd2_cover(Coverage *coverage, const Row *version, uint32 *place)
 		}
 		coverage->groups[coverage->count++] = group;
 	}
-	*place = (coverage->count - 1) * GROUP_SIZE + pg_rightmost_one_pos32(group.covered);
+	*place =
+		(coverage->count - 1) * TIDS_PER_GROUP + pg_rightmost_one_pos32(group.covered);
 	return true;
 }
 
@@ -96,15 +95,15 @@ scd2_cover(Coverage *coverage, const Row *version, uint32 *place)
 bool
 scd2_mark_seen(Coverage *coverage, uint32 place)
 {
-	uint32 *seen = &coverage->groups[place / GROUP_SIZE].seen;
-	uint32 bit = 1U << place % GROUP_SIZE;
+	uint32 *seen = &coverage->groups[place / TIDS_PER_GROUP].seen;
+	uint32 bit = 1U << place % TIDS_PER_GROUP;
 	bool is_first = (*seen & bit) == 0;
 
 	*seen |= bit;
 	return is_first;
 }
 
-/* Ends the marking.  Places are void from here on, and versions are found by TID. */
+/* Ends the marking.  Places are void from here on, and tuples are found by TID. */
 void
 scd2_coverage_seal(Coverage *coverage)
 {
@@ -126,21 +125,19 @@ scd2_coverage_seal(Coverage *coverage)
 }
 
 bool
-scd2_was_seen(const Coverage *coverage, const Row *version)
+scd2_was_seen(const Coverage *coverage, Oid table, ItemPointer tid)
 {
-	TidGroup wanted = group_of(version);
+	TidGroup wanted = group_of(table, tid);
 	const TidGroup *group = bsearch(&wanted, coverage->groups, coverage->count,
 									sizeof(TidGroup), compare_groups);
 
 	return group != NULL && (group->seen & wanted.covered) != 0;
 }
 
-/* Spools the TIDs of the versions that no row has repeated, in their order on disk. */
+/* In their order on disk. */
 void
-scd2_spool_unseen(const Coverage *coverage, const Layout *layout, Row *row,
-				  Tuplestorestate *store)
+scd2_visit_unseen(const Coverage *coverage, TidCallback visit, void *arg)
 {
-	scd2_row_clear(layout, row, ROW_PROBE);
 	for (uint32 i = 0; i < coverage->count; i++)
 	{
 		const TidGroup *group = &coverage->groups[i];
@@ -149,10 +146,12 @@ scd2_spool_unseen(const Coverage *coverage, const Layout *layout, Row *row,
 		for (uint32 unseen = group->covered & ~group->seen; unseen != 0;
 			 unseen &= unseen - 1)
 		{
-			row->table = group->table;
-			ItemPointerSet(&row->tid, group->block,
-						   group->number * GROUP_SIZE + pg_rightmost_one_pos32(unseen));
-			scd2_row_spool(layout, row, store);
+			ItemPointerData tid;
+
+			ItemPointerSet(&tid, group->block,
+						   group->number * TIDS_PER_GROUP +
+							   pg_rightmost_one_pos32(unseen));
+			visit(group->table, &tid, arg);
 		}
 	}
 }

@@ -4,7 +4,7 @@
  *
  * It takes a fingerprint of each live open version, and of each row.  It decides
  * nothing: a row that it does not recognize, and a version that no row matched, go on
- * to the decider.  If the fingerprints spill, rows wait in a spool for their answer.
+ * to the decider.  If the fingerprints spill, rows wait in deferral.c for their answer.
  */
 #include "postgres.h"
 
@@ -12,7 +12,6 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "load/load.h"
@@ -25,7 +24,8 @@
 #define MIN_ROWS 20000
 #define MIN_ROWS_PER_PAGE 2
 
-/* Bytes for the fingerprints.  The versions' bits take half as much, the rows' a quarter. */
+/* Bytes for the fingerprints.  The versions' TIDs take half as much, as do deferred
+ * rows'. */
 #define FILTER_MEMORY ((Size) maintenance_work_mem * 1024)
 
 struct Filter
@@ -36,8 +36,8 @@ struct Filter
 	Row row;
 	Coverage *coverage; /* NULL until it is built */
 	Matcher *matcher;
-	Tuplestorestate *deferred; /* NULL unless the matcher has spilled */
-	uint32 ndeferred;
+	Deferral *deferral; /* NULL unless the matcher has spilled */
+	Tuplestorestate *unseen;
 };
 
 /* All that could make a row count as anything but a repeat. */
@@ -89,7 +89,7 @@ take_version(TupleTableSlot *slot, void *arg)
 
 	scd2_tick(load, "reading open versions");
 	scd2_row_from_slot(&load->layout, &filter->row, slot);
-	if (scd2_cover(filter->coverage, &filter->row, &place))
+	if (scd2_cover(filter->coverage, filter->row.table, &filter->row.tid, &place))
 		scd2_matcher_add(filter->matcher, scd2_fingerprint(&filter->hasher, &filter->row),
 						 place);
 	else if (load->complete)
@@ -119,12 +119,7 @@ build(Filter *filter)
 			  NULL, take_version, filter);
 
 	if (!scd2_matcher_seal(filter->matcher))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(load->context);
-
-		filter->deferred = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-		MemoryContextSwitchTo(caller);
-	}
+		filter->deferral = scd2_deferral_begin(load, FILTER_MEMORY / 2);
 }
 
 Filter *
@@ -151,91 +146,51 @@ scd2_filter_begin(Load *load)
 	return filter;
 }
 
-static void
-skip(Load *load, const Row *row)
-{
-	load->live_entities++;
-	scd2_count(load, row, OUTCOME_UNCHANGED);
-}
-
 /*
  * False if the row is for the batch.  It skips at most one row for each version, which
  * scd2_filter_recall can then undo.
  */
 bool
-scd2_filter_takes(Filter *filter, Row *row)
+scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot)
 {
+	Fingerprint fingerprint;
+
 	if (filter->rows_until_built >= 0 && filter->rows_until_built-- == 0)
 		build(filter);
 	if (filter->matcher == NULL || row->kind != ROW_LIVE)
 		return false;
 
-	if (filter->deferred == NULL)
-	{
-		if (!scd2_match_now(filter->matcher, filter->coverage,
-							scd2_fingerprint(&filter->hasher, row)))
-			return false;
-		skip(filter->load, row);
-		return true;
-	}
-
-	if (filter->ndeferred == Min(FILTER_MEMORY / 4 * BITS_PER_BYTE, PG_UINT32_MAX))
+	fingerprint = scd2_fingerprint(&filter->hasher, row);
+	if (filter->deferral != NULL)
+		return scd2_defer(filter->deferral, filter->matcher, fingerprint, row, slot);
+	if (!scd2_match_now(filter->matcher, filter->coverage, fingerprint))
 		return false;
-	scd2_match_later(filter->matcher, scd2_fingerprint(&filter->hasher, row),
-					 filter->ndeferred++);
-	scd2_row_spool(&filter->load->layout, row, filter->deferred);
+	filter->load->live_entities++;
+	scd2_count(filter->load, row, OUTCOME_UNCHANGED);
 	return true;
-}
-
-static void
-release_deferred(Filter *filter, const bits8 *matched)
-{
-	Load *load = filter->load;
-	TupleTableSlot *slot =
-		MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
-	MemoryContext scratch =
-		AllocSetContextCreate(load->context, "scd2 filter", ALLOCSET_DEFAULT_SIZES);
-
-	for (uint32 i = 0; tuplestore_gettupleslot(filter->deferred, true, false, slot); i++)
-	{
-		bool is_matched = (matched[i / BITS_PER_BYTE] >> i % BITS_PER_BYTE & 1) != 0;
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		/* Only a watermark looks at the values of a row that is skipped. */
-		scd2_tick(load, "sorting out the unchanged rows");
-		if (!is_matched || load->watermark != NULL)
-			scd2_row_from_slot(&load->layout, &filter->row, slot);
-		if (is_matched)
-			skip(load, &filter->row);
-		else
-			scd2_batch_add(load->batch, &filter->row);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	tuplestore_end(filter->deferred);
 }
 
 /* After the source's last row. */
 void
-scd2_filter_end(Filter *filter)
+scd2_filter_end(Filter *filter, Reader *reader)
 {
-	bits8 *matched = NULL;
+	Load *load = filter->load;
 
 	if (filter->matcher == NULL)
 		return;
-	if (filter->deferred != NULL)
+	if (filter->deferral != NULL)
 	{
-		matched = palloc0(filter->ndeferred / BITS_PER_BYTE + 1);
-		scd2_match_deferred(filter->matcher, filter->coverage, matched);
+		int64 skipped =
+			scd2_deferral_match(filter->deferral, filter->matcher, filter->coverage);
+
+		load->live_entities += skipped;
+		load->run.counts[OUTCOME_UNCHANGED] += skipped;
 	}
 	scd2_matcher_end(filter->matcher);
+	filter->matcher = NULL;
 	scd2_coverage_seal(filter->coverage);
-	if (matched != NULL)
-	{
-		release_deferred(filter, matched);
-		pfree(matched);
-	}
+	if (filter->deferral != NULL)
+		scd2_deferral_end(filter->deferral, reader);
 }
 
 /*
@@ -249,7 +204,8 @@ scd2_filter_recall(Filter *filter, const Row *open, Row *skipped)
 	Load *load = filter->load;
 
 	if (open->kind != ROW_VERSION || filter->coverage == NULL ||
-		!scd2_was_seen(filter->coverage, open))
+		!scd2_was_seen(filter->coverage, open->table,
+					   unconstify(ItemPointerData *, &open->tid)))
 		return false;
 	scd2_row_clear(&load->layout, skipped, ROW_LIVE);
 	for (int c = 0; c < load->layout.ncolumns; c++)
@@ -266,18 +222,31 @@ scd2_filter_recall(Filter *filter, const Row *open, Row *skipped)
 	return true;
 }
 
+static void
+spool_unseen(Oid table, ItemPointer tid, void *arg)
+{
+	Filter *filter = arg;
+
+	filter->row.table = table;
+	filter->row.tid = *tid;
+	scd2_row_spool(&filter->load->layout, &filter->row, filter->unseen);
+}
+
 /* Fetches the keys of the versions that no row matched: the changed and the absent. */
 void
 scd2_filter_report_unseen(Filter *filter)
 {
 	Load *load = filter->load;
-	Tuplestorestate *unseen = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 	Row *version = &filter->row;
 	Cursor *cursor;
 
-	if (filter->coverage != NULL)
-		scd2_spool_unseen(filter->coverage, &load->layout, version, unseen);
-	scd2_register_rows("scd2_unseen", unseen, load->layout.desc, load->context);
+	if (filter->coverage == NULL)
+		return;
+	filter->unseen = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	scd2_row_clear(&load->layout, version, ROW_PROBE);
+	scd2_visit_unseen(filter->coverage, spool_unseen, filter);
+
+	scd2_register_rows("scd2_unseen", filter->unseen, load->layout.desc, load->context);
 	cursor =
 		scd2_cursor_open(NULL,
 						 psprintf("SELECT %s FROM scd2_unseen r JOIN %s h ON " SAME_TUPLE,
@@ -290,5 +259,5 @@ scd2_filter_report_unseen(Filter *filter)
 		scd2_absence_note_version(load->absence, version);
 	}
 	scd2_cursor_close(cursor);
-	tuplestore_end(unseen);
+	tuplestore_end(filter->unseen);
 }

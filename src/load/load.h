@@ -142,6 +142,7 @@ typedef struct Batch Batch;
 typedef struct Converter Converter;
 typedef struct Coverage Coverage;
 typedef struct Decider Decider;
+typedef struct Deferral Deferral;
 typedef struct Filter Filter;
 typedef struct Matcher Matcher;
 typedef struct Probe Probe;
@@ -356,8 +357,8 @@ extern bool scd2_is_presorted(Load *load);
 
 /* filter.c */
 extern Filter *scd2_filter_begin(Load *load);
-extern bool scd2_filter_takes(Filter *filter, Row *row);
-extern void scd2_filter_end(Filter *filter);
+extern bool scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot);
+extern void scd2_filter_end(Filter *filter, Reader *reader);
 extern bool scd2_filter_recall(Filter *filter, const Row *open, Row *skipped);
 extern void scd2_filter_report_unseen(Filter *filter);
 
@@ -397,21 +398,32 @@ scd2_same_fingerprint(Fingerprint a, Fingerprint b)
 }
 
 /* coverage.c */
+#define TIDS_PER_GROUP 32
+
+typedef void (*TidCallback)(Oid table, ItemPointer tid, void *arg);
+
 extern Coverage *scd2_coverage_begin(MemoryContext context, Size memory);
-extern bool scd2_cover(Coverage *coverage, const Row *version, uint32 *place);
+extern bool scd2_cover(Coverage *coverage, Oid table, ItemPointer tid, uint32 *place);
 extern bool scd2_mark_seen(Coverage *coverage, uint32 place);
 extern void scd2_coverage_seal(Coverage *coverage);
-extern bool scd2_was_seen(const Coverage *coverage, const Row *version);
-extern void scd2_spool_unseen(const Coverage *coverage, const Layout *layout, Row *row,
-							  Tuplestorestate *store);
+extern bool scd2_was_seen(const Coverage *coverage, Oid table, ItemPointer tid);
+extern void scd2_visit_unseen(const Coverage *coverage, TidCallback visit, void *arg);
+
+/* deferral.c */
+extern Deferral *scd2_deferral_begin(Load *load, Size memory);
+extern bool scd2_defer(Deferral *deferral, Matcher *matcher, Fingerprint fingerprint,
+					   Row *row, const TupleTableSlot *slot);
+extern int64 scd2_deferral_match(Deferral *deferral, Matcher *matcher,
+								 Coverage *versions);
+extern void scd2_deferral_end(Deferral *deferral, Reader *reader);
 
 /* matcher.c */
 extern Matcher *scd2_matcher_begin(MemoryContext parent, Size memory);
 extern void scd2_matcher_add(Matcher *matcher, Fingerprint fingerprint, uint32 place);
 extern bool scd2_matcher_seal(Matcher *matcher);
-extern bool scd2_match_now(Matcher *matcher, Coverage *coverage, Fingerprint fingerprint);
-extern void scd2_match_later(Matcher *matcher, Fingerprint fingerprint, uint32 number);
-extern void scd2_match_deferred(Matcher *matcher, Coverage *coverage, bits8 *matched);
+extern bool scd2_match_now(Matcher *matcher, Coverage *versions, Fingerprint fingerprint);
+extern void scd2_match_later(Matcher *matcher, Fingerprint fingerprint, uint32 place);
+extern int64 scd2_match_deferred(Matcher *matcher, Coverage *versions, Coverage *rows);
 extern void scd2_matcher_end(Matcher *matcher);
 
 /* batch.c */

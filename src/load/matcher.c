@@ -16,18 +16,19 @@
 #include "load/load.h"
 
 #define SLOTS_PER_ENTRY 2
+#define ENTRIES_PER_READ 256
 #define MAX_ENTRIES (1 << 30)
 
 /* Their buffers then take a sixteenth of the memory, at most. */
-#define MAX_PARTITIONS 256
+#define MAX_PARTITIONS 64
 #define MEMORY_PER_PARTITION (32 * BLCKSZ)
 
-/* 96 bits of a fingerprint, and a version's place or a row's number. */
+/* 96 bits of a fingerprint, and the place of its version or row in a Coverage. */
 typedef struct Entry
 {
 	uint64 low;
 	uint32 high;
-	uint32 payload;
+	uint32 place;
 } Entry;
 
 typedef struct Partition
@@ -76,9 +77,9 @@ scd2_matcher_begin(MemoryContext parent, Size memory)
 }
 
 static inline Entry
-make_entry(Fingerprint fingerprint, uint32 payload)
+make_entry(Fingerprint fingerprint, uint32 place)
 {
-	return (Entry){fingerprint.low, (uint32) fingerprint.high, payload};
+	return (Entry){fingerprint.low, (uint32) fingerprint.high, place};
 }
 
 static inline bool
@@ -228,38 +229,50 @@ find(Matcher *matcher, const Entry *wanted)
 }
 
 /* Is this the first row to match its version? */
-static bool
-match(Matcher *matcher, Coverage *coverage, const Entry *row)
-{
-	const Entry *version = find(matcher, row);
-
-	return version != NULL && scd2_mark_seen(coverage, version->payload);
-}
-
 bool
-scd2_match_now(Matcher *matcher, Coverage *coverage, Fingerprint fingerprint)
+scd2_match_now(Matcher *matcher, Coverage *versions, Fingerprint fingerprint)
 {
 	Entry row = make_entry(fingerprint, 0);
+	const Entry *version = find(matcher, &row);
 
-	return match(matcher, coverage, &row);
+	return version != NULL && scd2_mark_seen(versions, version->place);
 }
 
 void
-scd2_match_later(Matcher *matcher, Fingerprint fingerprint, uint32 number)
+scd2_match_later(Matcher *matcher, Fingerprint fingerprint, uint32 place)
 {
-	Entry row = make_entry(fingerprint, number);
+	Entry row = make_entry(fingerprint, place);
 
 	write_entry(matcher, partition_of(matcher, &row)->rows, &row);
 }
 
-/* Sets the bit of each deferred row that is the first to match its version. */
-void
-scd2_match_deferred(Matcher *matcher, Coverage *coverage, bits8 *matched)
+/* Marking misses the cache each time, and in a loop of its own the misses overlap. */
+static int
+match_block(Matcher *matcher, Coverage *versions, Coverage *rows, const Entry *block,
+			int count)
 {
+	const Entry *found[ENTRIES_PER_READ];
+	int matches = 0;
+
+	for (int i = 0; i < count; i++)
+		found[i] = find(matcher, &block[i]);
+	for (int i = 0; i < count; i++)
+		matches += found[i] != NULL && scd2_mark_seen(versions, found[i]->place) &&
+				   scd2_mark_seen(rows, block[i].place);
+	return matches;
+}
+
+/* Marks each deferred row that is the first to match its version, and counts them. */
+int64
+scd2_match_deferred(Matcher *matcher, Coverage *versions, Coverage *rows)
+{
+	int64 matches = 0;
+
 	for (int i = 0; i < matcher->npartitions; i++)
 	{
 		Partition partition = matcher->partitions[i];
-		Entry row;
+		Entry block[ENTRIES_PER_READ];
+		size_t size;
 
 		LogicalTapeRewindForRead(partition.versions, BLCKSZ);
 		matcher->count = LogicalTapeRead(partition.versions, matcher->entries,
@@ -269,14 +282,15 @@ scd2_match_deferred(Matcher *matcher, Coverage *coverage, bits8 *matched)
 		fill_slots(matcher);
 
 		LogicalTapeRewindForRead(partition.rows, BLCKSZ);
-		while (LogicalTapeRead(partition.rows, &row, sizeof(row)) == sizeof(row))
+		while ((size = LogicalTapeRead(partition.rows, block, sizeof(block))) > 0)
 		{
 			CHECK_FOR_INTERRUPTS();
-			if (match(matcher, coverage, &row))
-				matched[row.payload / BITS_PER_BYTE] |= 1 << row.payload % BITS_PER_BYTE;
+			matches +=
+				match_block(matcher, versions, rows, block, (int) (size / sizeof(Entry)));
 		}
 		LogicalTapeClose(partition.rows);
 	}
+	return matches;
 }
 
 void

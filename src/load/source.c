@@ -340,7 +340,7 @@ scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival)
 		refuse(reader, has_key);
 	else if (reader->round != NULL)
 		scd2_decide_alone(reader->round, row);
-	else if (!scd2_filter_takes(load->filter, row))
+	else if (!scd2_filter_takes(load->filter, row, slot))
 	{
 		scd2_batch_add(load->batch, row);
 		if (!stale && scd2_reads_whole_entities(load))
@@ -477,7 +477,7 @@ scd2_read_source(Load *load)
 	if (reader->round != NULL)
 		scd2_unpin(level);
 
-	scd2_filter_end(load->filter);
+	scd2_filter_end(load->filter, reader);
 	if (load->complete)
 		scd2_absence_end(load->absence);
 }

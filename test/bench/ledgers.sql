@@ -1,5 +1,5 @@
 -- Times each call on :n rows beside the SQL that people write by hand, on a table with the same
--- columns and indexes.  Every call is rolled back, and its table vacuumed, so that all start alike.
+-- columns and indexes.
 CREATE TABLE sales AS
 SELECT id, date '2025-01-01' + (id % 30)::int AS day, status, plan, country, owner_id, mrr, id / 7.0::float8 AS weight FROM day0;
 
@@ -46,36 +46,9 @@ $$), ('adjust', 'closed', 'mrr', $$SELECT scd2_adjust('closed', 'summed_later', 
     GROUP BY month, status, plan, country, owner_id HAVING sum(n) <> 0 OR sum(mrr) <> 0 OR abs(sum(weight)) > 1e-3
 $$);
 
-CREATE TABLE timings (work text, by_hand boolean, seconds float8, result text);
-
-CREATE PROCEDURE measure(work text, by_hand boolean, call text, name text, checked text) LANGUAGE plpgsql AS $$
-DECLARE
-    start timestamptz := clock_timestamp();
-    seconds float8;
-    result text;
-BEGIN
-    EXECUTE call;
-    seconds := extract(epoch FROM clock_timestamp() - start);
-    EXECUTE format('SELECT ROW(count(*), sum(%s)) FROM %I', checked, name) INTO result;
-    ROLLBACK;
-    INSERT INTO timings VALUES (work, by_hand, seconds, result);
-END $$;
-
-SELECT format('CALL measure(%L, %L, %L, %L, %L)', work, is_by_hand, call, name || suffix, checked),
+SELECT format('CALL measure(%L, %L, %L, %L)', work, who, call, format('SELECT ROW(count(*), sum(%s))::text FROM %I', checked, name || suffix)),
        CASE WHEN name <> 'first' THEN format('VACUUM %I', name || suffix) END
-FROM calls, generate_series(1, :rounds) round,
-     LATERAL (VALUES (true, by_hand, '_by_hand'), (false, by_scd2, '')) w (is_by_hand, call, suffix)
-ORDER BY work, round, is_by_hand \gexec
+FROM calls, generate_series(1, :rounds) round, LATERAL (VALUES ('by hand', by_hand, '_by_hand'), ('scd2', by_scd2, '')) w (who, call, suffix)
+ORDER BY work, round, who \gexec
 
-DO $$
-BEGIN
-    IF EXISTS (SELECT FROM timings GROUP BY work HAVING count(DISTINCT result) > 1) THEN
-        RAISE 'the tables differ';
-    END IF;
-END $$;
-
-SELECT work, round(h, 2) AS "by hand, s", round(s, 2) AS "scd2, s", round(s / h, 2) AS "times as long"
-FROM (SELECT work, (percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FILTER (WHERE by_hand))::numeric,
-                   (percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FILTER (WHERE NOT by_hand))::numeric
-      FROM timings GROUP BY work) m (work, h, s)
-ORDER BY work;
+SELECT * FROM report('scd2');

@@ -41,19 +41,10 @@ $$, $$
     SELECT period_start, field, changes FROM scd2_change_counts(NULL::h, '{status,owner_id,last_invoice}')
 $$);
 
-CREATE FUNCTION measure(query text, OUT seconds float8, OUT result text) LANGUAGE plpgsql AS $$
-DECLARE
-    start timestamptz := clock_timestamp();
-BEGIN
-    EXECUTE format('SELECT string_agg(q::text, '' '' ORDER BY q::text) FROM (%s) q', query) INTO result;
-    seconds := extract(epoch FROM clock_timestamp() - start);
-END $$;
+SELECT format('CALL measure(%L, %L, %L, %L)', work, who,
+              format('SELECT set_config(''bench.result'', string_agg(q::text, '' '' ORDER BY q::text), true) FROM (%s) q', query),
+              'SHOW bench.result')
+FROM queries, generate_series(1, :rounds) round, LATERAL (VALUES ('by hand', by_hand), ('scd2', by_scd2)) q (who, query)
+ORDER BY work, round, who \gexec
 
-CREATE TABLE timings (work text, by_hand float8, by_scd2 float8, agree boolean CHECK (agree));
-SELECT format('INSERT INTO timings VALUES (%L, %s, %s, %L)', work, h.seconds, s.seconds, h.result = s.result)
-FROM queries, generate_series(1, :rounds) round, measure(by_hand || repeat(' ', round)) h, measure(by_scd2 || repeat(' ', round)) s \gexec
-
-SELECT work, round(h, 2) AS "by hand, s", round(s, 2) AS "scd2, s", round(h / s, 2) AS "times as fast"
-FROM (SELECT work, (percentile_cont(0.5) WITHIN GROUP (ORDER BY by_hand))::numeric,
-                   (percentile_cont(0.5) WITHIN GROUP (ORDER BY by_scd2))::numeric FROM timings GROUP BY work) m (work, h, s)
-ORDER BY work;
+SELECT * FROM report('scd2');
