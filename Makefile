@@ -16,8 +16,8 @@ EXTRA_CLEAN = .icu
 
 PG_CONFIG ?= pg_config
 
-# These goals install what they lack, so they must run before PGXS exists.
-SANDBOX_GOALS = demo psql test bench
+# These goals must run before PGXS exists: most install what they lack.
+SANDBOX_GOALS = demo psql test bench dist
 
 ifneq ($(filter-out $(SANDBOX_GOALS),$(or $(MAKECMDGOALS),all)),)
 # Nothing here is worth inlining by JIT, and bitcode would need the server's clang.
@@ -39,4 +39,10 @@ demo psql:
 bench:
 	@PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites periods)" test/sandbox test/bench.sh
 test:
-	@PG_CONFIG='$(PG_CONFIG)' test/sandbox test/suites.sh
+	@PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites jinja)" test/sandbox test/suites.sh
+
+# The archive for PGXN, of what is committed.
+DIST_DIR = .
+DIST_NAME = scd2-$(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
+dist:
+	git archive --format=zip --prefix=$(DIST_NAME)/ -o '$(DIST_DIR)/$(DIST_NAME).zip' HEAD

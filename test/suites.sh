@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs every test suite, and ends with the totals.  Run it with "make test".
+# TEST_SCRIPTS picks among test/scripts by a pattern; one that exits with 77 has skipped.
 set -uo pipefail
 
 passed=0
@@ -30,8 +31,13 @@ skipped=$(make -s -C "$SANDBOX/build" skipped-test PG_CONFIG="$PG_CONFIG" ${CC:+
 compare regression expected "$SANDBOX/build/results"
 compare isolation test/expected "$SANDBOX/build/output_iso/results"
 
-for script in test/scripts/*.sh; do
-    if "$script"; then report ok "$script"; else report FAILED "$script"; fi
+for script in test/scripts/${TEST_SCRIPTS:-*}.sh; do
+    "$script"
+    case $? in
+        0) report ok "$script" ;;
+        77) echo "skip   $script" ;;
+        *) report FAILED "$script" ;;
+    esac
 done
 
 if [ "$failed" -gt 0 ]; then

@@ -110,7 +110,7 @@ spill(Matcher *matcher)
 	MemoryContext caller = MemoryContextSwitchTo(matcher->context);
 
 	matcher->npartitions =
-		(int) Min(matcher->memory / MEMORY_PER_PARTITION + 1, MAX_PARTITIONS);
+		(int) Min(matcher->memory / MEMORY_PER_PARTITION, SIZED(MAX_PARTITIONS - 1)) + 1;
 	matcher->partitions = palloc(sizeof(Partition) * matcher->npartitions);
 	matcher->tapes = LogicalTapeSetCreate(true, NULL, -1);
 	for (int i = 0; i < matcher->npartitions; i++)

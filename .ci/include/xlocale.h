@@ -1,0 +1,2 @@
+/* glibc has moved what this declared to locale.h. */
+#include <locale.h>

@@ -1,0 +1,4 @@
+name: brokerage
+profile: brokerage
+flags:
+  send_anonymous_usage_stats: false

@@ -1,0 +1,5 @@
+{{ config(materialized='scd2', unique_key='account_code', hard_deletes='new_record',
+          time_zone='America/Sao_Paulo', ignore=['last_login_ip'], on_invalid='reject', at=var('exported_at', none),
+          grants={'select': ['pg_monitor']}, persist_docs={'relation': true, 'columns': true}, post_hook='analyze {{ this }}') }}
+
+select * from {{ source('raw', 'accounts') }}

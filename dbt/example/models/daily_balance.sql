@@ -1,0 +1,3 @@
+{{ config(materialized='scd2_capture', time_zone='America/Sao_Paulo') }}
+
+select advisor, sum(balance) as balance from {{ source('raw', 'accounts') }} group by advisor

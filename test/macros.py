@@ -1,0 +1,178 @@
+"""Runs the dbt package's macros without dbt, against the server that libpq's variables name."""
+
+import json
+import re
+import subprocess
+import unittest
+from pathlib import Path
+from types import SimpleNamespace
+
+import jinja2
+
+ROOT = Path(__file__).parent.parent
+
+
+def sql(query):
+    done = subprocess.run(["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-c", query], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise AssertionError(f"{done.stderr}in: {query}")
+    return done.stdout.splitlines()
+
+
+class Returned(Exception):
+    pass
+
+
+class CompilerError(Exception):
+    pass
+
+
+def raising(kind):
+    def throw(value):
+        raise kind(value)
+
+    return throw
+
+
+def returning(macro):
+    def call(*args, **kwargs):
+        try:
+            return macro(*args, **kwargs)
+        except Returned as returned:
+            return returned.args[0]
+
+    return call
+
+
+def relation(name, limit=None, is_cte=False):
+    return SimpleNamespace(render=lambda: name, schema="public", identifier=name, limit=limit, is_cte=is_cte)
+
+
+def load_package(said):
+    """The macros, in as much of dbt's context as they use outside the materializations."""
+    package = SimpleNamespace()
+    environment = jinja2.Environment(extensions=["jinja2.ext.do"])
+    environment.globals.update(
+        {"return": raising(Returned)},
+        scd2=package,
+        execute=True,
+        var=lambda name, default: {"scd2_schema": "My Tools"}.get(name, default),
+        ref=relation,
+        fromjson=json.loads,
+        log=lambda message, info: said.append(message),
+        run_query=lambda query: SimpleNamespace(rows=[[line] for line in sql(query)]),
+        statement=lambda name, caller: "",
+        exceptions=SimpleNamespace(warn=said.append, raise_compiler_error=raising(CompilerError)),
+        adapter=SimpleNamespace(quote=lambda name: f'"{name}"', commit=lambda: None),
+        target=SimpleNamespace(schema="public"),
+        modules=SimpleNamespace(re=re),
+    )
+    for path in sorted((ROOT / "dbt/macros").glob("*.sql")):
+        text = re.sub(r"{% materialization.*?endmaterialization %}", "", path.read_text(), flags=re.DOTALL)
+        text = text.replace("{% test ", "{% macro ").replace("{% endtest %}", "{% endmacro %}")
+        for name, macro in vars(environment.from_string(text).module).items():
+            if isinstance(macro, jinja2.runtime.Macro):
+                setattr(package, name, returning(macro))
+    return package
+
+
+def node(**config):
+    return SimpleNamespace(name="model", config={"on_schema_change": "ignore", "lookback": 1, **config}, unrendered_config=config)
+
+
+class Macros(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        sql('CREATE SCHEMA "My Tools"; CREATE EXTENSION scd2 SCHEMA "My Tools"')
+
+    def setUp(self):
+        self.said = []
+        self.scd2 = load_package(self.said)
+        sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        sql("CREATE TABLE src AS SELECT 1 AS id, 'A' AS v, 5 AS n, timestamptz '2025-03-01 12:00Z' AS ts")
+
+    def load(self, shape_only=False, **config):
+        return self.scd2.load_history(node(unique_key="id", **config), relation("h"), "src", shape_only)
+
+    def settings(self):
+        return json.loads(sql('SELECT settings FROM "My Tools".scd2_tables')[0])
+
+    def test_every_argument_is_a_config(self):
+        passed = {*self.scd2.track_arguments(node(key="id")), *self.scd2.merge_arguments(node())}
+        declared = sql("""SELECT unnest(proargnames[3:pronargs]) FROM pg_proc WHERE proname IN ('scd2_track', 'scd2_merge')""")
+        self.assertEqual(passed, set(declared))
+
+    def test_dbt_names_and_defaults(self):
+        self.load(updated_at="ts", check_cols=["v"], meta={"on_late": "reject"})
+        self.assertEqual(
+            [self.settings().get(name) for name in ("effective_column", "track", "on_late", "on_schema_change", "lookback")],
+            ["ts", ["v"], "reject", "add", None],
+        )
+        self.load(updated_at="ts", check_cols="all", on_schema_change="fail")
+        self.assertEqual([self.settings()[name] for name in ("track", "on_late", "on_schema_change")], [["*"], "error", "error"])
+        with self.assertRaisesRegex(CompilerError, "hard_deletes"):
+            self.load(updated_at="ts", hard_deletes="yes")
+        with self.assertRaisesRegex(CompilerError, "unique_key"):
+            self.scd2.track_arguments(node())
+
+    def test_counts_rejects_and_notices(self):
+        self.assertEqual(self.load(shape_only=True)["rows"], 0)
+        self.assertEqual(self.load(), {"message": "inserted 1", "rows": 1})
+        sql("UPDATE src SET id = 2; INSERT INTO src VALUES (2, 'B'); ALTER TABLE src ADD extra int")
+        self.assertEqual(self.load(hard_deletes="new_record", on_invalid="reject")["message"], "deleted 1, rejected 2")
+        self.assertRegex("\n".join(self.said), r'"extra" is new.*\n.*2 row\(s\) set aside')
+
+    def test_values_stay_text(self):
+        odd = "x'); DROP TABLE src; -- \\' {{ 1 }} %s"
+        self.load(deleted_column="v", deleted_values=[odd, 7])
+        self.assertEqual(self.settings()["deleted_values"], [odd, "7"])
+
+    def test_a_cte_reads_as_the_history_does(self):
+        zone = {"time_zone": "America/Sao_Paulo"}
+        self.load(updated_at="ts", **zone)
+        sql("UPDATE src SET v = 'B', ts = '2025-04-01 01:00Z'")
+        self.load(updated_at="ts", **zone)
+        for history in relation("h"), "__dbt__cte__h", relation("__dbt__cte__h", is_cte=True):
+            for columns, item, wanted in (
+                ("v", self.scd2.asof(history, "'2025-03-31'", **zone), ["B"]),
+                ("v", self.scd2.asof(history, "date '2025-03-30' + 1", **zone), ["B"]),
+                ("v", self.scd2.asof(history, "'2025-03-31 23:00Z'"), ["A"]),
+                ("v", self.scd2.month_end_snapshot(history, "'2025-03'", time_zone="UTC"), ["A"]),
+                ("(version).v", self.scd2.snapshots(history, "month", last_day="'2025-04-01'", **zone), ["B", "B"]),
+                ("period_end", self.scd2.snapshots(history, "week", changes_only=True, **zone), ["2025-03-02", "2025-04-06"]),
+                ("r.v", f"src {self.scd2.join_asof(history, 'r', {'id': 'src.id'}, 'src.ts')} --", ["B"]),
+            ):
+                with self.subTest(item):
+                    self.assertEqual(sorted(sql(f"WITH __dbt__cte__h AS (TABLE h) SELECT {columns} FROM {item} r")), wanted)
+        self.assertEqual(sql(f"SELECT new_value FROM {self.scd2.changed_fields(relation('h'), 'v')} r"), ["B"])
+        self.assertEqual(sql(f"SELECT v FROM {self.scd2.asof(relation('h', limit=0), 'now()')} r"), [])
+        with self.assertRaisesRegex(CompilerError, "time_zone"):
+            self.scd2.month_end_snapshot("__dbt__cte__h", "'2025-03'")
+
+    def test_sound(self):
+        self.load()
+        self.assertEqual(sql(self.scd2.sound(relation("h"))), [])
+        sql("UPDATE h SET _available_until = _available_from")
+        self.assertEqual(len(sql(self.scd2.sound(relation("h")))), 1)
+
+    def test_guarded_tables(self):
+        self.assertEqual(self.scd2.load_accumulation(node(unique_key=["id"]), relation("kept"), "src", False)["message"], "inserted 1")
+        self.assertEqual(
+            self.scd2.load_capture(node(day="2025-03-01"), relation("daily"), "src", False)["message"], "day 2025-03-01, written 1"
+        )
+        self.scd2.close_month("book", "src", "2025-03", "n", "ts")
+        sql("UPDATE src SET n = 3")
+        self.scd2.adjust("book", "src", found_on="2025-04-02")
+        self.assertEqual(sql("SELECT n FROM book ORDER BY _booked_month"), ["5", "-2"])
+
+    def test_import_snapshot(self):
+        sql("CREATE TABLE old AS SELECT *, timestamp '2025-01-01' AS dbt_valid_from, NULL::timestamp AS dbt_valid_to FROM src")
+        with self.assertRaisesRegex(CompilerError, "--empty"):
+            self.scd2.import_snapshot("old", "h", "UTC")
+        self.load(shape_only=True)
+        self.scd2.import_snapshot("old", "h", "UTC")
+        self.assertEqual(self.load()["message"], "unchanged 1")
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=0)

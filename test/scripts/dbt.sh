@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Real dbt runs the example project over changing data.  Skipped where it is not installed.
+set -euo pipefail
+export PGOPTIONS='-c client_min_messages=error' PGDATABASE=dbt DO_NOT_TRACK=1
+
+cp -R dbt "$SANDBOX/package"
+cd "$SANDBOX/package/example"
+if ! command -v dbt >/dev/null || ! grep -q 'adapter type: postgres' <<<"$(dbt debug --profiles-dir . 2>&1)"; then
+    echo "dbt with its postgres adapter is not on the PATH."
+    exit 77
+fi
+
+sql() { psql -X -q -At -v ON_ERROR_STOP=1 "$@"; }
+fail() {
+    printf '%s\n%s\n' "$(cat output)" "$1"
+    exit 1
+}
+run() { dbt --no-use-colors "$@" --profiles-dir . --vars "{scd2_schema: tools, exported_at: $exported_at}" >output 2>&1 || fail "Failed: dbt $*"; }
+says() { grep -qF -- "$1" output || fail "dbt did not say: $1"; }
+gives() { [ "$(sql -c "$1" | paste -sd' ')" = "$2" ] || fail "$1 gave $(sql -c "$1" | paste -sd' '), not $2"; }
+versions="SELECT account_code, advisor, _deleted FROM analytics.accounts_history ORDER BY 1, _available_from"
+
+createdb dbt
+sql -c 'CREATE SCHEMA tools' -c 'CREATE EXTENSION scd2 SCHEMA tools' -f raw.sql
+exported_at="'2025-03-01 06:00'"
+run deps
+
+# --empty makes tables that the rest can refer to, and loads nothing.
+run run --empty
+gives 'SELECT count(*) FROM analytics.accounts_history UNION ALL SELECT count(*) FROM analytics.daily_balance' '0 0'
+run build
+says 'inserted 2'
+says 'ERROR=0'
+gives "SELECT has_table_privilege('pg_monitor', h, 'SELECT'), obj_description(h), col_description(h, 2), reltuples
+       FROM CAST('analytics.accounts_history' AS regclass) h JOIN pg_class ON oid = h" \
+    't|Every version of each account.|The desk that serves the account.|2'
+
+# The next export has a change, a deletion, a new column and a contradiction; the window has moved on.
+sql <<'SQL'
+UPDATE raw.accounts SET advisor = 'Private desk', last_login_ip = '192.0.2.9' WHERE account_code = 'BR-001';
+UPDATE raw.accounts SET account_code = 'BR-003' WHERE account_code = 'BR-002';
+INSERT INTO raw.accounts VALUES ('BR-003', 'Equities desk');
+ALTER TABLE raw.accounts ADD branch text;
+UPDATE raw.ad_clicks SET day = day + 1, clicks = clicks + 1;
+SQL
+exported_at="'2025-03-12 06:00'"
+run build --full-refresh
+says 'changed 1, deleted 1, rejected 2'
+says '2 row(s) set aside'
+says 'column "branch" is new'
+after='BR-001|Retail desk|f BR-001|Private desk|f BR-002|Retail desk|f BR-002|Retail desk|t'
+gives "$versions" "$after"
+gives 'SELECT advisor FROM analytics.deposits ORDER BY made_at' 'Retail desk Private desk'
+gives 'SELECT day, new_value FROM analytics.advisor_changes' '2025-03-12|Private desk'
+gives 'SELECT accounts FROM analytics.accounts_by_month' '1 1'
+gives 'SELECT clicks FROM analytics.clicks ORDER BY day' '10 20 21'
+
+# A month is closed, and then corrected.
+run run-operation scd2.close_month --args '{ledger: deposits_ledger, model: deposits, month: 2025-03, measures: amount, month_column: made_at}'
+sql -c 'UPDATE raw.deposits SET amount = 1000 WHERE amount = 1200'
+run run-operation scd2.adjust --args "{ledger: deposits_ledger, model: deposits, reason: \"the bank's fee\", found_on: 2025-04-02}"
+says '1 row(s) booked in 2025-04-01'
+gives 'SELECT sum(amount), max(_reason) FROM analytics.deposits_ledger GROUP BY _booked_month ORDER BY _booked_month' "6200| -200|the bank's fee"
+
+exported_at=null
+run run --empty --full-refresh
+gives "$versions" "$after"
+gives 'SELECT count(*) > 0 FROM analytics.daily_balance UNION ALL SELECT count(*) = 0 FROM analytics.advisor_changes' 't t'
+
+# The generic test sees damage.
+sql -c "UPDATE analytics.accounts_history SET _available_until = '2025-03-05Z' WHERE _available_until IS NOT NULL"
+if (run test --select accounts_history,test_type:data) >/dev/null; then fail 'The damage went unnoticed.'; fi
+says 'Got 2 results'
+
+# A snapshot that dbt wrote becomes a history, under the config that it had.
+mkdir snapshots
+config="unique_key='campaign_id', strategy='check', check_cols=['clicks'], hard_deletes='invalidate'"
+query="select * from {{ source('raw', 'ad_clicks') }} where day = '2025-03-03'"
+echo "{% snapshot old %} {{ config($config) }} $query {% endsnapshot %}" >snapshots/old.sql
+run snapshot
+sql -c 'UPDATE raw.ad_clicks SET clicks = 30'
+run snapshot
+echo "{{ config(materialized='scd2', $config) }} $query" >models/new.sql
+run run --empty --select new
+run run-operation scd2.import_snapshot --args '{snapshot: old, model: new, source_time_zone: UTC}'
+sql -c 'UPDATE raw.ad_clicks SET clicks = 40'
+run run --select new
+gives 'SELECT clicks FROM analytics.new ORDER BY _available_from' '21 30 40'
