@@ -14,7 +14,8 @@
 {# The server's notices and warnings never reach dbt's output, so the log is asked for them. #}
 {% macro relay_notices(table) %}
   {% for row in run_query('select unnest(notices) from (select notices from ' ~ scd2.object('runs') ~ ' where history = '
-                          ~ scd2.name_literal(table) ~ '::regclass order by run_id desc limit 1) latest').rows %}
+                          ~ scd2.name_literal(table) ~ '::regclass order by run_id desc limit 1) latest').rows
+     if not row[0].endswith(' set aside') %}
     {% do log(scd2.table_name(table) ~ ': ' ~ row[0], info=true) %}
   {% endfor %}
 {% endmacro %}
