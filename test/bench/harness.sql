@@ -24,13 +24,14 @@ CREATE VIEW medians AS
 SELECT work, who, (percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds))::numeric AS seconds, min(position) AS position
 FROM timings GROUP BY work, who;
 
--- Each time beside that of "subject", with how many times as long it is.
+-- The ratio says how many times as long as "subject" each took.
 CREATE FUNCTION report(subject text)
-RETURNS TABLE (work text, who text, seconds numeric, "times scd2's" numeric) LANGUAGE plpgsql AS $$
+RETURNS TABLE (work text, who text, seconds numeric, ratio numeric, chart text) LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (SELECT FROM timings t GROUP BY t.work HAVING count(DISTINCT result) > 1) THEN
         RAISE 'the results differ: %', (SELECT string_agg(DISTINCT concat_ws(' ', t.work, t.who, result), E'\n') FROM timings t);
     END IF;
-    RETURN QUERY SELECT m.work, m.who, round(m.seconds, 2), round(m.seconds / s.seconds, 2)
+    RETURN QUERY SELECT m.work, m.who, round(m.seconds, 2), round(m.seconds / s.seconds, 2),
+                        repeat('█', ceil(30 * m.seconds / max(m.seconds) OVER (PARTITION BY m.work))::int)
                  FROM medians m JOIN medians s ON (s.work, s.who) = (m.work, subject) ORDER BY s.position, m.seconds;
 END $$;
