@@ -44,6 +44,14 @@ SELECT inserted FROM scd2_merge('h', 'sorted');
 SELECT min(_version_id), max(_version_id) FROM h;
 ROLLBACK;
 
+-- Or hands out several at a time.
+BEGIN;
+TRUNCATE h;
+ALTER TABLE h ALTER _version_id SET CACHE 5000;
+SELECT inserted FROM scd2_merge('h', 'sorted');
+SELECT changed FROM scd2_merge('h', 'shuffled');
+ROLLBACK;
+
 -- A query that is using an index keeps it.
 BEGIN;
 TRUNCATE h;

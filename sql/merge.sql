@@ -189,5 +189,21 @@ SELECT counts(m) FROM scd2_merge('s', 'strict_rows', true) m;
 UPDATE strict_rows SET id = 1, v = 'B', ts = t(3) WHERE id = 2;
 SELECT counts(m) FROM scd2_merge('s', 'strict_rows', true) m;
 SELECT * FROM scd2_rewind('s', t(3));
+
+-- A value that the source's query holds in expanded form outlives its row.
+CREATE TABLE tagged AS SELECT i AS id, ARRAY['tag' || i] AS tags FROM generate_series(1, 3) i;
+CREATE VIEW appended AS SELECT id, tags || 'x'::text AS tags FROM tagged;
+SELECT inserted FROM scd2_merge(scd2_track('tags', 'appended', '{id}'), 'appended');
+UPDATE tagged SET tags = '{new}' WHERE id = 1;
+SELECT changed FROM scd2_merge('tags', 'appended', true);
+SELECT id, tags FROM tags ORDER BY id, _available_from;
+
+-- A user's unique index sees a correction before the new rows, however many they are.
+CREATE TABLE emails AS SELECT 1000 AS id, 'e1' AS email;
+SELECT inserted FROM scd2_merge(scd2_track('unique_emails', 'emails', '{id}'), 'emails', at => t(1));
+CREATE UNIQUE INDEX ON unique_emails (email, _available_from);
+UPDATE emails SET email = 'z';
+INSERT INTO emails SELECT i, 'e' || i FROM generate_series(1, 600) i;
+SELECT counts(m) FROM scd2_merge('unique_emails', 'emails', at => t(1)) m;
 \set ECHO none
 \i test/teardown.sql

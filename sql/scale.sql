@@ -19,6 +19,8 @@ SELECT counts(m) FROM scd2_merge('h', 'big', dry_run => true) m;
 -- Rows that wait for a spilled filter are fetched again from a table, and spooled from a calculation.
 CREATE VIEW mixed AS SELECT * FROM big WHERE id % 2 = 0 UNION ALL SELECT id + 0, v, branch, ts FROM big WHERE id % 2 = 1;
 SELECT counts(m) FROM scd2_merge('h', 'mixed', true, t(2), dry_run => true) m;
+CREATE VIEW twice AS TABLE big UNION ALL SELECT * FROM big WHERE id <= 100;
+SELECT counts(m) FROM scd2_merge('h', 'twice', true, t(2), dry_run => true) m;
 -- A skipped row still contradicts its twin.
 CREATE VIEW twins AS TABLE big UNION ALL SELECT 7, 'other', 7, t(1);
 SELECT counts(m) FROM scd2_merge('h', 'twins', true, t(2)) m;

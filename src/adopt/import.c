@@ -198,6 +198,10 @@ write_part(Import *import, Row *version, RowKind kind, TimestampTz from,
 	version->serial = NO_ID;
 	scd2_emit(load, ACTION_INSERT, part);
 	import->versions++;
+
+	/* The next merge must come later, and need not scan to find out. */
+	if (!load->history->event_time)
+		load->run.state.latest_at = Max(load->run.state.latest_at, from);
 }
 
 /*

@@ -286,6 +286,7 @@ typedef struct Storage
 
 	/* For direct.c, which writes only to a plain history. */
 	bool is_plain;
+	int unique_indexes;
 	Oid sequence;  /* of _version_id */
 	List *indexes; /* OIDs; that of open versions first */
 	List *index_infos;

@@ -113,6 +113,7 @@ add_index(Storage *storage, const Heap *heap, Oid relid)
 	storage->is_plain &= is_simple(info, relid == heap->index);
 	for (int i = 0; info->ii_Unique && i < info->ii_NumIndexKeyAttrs; i++)
 		storage->is_plain &= info->ii_IndexAttrNumbers[i] != heap->until;
+	storage->unique_indexes += info->ii_Unique;
 	storage->indexes = lappend_oid(storage->indexes, relid);
 	storage->index_infos = lappend(storage->index_infos, info);
 }

@@ -77,11 +77,8 @@ write_at_once(Load *load, Action action, Row *row)
 	if (scd2_write(load, action, row))
 		return true;
 
-	/* It is locked now, to keep the order of locks, and decided again in the next round. */
 	require_written(load, load->defers_locks);
-	(void) scd2_await_entity(load, row);
-	scd2_lose_entity(load, load->entity);
-	load->writes_at_once = false;
+	scd2_postpone_entity(load, row);
 	return true;
 }
 

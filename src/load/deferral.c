@@ -23,6 +23,7 @@ struct Deferral
 	Load *load;
 	Coverage *rows; /* those that are seen have matched */
 	Tuplestorestate *spool;
+	int64 uncounted; /* rows that have come, and have not been passed on */
 	MemoryContext scratch;
 
 	/* For fetching. */
@@ -73,6 +74,7 @@ scd2_defer(Deferral *deferral, Matcher *matcher, Fingerprint fingerprint, Row *r
 					&place))
 		return false;
 	scd2_match_later(matcher, fingerprint, place);
+	deferral->uncounted++;
 	if (!is_stored)
 		scd2_row_spool(&load->layout, row, deferral->spool);
 	return true;
@@ -109,6 +111,7 @@ fetch_again(Oid relid, ItemPointer tid, void *arg)
 
 	caller = MemoryContextSwitchTo(deferral->scratch);
 	slot_getallattrs(deferral->slot);
+	deferral->uncounted--;
 	deferral->load->run.source_rows--;
 	scd2_take_row(deferral->reader, deferral->slot, 0);
 	MemoryContextSwitchTo(caller);
@@ -132,7 +135,10 @@ release_spooled(Deferral *deferral)
 
 		scd2_tick(load, "sorting out the unchanged rows");
 		if (!scd2_was_seen(deferral->rows, InvalidOid, &tid))
+		{
+			deferral->uncounted--;
 			scd2_batch_add(load->batch, &row);
+		}
 		else if (load->watermark != NULL)
 			scd2_watermark_advance(load->watermark, &row);
 		MemoryContextSwitchTo(caller);
@@ -158,4 +164,7 @@ scd2_deferral_end(Deferral *deferral, Reader *reader)
 	close_table(deferral);
 	release_spooled(deferral);
 	tuplestore_end(deferral->spool);
+
+	/* Those that matched, and any that a view returned again from the same tuple. */
+	deferral->load->run.counts[OUTCOME_UNCHANGED] += deferral->uncounted;
 }

@@ -111,6 +111,7 @@ begin(Load *load)
 	return writer;
 }
 
+/* A cache would leave connections holding ids that we are about to use. */
 static bool
 counts_by_one(Oid sequence)
 {
@@ -119,7 +120,8 @@ counts_by_one(Oid sequence)
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for sequence %u", sequence);
-	result = ((Form_pg_sequence) GETSTRUCT(tuple))->seqincrement == 1;
+	result = ((Form_pg_sequence) GETSTRUCT(tuple))->seqincrement == 1 &&
+			 ((Form_pg_sequence) GETSTRUCT(tuple))->seqcache == 1;
 	ReleaseSysCache(tuple);
 	return result;
 }

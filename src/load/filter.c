@@ -179,13 +179,8 @@ scd2_filter_end(Filter *filter, Reader *reader)
 	if (filter->matcher == NULL)
 		return;
 	if (filter->deferral != NULL)
-	{
-		int64 skipped =
+		load->live_entities +=
 			scd2_deferral_match(filter->deferral, filter->matcher, filter->coverage);
-
-		load->live_entities += skipped;
-		load->run.counts[OUTCOME_UNCHANGED] += skipped;
-	}
 	scd2_matcher_end(filter->matcher);
 	filter->matcher = NULL;
 	scd2_coverage_seal(filter->coverage);

@@ -254,6 +254,7 @@ extern void scd2_decide_load(Load *load);
 extern Round *scd2_round_begin(Load *load);
 extern void scd2_decide_alone(Round *round, const Row *row);
 extern void scd2_lose_entity(Load *load, int64 serial);
+extern void scd2_postpone_entity(Load *load, const Row *key);
 extern void scd2_retry_lost_entities(Load *load);
 
 /* row.c */
@@ -454,6 +455,7 @@ typedef enum Finding
 extern Probe *scd2_probe_begin(Load *load);
 extern Finding scd2_probe(Probe *probe, const Row *key, const Entity *entity, bool locks,
 						  Row *open);
+extern bool scd2_probe_lock(Probe *probe);
 extern bool scd2_await_entity(Load *load, const Row *key);
 extern bool scd2_probe_holds(Probe *probe, const Row *key);
 extern void scd2_probe_end(Probe *probe);

@@ -289,6 +289,13 @@ scd2_probe(Probe *probe, const Row *key, const Entity *entity, bool locks, Row *
 	return finding;
 }
 
+/* Locks what the last probe found in a plain history.  False if that has been replaced. */
+bool
+scd2_probe_lock(Probe *probe)
+{
+	return was_written_here(&probe->versions[0]) || lock_version(&probe->versions[0]);
+}
+
 /* Waits for whoever is bringing a new entity.  True if it then has a version, now locked. */
 bool
 scd2_await_entity(Load *load, const Row *key)

@@ -31,6 +31,14 @@ should_probe(const Load *load)
 			list_length(storage->heaps) == 1);
 }
 
+/* A unique index beyond our three may need other entities' rewrites to come first. */
+static bool
+can_write_early(const Load *load)
+{
+	return load->writes_early && load->storage->is_plain &&
+		   (load->storage->unique_indexes <= 3 || load->history_is_empty);
+}
+
 /*
  * A lock costs a third of what closing the version does, which takes one anyway.  So
  * it is left to that where the open version is all that matters: whatever a load does
@@ -58,8 +66,8 @@ look_up(Load *load, Probe *probe, const Row *key, Entity *entity)
 static void
 decide_simple(Load *load, Decider *decider, Entity *entity)
 {
-	load->writes_at_once = load->writes_early && load->storage->is_plain &&
-						   !(load->is_shared && entity->open.kind == ROW_NONE);
+	load->writes_at_once =
+		can_write_early(load) && !(load->is_shared && entity->open.kind == ROW_NONE);
 	scd2_stored_assume(load->stored, entity);
 	scd2_decide(decider, entity);
 	load->writes_at_once = false;
@@ -72,11 +80,12 @@ first_pass(Load *load, Decider *decider, Entity *entity, const Bitmapset *only)
 	Probe *probe = should_probe(load) ? scd2_probe_begin(load) : NULL;
 	Row *key;
 
-	load->defers_locks = load->is_shared && only == NULL && load->storage->is_plain &&
+	load->defers_locks = load->is_shared && only == NULL && can_write_early(load) &&
 						 !scd2_versions_drift(load->history);
 	while ((key = scd2_batch_next_entity(load->batch, entity)) != NULL)
 	{
 		Finding finding = load->history_is_empty ? FOUND_NOTHING : FOUND_PART;
+		int64 emitted = load->emitted;
 
 		if (only != NULL && !bms_is_member((int) entity->serial, only))
 		{
@@ -94,6 +103,11 @@ first_pass(Load *load, Decider *decider, Entity *entity, const Bitmapset *only)
 			scd2_stored_request(load->stored, key, entity, finding);
 			(void) scd2_batch_skip_entity(load->batch);
 		}
+
+		/* A write that changes nothing holds its entity all the same. */
+		if (load->defers_locks && finding == FOUND_ALL && load->emitted == emitted &&
+			!scd2_probe_lock(probe))
+			scd2_postpone_entity(load, key);
 	}
 	if (probe != NULL)
 		scd2_probe_end(probe);
@@ -178,6 +192,16 @@ scd2_lose_entity(Load *load, int64 serial)
 
 	load->lost = bms_add_member(load->lost, (int) serial);
 	MemoryContextSwitchTo(caller);
+}
+
+/* The entity in hand has changed since the probe.  It is locked now, to keep the order of
+ * locks. */
+void
+scd2_postpone_entity(Load *load, const Row *key)
+{
+	(void) scd2_await_entity(load, key);
+	scd2_lose_entity(load, load->entity);
+	load->writes_at_once = false;
 }
 
 /* A round that wins nothing has met some other index, which a plain insert will name. */

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
@@ -118,9 +119,16 @@ reserve(const Layout *layout, Row *row)
 
 	foreach_column(c, layout->by_reference)
 	{
-		if (!row->nulls[c])
-			total +=
-				MAXALIGN(referenced_size(layout, DatumGetPointer(row->values[c]), c));
+		struct varlena *value = (struct varlena *) DatumGetPointer(row->values[c]);
+
+		if (row->nulls[c])
+			continue;
+
+		/* An expanded value points into memory that is its maker's. */
+		if (layout->lengths[c] == -1 && VARATT_IS_EXTERNAL(value) &&
+			!VARATT_IS_EXTERNAL_ONDISK(value))
+			row->values[c] = PointerGetDatum(detoast_external_attr(value));
+		total += MAXALIGN(referenced_size(layout, DatumGetPointer(row->values[c]), c));
 	}
 	if (total > row->capacity[1])
 	{
@@ -135,7 +143,7 @@ reserve(const Layout *layout, Row *row)
 
 /*
  * Copies the values into the row's spare buffer, since some may lie in the one
- * in use.  Out-of-line values stay pointers, which the load's snapshot keeps
+ * in use.  Values on disk stay pointers, which the load's snapshot keeps
  * good.  Values that lie side by side and need no alignment are copied as one.
  */
 void

@@ -90,7 +90,7 @@ permutation begin1 known1 committed2 known2 abort1 commit2 show
 permutation begin1 known1 repeatable2 known2 abort1 commit2 show
 permutation begin1 known1 serializable2 known2 abort1 commit2 show
 
-# A write that changed nothing is no conflict.
+# A lock that changed nothing is no conflict.
 permutation begin1 same1 committed2 known2 commit1 commit2 show
 permutation begin1 same1 repeatable2 known2 commit1 commit2 show
 permutation begin1 same1 serializable2 known2 commit1 commit2 show
