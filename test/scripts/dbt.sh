@@ -69,7 +69,7 @@ gives 'SELECT count(*) > 0 FROM analytics.daily_balance UNION ALL SELECT count(*
 
 # The generic test sees damage.
 sql -c "UPDATE analytics.accounts_history SET _available_until = '2025-03-05Z' WHERE _available_until IS NOT NULL"
-if (run test --select accounts_history,test_type:data) >/dev/null; then fail 'The damage went unnoticed.'; fi
+if dbt --no-use-colors test --select accounts_history,test_type:data --profiles-dir . --vars 'scd2_schema: tools' >output; then fail 'The damage went unnoticed.'; fi
 says 'Got 2 results'
 
 # A snapshot that dbt wrote becomes a history, under the config that it had.
