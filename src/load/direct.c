@@ -30,7 +30,7 @@
 
 /* The limits of one multi-insert. */
 #define PENDING_ROWS 500
-#define PENDING_BYTES (16 * BLCKSZ)
+#define PENDING_BYTES ((Size) 16 * BLCKSZ)
 
 /* Below so many rows, rebuilding the indexes would cost more than it saves. */
 #define MIN_ROWS_TO_REBUILD 2000

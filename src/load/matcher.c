@@ -21,7 +21,7 @@
 
 /* Their buffers then take a sixteenth of the memory, at most. */
 #define MAX_PARTITIONS 64
-#define MEMORY_PER_PARTITION (32 * BLCKSZ)
+#define MEMORY_PER_PARTITION ((Size) 32 * BLCKSZ)
 
 /* 96 bits of a fingerprint, and the place of its version or row in a Coverage. */
 typedef struct Entry
