@@ -55,6 +55,7 @@ SELECT * FROM scd2_periods('month', '12025-01-01', '12025-01-01', calendar => 'f
 -- A region alone never changes the months.
 SELECT locale, period_end FROM unnest('{ar-SA,fa-IR,en-GB-u-ca-iso8601}'::text[]) locale,
      scd2_periods('month', '2025-03-10', '2025-03-10', calendar => locale);
+\set VERBOSITY terse
 SELECT scd2_last_instant('2025-03-10', ':localtime');
 \set ECHO none
 \i test/teardown.sql
