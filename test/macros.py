@@ -122,6 +122,14 @@ class Macros(unittest.TestCase):
         self.assertEqual(self.load(hard_deletes="new_record", on_invalid="reject")["message"], "deleted 1, rejected 2")
         self.assertRegex("\n".join(self.said), r'"extra" is new.*\n.*2 row\(s\) set aside')
 
+    def test_no_config_is_quietly_overruled(self):
+        self.assertEqual(self.load(dry_run=True), {"message": "dry run: inserted 1", "rows": 0})
+        with self.assertRaisesRegex(CompilerError, "differ"):
+            self.load(meta={"key": "v"})
+        for load in self.scd2.load_capture, self.scd2.load_accumulation:
+            with self.assertRaisesRegex(CompilerError, "dry_run"):
+                load(node(unique_key="id", dry_run=True), relation("kept"), "src", False)
+
     def test_values_stay_text(self):
         odd = "x'); DROP TABLE src; -- \\' {{ 1 }} %s"
         self.load(deleted_column="v", deleted_values=[odd, 7])
@@ -166,11 +174,11 @@ class Macros(unittest.TestCase):
         self.assertEqual(sql("SELECT n FROM book ORDER BY _booked_month"), ["5", "-2"])
 
     def test_import_snapshot(self):
-        sql("CREATE TABLE old AS SELECT *, timestamp '2025-01-01' AS dbt_valid_from, NULL::timestamp AS dbt_valid_to FROM src")
+        sql("CREATE TABLE old AS SELECT *, timestamp '2025-01-01' AS since, NULL::timestamp AS dbt_valid_to FROM src")
         with self.assertRaisesRegex(CompilerError, "--empty"):
             self.scd2.import_snapshot("old", "h", "UTC")
         self.load(shape_only=True)
-        self.scd2.import_snapshot("old", "h", "UTC")
+        self.scd2.import_snapshot("old", "h", "UTC", layout="dbt", from_column="since")
         self.assertEqual(self.load()["message"], "unchanged 1")
 
 

@@ -27,7 +27,8 @@
   {% endif %}
 
   {% set counts = scd2.write('merge', table, source, scd2.merge_arguments(node))[0] %}
-  {% if counts.pop('run_id') is not none %}
+  {% set is_dry = counts.pop('run_id') is none %}
+  {% if not is_dry %}
     {% do scd2.relay_notices(table) %}
   {% endif %}
   {% if counts.rejected %}
@@ -36,10 +37,14 @@
   {% endif %}
   {% do counts.pop('at') %}
   {% do counts.pop('source_rows') %}
+  {% if is_dry %}
+    {{ return({'message': 'dry run: ' ~ scd2.outcome(counts, 0).message, 'rows': 0}) }}
+  {% endif %}
   {{ return(scd2.outcome(counts, counts.inserted + counts.changed + counts.deleted + counts.revived + counts.restated)) }}
 {% endmacro %}
 
 {% macro load_accumulation(node, table, source, shape_only) %}
+  {% do scd2.refuse_settings(node, 'dry_run', 'on_schema_change') %}
   {% set counts = scd2.write('accumulate', table, source,
                              {'key': scd2.required_key(node), 'day_column': scd2.setting(node, 'day_column') or ''})[0] %}
   {% do scd2.relay_notices(table) %}
@@ -47,6 +52,7 @@
 {% endmacro %}
 
 {% macro load_capture(node, table, source, shape_only) %}
+  {% do scd2.refuse_settings(node, 'dry_run', 'on_schema_change') %}
   {% set counts = scd2.write('capture', table, source, {
       'day': scd2.setting(node, 'day'), 'time_zone': scd2.setting(node, 'time_zone'),
       'allow_empty': shape_only or scd2.setting(node, 'allow_empty'), 'replace': scd2.setting(node, 'replace')})[0] %}

@@ -12,6 +12,9 @@
 
 {# Their tables cannot be rebuilt, so --full-refresh is an ordinary run, and no table is ever dropped. #}
 {% macro keep(load, query, pre_hooks, post_hooks) %}
+  {% if config.get('contract').enforced %}
+    {% do exceptions.raise_compiler_error("Model " ~ model.name ~ " cannot enforce a contract. Put it on a model that selects from this one.") %}
+  {% endif %}
   {% set existing = load_cached_relation(this) %}
   {% set table = this.incorporate(type='table') %}
   {% set source = 'pg_temp.' ~ adapter.quote(this.identifier[:50] ~ '__source') %}

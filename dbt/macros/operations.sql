@@ -30,9 +30,11 @@
   {% endcall %}
 {% endmacro %}
 
-{# Copies a dbt snapshot's table into the history of a model that has been run with --empty. #}
+{# Copies a dbt snapshot's table into the history of a model that has been run with --empty.
+   Further arguments are those of scd2_adopt. #}
 {% macro import_snapshot(snapshot, model, source_time_zone=none, repair=none) %}
   {% set history = ref(model) %}
+  {% set options = dict(kwargs, source_time_zone=source_time_zone) %}
   {% set view = adapter.quote(history.schema) ~ '.' ~ adapter.quote(history.identifier[:50] ~ '__adopted') %}
   {% call scd2.committed() %}
     {% set key = run_query("select (settings -> 'key')::text from " ~ scd2.object('tables')
@@ -40,7 +42,7 @@
     {% if key | length == 0 %}
       {% do exceptions.raise_compiler_error('Create the history first, with: dbt run --empty --select ' ~ model) %}
     {% endif %}
-    {% do scd2.write('adopt', view, scd2.in_target(snapshot), {'key': fromjson(key[0][0]), 'source_time_zone': source_time_zone}) %}
+    {% do scd2.write('adopt', view, scd2.in_target(snapshot), dict(options, key=fromjson(key[0][0]))) %}
     {% set counts = scd2.write('import', history, view, {'repair': repair})[0] %}
     {% do run_query('drop view ' ~ view) %}
     {% do log(model ~ ': ' ~ counts.versions ~ ' version(s) imported, ' ~ counts.repaired ~ ' repaired', info=true) %}

@@ -17,9 +17,18 @@
   {{ return(none) }}
 {% endmacro %}
 
+{# Ignoring one of these would do what its author meant to prevent. #}
+{% macro refuse_settings(node) %}
+  {% for name in varargs if scd2.setting(node, name) %}
+    {% do exceptions.raise_compiler_error("The materialization of model " ~ node.name ~ " has no " ~ name ~ ". Remove that config.") %}
+  {% endfor %}
+{% endmacro %}
+
 {% macro required_key(node) %}
   {% set key = scd2.as_list(scd2.setting(node, 'key', 'unique_key')) %}
-  {% if not key %}
+  {% if scd2.as_list(scd2.setting(node, 'unique_key')) not in [none, key] %}
+    {% do exceptions.raise_compiler_error("Model " ~ node.name ~ " has a key and a unique_key that differ. Keep one of them.") %}
+  {% elif not key %}
     {% do exceptions.raise_compiler_error("Model " ~ node.name ~ " needs a unique_key: the column, or list of columns, that identifies a row.") %}
   {% endif %}
   {{ return(key) }}
