@@ -306,12 +306,6 @@ make_view(const Adoption *adoption, RangeVar *name)
 	return view;
 }
 
-static char *
-zone_argument(FunctionCallInfo fcinfo, int argno)
-{
-	return pstrdup(pg_get_timezone_name(scd2_zone(scd2_text_argument(fcinfo, argno))));
-}
-
 /* As in scd2_track, an omitted zone or ignore list stays what it was. */
 static void
 read_settings(Adoption *adoption, Oid view)
@@ -326,9 +320,10 @@ read_settings(Adoption *adoption, Oid view)
 	if (!PG_ARGISNULL(ARG_IGNORE))
 		settings->ignore = scd2_list_argument(fcinfo, ARG_IGNORE, "ignore");
 	if (!PG_ARGISNULL(ARG_TIME_ZONE))
-		settings->time_zone = zone_argument(fcinfo, ARG_TIME_ZONE);
+		settings->time_zone = scd2_zone_name(scd2_text_argument(fcinfo, ARG_TIME_ZONE));
 	if (!PG_ARGISNULL(ARG_SOURCE_TIME_ZONE))
-		settings->source_time_zone = zone_argument(fcinfo, ARG_SOURCE_TIME_ZONE);
+		settings->source_time_zone =
+			scd2_zone_name(scd2_text_argument(fcinfo, ARG_SOURCE_TIME_ZONE));
 	else if (settings->source_time_zone == NULL && !PG_ARGISNULL(ARG_TIME_ZONE) &&
 			 scd2_zone_is_utc(scd2_zone(settings->time_zone)))
 		settings->source_time_zone = "UTC";

@@ -206,7 +206,7 @@ set_text(Settings *settings, const Setting *setting, char *value)
 	else if (setting->type == SETTING_CHOICE)
 		value = scd2_setting_choice(setting->name, value);
 	else if (setting->type == SETTING_ZONE)
-		value = pstrdup(pg_get_timezone_name(scd2_zone(value)));
+		value = scd2_zone_name(value);
 	TEXT_FIELD(settings, setting) = value;
 }
 

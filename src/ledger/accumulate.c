@@ -59,13 +59,10 @@ static void
 read_settings(Target *target, FunctionCallInfo fcinfo)
 {
 	Settings *settings = &target->table->settings;
-	char *day_column = scd2_text_argument(fcinfo, ARG_DAY_COLUMN);
-	List *key = NIL;
-	ListCell *cell;
+	List *key;
 
 	scd2_require_argument(fcinfo, ARG_KEY, "key");
-	foreach(cell, scd2_list_argument(fcinfo, ARG_KEY, "key"))
-		key = list_append_unique_ptr(key, scd2_target_name(target, lfirst(cell), "key"));
+	key = scd2_columns_from_call(target, fcinfo, ARG_KEY, "key");
 	if (key == NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("table \"%s\" needs a key", target->table->name),
@@ -78,9 +75,8 @@ read_settings(Target *target, FunctionCallInfo fcinfo)
 	/* The index has the columns in the order first given. */
 	if (!scd2_same_names(key, settings->key))
 		settings->key = key;
-	if (day_column != NULL)
-		settings->day_column =
-			*day_column ? scd2_target_name(target, day_column, "day_column") : NULL;
+	scd2_column_from_call(target, fcinfo, ARG_DAY_COLUMN, "day_column",
+						  &settings->day_column);
 }
 
 static const Column *

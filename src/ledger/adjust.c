@@ -127,8 +127,7 @@ first_day(const Adjustment *state, const char *value, const char *from, DateADT 
 	if (isnull)
 		return fallback;
 	time = scd2_typed_time(table->columns[state->month_column].base_type, least);
-	return time.shape == SHAPE_INSTANT ? scd2_day_of(time.value, table->zone)
-									   : scd2_date_part(time.value);
+	return scd2_day_of_time(time, table->zone);
 }
 
 /* The first day of the source as it stands for a month, or any that is no later than the

@@ -22,9 +22,7 @@ static void
 read_settings(Target *ledger, FunctionCallInfo fcinfo)
 {
 	Settings *settings = &ledger->table->settings;
-	char *month_column = scd2_text_argument(fcinfo, ARG_MONTH_COLUMN);
-	List *measures = NIL;
-	ListCell *cell;
+	List *measures;
 
 	if (ledger->is_first && PG_ARGISNULL(ARG_MEASURES))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -32,14 +30,11 @@ read_settings(Target *ledger, FunctionCallInfo fcinfo)
 					   ledger->table->name),
 				errhint(
 					"Name the columns that are summed, such as measures => '{amount}', or pass '{}' to count rows alone."));
-	foreach(cell, scd2_list_argument(fcinfo, ARG_MEASURES, "measures"))
-		measures = list_append_unique_ptr(measures, scd2_target_name(ledger, lfirst(cell),
-																	 "measures"));
+	measures = scd2_columns_from_call(ledger, fcinfo, ARG_MEASURES, "measures");
 	if (!PG_ARGISNULL(ARG_MEASURES) && !scd2_same_names(measures, settings->measures))
 		settings->measures = measures;
-	if (month_column != NULL)
-		settings->month_column =
-			*month_column ? scd2_target_name(ledger, month_column, "month_column") : NULL;
+	scd2_column_from_call(ledger, fcinfo, ARG_MONTH_COLUMN, "month_column",
+						  &settings->month_column);
 
 	/* So that the ledger's months end when the history's do. */
 	if (ledger->is_first && ledger->history != NULL)

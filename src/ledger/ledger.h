@@ -44,8 +44,10 @@ typedef struct Target
 /* target.c */
 extern Target *scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call,
 								bool dry_run);
-extern char *scd2_target_name(const Target *target, const char *name,
-							  const char *argument);
+extern List *scd2_columns_from_call(const Target *target, FunctionCallInfo fcinfo,
+									int argno, const char *argument);
+extern void scd2_column_from_call(const Target *target, FunctionCallInfo fcinfo,
+								  int argno, const char *argument, char **setting);
 extern void scd2_keep_setting(const Target *target, const char *setting, List *before,
 							  List *after);
 extern void scd2_refuse_setting_change(const Target *target, const char *setting);

@@ -172,8 +172,8 @@ scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool
 }
 
 /* A column of the table or the source, as it is spelt there. */
-char *
-scd2_target_name(const Target *target, const char *name, const char *argument)
+static char *
+spelling_of(const Target *target, const char *name, const char *argument)
 {
 	List *own_names = scd2_column_names(target->table);
 	List *names = list_copy(own_names);
@@ -186,6 +186,31 @@ scd2_target_name(const Target *target, const char *name, const char *argument)
 	}
 	return list_nth(names, scd2_require_column(name, names, argument,
 											   get_rel_name(target->source)));
+}
+
+/* The columns that an argument lists, each once. */
+List *
+scd2_columns_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
+					   const char *argument)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, scd2_list_argument(fcinfo, argno, argument))
+		names =
+			list_append_unique_ptr(names, spelling_of(target, lfirst(cell), argument));
+	return names;
+}
+
+/* NULL keeps the setting, and '' clears it. */
+void
+scd2_column_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
+					  const char *argument, char **setting)
+{
+	char *name = scd2_text_argument(fcinfo, argno);
+
+	if (name != NULL)
+		*setting = *name != '\0' ? spelling_of(target, name, argument) : NULL;
 }
 
 /* Refuses to let a setting lose a column, unless that was renamed or dropped. */
@@ -221,8 +246,7 @@ scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno)
 	Settings *settings = &target->table->settings;
 
 	if (!PG_ARGISNULL(argno))
-		settings->time_zone =
-			pstrdup(pg_get_timezone_name(scd2_zone(scd2_text_argument(fcinfo, argno))));
+		settings->time_zone = scd2_zone_name(scd2_text_argument(fcinfo, argno));
 	target->table->zone = scd2_zone(settings->time_zone);
 }
 

@@ -17,6 +17,7 @@
 extern pg_tz *scd2_zone(const char *name);
 extern pg_tz *scd2_business_zone(const char *call_zone, const char *setting);
 extern bool scd2_zone_is_utc(pg_tz *zone);
+extern char *scd2_zone_name(const char *name);
 extern char *scd2_zone_sql(const char *name);
 
 /* days.c */
@@ -107,6 +108,7 @@ typedef enum MomentRole
 
 extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno,
 										MomentRole role, const char *business_zone);
+extern DateADT scd2_day_of_time(TimeValue time, pg_tz *zone);
 extern DateADT scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone);
 
 #endif

@@ -46,8 +46,9 @@ read_moment(Oid type, Datum value, MomentRole role)
 	return time;
 }
 
-static DateADT
-day_of(TimeValue time, pg_tz *zone)
+/* A time without a zone goes by its own date. */
+DateADT
+scd2_day_of_time(TimeValue time, pg_tz *zone)
 {
 	return time.shape == SHAPE_INSTANT ? scd2_day_of(time.value, zone)
 									   : scd2_date_part(time.value);
@@ -83,7 +84,7 @@ resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
 		return scd2_from_wall_clock(time.value, zone);
 	}
 
-	day = day_of(time, zone);
+	day = scd2_day_of_time(time, zone);
 	if (role == MOMENT_BOUND)
 		return scd2_day_start(day, zone);
 	return scd2_day_end(role == MOMENT_MONTH
@@ -105,9 +106,10 @@ scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentRole role,
 DateADT
 scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone)
 {
-	return day_of(read_moment(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
-							  PG_GETARG_DATUM(argno), MOMENT_MONTH),
-				  zone);
+	return scd2_day_of_time(read_moment(getBaseType(
+											get_fn_expr_argtype(fcinfo->flinfo, argno)),
+										PG_GETARG_DATUM(argno), MOMENT_MONTH),
+							zone);
 }
 
 /*

@@ -145,3 +145,10 @@ scd2_zone_sql(const char *name)
 
 	return quote_literal_cstr(is_plain ? name : psprintf(":%s", name));
 }
+
+/* The spelling that settings store. */
+char *
+scd2_zone_name(const char *name)
+{
+	return pstrdup(pg_get_timezone_name(scd2_zone(name)));
+}
