@@ -28,6 +28,31 @@ SELECT counts(m) FROM scd2_merge('h', 'big', true, t(2), scope => '{branch}') m;
 SELECT count(*) FROM (SELECT id, v FROM h_current EXCEPT SELECT id, v FROM big) extra;
 SELECT count(*) FROM (SELECT id, v FROM big EXCEPT SELECT id, v FROM h_current) lacking;
 
+-- A worker reads the history, uncommitted rows included, and gives what this backend does without one.
+CREATE FUNCTION rows_read() RETURNS bigint
+RETURN pg_stat_get_xact_tuples_returned('h'::regclass) + pg_stat_get_xact_tuples_fetched('h'::regclass);
+CREATE FUNCTION with_workers(workers int, memory text) RETURNS text LANGUAGE plpgsql SET min_parallel_table_scan_size = 0 AS $$
+DECLARE
+    before bigint := rows_read();
+    result text;
+BEGIN
+    PERFORM set_config('max_parallel_workers', workers::text, true), set_config('maintenance_work_mem', memory, true);
+    result := counts(m) FROM scd2_merge('h', 'big', true, t(4), dry_run => true) m;
+    RETURN result || CASE WHEN rows_read() - before < 10000 THEN ' by a worker' ELSE ' alone' END;
+END $$;
+BEGIN;
+UPDATE big SET v = 'own', ts = t(3) WHERE id % 1000 = 5;
+SELECT counts(m) FROM scd2_merge('h', 'big', true, t(3)) m;
+UPDATE big SET v = 'again', ts = t(4) WHERE id % 2000 = 5;
+SELECT workers, memory, with_workers(workers, memory) FROM unnest('{0,2}'::int[]) workers, unnest('{1MB,64MB}'::text[]) memory;
+SAVEPOINT s;
+INSERT INTO big VALUES (NULL, 'no key', 0, t(1));
+SELECT with_workers(2, '64MB');
+ROLLBACK TO s;
+DELETE FROM big WHERE id IS NULL OR id = 3;
+SELECT with_workers(2, '64MB');
+ROLLBACK;
+
 -- A small batch scans nothing, and a late row rewrites only its own entity.
 CREATE TABLE small AS SELECT id, 'late' AS v, branch, t(1.5) AS ts FROM big WHERE id IN (10, 20)
 UNION ALL SELECT id, v, branch, t(3) FROM big WHERE id BETWEEN 1000 AND 2999 AND id % 10 = 3;

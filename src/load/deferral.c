@@ -1,6 +1,6 @@
 /*
  * deferral.c
- *	  Keeps a source's rows until the matcher, which has spilled, can answer for them.
+ *	  Keeps a source's rows until the matcher can answer for them.
  *
  * Most will prove unchanged.  So of a row that comes straight from a table's page only
  * the TID is kept, by which the few others are fetched again.  The rest are spooled,
@@ -32,14 +32,15 @@ struct Deferral
 	TupleTableSlot *slot;
 };
 
+/* "rows" is empty. */
 Deferral *
-scd2_deferral_begin(Load *load, Size memory)
+scd2_deferral_begin(Load *load, Coverage *rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(load->context);
 	Deferral *deferral = palloc0(sizeof(Deferral));
 
 	deferral->load = load;
-	deferral->rows = scd2_coverage_begin(load->context, memory);
+	deferral->rows = rows;
 	deferral->spool = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 	deferral->scratch =
 		AllocSetContextCreate(load->context, "scd2 deferral", ALLOCSET_DEFAULT_SIZES);
@@ -147,14 +148,7 @@ release_spooled(Deferral *deferral)
 	ExecDropSingleTupleTableSlot(slot);
 }
 
-/* Returns how many rows have matched. */
-int64
-scd2_deferral_match(Deferral *deferral, Matcher *matcher, Coverage *versions)
-{
-	return scd2_match_deferred(matcher, versions, deferral->rows);
-}
-
-/* Sends the others to the batch.  The filter must take no more. */
+/* Sends the rows that have not matched to the batch.  The filter must take no more. */
 void
 scd2_deferral_end(Deferral *deferral, Reader *reader)
 {

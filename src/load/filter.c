@@ -4,14 +4,20 @@
  *
  * It takes a fingerprint of each live open version, and of each row.  It decides
  * nothing: a row that it does not recognize, and a version that no row matched, go on
- * to the decider.  If the fingerprints spill, rows wait in deferral.c for their answer.
+ * to the decider.  If the fingerprints spill, or are still being taken by a worker, rows
+ * wait in deferral.c for their answer.
  */
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "optimizer/cost.h"
+#include "optimizer/paths.h"
 #include "storage/bufmgr.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "load/load.h"
@@ -23,6 +29,8 @@
  */
 #define MIN_ROWS 20000
 #define MIN_ROWS_PER_PAGE 2
+
+#define ROWS_PER_POLL 1024
 
 /* Bytes for the fingerprints.  The versions' TIDs take half as much, as do deferred
  * rows'. */
@@ -36,8 +44,11 @@ struct Filter
 	Row row;
 	Coverage *coverage; /* NULL until it is built */
 	Matcher *matcher;
-	Deferral *deferral; /* NULL unless the matcher has spilled */
-	Tuplestorestate *unseen;
+	Survey *survey;			 /* NULL unless a worker reads the versions */
+	int guc_level;			 /* if so */
+	Coverage *deferred;		 /* NULL if rows are answered at once */
+	Deferral *deferral;		 /* likewise */
+	Tuplestorestate *unseen; /* versions that no row matched, in a complete load */
 };
 
 /* All that could make a row count as anything but a repeat. */
@@ -81,45 +92,114 @@ history_pages(Oid relid)
 }
 
 static void
-take_version(TupleTableSlot *slot, void *arg)
+spool_unseen(Oid table, ItemPointer tid, void *arg)
 {
 	Filter *filter = arg;
-	Load *load = filter->load;
-	uint32 place;
 
-	scd2_tick(load, "reading open versions");
-	scd2_row_from_slot(&load->layout, &filter->row, slot);
-	if (scd2_cover(filter->coverage, filter->row.table, &filter->row.tid, &place))
-		scd2_matcher_add(filter->matcher, scd2_fingerprint(&filter->hasher, &filter->row),
-						 place);
-	else if (load->complete)
-		scd2_absence_note_version(load->absence, &filter->row);
+	scd2_row_clear(&filter->load->layout, &filter->row, ROW_PROBE);
+	filter->row.table = table;
+	filter->row.tid = *tid;
+	scd2_row_spool(&filter->load->layout, &filter->row, filter->unseen);
 }
 
 static void
-build(Filter *filter)
+add_version(SurveyedVersion *version, void *arg)
+{
+	Filter *filter = arg;
+	uint32 place;
+
+	scd2_tick(filter->load, "reading open versions");
+	if (scd2_cover(filter->coverage, version->table, &version->tid, &place))
+		scd2_matcher_add(filter->matcher, version->fingerprint, place);
+	else if (filter->load->complete)
+		spool_unseen(version->table, &version->tid, filter);
+}
+
+static void
+take_version(TupleTableSlot *slot, void *arg)
+{
+	Filter *filter = arg;
+	Row *row = &filter->row;
+
+	scd2_row_from_slot(&filter->load->layout, row, slot);
+	add_version(&(SurveyedVersion){scd2_fingerprint(&filter->hasher, row), row->table,
+								   row->tid},
+				filter);
+}
+
+static void
+defer_rows(Filter *filter)
+{
+	filter->deferred = scd2_coverage_begin(filter->load->context, FILTER_MEMORY / 2);
+	filter->deferral = scd2_deferral_begin(filter->load, filter->deferred);
+}
+
+/* Is reading it free of users' code, and can its rows be fetched again by TID? */
+static bool
+is_stored(Oid source)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(source, NoLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+		bool is_plain = table->rd_rel->relkind != RELKIND_VIEW &&
+						table->rd_rel->relkind != RELKIND_FOREIGN_TABLE &&
+						!table->rd_rel->relrowsecurity;
+
+		table_close(table, NoLock);
+		if (!is_plain)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * A worker pays only if rows can wait cheaply.  It knows the history as it is stored,
+ * which a dry run may not, and a conversion may need a subtransaction.
+ */
+static bool
+wants_worker(const Load *load)
+{
+	return max_parallel_workers_per_gather > 0 && !IsInParallelMode() &&
+		   scd2_filter_mode != FILTER_OFF && load->watermark == NULL &&
+		   load->converted.count == 0 &&
+		   !(load->dry_run && load->source->alters_history) &&
+		   get_rel_persistence(load->history->relid) != RELPERSISTENCE_TEMP &&
+		   history_pages(load->history->relid) >= min_parallel_table_scan_size &&
+		   is_stored(load->source->relid);
+}
+
+static void
+build(Filter *filter, bool with_worker)
 {
 	Load *load = filter->load;
-	ColumnSet wanted = {0};
+	char *query =
+		psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
+				 scd2_version_columns(&load->layout, filter->hasher.columns),
+				 load->history->sql);
 
-	foreach_column(c, filter->hasher.columns)
-		scd2_add_member(&wanted, c);
-	if (load->complete)
-	{
-		foreach_column(c, scd2_absence_columns(load->absence))
-			scd2_add_member(&wanted, c);
-	}
-
+	filter->rows_until_built = -1;
 	filter->coverage =
 		scd2_coverage_begin(load->context,
 							scd2_filter_mode == FILTER_OFF ? 0 : FILTER_MEMORY / 2);
 	filter->matcher = scd2_matcher_begin(load->context, FILTER_MEMORY);
-	scd2_scan(psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
-					   scd2_version_columns(&load->layout, wanted), load->history->sql),
-			  NULL, take_version, filter);
+	if (load->complete)
+		filter->unseen = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 
+	if (with_worker)
+		filter->survey = scd2_survey_begin(&filter->hasher, query, add_version, filter);
+	if (filter->survey != NULL)
+	{
+		/* Rows that come through a Gather have lost their TIDs. */
+		filter->guc_level = NewGUCNestLevel();
+		scd2_set_local("max_parallel_workers_per_gather", "0");
+		defer_rows(filter);
+		return;
+	}
+	scd2_scan(query, NULL, take_version, filter);
 	if (!scd2_matcher_seal(filter->matcher))
-		filter->deferral = scd2_deferral_begin(load, FILTER_MEMORY / 2);
+		defer_rows(filter);
 }
 
 Filter *
@@ -139,11 +219,19 @@ scd2_filter_begin(Load *load)
 
 	/* A complete load needs the scan in any case, to find the absent. */
 	if (load->complete || scd2_filter_mode >= FILTER_ON)
-		build(filter);
+		filter->rows_until_built = 0;
 	else if (scd2_filter_mode == FILTER_AUTO)
 		filter->rows_until_built =
 			Max(MIN_ROWS, MIN_ROWS_PER_PAGE * history_pages(load->history->relid));
 	return filter;
+}
+
+/* Before the source's first row.  Nothing may be written until scd2_filter_end. */
+void
+scd2_filter_start(Filter *filter)
+{
+	if (filter->rows_until_built == 0)
+		build(filter, wants_worker(filter->load));
 }
 
 /*
@@ -155,8 +243,10 @@ scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot)
 {
 	Fingerprint fingerprint;
 
-	if (filter->rows_until_built >= 0 && filter->rows_until_built-- == 0)
-		build(filter);
+	if (filter->rows_until_built > 0 && --filter->rows_until_built == 0)
+		build(filter, false);
+	if (filter->survey != NULL && filter->load->run.source_rows % ROWS_PER_POLL == 0)
+		scd2_survey_poll(filter->survey);
 	if (filter->matcher == NULL || row->kind != ROW_LIVE)
 		return false;
 
@@ -178,9 +268,16 @@ scd2_filter_end(Filter *filter, Reader *reader)
 
 	if (filter->matcher == NULL)
 		return;
+	if (filter->survey != NULL)
+	{
+		scd2_unpin(filter->guc_level);
+		scd2_survey_end(filter->survey);
+		filter->survey = NULL;
+		(void) scd2_matcher_seal(filter->matcher);
+	}
 	if (filter->deferral != NULL)
 		load->live_entities +=
-			scd2_deferral_match(filter->deferral, filter->matcher, filter->coverage);
+			scd2_match_deferred(filter->matcher, filter->coverage, filter->deferred);
 	scd2_matcher_end(filter->matcher);
 	filter->matcher = NULL;
 	scd2_coverage_seal(filter->coverage);
@@ -217,16 +314,6 @@ scd2_filter_recall(Filter *filter, const Row *open, Row *skipped)
 	return true;
 }
 
-static void
-spool_unseen(Oid table, ItemPointer tid, void *arg)
-{
-	Filter *filter = arg;
-
-	filter->row.table = table;
-	filter->row.tid = *tid;
-	scd2_row_spool(&filter->load->layout, &filter->row, filter->unseen);
-}
-
 /* Fetches the keys of the versions that no row matched: the changed and the absent. */
 void
 scd2_filter_report_unseen(Filter *filter)
@@ -237,8 +324,6 @@ scd2_filter_report_unseen(Filter *filter)
 
 	if (filter->coverage == NULL)
 		return;
-	filter->unseen = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	scd2_row_clear(&load->layout, version, ROW_PROBE);
 	scd2_visit_unseen(filter->coverage, spool_unseen, filter);
 
 	scd2_register_rows("scd2_unseen", filter->unseen, load->layout.desc, load->context);

@@ -12,7 +12,9 @@
 #define SCD2_LOAD_H
 
 #include "miscadmin.h"
+#include "storage/dsm.h"
 #include "storage/itemptr.h"
+#include "storage/shm_toc.h"
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
@@ -150,6 +152,7 @@ typedef struct Reader Reader;
 typedef struct Rejects Rejects;
 typedef struct Round Round;
 typedef struct Stored Stored;
+typedef struct Survey Survey;
 typedef struct Watermark Watermark;
 typedef struct Writer Writer;
 
@@ -358,6 +361,7 @@ extern bool scd2_is_presorted(Load *load);
 
 /* filter.c */
 extern Filter *scd2_filter_begin(Load *load);
+extern void scd2_filter_start(Filter *filter);
 extern bool scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot);
 extern void scd2_filter_end(Filter *filter, Reader *reader);
 extern bool scd2_filter_recall(Filter *filter, const Row *open, Row *skipped);
@@ -398,6 +402,22 @@ scd2_same_fingerprint(Fingerprint a, Fingerprint b)
 	return a.low == b.low && a.high == b.high;
 }
 
+/* survey.c */
+typedef struct SurveyedVersion
+{
+	Fingerprint fingerprint;
+	Oid table;
+	ItemPointerData tid;
+} SurveyedVersion;
+
+typedef void (*SurveyCallback)(SurveyedVersion *version, void *arg);
+
+extern Survey *scd2_survey_begin(const Hasher *hasher, const char *query,
+								 SurveyCallback callback, void *arg);
+extern void scd2_survey_poll(Survey *survey);
+extern void scd2_survey_end(Survey *survey);
+extern PGDLLEXPORT void scd2_survey_main(dsm_segment *segment, shm_toc *toc);
+
 /* coverage.c */
 #define TIDS_PER_GROUP 32
 
@@ -411,11 +431,9 @@ extern bool scd2_was_seen(const Coverage *coverage, Oid table, ItemPointer tid);
 extern void scd2_visit_unseen(const Coverage *coverage, TidCallback visit, void *arg);
 
 /* deferral.c */
-extern Deferral *scd2_deferral_begin(Load *load, Size memory);
+extern Deferral *scd2_deferral_begin(Load *load, Coverage *rows);
 extern bool scd2_defer(Deferral *deferral, Matcher *matcher, Fingerprint fingerprint,
 					   Row *row, const TupleTableSlot *slot);
-extern int64 scd2_deferral_match(Deferral *deferral, Matcher *matcher,
-								 Coverage *versions);
 extern void scd2_deferral_end(Deferral *deferral, Reader *reader);
 
 /* matcher.c */

@@ -5,6 +5,8 @@
  * If the versions' fit in memory, each row is answered at once.  Otherwise both sides
  * go to disk in partitions, which are joined one by one at the end.  A version for
  * which even its partition has no room matches nothing, which only costs time.
+ *
+ * Rows that come before the last version wait on a tape of their own.
  */
 #include "postgres.h"
 
@@ -55,8 +57,9 @@ struct Matcher
 	uint32 *slots;
 	uint32 position_mask;
 
-	LogicalTapeSet *tapes; /* NULL until it spills */
-	Partition *partitions;
+	LogicalTapeSet *tapes;	 /* NULL until one is needed */
+	LogicalTape *early_rows; /* likewise */
+	Partition *partitions;	 /* NULL until it spills */
 	int npartitions;
 };
 
@@ -104,19 +107,28 @@ write_entry(const Matcher *matcher, LogicalTape *tape, Entry *entry)
 	MemoryContextSwitchTo(caller);
 }
 
+static LogicalTape *
+create_tape(Matcher *matcher)
+{
+	MemoryContext caller = MemoryContextSwitchTo(matcher->context);
+	LogicalTape *tape;
+
+	if (matcher->tapes == NULL)
+		matcher->tapes = LogicalTapeSetCreate(true, NULL, -1);
+	tape = LogicalTapeCreate(matcher->tapes);
+	MemoryContextSwitchTo(caller);
+	return tape;
+}
+
 static void
 spill(Matcher *matcher)
 {
-	MemoryContext caller = MemoryContextSwitchTo(matcher->context);
-
 	matcher->npartitions =
 		(int) Min(matcher->memory / MEMORY_PER_PARTITION, SIZED(MAX_PARTITIONS - 1)) + 1;
-	matcher->partitions = palloc(sizeof(Partition) * matcher->npartitions);
-	matcher->tapes = LogicalTapeSetCreate(true, NULL, -1);
+	matcher->partitions =
+		MemoryContextAlloc(matcher->context, sizeof(Partition) * matcher->npartitions);
 	for (int i = 0; i < matcher->npartitions; i++)
-		matcher->partitions[i] = (Partition){LogicalTapeCreate(matcher->tapes),
-											 LogicalTapeCreate(matcher->tapes)};
-	MemoryContextSwitchTo(caller);
+		matcher->partitions[i] = (Partition){create_tape(matcher), create_tape(matcher)};
 
 	for (uint32 i = 0; i < matcher->count; i++)
 	{
@@ -131,9 +143,9 @@ scd2_matcher_add(Matcher *matcher, Fingerprint fingerprint, uint32 place)
 {
 	Entry entry = make_entry(fingerprint, place);
 
-	if (matcher->tapes == NULL && matcher->count == matcher->capacity)
+	if (matcher->partitions == NULL && matcher->count == matcher->capacity)
 		spill(matcher);
-	if (matcher->tapes != NULL)
+	if (matcher->partitions != NULL)
 	{
 		write_entry(matcher, partition_of(matcher, &entry)->versions, &entry);
 		return;
@@ -192,9 +204,9 @@ fill_slots(Matcher *matcher)
 bool
 scd2_matcher_seal(Matcher *matcher)
 {
-	if (matcher->tapes == NULL)
+	if (matcher->partitions == NULL)
 		fill_slots(matcher);
-	return matcher->tapes == NULL;
+	return matcher->partitions == NULL;
 }
 
 static const Entry *
@@ -243,7 +255,14 @@ scd2_match_later(Matcher *matcher, Fingerprint fingerprint, uint32 place)
 {
 	Entry row = make_entry(fingerprint, place);
 
-	write_entry(matcher, partition_of(matcher, &row)->rows, &row);
+	if (matcher->partitions != NULL)
+		write_entry(matcher, partition_of(matcher, &row)->rows, &row);
+	else
+	{
+		if (matcher->early_rows == NULL)
+			matcher->early_rows = create_tape(matcher);
+		write_entry(matcher, matcher->early_rows, &row);
+	}
 }
 
 /* Marking misses the cache each time, and in a loop of its own the misses overlap. */
@@ -262,17 +281,53 @@ match_block(Matcher *matcher, Coverage *versions, Coverage *rows, const Entry *b
 	return matches;
 }
 
+/* Against the entries in memory. */
+static int64
+match_tape(Matcher *matcher, Coverage *versions, Coverage *rows, LogicalTape *tape)
+{
+	Entry block[ENTRIES_PER_READ];
+	int64 matches = 0;
+	size_t size;
+
+	LogicalTapeRewindForRead(tape, BLCKSZ);
+	while ((size = LogicalTapeRead(tape, block, sizeof(block))) > 0)
+	{
+		CHECK_FOR_INTERRUPTS();
+		matches +=
+			match_block(matcher, versions, rows, block, (int) (size / sizeof(Entry)));
+	}
+	LogicalTapeClose(tape);
+	return matches;
+}
+
+static void
+partition_early_rows(Matcher *matcher)
+{
+	Entry row;
+
+	LogicalTapeRewindForRead(matcher->early_rows, BLCKSZ);
+	while (LogicalTapeRead(matcher->early_rows, &row, sizeof(row)) > 0)
+	{
+		CHECK_FOR_INTERRUPTS();
+		write_entry(matcher, partition_of(matcher, &row)->rows, &row);
+	}
+	LogicalTapeClose(matcher->early_rows);
+}
+
 /* Marks each deferred row that is the first to match its version, and counts them. */
 int64
 scd2_match_deferred(Matcher *matcher, Coverage *versions, Coverage *rows)
 {
 	int64 matches = 0;
 
+	if (matcher->early_rows != NULL && matcher->partitions == NULL)
+		return match_tape(matcher, versions, rows, matcher->early_rows);
+	if (matcher->early_rows != NULL)
+		partition_early_rows(matcher);
+
 	for (int i = 0; i < matcher->npartitions; i++)
 	{
 		Partition partition = matcher->partitions[i];
-		Entry block[ENTRIES_PER_READ];
-		size_t size;
 
 		LogicalTapeRewindForRead(partition.versions, BLCKSZ);
 		matcher->count = LogicalTapeRead(partition.versions, matcher->entries,
@@ -280,15 +335,7 @@ scd2_match_deferred(Matcher *matcher, Coverage *versions, Coverage *rows)
 						 sizeof(Entry);
 		LogicalTapeClose(partition.versions);
 		fill_slots(matcher);
-
-		LogicalTapeRewindForRead(partition.rows, BLCKSZ);
-		while ((size = LogicalTapeRead(partition.rows, block, sizeof(block))) > 0)
-		{
-			CHECK_FOR_INTERRUPTS();
-			matches +=
-				match_block(matcher, versions, rows, block, (int) (size / sizeof(Entry)));
-		}
-		LogicalTapeClose(partition.rows);
+		matches += match_tape(matcher, versions, rows, partition.rows);
 	}
 	return matches;
 }

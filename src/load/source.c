@@ -470,6 +470,7 @@ scd2_read_source(Load *load)
 		level = NewGUCNestLevel();
 		scd2_set_local("max_parallel_workers_per_gather", "0");
 	}
+	scd2_filter_start(load->filter);
 	if (load->converted.count > 0)
 		read_spooled(reader, source_query(reader));
 	else
