@@ -17,7 +17,7 @@ EXTRA_CLEAN = .icu
 PG_CONFIG ?= pg_config
 
 # These goals must run before PGXS exists: most install what they lack.
-SANDBOX_GOALS = demo psql test bench dist
+SANDBOX_GOALS = demo psql test soak sanitize coverage bench dist
 
 ifneq ($(filter-out $(SANDBOX_GOALS),$(or $(MAKECMDGOALS),all)),)
 # Nothing here is worth inlining by JIT, and bitcode would need the server's clang.
@@ -38,8 +38,15 @@ demo psql:
 	@PG_CONFIG='$(PG_CONFIG)' test/sandbox test/$@.sh
 bench:
 	@PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites periods)" test/sandbox test/bench.sh
+FOR_TESTS = PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites jinja tap)"
 test:
-	@PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites jinja)" test/sandbox test/suites.sh
+	@$(FOR_TESTS) test/sandbox test/suites.sh
+soak:
+	@$(FOR_TESTS) test/sandbox test/soak.sh
+sanitize:
+	@$(FOR_TESTS) test/sanitize.sh
+coverage:
+	@$(FOR_TESTS) CC=gcc COPT='-O0 --coverage' test/sandbox test/coverage.sh
 
 # The archive for PGXN, of what is committed.
 DIST_DIR = .

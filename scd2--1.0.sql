@@ -289,6 +289,10 @@ CREATE FUNCTION _scd2_same(a anyelement, b anyelement) RETURNS boolean
     AS 'MODULE_PATHNAME', 'scd2_same' LANGUAGE C STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_same IS 'internal: is a value unchanged?';
 
+CREATE FUNCTION _scd2_content(value anyelement) RETURNS jsonb
+    AS 'MODULE_PATHNAME', 'scd2_content' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_content IS 'internal: what a value that does not sort is grouped by';
+
 CREATE FUNCTION _scd2_finite(value float8, ledger text, measure text) RETURNS float8
     AS 'MODULE_PATHNAME', 'scd2_finite_float' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_finite(float8, text, text) IS 'internal: refuse a measure that is not finite';
@@ -317,22 +321,23 @@ CREATE FUNCTION _scd2_histories() RETURNS SETOF regclass ROWS 10
     AS 'MODULE_PATHNAME', 'scd2_list_histories' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_histories IS 'internal: the histories that the caller may read';
 
+-- These three are unsafe because they read settings in a subtransaction.
 CREATE FUNCTION _scd2_history(history regclass)
     RETURNS TABLE (kind text, clock text, settings jsonb, watermark text, last_load timestamptz,
         staging_tables regclass[]) ROWS 1
-    AS 'MODULE_PATHNAME', 'scd2_show_history' LANGUAGE C STABLE PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'scd2_show_history' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION _scd2_history IS 'internal: a history''s row of scd2_tables';
 
 CREATE FUNCTION _scd2_list_runs(history regclass)
     RETURNS TABLE (run_id bigint, kind text, at timestamptz, source_rows bigint, inserted bigint,
         changed bigint, deleted bigint, revived bigint, restated bigint, unchanged bigint,
         rejected bigint, role text, start timestamptz, duration interval, notices text[]) ROWS 100
-    AS 'MODULE_PATHNAME', 'scd2_list_runs' LANGUAGE C STABLE PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'scd2_list_runs' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION _scd2_list_runs IS 'internal: a history''s rows of scd2_runs';
 
 CREATE FUNCTION _scd2_list_months(ledger regclass)
     RETURNS TABLE (month date, closed_at timestamptz, closed_by text, frozen_rows bigint, adjustments bigint) ROWS 12
-    AS 'MODULE_PATHNAME', 'scd2_list_months' LANGUAGE C STABLE PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'scd2_list_months' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION _scd2_list_months IS 'internal: a ledger''s rows of scd2_closed_months';
 
 CREATE VIEW scd2_tables AS
@@ -349,3 +354,15 @@ COMMENT ON VIEW scd2_closed_months IS 'the closed months of the ledgers that you
 
 -- The functions behind them check the caller's rights on each history.
 GRANT SELECT ON scd2_tables, scd2_runs, scd2_closed_months TO PUBLIC;
+
+--
+-- Following DDL; last, so that it does not fire on this script
+--
+
+CREATE FUNCTION _scd2_follow_ddl() RETURNS event_trigger
+    AS 'MODULE_PATHNAME', 'scd2_follow_ddl' LANGUAGE C;
+COMMENT ON FUNCTION _scd2_follow_ddl IS 'internal: keep companion tables with their history';
+
+CREATE EVENT TRIGGER scd2_follow_ddl ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'GRANT', 'REVOKE')
+    EXECUTE FUNCTION _scd2_follow_ddl();
+ALTER EVENT TRIGGER scd2_follow_ddl ENABLE ALWAYS;

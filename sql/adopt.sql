@@ -174,5 +174,9 @@ SELECT scd2_adopt('a_nekt', 'nekt', '{id}', id_column => 'code');
 RESET ROLE;
 DROP OWNED BY regress_scd2_adopter;
 DROP ROLE regress_scd2_adopter;
+-- A temporary table needs a temporary name.
+CREATE TEMP TABLE fleeting AS SELECT 1 AS id, t(1) AS since, t(2) AS until;
+SELECT scd2_adopt('pg_temp.brief', 'fleeting', '{id}', from_column => 'since', until_column => 'until');
+SELECT scd2_adopt('lasting', 'fleeting', '{id}', from_column => 'since', until_column => 'until');
 \set ECHO none
 \i test/teardown.sql

@@ -31,6 +31,7 @@ skipped=$(make -s -C "$SANDBOX/build" skipped-test PG_CONFIG="$PG_CONFIG" ${CC:+
 compare regression expected "$SANDBOX/build/results"
 compare isolation test/expected "$SANDBOX/build/output_iso/results"
 
+shopt -s extglob
 for script in test/scripts/${TEST_SCRIPTS:-*}.sh; do
     "$script"
     case $? in

@@ -294,6 +294,13 @@ make_view(const Adoption *adoption, RangeVar *name)
 				errmsg("relation \"%s\" already exists", name->relname),
 				errhint("Pass a name that is not in use; scd2_adopt creates a view."));
 
+	if (get_rel_persistence(adoption->source) == RELPERSISTENCE_TEMP &&
+		!isTempNamespace(schema))
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("cannot adopt temporary table \"%s\" under a permanent name",
+					   adoption->source_name),
+				errhint("Put \"pg_temp.\" before the name."));
+
 	level = scd2_pin_styles();
 	scd2_execute("CREATE OR REPLACE VIEW %s WITH (security_invoker) AS SELECT %s FROM %s s",
 				 sql, select_list(adoption, view), scd2_relation_sql(adoption->source));

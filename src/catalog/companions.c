@@ -9,27 +9,24 @@
  * each companion is the one partition of an otherwise idle "link" table.
  *
  * Anyone can write such a key, so a link counts only if the history's owner
- * owns it, or the owner before that, whom the settings record.  Companions have
- * no grants; they are read and written as their owner.
+ * owns it, or the owner before that, whom the settings record.  They are read and
+ * written as their owner.  follow.c keeps them with the history.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/partition.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
-#include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "catalog/histories.h"
 
@@ -67,19 +64,6 @@ static const CompanionSpec specs[] =
 		  " frozen_rows bigint NOT NULL, adjustments bigint NOT NULL, closed_with text[] NOT NULL",
 		  "month", false}};
 
-static Oid
-owner_of(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return owner;
-}
-
 /* The partitioned tables that depend on a relation and look like this kind. */
 static List *
 links_to(Oid relid, CompanionKind kind)
@@ -111,8 +95,8 @@ links_to(Oid relid, CompanionKind kind)
 }
 
 /* Who owned the history at its last write; InvalidOid if that is not known. */
-static Oid
-recorded_owner(const History *history)
+Oid
+scd2_recorded_owner(const History *history)
 {
 	return history->settings.owner ? get_role_oid(history->settings.owner, true)
 								   : InvalidOid;
@@ -121,13 +105,13 @@ recorded_owner(const History *history)
 static Oid
 find_link(const History *history, CompanionKind kind)
 {
-	Oid former_owner = recorded_owner(history);
+	Oid former_owner = scd2_recorded_owner(history);
 	Oid found = InvalidOid;
 	ListCell *cell;
 
 	foreach(cell, links_to(history->relid, kind))
 	{
-		Oid owner = owner_of(lfirst_oid(cell));
+		Oid owner = scd2_owner_of(lfirst_oid(cell));
 
 		if (owner == history->owner)
 			return lfirst_oid(cell);
@@ -147,18 +131,47 @@ scd2_find_companion(const History *history, CompanionKind kind)
 													: link;
 }
 
+/* Those that exist, and their links. */
+List *
+scd2_companion_tables(const History *history)
+{
+	List *tables = NIL;
+
+	for (CompanionKind kind = 0; kind < lengthof(specs); kind++)
+	{
+		tables = list_append_unique_oid(tables, find_link(history, kind));
+		tables = list_append_unique_oid(tables, scd2_find_companion(history, kind));
+	}
+	return list_delete_oid(tables, InvalidOid);
+}
+
+/* Who runs DDL for a history: the caller if that has the owner's rights, else the owner. */
+Oid
+scd2_keeper(const History *history)
+{
+	return object_ownercheck(RelationRelationId, history->relid, GetUserId())
+			   ? GetUserId()
+			   : history->owner;
+}
+
+RoleScope
+scd2_enter_keeper(const History *history)
+{
+	return scd2_enter_role(scd2_keeper(history));
+}
+
 /* Acts as a table's owner.  A companion's is the history's, unless that just changed. */
 RoleScope
 scd2_enter_owner(Oid relid)
 {
-	return scd2_enter_role(owner_of(relid));
+	return scd2_enter_role(scd2_owner_of(relid));
 }
 
 /* Statements name their tables, which takes rights on the schema. */
 bool
 scd2_owner_can_reach(Oid relid)
 {
-	return scd2_can_reach(relid, owner_of(relid));
+	return scd2_can_reach(relid, scd2_owner_of(relid));
 }
 
 bool
@@ -188,52 +201,6 @@ scd2_clear_companion(const History *history, CompanionKind kind, const char *con
 	return count;
 }
 
-/* Gives one of scd2's own relations to the history's owner. */
-void
-scd2_follow_owner(const History *history, Oid relid)
-{
-	if (owner_of(relid) == history->owner)
-		return;
-	ATExecChangeOwner(relid, history->owner, true, AccessExclusiveLock);
-	CommandCounterIncrement();
-}
-
-/* Takes a table along after OWNER TO or SET SCHEMA on its history. */
-static void
-follow_history(const History *history, Oid relid)
-{
-	Oid schema = get_rel_namespace(history->relid);
-
-	scd2_follow_owner(history, relid);
-	if (get_rel_namespace(relid) != schema &&
-		!OidIsValid(get_relname_relid(get_rel_name(relid), schema)))
-	{
-		Relation table = table_open(relid, AccessExclusiveLock);
-
-		AlterTableNamespaceInternal(table, get_rel_namespace(relid), schema,
-									new_object_addresses());
-		table_close(table, NoLock);
-		CommandCounterIncrement();
-	}
-}
-
-/* Default privileges may have handed the new table to roles that lose the history. */
-static void
-revoke_grants(Oid relid)
-{
-	bool isnull;
-	Datum grantees;
-
-	scd2_execute("SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC'"
-				 " ELSE grantee::regrole::text END, ', ')"
-				 " FROM pg_class, aclexplode(relacl) WHERE oid = %u AND grantee <> relowner",
-				 relid);
-	grantees = scd2_result(0, &isnull);
-	if (!isnull)
-		scd2_execute("REVOKE ALL ON %s FROM %s", scd2_relation_sql(relid),
-					 TextDatumGetCString(grantees));
-}
-
 static Oid
 create_table(const History *history, const char *label, const char *persistence,
 			 const char *definition)
@@ -246,8 +213,7 @@ create_table(const History *history, const char *label, const char *persistence,
 	scd2_execute("CREATE %sTABLE %s %s", persistence, sql, definition);
 	scd2_execute("COMMENT ON TABLE %s IS 'Kept by scd2; dropped with its history.'", sql);
 	relid = get_relname_relid(name, schema);
-	revoke_grants(relid);
-	follow_history(history, relid);
+	scd2_follow_history(history, relid);
 	return relid;
 }
 
@@ -271,8 +237,7 @@ static Oid
 create_companion(const History *history, CompanionKind kind)
 {
 	const CompanionSpec *spec = &specs[kind];
-	bool is_owner = object_ownercheck(RelationRelationId, history->relid, GetUserId());
-	RoleScope scope = scd2_enter_role(is_owner ? GetUserId() : history->owner);
+	RoleScope scope = scd2_enter_keeper(history);
 	Oid link = find_link(history, kind);
 	Oid companion;
 
@@ -338,7 +303,7 @@ scd2_ensure_companions(const History *history)
 	}
 }
 
-/* As after DROP SCHEMA or DROP OWNED between a move of the history and its next write. */
+/* As after a restore of the history alone. */
 void
 scd2_warn_of_lost_state(const History *history)
 {
@@ -372,34 +337,22 @@ scd2_companions_are_current(History *history)
 void
 scd2_maintain_companions(History *history)
 {
-	Oid former_owner = recorded_owner(history);
 	RoleScope scope;
-	ListCell *cell;
 
-	if (OidIsValid(former_owner) && former_owner != history->owner)
-	{
-		foreach(cell, scd2_current_views(history->relid, former_owner))
-		{
-			if (owner_of(lfirst_oid(cell)) == former_owner)
-				scd2_follow_owner(history, lfirst_oid(cell));
-		}
-	}
-
+	scd2_gather_companions(history);
 	for (CompanionKind kind = 0; kind < lengthof(specs); kind++)
 	{
 		Oid companion = scd2_find_companion(history, kind);
 
 		if (!OidIsValid(companion))
 			continue;
-		follow_history(history, find_link(history, kind));
-		follow_history(history, companion);
 		if (!specs[kind].is_bare)
 			ensure_replica_identity(companion);
 		if (specs[kind].mirrors)
 			scd2_sync_mirror(history, kind, companion);
 	}
 
-	scope = scd2_enter_role(history->owner);
+	scope = scd2_enter_keeper(history);
 	scd2_write_marker(history);
 	scd2_leave_role(scope);
 }

@@ -150,6 +150,9 @@ typedef struct History
 } History;
 
 /* settings.c */
+#define SETTINGS_HINT                                                                    \
+	"Drop the trigger that holds its settings and call scd2_track; the rows stay."
+
 extern Settings scd2_default_settings(void);
 extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
 extern Settings scd2_settings_from_json(const char *json, const char *history);
@@ -167,6 +170,7 @@ extern void scd2_write_marker(History *history);
 extern bool scd2_marker_is_current(History *history);
 extern void scd2_drop_marker(Oid relid);
 extern bool scd2_is_marked(Oid relid);
+extern bool scd2_looks_marked(Oid relid);
 extern List *scd2_marked_relations(void);
 
 /* guard.c */
@@ -185,6 +189,7 @@ extern void scd2_require_rights(Oid relid, AclMode rights);
 extern bool scd2_may_read(Oid relid, Oid role);
 extern History *scd2_describe_table(Oid relid);
 extern History *scd2_describe_marked(Oid relid);
+extern History *scd2_describe_if_sound(Oid relid);
 extern History *scd2_describe_visible(Oid relid);
 extern void scd2_require_kind(Oid relid, const Settings *settings, TableKind kind);
 extern History *scd2_describe_history(Oid relid);
@@ -313,18 +318,26 @@ typedef enum CompanionKind
 } CompanionKind;
 
 extern Oid scd2_find_companion(const History *history, CompanionKind kind);
+extern Oid scd2_recorded_owner(const History *history);
+extern List *scd2_companion_tables(const History *history);
+extern Oid scd2_keeper(const History *history);
+extern RoleScope scd2_enter_keeper(const History *history);
 extern RoleScope scd2_enter_owner(Oid relid);
 extern bool scd2_companion_has_rows(Oid companion);
 extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
 								   const char *condition);
 extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
 extern void scd2_ensure_companions(const History *history);
-extern void scd2_follow_owner(const History *history, Oid relid);
 extern void scd2_warn_of_lost_state(const History *history);
 extern bool scd2_owner_can_reach(Oid relid);
 extern bool scd2_companions_are_current(History *history);
 extern void scd2_maintain_companions(History *history);
 extern void scd2_drop_companion(const History *history, CompanionKind kind);
+
+/* follow.c */
+extern void scd2_follow_owner(const History *history, Oid relid);
+extern void scd2_follow_history(const History *history, Oid relid);
+extern void scd2_gather_companions(const History *history);
 
 /* mirror.c */
 extern bool scd2_mirror_is_current(const History *history, Oid companion);

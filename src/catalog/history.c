@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
@@ -20,6 +21,16 @@
 
 #include "catalog/histories.h"
 
+/* The server would refuse the lock that comes next, in words that name no cure. */
+static void
+require_primary(const char *name)
+{
+	if (RecoveryInProgress())
+		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot write to \"%s\" during recovery", name),
+				errhint("Make this call on the primary, even as a dry run."));
+}
+
 /* Of two calls that would both create the table, the second waits, and then finds it. */
 Oid
 scd2_find_or_reserve(RangeVar *name)
@@ -28,6 +39,7 @@ scd2_find_or_reserve(RangeVar *name)
 
 	if (OidIsValid(relid))
 		return relid;
+	require_primary(name->relname);
 	LockDatabaseObject(NamespaceRelationId, RangeVarGetCreationNamespace(name),
 					   string_hash(name->relname, NAMEDATALEN) % PG_UINT16_MAX + 1,
 					   ExclusiveLock);
@@ -43,6 +55,7 @@ scd2_find_or_reserve(RangeVar *name)
 void
 scd2_lock_writers(Oid relid)
 {
+	require_primary(get_rel_name(relid));
 	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
 	(void) scd2_relation_sql(relid); /* complains if it is gone by now */
 }
@@ -177,18 +190,43 @@ scd2_describe_marked(Oid relid)
 	return history;
 }
 
-/* NULL if the caller may not see it, or it has gone since it was listed. */
-History *
-scd2_describe_visible(Oid relid)
+static void
+read_settings(void *history)
 {
-	Relation relation = scd2_may_read(relid, GetUserId())
-							? try_relation_open(relid, AccessShareLock)
-							: NULL;
+	(void) scd2_read_marker(((History *) history)->relid,
+							&((History *) history)->settings);
+}
+
+/*
+ * For work on many tables, which one must not fail.  NULL if it has gone since it was
+ * listed, or, with a warning, if its settings cannot be read.
+ */
+History *
+scd2_describe_if_sound(Oid relid)
+{
+	Relation relation = try_relation_open(relid, AccessShareLock);
+	History *history;
+	const char *cause;
 
 	if (relation == NULL)
 		return NULL;
 	relation_close(relation, NoLock);
-	return scd2_is_marked(relid) ? scd2_describe_marked(relid) : NULL;
+	if (!scd2_is_marked(relid))
+		return NULL;
+
+	history = scd2_describe_table(relid);
+	if ((cause = scd2_try(read_settings, history)) == NULL)
+		return history;
+	ereport(WARNING, errmsg("skipping \"%s\": %s", history->name, cause),
+			errhint(SETTINGS_HINT));
+	return NULL;
+}
+
+/* Also NULL if the caller may not see it. */
+History *
+scd2_describe_visible(Oid relid)
+{
+	return scd2_may_read(relid, GetUserId()) ? scd2_describe_if_sound(relid) : NULL;
 }
 
 void

@@ -17,6 +17,7 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -106,11 +107,8 @@ scd2_read_marker(Oid relid, Settings *settings)
 static char *
 wanted_json(History *history)
 {
-	Jsonb *object;
-
 	history->settings.owner = GetUserNameFromId(history->owner, false);
-	object = scd2_settings_to_json(&history->settings, true);
-	return JsonbToCString(NULL, &object->root, (int) VARSIZE(object));
+	return scd2_json_to_text(scd2_settings_to_json(&history->settings, true));
 }
 
 bool
@@ -158,16 +156,21 @@ scd2_drop_marker(Oid relid)
 					 scd2_relation_sql(relid));
 }
 
-/* Every history in the database, in OID order and not locked. */
-List *
-scd2_marked_relations(void)
+/* Among one relation, or all for InvalidOid.  In OID order, and not locked. */
+static List *
+marked_among(Oid relid)
 {
 	Oid function = scd2_trigger_function(MARKER_FUNCTION);
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	ScanKeyData key;
+	SysScanDesc scan;
 	List *relations = NIL;
 	HeapTuple tuple;
 
+	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, OidIsValid(relid), NULL,
+							  OidIsValid(relid) ? 1 : 0, &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
@@ -181,4 +184,18 @@ scd2_marked_relations(void)
 	list_sort(relations, list_oid_cmp);
 	list_deduplicate_oid(relations);
 	return relations;
+}
+
+/* Every history in the database. */
+List *
+scd2_marked_relations(void)
+{
+	return marked_among(InvalidOid);
+}
+
+/* As scd2_is_marked, without a lock. */
+bool
+scd2_looks_marked(Oid relid)
+{
+	return OidIsValid(relid) && marked_among(relid) != NIL;
 }

@@ -2,7 +2,7 @@
  * mirror.c
  *	  Keeps the columns of the events and rejects tables in step with the history.
  *
- * Users alter the history with plain DDL, which nothing intercepts, so the mirror
+ * Users alter the history with plain DDL, so the mirror
  * catches up at the next write.  To tell a renamed column from a new one, each of
  * its columns has a comment with the number of its original.  A restore may
  * renumber columns, so the comment also has the two tables' OIDs, which a restore
@@ -30,7 +30,7 @@ void
 scd2_refill_events(const History *history, Oid events, const Column *column)
 {
 	const char *name = quote_identifier(column->name);
-	RoleScope scope = scd2_enter_role(history->owner);
+	RoleScope scope = scd2_enter_owner(events);
 
 	scd2_execute("UPDATE %s e SET %s = h.%s FROM %s h WHERE %s AND e._scd2_kind = 'r'"
 				 " AND e._scd2_at >= h._available_from"
@@ -117,12 +117,6 @@ rename_or_drop(const History *history, const History *mirror, const char *link)
 	scd2_rename_columns(link, from, to);
 }
 
-static void
-execute(void *sql)
-{
-	scd2_execute("%s", (char *) sql);
-}
-
 /* Through text, the one route between any two types.  False if some value has none. */
 static bool
 retype(const History *history, Oid from, const Column *column, const char *link)
@@ -137,10 +131,10 @@ retype(const History *history, Oid from, const Column *column, const char *link)
 			: history->source_zone;
 
 	scd2_set_local("timezone", pg_get_timezone_name(zone));
-	return scd2_try(execute,
-					psprintf("ALTER TABLE %s ALTER %s TYPE %s%s USING %s::text::%s", link,
-							 name, type, scd2_collation_sql(column->collation), name,
-							 type)) == NULL;
+	return scd2_catch_statement(
+			   psprintf("ALTER TABLE %s ALTER %s TYPE %s%s USING %s::text::%s", link,
+						name, type, scd2_collation_sql(column->collation), name, type)) ==
+		   NULL;
 }
 
 /* Drops a column whose values have no form in its new type. */

@@ -88,10 +88,8 @@ static void
 require_well_formed(bool well_formed)
 {
 	if (!well_formed)
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("stored settings are malformed"),
-				errhint(
-					"Drop the trigger that holds them and call scd2_track; the rows stay."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("stored settings are malformed"), errhint(SETTINGS_HINT));
 }
 
 static const Setting *
@@ -234,22 +232,10 @@ scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
 static char *
 json_string(const JsonbValue *value)
 {
-	require_well_formed(value->type == jbvString);
-	return pnstrdup(value->val.string.val, value->val.string.len);
-}
+	char *text = scd2_json_text(value);
 
-static List *
-json_list(const JsonbValue *value)
-{
-	List *list = NIL;
-
-	require_well_formed(value->type == jbvBinary &&
-						JsonContainerIsArray(value->val.binary.data));
-	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
-		list =
-			lappend(list, json_string(
-							  getIthJsonbValueFromContainer(value->val.binary.data, i)));
-	return list;
+	require_well_formed(text != NULL);
+	return text;
 }
 
 static void
@@ -280,7 +266,7 @@ scd2_settings_from_json(const char *json, const char *history)
 
 		(void) JsonbIteratorNext(&iterator, &value, true);
 		if (setting->type == SETTING_LIST)
-			LIST_FIELD(&settings, setting) = json_list(&value);
+			require_well_formed(scd2_json_list(&value, &LIST_FIELD(&settings, setting)));
 		else
 			set_text(&settings, setting, json_string(&value));
 	}
@@ -290,16 +276,6 @@ scd2_settings_from_json(const char *json, const char *history)
 
 	error_context_stack = context.previous;
 	return settings;
-}
-
-static void
-push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text)
-{
-	JsonbValue value = {.type = jbvString};
-
-	value.val.string.val = unconstify(char *, text);
-	value.val.string.len = (int) strlen(text);
-	(void) pushJsonbValue(state, token, &value);
 }
 
 /*
@@ -317,7 +293,6 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 		bool applies =
 			scd2_kind(settings) == KIND_HISTORY ||
 			(setting->type == SETTING_ZONE && scd2_kind(settings) != KIND_ACCUMULATE);
-		ListCell *cell;
 
 		if (is_default(settings, setting) &&
 			(for_storage || setting->fallback == NULL || !applies))
@@ -325,16 +300,10 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 		if (setting->argno == 0 && !for_storage)
 			continue;
 
-		push_string(&state, WJB_KEY, setting->name);
-		if (setting->type != SETTING_LIST)
-		{
-			push_string(&state, WJB_VALUE, TEXT_FIELD(settings, setting));
-			continue;
-		}
-		(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-		foreach(cell, LIST_FIELD(settings, setting))
-			push_string(&state, WJB_ELEM, lfirst(cell));
-		(void) pushJsonbValue(&state, WJB_END_ARRAY, NULL);
+		if (setting->type == SETTING_LIST)
+			scd2_push_list(&state, setting->name, LIST_FIELD(settings, setting));
+		else
+			scd2_push_text(&state, setting->name, TEXT_FIELD(settings, setting));
 	}
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 }

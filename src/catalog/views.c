@@ -60,19 +60,12 @@ static List *
 readers_of(Oid relid)
 {
 	RoleScope scope = scd2_enter_role(GetUserId());
-	uint64 count = scd2_execute(
-		"SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
-		" WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass"
-		" AND d.refobjid = %u AND r.ev_class <> d.refobjid ORDER BY 1",
-		relid);
-	List *readers = NIL;
-	bool isnull;
+	List *readers = scd2_read_oids(
+		psprintf("SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
+				 " WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass"
+				 " AND d.refobjid = %u AND r.ev_class <> d.refobjid ORDER BY 1",
+				 relid));
 
-	for (uint64 i = 0; i < count; i++)
-		readers =
-			lappend_oid(readers, DatumGetObjectId(SPI_getbinval(SPI_tuptable->vals[i],
-																SPI_tuptable->tupdesc, 1,
-																&isnull)));
 	scd2_leave_role(scope);
 	return readers;
 }

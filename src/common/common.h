@@ -11,6 +11,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 #include "utils/date.h"
+#include "utils/jsonb.h"
 #include "utils/tuplestore.h"
 
 #include "scd2.h"
@@ -69,8 +70,10 @@ extern void scd2_check_spi(int status, const char *what);
 extern void scd2_connect(void);
 extern void scd2_disconnect(void);
 extern uint64 scd2_execute(const char *format, ...) pg_attribute_printf(1, 2);
+extern ErrorData *scd2_catch_statement(const char *sql);
 extern uint64 scd2_read(const char *sql);
 extern uint64 scd2_read_latest(const char *sql);
+extern List *scd2_read_oids(const char *sql);
 extern Datum scd2_result(int column, bool *isnull);
 extern bool scd2_has_rows(const char *relation);
 extern void scd2_scan(const char *sql, ParamListInfo params, RowCallback callback,
@@ -100,6 +103,7 @@ extern void scd2_cursor_close(Cursor *cursor);
 extern List *scd2_lock_tables(Oid relid);
 extern void scd2_require_visible(List *tables);
 extern List *scd2_view_sources(Oid relid);
+extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);
 
@@ -110,6 +114,13 @@ extern bool scd2_fits_jsonb(const char *json);
 extern Equality *scd2_equality(Oid type, Oid collation);
 extern bool scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b,
 							  bool b_null);
+
+/* json.c */
+extern void scd2_push_text(JsonbParseState **state, const char *name, const char *text);
+extern void scd2_push_list(JsonbParseState **state, const char *name, List *texts);
+extern char *scd2_json_text(const JsonbValue *value);
+extern bool scd2_json_list(const JsonbValue *value, List **texts);
+extern char *scd2_json_to_text(Jsonb *json);
 
 /* values.c */
 extern bool scd2_is_text_type(Oid type);

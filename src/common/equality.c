@@ -10,7 +10,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -89,7 +91,36 @@ scd2_equality(Oid type, Oid collation)
 	return equality;
 }
 
-/* json admits NUL characters, lone surrogates and exponents that jsonb does not. */
+static bool
+is_in_encoding(pg_wchar code)
+{
+	Oid conversion;
+	unsigned char utf8[MAX_MULTIBYTE_CHAR_LEN + 1] = {0};
+	unsigned char converted[MAX_UNICODE_EQUIVALENT_STRING + 1];
+	int length;
+
+	if (code < 0x80 || GetDatabaseEncoding() == PG_UTF8)
+		return true;
+	conversion = FindDefaultConversionProc(PG_UTF8, GetDatabaseEncoding());
+	length = pg_utf_mblen(unicode_to_utf8(code, utf8));
+	return OidIsValid(conversion) &&
+		   pg_do_encoding_conversion_buf(conversion, PG_UTF8, GetDatabaseEncoding(), utf8,
+										 length, converted, sizeof(converted),
+										 true) == length;
+}
+
+/* Of four hexadecimal digits. */
+static pg_wchar
+escaped_code(const char *digits)
+{
+	char copy[5];
+
+	strlcpy(copy, digits, sizeof(copy));
+	return (pg_wchar) strtol(copy, NULL, 16);
+}
+
+/* json admits NUL characters, lone surrogates, exponents and foreign characters that
+ * jsonb does not. */
 bool
 scd2_fits_jsonb(const char *json)
 {
@@ -101,15 +132,16 @@ scd2_fits_jsonb(const char *json)
 			in_string = !in_string;
 		else if (*c == '\\' && *++c == 'u')
 		{
-			char digits[5];
-			long code;
+			pg_wchar code = escaped_code(c + 1);
 
-			strlcpy(digits, c + 1, sizeof(digits));
-			code = strtol(digits, NULL, 16);
-			if (code >= 0xD800 && code <= 0xDBFF &&
-				pg_strncasecmp(c + 5, "\\ud", 3) == 0 && strchr("cdefCDEF", c[8]) != NULL)
+			if (is_utf16_surrogate_first(code) && strncmp(c + 5, "\\u", 2) == 0 &&
+				is_utf16_surrogate_second(escaped_code(c + 7)))
+			{
+				code = surrogate_pair_to_codepoint(code, escaped_code(c + 7));
 				c += 10;
-			else if (code == 0 || (code >= 0xD800 && code <= 0xDFFF))
+			}
+			if (code == 0 || is_utf16_surrogate_first(code) ||
+				is_utf16_surrogate_second(code) || !is_in_encoding(code))
 				return false;
 		}
 		else if (!in_string && (*c == 'e' || *c == 'E') &&

@@ -80,7 +80,20 @@ scd2_execute(const char *format, ...)
 	return run(sql.data, false);
 }
 
-/* The same for a query, under the active snapshot. */
+static void
+run_statement(void *sql)
+{
+	(void) run(sql, false);
+}
+
+/* Runs a statement under scd2_catch. */
+ErrorData *
+scd2_catch_statement(const char *sql)
+{
+	return scd2_catch(run_statement, unconstify(char *, sql));
+}
+
+/* Runs a query, under the active snapshot. */
 uint64
 scd2_read(const char *sql)
 {
@@ -105,6 +118,21 @@ scd2_result(int column, bool *isnull)
 {
 	return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column + 1,
 						 isnull);
+}
+
+/* The first column of each row of a query. */
+List *
+scd2_read_oids(const char *sql)
+{
+	uint64 count = run(sql, false);
+	List *oids = NIL;
+	bool isnull;
+
+	for (uint64 i = 0; i < count; i++)
+		oids = lappend_oid(oids, DatumGetObjectId(SPI_getbinval(SPI_tuptable->vals[i],
+																SPI_tuptable->tupdesc, 1,
+																&isnull)));
+	return oids;
 }
 
 bool

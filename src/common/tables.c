@@ -19,6 +19,7 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "common/common.h"
 
@@ -124,6 +125,20 @@ scd2_view_sources(Oid relid)
 	}
 	relation_close(view, AccessShareLock);
 	return sources;
+}
+
+/* InvalidOid if it has been dropped. */
+Oid
+scd2_owner_of(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
 }
 
 /* After the locks.  Under READ COMMITTED this is what sees the commit that we waited for. */

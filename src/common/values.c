@@ -109,6 +109,24 @@ scd2_instant_text(TimestampTz instant)
 	return scd2_value_excerpt(TIMESTAMPTZOID, TimestampTzGetDatum(instant));
 }
 
+/* Arrays and composites may have json inside, which to_json passes on as it is. */
+static bool
+fits_jsonb(Oid type, Datum value)
+{
+	FmgrInfo function;
+
+	type = getBaseType(type);
+	if (type != JSONOID && !type_is_array(type) && !type_is_rowtype(type))
+		return true;
+	fmgr_info(F_TO_JSON, &function);
+	fmgr_info_set_expr((Node *)
+						   makeFuncExpr(F_TO_JSON, JSONOID,
+										list_make1(makeNullConst(type, -1, InvalidOid)),
+										InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+					   &function);
+	return scd2_fits_jsonb(TextDatumGetCString(FunctionCall1(&function, value)));
+}
+
 /* to_jsonb() of the wanted columns of a row. */
 Datum
 scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
@@ -125,14 +143,17 @@ scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, i);
 		Oid type = column->atttypid;
+		Datum value = values[i];
 
 		if (!wanted[i])
 			continue;
-		if (type == JSONOID && !nulls[i] &&
-			!scd2_fits_jsonb(TextDatumGetCString(values[i])))
+		if (!nulls[i] && !fits_jsonb(type, value))
+		{
+			value = CStringGetTextDatum(scd2_value_text(type, value));
 			type = TEXTOID;
+		}
 		fcinfo->args[nargs++].value = CStringGetTextDatum(NameStr(column->attname));
-		fcinfo->args[nargs].value = values[i];
+		fcinfo->args[nargs].value = value;
 		fcinfo->args[nargs++].isnull = nulls[i];
 
 		/* The function learns its arguments' types from the expression. */

@@ -339,18 +339,12 @@ refuse_nulls(const Accumulation *state, const char *rows)
 	}
 }
 
-static void
-run_statement(void *sql)
-{
-	(void) scd2_execute("%s", (const char *) sql);
-}
-
 /* The primary key finds a bad key for nothing.  Only then is it worth looking for in
  * "rows". */
 static void
 store_keys(const Accumulation *state, char *sql, const char *rows)
 {
-	ErrorData *error = scd2_catch(run_statement, sql);
+	ErrorData *error = scd2_catch_statement(sql);
 
 	if (error == NULL)
 		return;

@@ -216,14 +216,22 @@ month_sql(const Adjustment *state, List *months)
 					scd2_source_value(ledger, c), bounds.data);
 }
 
-/* The cast that lets a column be grouped by, if it needs one. */
-static const char *
-grouping_cast(const Column *column)
+/* A column that does not sort is grouped by its content. */
+static char *
+to_group(const Column *column, char *value)
 {
-	if (scd2_is_sortable(column))
-		return "";
-	return column->base_type == JSONOID ? "::pg_catalog.jsonb"
-										: "::pg_catalog.text COLLATE pg_catalog.\"C\"";
+	return scd2_is_sortable(column)
+			   ? value
+			   : psprintf("%s(%s)", scd2_function_name("_scd2_content"), value);
+}
+
+static char *
+from_group(const Column *column, char *value)
+{
+	return scd2_is_sortable(column)
+			   ? value
+			   : psprintf("coalesce((%s OPERATOR(pg_catalog.->) 'json')::pg_catalog.text, %s OPERATOR(pg_catalog.->>) 'text')",
+						  value, value);
 }
 
 static char *
@@ -259,11 +267,10 @@ difference_query(const Adjustment *state, List *months)
 		}
 		else
 		{
-			appendStringInfo(result, ", %s::%s", alias, type);
-			appendStringInfo(now, ", %s%s AS %s", scd2_source_value(ledger, c),
-							 grouping_cast(column), alias);
-			appendStringInfo(booked, ", %s%s", booked_value(state, c),
-							 grouping_cast(column));
+			appendStringInfo(result, ", %s::%s", from_group(column, alias), type);
+			appendStringInfo(now, ", %s AS %s",
+							 to_group(column, scd2_source_value(ledger, c)), alias);
+			appendStringInfo(booked, ", %s", to_group(column, booked_value(state, c)));
 			appendStringInfo(groups, ", d.%s", alias);
 		}
 	}

@@ -14,6 +14,7 @@
 
 PG_FUNCTION_INFO_V1(scd2_cast);
 PG_FUNCTION_INFO_V1(scd2_same);
+PG_FUNCTION_INFO_V1(scd2_content);
 
 typedef enum CastArgument
 {
@@ -168,4 +169,20 @@ scd2_same(PG_FUNCTION_ARGS)
 	}
 	PG_RETURN_BOOL(scd2_values_equal(call->fn_extra, PG_GETARG_DATUM(0), PG_ARGISNULL(0),
 									 PG_GETARG_DATUM(1), PG_ARGISNULL(1)));
+}
+
+/* _scd2_content(value): {"json": the value} if jsonb can hold it, else {"text": its
+ * text}. */
+Datum
+scd2_content(PG_FUNCTION_ARGS)
+{
+	Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0));
+	char *text = scd2_stable_text(type, PG_GETARG_DATUM(0), "UTC");
+	JsonbParseState *state = NULL;
+
+	if (type == JSONOID && scd2_fits_jsonb(text))
+		return scd2_text_value(JSONBOID, psprintf("{\"json\": %s}", text));
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	scd2_push_text(&state, "text", text);
+	PG_RETURN_JSONB_P(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
 }

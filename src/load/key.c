@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "load/load.h"
 
@@ -19,7 +20,44 @@ refuse_key(const History *history, const char *problem)
 			scd2_errcolumn(history, NULL));
 }
 
-/* Reads a JSON value as a load would read the same value in a text column. */
+typedef struct Structure
+{
+	const Column *column;
+	Jsonb *json;
+	Datum value;
+	MemoryContext context;
+} Structure;
+
+/* Not int2vector, which would come back with other bounds and match nothing. */
+static bool
+is_plain_array(Oid type)
+{
+	return type_is_array(type) && get_array_type(get_element_type(type)) == type;
+}
+
+static void
+keep_structure(TupleTableSlot *slot, void *arg)
+{
+	Structure *structure = arg;
+	MemoryContext caller = MemoryContextSwitchTo(structure->context);
+
+	structure->value = PointerGetDatum(PG_DETOAST_DATUM_COPY(slot->tts_values[0]));
+	MemoryContextSwitchTo(caller);
+}
+
+/* An array or composite, in the form that scd2_rejects and scd2_check show it in. */
+static void
+read_structure(void *arg)
+{
+	Structure *structure = arg;
+
+	scd2_scan(psprintf("SELECT v FROM jsonb_to_record(jsonb_build_object('v', %s)) r (v %s)",
+					   scd2_value_sql(JSONBOID, JsonbPGetDatum(structure->json)),
+					   scd2_type_sql(structure->column->base_type, -1)),
+			  NULL, keep_structure, structure);
+}
+
+/* Reads any other JSON value as a load would read the same value in a text column. */
 static void
 read_value(const History *history, int c, JsonbValue *json, Datum *values, bool *nulls)
 {
@@ -28,10 +66,23 @@ read_value(const History *history, int c, JsonbValue *json, Datum *values, bool 
 	const char *cause = NULL;
 	char *text;
 
+	if (json->type == jbvBinary &&
+		(is_plain_array(column->base_type) || type_is_rowtype(column->base_type)))
+	{
+		Structure structure = {column, JsonbValueToJsonb(json),
+							   .context = CurrentMemoryContext};
+
+		if ((cause = scd2_try(read_structure, &structure)) != NULL)
+			refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
+		values[c] = structure.value;
+		nulls[c] = false;
+		return;
+	}
+
 	if (json->type == jbvString && column->base_type != JSONBOID)
-		text = pnstrdup(json->val.string.val, json->val.string.len);
+		text = scd2_json_text(json);
 	else
-		text = JsonbToCString(NULL, &JsonbValueToJsonb(json)->root, 0);
+		text = scd2_json_to_text(JsonbValueToJsonb(json));
 
 	values[c] = CStringGetTextDatum(text);
 	nulls[c] = json->type == jbvNull;
@@ -56,7 +107,7 @@ scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 		(void) JsonbIteratorNext(&iterator, &value, true);
 		while (JsonbIteratorNext(&iterator, &value, true) == WJB_KEY)
 		{
-			char *name = pnstrdup(value.val.string.val, value.val.string.len);
+			char *name = scd2_json_text(&value);
 			int position = scd2_match_name(name, history->settings.key);
 
 			if (position < 0)
@@ -65,8 +116,17 @@ scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 			read_value(history, history->key.members[position], &value, values, nulls);
 		}
 	}
-	else if (history->key.count == 1 && JsonbExtractScalar(&json->root, &value))
-		read_value(history, history->key.members[0], &value, values, nulls);
+	else if (history->key.count == 1)
+	{
+		int c = history->key.members[0];
+
+		value = (JsonbValue){jbvBinary,
+							 .val.binary = {(int) VARSIZE(json) - VARHDRSZ, &json->root}};
+		if (JB_ROOT_IS_SCALAR(json))
+			(void) JsonbExtractScalar(&json->root, &value);
+		if (JB_ROOT_IS_SCALAR(json) || type_is_array(history->columns[c].base_type))
+			read_value(history, c, &value, values, nulls);
+	}
 
 	foreach_column(c, history->key)
 	{

@@ -248,7 +248,9 @@ static inline void
 scd2_tick(Load *load, const char *phase)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (++load->ticks % 1024 == 0)
+
+	/* A short load may have slow rows, and a long one must not keep reading the clock. */
+	if (++load->ticks < 1024 || load->ticks % 64 == 0)
 		scd2_report_progress(load, phase);
 }
 

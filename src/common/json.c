@@ -1,0 +1,70 @@
+/*
+ * json.c
+ *	  Writes and reads the members of JSON objects that hold only strings and lists of them.
+ */
+#include "postgres.h"
+
+#include "common/common.h"
+
+static void
+push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text)
+{
+	JsonbValue value = {.type = jbvString};
+
+	value.val.string.val = unconstify(char *, text);
+	value.val.string.len = (int) strlen(text);
+	(void) pushJsonbValue(state, token, &value);
+}
+
+void
+scd2_push_text(JsonbParseState **state, const char *name, const char *text)
+{
+	push_string(state, WJB_KEY, name);
+	push_string(state, WJB_VALUE, text);
+}
+
+void
+scd2_push_list(JsonbParseState **state, const char *name, List *texts)
+{
+	ListCell *cell;
+
+	push_string(state, WJB_KEY, name);
+	(void) pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
+	foreach(cell, texts)
+		push_string(state, WJB_ELEM, lfirst(cell));
+	(void) pushJsonbValue(state, WJB_END_ARRAY, NULL);
+}
+
+/* NULL if it is no string. */
+char *
+scd2_json_text(const JsonbValue *value)
+{
+	return value->type == jbvString
+			   ? pnstrdup(value->val.string.val, value->val.string.len)
+			   : NULL;
+}
+
+/* False if it is no list of strings. */
+bool
+scd2_json_list(const JsonbValue *value, List **texts)
+{
+	*texts = NIL;
+	if (value->type != jbvBinary || !JsonContainerIsArray(value->val.binary.data))
+		return false;
+	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
+	{
+		char *text =
+			scd2_json_text(getIthJsonbValueFromContainer(value->val.binary.data, i));
+
+		if (text == NULL)
+			return false;
+		*texts = lappend(*texts, text);
+	}
+	return true;
+}
+
+char *
+scd2_json_to_text(Jsonb *json)
+{
+	return JsonbToCString(NULL, &json->root, (int) VARSIZE(json));
+}

@@ -1,0 +1,26 @@
+-- What an ordinary role keeps in the schema "sales", to be moved.  The extension is in "tools", off the search path.
+SET ROLE keeper;
+SET search_path = sales;
+CREATE TABLE src (junk int, id int, v text, ts timestamptz, seq int);
+INSERT INTO src VALUES (0, 1, 'A', '2025-01-05Z', 1), (0, 1, 'A', '2025-01-15Z', 2);
+SELECT tools.scd2_track('old_name', 'src', '{id}', effective_column => 'ts', watermark_column => 'seq', on_late => 'reject');
+SELECT tools.scd2_merge('old_name', 'src');
+UPDATE src SET v = 'B', ts = '2025-01-12Z', seq = 3;
+SELECT tools.scd2_merge('old_name', 'src');
+ALTER TABLE old_name RENAME TO h;
+-- A restore renumbers the columns after this one.
+ALTER TABLE h DROP junk CASCADE;
+ALTER TABLE src DROP junk;
+
+CREATE TABLE staging (id int PRIMARY KEY, v text, ts timestamptz, seq int);
+SELECT tools.scd2_track('mirror', 'staging', '{id}');
+SELECT tools.scd2_attach('mirror', 'staging', deletes => true);
+INSERT INTO staging VALUES (1, 'A');
+SELECT tools.scd2_close_month('book', 'src', '2024-12', '{seq}', 'ts', allow_empty => true);
+CREATE TABLE snapshot AS SELECT 1 AS id, timestamptz '2025-01-01Z' AS since, NULL::timestamptz AS until;
+SELECT tools.scd2_adopt('adopted', 'snapshot', '{id}', from_column => 'since', until_column => 'until');
+CREATE VIEW march AS SELECT id, v FROM tools.scd2_month_end_snapshot(NULL::h, '2025-03');
+
+GRANT USAGE ON SCHEMA sales TO backup;
+GRANT SELECT ON ALL TABLES IN SCHEMA sales TO backup;
+GRANT SELECT ON ALL SEQUENCES IN SCHEMA sales TO backup;
