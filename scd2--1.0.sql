@@ -293,6 +293,13 @@ CREATE FUNCTION _scd2_content(value anyelement) RETURNS jsonb
     AS 'MODULE_PATHNAME', 'scd2_content' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_content IS 'internal: what a value that does not sort is grouped by';
 
+CREATE FUNCTION _scd2_any_step(anyelement, anyelement) RETURNS anyelement
+    AS 'MODULE_PATHNAME', 'scd2_any_step' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_any_step IS 'internal: transition function of _scd2_any';
+
+CREATE AGGREGATE _scd2_any(anyelement) (SFUNC = _scd2_any_step, STYPE = anyelement, PARALLEL = SAFE);
+COMMENT ON AGGREGATE _scd2_any(anyelement) IS 'internal: any_value, which PostgreSQL 15 lacks';
+
 CREATE FUNCTION _scd2_finite(value float8, ledger text, measure text) RETURNS float8
     AS 'MODULE_PATHNAME', 'scd2_finite_float' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_finite(float8, text, text) IS 'internal: refuse a measure that is not finite';
@@ -312,6 +319,19 @@ COMMENT ON FUNCTION _scd2_net_final IS 'internal: final function of _scd2_net';
 CREATE AGGREGATE _scd2_net(value float8, relative_noise float8)
     (SFUNC = _scd2_net_step, STYPE = internal, SSPACE = 32, FINALFUNC = _scd2_net_final, PARALLEL = SAFE);
 COMMENT ON AGGREGATE _scd2_net(float8, float8) IS 'internal: a sum that is 0 if it lies within its terms'' noise';
+
+--
+-- Citus
+--
+
+CREATE FUNCTION scd2_distribute(history regclass, distribution_column text DEFAULT NULL, colocate_with regclass DEFAULT NULL)
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_distribute IS 'have Citus distribute a history and its companions';
+
+CREATE FUNCTION _scd2_load_shard() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'scd2_load_shard' LANGUAGE C;
+COMMENT ON FUNCTION _scd2_load_shard IS 'internal: run one shard''s part of a load';
 
 --
 -- What is tracked, and what has run
@@ -356,13 +376,16 @@ COMMENT ON VIEW scd2_closed_months IS 'the closed months of the ledgers that you
 GRANT SELECT ON scd2_tables, scd2_runs, scd2_closed_months TO PUBLIC;
 
 --
--- Following DDL; last, so that it does not fire on this script
+-- Following DDL; last, so that they do not fire on this script
 --
 
 CREATE FUNCTION _scd2_follow_ddl() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'scd2_follow_ddl' LANGUAGE C;
 COMMENT ON FUNCTION _scd2_follow_ddl IS 'internal: keep companion tables with their history';
 
-CREATE EVENT TRIGGER scd2_follow_ddl ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'GRANT', 'REVOKE')
+CREATE EVENT TRIGGER scd2_before_ddl ON ddl_command_start WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION _scd2_follow_ddl();
-ALTER EVENT TRIGGER scd2_follow_ddl ENABLE ALWAYS;
+CREATE EVENT TRIGGER scd2_after_ddl ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'GRANT', 'REVOKE')
+    EXECUTE FUNCTION _scd2_follow_ddl();
+ALTER EVENT TRIGGER scd2_before_ddl ENABLE ALWAYS;
+ALTER EVENT TRIGGER scd2_after_ddl ENABLE ALWAYS;

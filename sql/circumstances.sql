@@ -4,7 +4,7 @@
 \set ECHO none
 \i test/tour.sql
 \set ECHO all
--- The tour calls every function but the one that triggers do.
+-- The tour calls every function but the one that triggers do, and the one for Citus.
 SELECT proname FROM pg_proc WHERE proname LIKE 'scd2\_%' AND NOT EXISTS (SELECT FROM steps WHERE strpos(statement, proname || '(') > 0);
 
 -- An ordinary role does the whole job.

@@ -98,6 +98,6 @@ BEGIN
 EXCEPTION WHEN OTHERS THEN
     RETURN false;
 END $$;
-SELECT fuzz(:rounds, 'SELECT is_same_json($1::json)', ARRAY['"\ud83d\ude00"', '["\u0000", "\\"]', '{"e": 1.5e+300}', '"\udbff\u00e9"'], ARRAY['\', '\u', 'd', '8', '0', '9', 'e', '"', '-']);
+SELECT fuzz(:rounds, 'SELECT is_same_json($1::json)', ARRAY['"\ud83d\ude00"', '["\u0000", "\\"]', '{"e": 1.5e+300}', '[10e131070, 0.1e-16382]', '"\udbff\u00e9"'], ARRAY['\', '\u', 'd', '8', '0', '9', 'e', '"', '-']);
 \set ECHO none
 \i test/teardown.sql

@@ -45,7 +45,7 @@ INSERT INTO samples SELECT typarray, ARRAY[a, NULL]::text, ARRAY[[b], [b]]::text
 WHERE typdelim = ',' AND typname !~ 'vector$|^positive$|^aclitem$';
 
 -- json that jsonb cannot hold, also inside another type.
-INSERT INTO samples VALUES ('json', '"\u0000"', '1e999999'), ('json[]', '{1}', '{"\"\\ud800\""}');
+INSERT INTO samples VALUES ('json', '"\u0000"', '1e999999'), ('json', '1e+1000', '0.' || repeat('1', 17000)), ('json[]', '{1}', '{"\"\\ud800\""}');
 
 -- Takes A@1 A@3 through a merge, a late B@2 through the rejects, and B@4 through a trigger.
 CREATE FUNCTION as_value(type text, a text, b text) RETURNS text LANGUAGE plpgsql AS $$
@@ -70,6 +70,12 @@ EXCEPTION WHEN OTHERS THEN
 END $$;
 SELECT result, CASE WHEN result !~ '^1:' THEN type END FROM samples, as_value(format_type(type, -1), a, b) result GROUP BY 1, 2 ORDER BY 2, 1;
 
+-- A ledger too compares json as jsonb, wherever it is.
+CREATE TABLE docs AS SELECT '1e+1000'::json AS doc, ARRAY['{"a":1}'::json] AS docs, '{NULL}'::point[] AS points;
+SELECT written FROM scd2_close_month('filed', 'docs', '2025-01', '{}');
+UPDATE docs SET doc = '10e999', docs = ARRAY['{"a": 1}'::json];
+SELECT written FROM scd2_adjust('filed', 'docs', month => '2025-01');
+
 -- A type serves as a key if it sorts.  An entity can be erased by the key that scd2_rejects shows, unless JSON
 -- cannot tell its shape; then by its text.
 CREATE FUNCTION as_key(type text, a text, b text) RETURNS text LANGUAGE plpgsql AS $$
@@ -88,6 +94,9 @@ END $$;
 SELECT result, CASE WHEN result !~ '^source' THEN string_agg(DISTINCT type::text, ' ' ORDER BY type::text) FILTER (WHERE type::text !~ 'xml|]' OR result ~ '^invalid') END
 FROM samples, as_key(format_type(type, NULL), a, b) result GROUP BY 1 ORDER BY 1;
 
+CREATE TABLE paired AS SELECT ROW(1, NULL, NULL)::pair AS id;
+SELECT counts(m) FROM scd2_merge(scd2_track('by_pair', 'paired', '{id}'), 'paired') m;
+SELECT scd2_erase('by_pair', '{"id": {"n": 1, "mm": "sad", "t": null}}');
 CREATE TABLE vectors AS SELECT '1 2'::int2vector AS id;
 SELECT counts(m) FROM scd2_merge(scd2_track('by_vector', 'vectors', '{id}'), 'vectors') m;
 SELECT scd2_erase('by_vector', '"1 2"');

@@ -2,7 +2,7 @@
 # Compares scd2 with hand-written SQL and its peers on one server, and measures the
 # memory of large loads.  Run it with "make bench".
 #
-#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers reading ledgers memory)
+#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers reading ledgers memory citus)
 #   BENCH_ROWS     entities (1000000); the large loads have ten rows for each
 #   BENCH_ROUNDS   timings of each kind of work, of which the median counts (5)
 set -euo pipefail
@@ -15,6 +15,8 @@ sql() {
 
 # shellcheck source=test/bench/loads.sh
 . test/bench/loads.sh
+# shellcheck source=test/bench/citus.sh
+. test/bench/citus.sh
 
 # The kernel keeps no peak of private memory, so it is sampled.
 peak_memory() {
@@ -55,9 +57,10 @@ in_database() {
 
 sql -c 'CREATE DATABASE exports'
 sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql -f test/bench/harness.sql -f test/bench/by_hand.sql -c 'VACUUM ANALYZE'
-for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers reading ledgers memory}; do
+for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers reading ledgers memory citus}; do
     case $part in
         loads | memory) in_database "$part" ;;
+        citus) citus ;;
         scale) for clock in sync event; do in_database sql -v clock="$clock" -f test/bench/scale.sql; done ;;
         *) in_database sql -f "test/bench/$part.sql" ;;
     esac

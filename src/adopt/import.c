@@ -434,6 +434,8 @@ scd2_import(PG_FUNCTION_ARGS)
 	Datum values[2];
 	bool nulls[2] = {false, false};
 
+	scd2_refuse_distributed(relid, "import",
+							"Import into a new history, and call scd2_distribute afterwards.");
 	check_histories(load, import.adopted);
 	scd2_prepare_load_of(load, source, shape_to_import(load->history, import.adopted));
 	import.scratch =

@@ -65,9 +65,9 @@ scd2_permit(PG_FUNCTION_ARGS)
 			errhint("Call scd2_attach, which makes the triggers."));
 }
 
-/* From a trigger's stored WHEN clause, which may be NULL.  Invalid if it names none. */
+/* From a stored WHEN or CHECK clause, which may be NULL.  Invalid if it names none. */
 Oid
-scd2_named_history(const char *condition)
+scd2_named_table(const char *condition)
 {
 	NullTest *test = condition != NULL ? stringToNode(condition) : NULL;
 
@@ -109,7 +109,7 @@ triggers_on(Oid table)
 							.is_clone = OidIsValid(form->tgparentid),
 							.is_disabled = form->tgenabled == TRIGGER_DISABLED};
 		if (form->tgfoid == ours && !isnull)
-			row->history = scd2_named_history(TextDatumGetCString(condition));
+			row->history = scd2_named_table(TextDatumGetCString(condition));
 		rows = lappend(rows, row);
 	}
 	systable_endscan(scan);

@@ -8,6 +8,10 @@
  * another that DDL can state is a regclass constant in a partition key.  So
  * each companion is the one partition of an otherwise idle "link" table.
  *
+ * Citus would carry that dependency to the shards, and drop them whenever it renews a
+ * node's metadata.  So a distributed companion is "loose": no partition, but named by a
+ * check on its link, which stays on the coordinator.
+ *
  * Anyone can write such a key, so a link counts only if the history's owner
  * owns it, or the owner before that, whom the settings record.  They are read and
  * written as their owner.  follow.c keeps them with the history.
@@ -62,7 +66,8 @@ static const CompanionSpec specs[] =
 		 {"scd2_months", "month",
 		  "date NOT NULL, closed_at timestamptz NOT NULL, closed_by text,"
 		  " frozen_rows bigint NOT NULL, adjustments bigint NOT NULL, closed_with text[] NOT NULL",
-		  "month", false}};
+		  "month", false},
+	 [COMPANION_ANCHOR] = {"scd2_shards", "_scd2_message", "jsonb"}};
 
 /* The partitioned tables that depend on a relation and look like this kind. */
 static List *
@@ -121,14 +126,64 @@ find_link(const History *history, CompanionKind kind)
 	return found;
 }
 
+static Oid
+loose_companion(Oid link)
+{
+	Relation table = table_open(link, AccessShareLock);
+	const TupleConstr *constraints = RelationGetDescr(table)->constr;
+	Oid companion = constraints != NULL && constraints->num_check > 0
+						? scd2_named_table(constraints->check[0].ccbin)
+						: InvalidOid;
+
+	table_close(table, AccessShareLock);
+	return scd2_is_loose_companion(companion) &&
+				   scd2_owner_of(companion) == scd2_owner_of(link)
+			   ? companion
+			   : InvalidOid;
+}
+
 /* The table that holds the rows, or InvalidOid.  Use it inside scd2_enter_owner. */
 Oid
 scd2_find_companion(const History *history, CompanionKind kind)
 {
-	Oid link = find_link(history, kind);
+	Oid link;
 
-	return OidIsValid(link) && !specs[kind].is_bare ? get_default_partition_oid(link)
-													: link;
+	if (history->shard != NULL)
+		return kind == COMPANION_EVENTS	   ? history->shard->events
+			   : kind == COMPANION_REJECTS ? history->shard->rejects
+										   : InvalidOid;
+
+	link = find_link(history, kind);
+	if (!OidIsValid(link) || specs[kind].is_bare)
+		return link;
+	return OidIsValid(get_default_partition_oid(link)) ? get_default_partition_oid(link)
+													   : loose_companion(link);
+}
+
+/* Or a shard of one. */
+bool
+scd2_is_loose_companion(Oid relid)
+{
+	char *first = get_attname(relid, 1, true);
+
+	return first != NULL &&
+		   strncmp(first, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0 &&
+		   get_rel_relkind(relid) == RELKIND_RELATION && !get_rel_relispartition(relid);
+}
+
+void
+scd2_loosen_companion(const History *history, CompanionKind kind)
+{
+	Oid companion = scd2_find_companion(history, kind);
+	char *link = scd2_relation_sql(find_link(history, kind));
+
+	if (scd2_is_loose_companion(companion))
+		return;
+	scd2_execute("ALTER TABLE %s DETACH PARTITION %s", link,
+				 scd2_relation_sql(companion));
+	scd2_execute("ALTER TABLE %s ADD CHECK (%s::regclass IS NOT NULL)", link,
+				 quote_literal_cstr(scd2_relation_sql(companion)));
+	scd2_follow_history(history, companion, false);
 }
 
 /* Those that exist, and their links. */
@@ -160,11 +215,16 @@ scd2_enter_keeper(const History *history)
 	return scd2_enter_role(scd2_keeper(history));
 }
 
-/* Acts as a table's owner.  A companion's is the history's, unless that just changed. */
+/*
+ * Acts as a table's owner.  A companion's is the history's, unless that just changed.  A
+ * loose one has the history's grants instead, since Citus cannot mix roles in a
+ * transaction.
+ */
 RoleScope
 scd2_enter_owner(Oid relid)
 {
-	return scd2_enter_role(scd2_owner_of(relid));
+	return scd2_enter_role(scd2_is_loose_companion(relid) ? GetUserId()
+														  : scd2_owner_of(relid));
 }
 
 /* Statements name their tables, which takes rights on the schema. */
@@ -213,7 +273,7 @@ create_table(const History *history, const char *label, const char *persistence,
 	scd2_execute("CREATE %sTABLE %s %s", persistence, sql, definition);
 	scd2_execute("COMMENT ON TABLE %s IS 'Kept by scd2; dropped with its history.'", sql);
 	relid = get_relname_relid(name, schema);
-	scd2_follow_history(history, relid);
+	scd2_follow_history(history, relid, true);
 	return relid;
 }
 
@@ -362,10 +422,14 @@ scd2_drop_companion(const History *history, CompanionKind kind)
 {
 	Oid link = find_link(history, kind);
 	RoleScope scope;
+	Oid companion;
 
 	if (!OidIsValid(link))
 		return;
+	companion = scd2_find_companion(history, kind);
 	scope = scd2_enter_owner(link);
 	scd2_execute("DROP TABLE %s", scd2_relation_sql(link));
 	scd2_leave_role(scope);
+	if (scd2_is_loose_companion(companion))
+		scd2_execute("DROP TABLE %s", scd2_relation_sql(companion));
 }

@@ -120,6 +120,13 @@ typedef struct ColumnSet
 	for (int c##_n = 0, c; c##_n < (set).count && (c = (set).members[c##_n], true);      \
 		 c##_n++)
 
+/* The companions of one shard of a distributed history; invalid if there is none. */
+typedef struct Shard
+{
+	Oid events;
+	Oid rejects;
+} Shard;
+
 /*
  * A description, good while the table is locked.  It holds no relation open, so
  * the table can be altered under it.
@@ -131,6 +138,7 @@ typedef struct History
 	char *sql;	/* for statements */
 	Oid owner;
 	Settings settings;
+	Shard *shard; /* NULL unless it is one */
 
 	int ncolumns;
 	Column *columns;
@@ -167,17 +175,34 @@ extern char *scd2_setting_choice(const char *setting, const char *value);
 /* marker.c */
 extern bool scd2_read_marker(Oid relid, Settings *settings);
 extern void scd2_write_marker(History *history);
-extern bool scd2_marker_is_current(History *history);
+extern bool scd2_marker_is_current(const History *history);
 extern void scd2_drop_marker(Oid relid);
 extern bool scd2_is_marked(Oid relid);
 extern bool scd2_looks_marked(Oid relid);
 extern List *scd2_marked_relations(void);
+
+/* citus.c */
+typedef struct Distribution
+{
+	bool is_managed;  /* in any way, also as a reference table */
+	char *column;	  /* NULL unless it is distributed as a history can be */
+	int32 colocation; /* if so */
+} Distribution;
+
+extern bool scd2_has_citus(void);
+extern Distribution scd2_distribution(Oid relid);
+extern bool scd2_is_distributed(Oid relid);
+extern bool scd2_reads_distributed(Oid relid);
+extern void scd2_refuse_distributed(Oid relid, const char *call, const char *hint);
+extern int scd2_pin_citus(void);
 
 /* guard.c */
 extern void scd2_guard(const TriggerData *trigger);
 extern uint64 scd2_execute_unguarded(Oid relid, const char *sql);
 
 /* history.c */
+#define WRITER_RIGHTS (ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+
 extern Oid scd2_find_or_reserve(RangeVar *name);
 extern void scd2_lock_writers(Oid relid);
 extern void scd2_share_writers(Oid relid);
@@ -256,6 +281,7 @@ extern void scd2_check_settings(const History *history);
 /* layout.c */
 extern void scd2_create_table(History *history, RangeVar *name);
 extern void scd2_ensure_version_ids(const History *history);
+extern void scd2_reserve_version_ids(const History *history, const char *greatest);
 extern int64 scd2_last_version_id(const History *history);
 extern void scd2_take_up_table(History *history, bool filled);
 extern void scd2_ensure_index(Oid relid, List *columns, bool unique);
@@ -263,6 +289,7 @@ extern void scd2_ensure_indexes(const History *history);
 extern void scd2_ensure_mirror_index(const History *history, Oid companion);
 extern Oid scd2_find_open_index(const History *history, Oid table, bool unique);
 extern Oid scd2_find_mirror_index(const History *history, Oid companion);
+extern List *scd2_unique_columns(Oid relid, const char *first, Oid *index);
 extern bool scd2_has_key_index(const History *history, List *key);
 extern void scd2_replace_key(const History *history, List *key);
 
@@ -314,10 +341,13 @@ typedef enum CompanionKind
 	COMPANION_EVENTS,
 	COMPANION_REJECTS,
 	COMPANION_PERMITS,
-	COMPANION_MONTHS
+	COMPANION_MONTHS,
+	COMPANION_ANCHOR /* has a row in each shard of a distributed history */
 } CompanionKind;
 
 extern Oid scd2_find_companion(const History *history, CompanionKind kind);
+extern bool scd2_is_loose_companion(Oid relid);
+extern void scd2_loosen_companion(const History *history, CompanionKind kind);
 extern Oid scd2_recorded_owner(const History *history);
 extern List *scd2_companion_tables(const History *history);
 extern Oid scd2_keeper(const History *history);
@@ -336,8 +366,13 @@ extern void scd2_drop_companion(const History *history, CompanionKind kind);
 
 /* follow.c */
 extern void scd2_follow_owner(const History *history, Oid relid);
-extern void scd2_follow_history(const History *history, Oid relid);
+extern void scd2_alter_companion(const History *history, const char *verb, Oid relid,
+								 const char *rest);
+extern void scd2_follow_history(const History *history, Oid relid, bool is_new);
 extern void scd2_gather_companions(const History *history);
+
+/* grants.c */
+extern void scd2_follow_grants(const History *history, Oid relid, bool is_new);
 
 /* mirror.c */
 extern bool scd2_mirror_is_current(const History *history, Oid companion);
@@ -427,7 +462,7 @@ typedef struct Attachment
 
 extern List *scd2_permits(const History *history);
 extern Permit *scd2_find_permit(const History *history, Oid staging);
-extern Oid scd2_named_history(const char *condition);
+extern Oid scd2_named_table(const char *condition);
 extern List *scd2_staging_tables(const History *history);
 extern void scd2_install_triggers(const History *history, const Attachment *attachment);
 extern bool scd2_remove_triggers(const History *history, Oid staging);

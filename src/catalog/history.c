@@ -81,8 +81,11 @@ bool
 scd2_is_empty(const History *history)
 {
 	char *any_row = psprintf("SELECT FROM %s LIMIT 1", history->sql);
+	int level = scd2_pin_citus(); /* a column may yet be added */
+	bool has_rows = scd2_execute("%s", any_row) > 0;
 
-	if (scd2_execute("%s", any_row) > 0)
+	scd2_unpin(level);
+	if (has_rows)
 		return false;
 	if (IsolationUsesXactSnapshot() && scd2_read_latest(any_row) > 0)
 		scd2_raise_race(history);

@@ -105,14 +105,16 @@ scd2_read_marker(Oid relid, Settings *settings)
 }
 
 static char *
-wanted_json(History *history)
+wanted_json(const History *history)
 {
-	history->settings.owner = GetUserNameFromId(history->owner, false);
-	return scd2_json_to_text(scd2_settings_to_json(&history->settings, true));
+	Settings settings = history->settings;
+
+	settings.owner = GetUserNameFromId(history->owner, false);
+	return scd2_json_to_text(scd2_settings_to_json(&settings, true));
 }
 
 bool
-scd2_marker_is_current(History *history)
+scd2_marker_is_current(const History *history)
 {
 	Marker marker = find_marker(history->relid);
 
@@ -133,9 +135,11 @@ void
 scd2_write_marker(History *history)
 {
 	Marker marker = find_marker(history->relid);
+	int level;
 
 	if (scd2_marker_is_current(history))
 		return;
+	level = scd2_pin_citus();
 
 	/* Replacing a trigger, unlike dropping one, does not make readers wait. */
 	scd2_execute("CREATE OR REPLACE TRIGGER %s %s ON %s%s EXECUTE FUNCTION %s(%s)",
@@ -144,16 +148,20 @@ scd2_write_marker(History *history)
 				 scd2_is_adopted(history) ? " FOR EACH ROW" : "",
 				 scd2_function_name(MARKER_FUNCTION),
 				 quote_literal_cstr(wanted_json(history)));
+	scd2_unpin(level);
+	history->settings.owner = GetUserNameFromId(history->owner, false);
 }
 
 void
 scd2_drop_marker(Oid relid)
 {
+	int level = scd2_pin_citus();
 	Marker marker;
 
 	while ((marker = find_marker(relid)).trigger != NULL)
 		scd2_execute("DROP TRIGGER %s ON %s", quote_identifier(marker.trigger),
 					 scd2_relation_sql(relid));
+	scd2_unpin(level);
 }
 
 /* Among one relation, or all for InvalidOid.  In OID order, and not locked. */

@@ -193,7 +193,9 @@ scd2_mirror_is_current(const History *history, Oid companion)
 void
 scd2_sync_mirror(const History *history, CompanionKind kind, Oid companion)
 {
-	char *link = scd2_relation_sql(get_partition_parent(companion, false));
+	char *link = scd2_relation_sql(scd2_is_loose_companion(companion)
+									   ? companion
+									   : get_partition_parent(companion, false));
 	RoleScope scope = scd2_enter_owner(companion);
 	List *added = NIL;
 	History *mirror;

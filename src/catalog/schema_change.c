@@ -262,15 +262,18 @@ void
 scd2_follow_source(History *history, const SourceMap *map, bool dry_run)
 {
 	ListCell *cell;
+	int level;
 
 	foreach(cell, map->notices)
 		ereport(NOTICE, errmsg("source \"%s\": %s", map->name, (char *) lfirst(cell)));
 	if (dry_run || !map->alters_history)
 		return;
 
+	level = scd2_pin_citus();
 	scd2_add_new_columns(history);
 	if (map->widened.count > 0)
 		scd2_widen_columns(history, map->widened);
 	scd2_refresh_current_views(history->relid);
 	scd2_maintain_companions(history);
+	scd2_unpin(level);
 }

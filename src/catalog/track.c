@@ -297,6 +297,7 @@ scd2_track(PG_FUNCTION_ARGS)
 	History *history;
 	RangeVar *name;
 	Oid relid;
+	int level;
 
 	scd2_require_argument(fcinfo, 0, "history");
 	scd2_require_argument(fcinfo, 2, "key");
@@ -304,6 +305,7 @@ scd2_track(PG_FUNCTION_ARGS)
 
 	LockRelationOid(source, AccessShareLock);
 	scd2_connect();
+	level = scd2_pin_citus();
 	relid = scd2_find_or_reserve(name);
 	history = OidIsValid(relid) ? track_existing(relid, fcinfo, source)
 								: track_new(name, fcinfo, source);
@@ -313,6 +315,7 @@ scd2_track(PG_FUNCTION_ARGS)
 	scd2_ensure_companions(history);
 
 	relid = history->relid;
+	scd2_unpin(level);
 	scd2_disconnect();
 	PG_RETURN_OID(relid);
 }
@@ -341,6 +344,7 @@ scd2_untrack(PG_FUNCTION_ARGS)
 	scd2_drop_companion(history, COMPANION_EVENTS);
 	scd2_drop_companion(history, COMPANION_REJECTS);
 	scd2_drop_companion(history, COMPANION_MONTHS);
+	scd2_drop_companion(history, COMPANION_ANCHOR);
 	scd2_drop_marker(relid);
 
 	scd2_disconnect();

@@ -46,10 +46,14 @@ scd2_blocks_widening(const History *history, const Column *column, Oid type)
 	const char *leaves_integers =
 		scd2_is_integer_type(column->type) && !scd2_is_integer_type(type) ? "true"
 																		  : "false";
+	const char *distributed_by = scd2_distribution(history->relid).column;
 	StringInfoData views;
 	RoleScope scope;
 	ListCell *cell;
 	bool is_blocked;
+
+	if (distributed_by != NULL && strcmp(distributed_by, column->name) == 0)
+		return true;
 
 	initStringInfo(&views);
 	appendStringInfoString(&views, "0");

@@ -9,6 +9,8 @@
  */
 #include "postgres.h"
 
+#include <ctype.h>
+
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
@@ -21,6 +23,10 @@
 #include "utils/typcache.h"
 
 #include "common/common.h"
+
+#define DIGITS "0123456789"
+#define NUMERIC_WHOLE_DIGITS 131072
+#define NUMERIC_FRACTION_DIGITS 16383
 
 typedef enum EqualityMethod
 {
@@ -119,7 +125,22 @@ escaped_code(const char *digits)
 	return (pg_wchar) strtol(copy, NULL, 16);
 }
 
-/* json admits NUL characters, lone surrogates, exponents and foreign characters that
+/* Moves to a JSON number's last character.  False if numeric cannot hold it. */
+static bool
+skip_number(const char **cursor)
+{
+	const char *c = *cursor;
+	size_t whole = strspn(c, DIGITS);
+	size_t fraction = c[whole] == '.' ? strspn(c + whole + 1, DIGITS) : 0;
+	char *end = unconstify(char *, c) + whole + (fraction > 0 ? fraction + 1 : 0);
+	double exponent = *end == 'e' || *end == 'E' ? (double) strtol(end + 1, &end, 10) : 0;
+
+	*cursor = end - 1;
+	return (double) whole + exponent <= NUMERIC_WHOLE_DIGITS &&
+		   (double) fraction - exponent <= NUMERIC_FRACTION_DIGITS;
+}
+
+/* json admits NUL characters, lone surrogates, numbers and foreign characters that
  * jsonb does not. */
 bool
 scd2_fits_jsonb(const char *json)
@@ -144,8 +165,7 @@ scd2_fits_jsonb(const char *json)
 				is_utf16_surrogate_second(code) || !is_in_encoding(code))
 				return false;
 		}
-		else if (!in_string && (*c == 'e' || *c == 'E') &&
-				 strspn(c + 1, "+-0123456789") > 4)
+		else if (!in_string && isdigit((unsigned char) *c) && !skip_number(&c))
 			return false;
 	}
 	return true;

@@ -33,6 +33,7 @@ scd2_pin_output(void)
 	scd2_set_local("intervalstyle", "postgres");
 	scd2_set_local("extra_float_digits", "1");
 	scd2_set_local("bytea_output", "hex");
+	scd2_set_local("array_nulls", "on");
 	return level;
 }
 

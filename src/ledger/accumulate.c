@@ -199,7 +199,10 @@ join_query(const Accumulation *state)
 							 scd2_function_name("_scd2_same"), name, name,
 							 scd2_type_sql(column->base_type, -1));
 	}
-	return psprintf("SELECT s.*, t.ctid, NOT (true%s) FROM (SELECT %s FROM %s s) s LEFT JOIN ONLY %s t ON %s",
+
+	/* Citus cannot join a distributed source to a system column. */
+	return psprintf("SELECT s.*, t._scd2_tid, NOT (true%s) FROM (SELECT %s FROM %s s) s"
+					" LEFT JOIN (SELECT ctid AS _scd2_tid, * FROM ONLY %s) t ON %s",
 					same.data, values.data, scd2_relation_sql(target->source), table->sql,
 					scd2_same_key_sql(table, "s", "t"));
 }

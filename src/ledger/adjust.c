@@ -108,7 +108,7 @@ booked_value(const Adjustment *state, int c)
 {
 	const Column *column = &state->ledger->table->columns[c];
 
-	return scd2_cast_sql(state->ledger, c,
+	return scd2_cast_sql(state->ledger->table, column,
 						 psprintf("b.%s", quote_identifier(column->name)),
 						 column->stored_type, column->typmod);
 }
@@ -216,24 +216,6 @@ month_sql(const Adjustment *state, List *months)
 					scd2_source_value(ledger, c), bounds.data);
 }
 
-/* A column that does not sort is grouped by its content. */
-static char *
-to_group(const Column *column, char *value)
-{
-	return scd2_is_sortable(column)
-			   ? value
-			   : psprintf("%s(%s)", scd2_function_name("_scd2_content"), value);
-}
-
-static char *
-from_group(const Column *column, char *value)
-{
-	return scd2_is_sortable(column)
-			   ? value
-			   : psprintf("coalesce((%s OPERATOR(pg_catalog.->) 'json')::pg_catalog.text, %s OPERATOR(pg_catalog.->>) 'text')",
-						  value, value);
-}
-
 static char *
 difference_query(const Adjustment *state, List *months)
 {
@@ -267,11 +249,14 @@ difference_query(const Adjustment *state, List *months)
 		}
 		else
 		{
-			appendStringInfo(result, ", %s::%s", from_group(column, alias), type);
-			appendStringInfo(now, ", %s AS %s",
-							 to_group(column, scd2_source_value(ledger, c)), alias);
-			appendStringInfo(booked, ", %s", to_group(column, booked_value(state, c)));
-			appendStringInfo(groups, ", d.%s", alias);
+			bool sorts = scd2_is_sortable(column);
+
+			appendStringInfo(result, ", %s(%s)",
+							 sorts ? "" : scd2_function_name("_scd2_any"), alias);
+			appendStringInfo(now, ", %s AS %s", scd2_source_value(ledger, c), alias);
+			appendStringInfo(booked, ", %s", booked_value(state, c));
+			appendStringInfo(groups, ", %s(d.%s)",
+							 sorts ? "" : scd2_function_name("_scd2_content"), alias);
 		}
 	}
 	foreach(cell, months)

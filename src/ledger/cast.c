@@ -15,6 +15,7 @@
 PG_FUNCTION_INFO_V1(scd2_cast);
 PG_FUNCTION_INFO_V1(scd2_same);
 PG_FUNCTION_INFO_V1(scd2_content);
+PG_FUNCTION_INFO_V1(scd2_any_step);
 
 typedef enum CastArgument
 {
@@ -60,10 +61,9 @@ is_lossless(Oid from, Oid to)
 
 /* An expression of some type, with the type and collation of a column. */
 char *
-scd2_cast_sql(const Target *target, int c, const char *value, Oid type, int32 typmod)
+scd2_cast_sql(const History *table, const Column *column, const char *value, Oid type,
+			  int32 typmod)
 {
-	const History *table = target->table;
-	const Column *column = &table->columns[c];
 	char *wanted = scd2_type_sql(column->base_type, -1);
 	int32 limit = column->typmod;
 
@@ -85,7 +85,7 @@ scd2_source_value(const Target *target, int c)
 {
 	Form_pg_attribute source = TupleDescAttr(target->shape, target->map->position[c]);
 
-	return scd2_cast_sql(target, c,
+	return scd2_cast_sql(target->table, &target->table->columns[c],
 						 psprintf("s.%s", quote_identifier(NameStr(source->attname))),
 						 source->atttypid, source->atttypmod);
 }
@@ -171,18 +171,18 @@ scd2_same(PG_FUNCTION_ARGS)
 									 PG_GETARG_DATUM(1), PG_ARGISNULL(1)));
 }
 
-/* _scd2_content(value): {"json": the value} if jsonb can hold it, else {"text": its
- * text}. */
+/* _scd2_content(value) */
 Datum
 scd2_content(PG_FUNCTION_ARGS)
 {
-	Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0));
-	char *text = scd2_stable_text(type, PG_GETARG_DATUM(0), "UTC");
-	JsonbParseState *state = NULL;
+	TupleDesc desc = CreateTemplateTupleDesc(1);
 
-	if (type == JSONOID && scd2_fits_jsonb(text))
-		return scd2_text_value(JSONBOID, psprintf("{\"json\": %s}", text));
-	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	scd2_push_text(&state, "text", text);
-	PG_RETURN_JSONB_P(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+	TupleDescInitEntry(desc, 1, "value", get_fn_expr_argtype(fcinfo->flinfo, 0), -1, 0);
+	return scd2_jsonb_object(desc, &PG_GETARG_DATUM(0), &PG_ARGISNULL(0), &(bool){true});
+}
+
+Datum
+scd2_any_step(PG_FUNCTION_ARGS)
+{
+	return PG_GETARG_DATUM(0);
 }

@@ -63,8 +63,8 @@ extern void scd2_close_target(Target *target);
 
 /* cast.c */
 extern ColumnSet scd2_provided_columns(const Target *target);
-extern char *scd2_cast_sql(const Target *target, int c, const char *value, Oid type,
-						   int32 typmod);
+extern char *scd2_cast_sql(const History *table, const Column *column, const char *value,
+						   Oid type, int32 typmod);
 extern char *scd2_source_value(const Target *target, int c);
 
 /* measures.c */

@@ -79,7 +79,9 @@ open_existing(Target *target, Oid relid)
 											   : "it is not an ordinary table"),
 				errhint(
 					"Pass the table that earlier calls made, or a name that is not in use."));
-	scd2_require_rights(relid, ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+	scd2_refuse_distributed(relid, target->run.kind,
+							"Keep this table on the coordinator. Its source may be distributed.");
+	scd2_require_rights(relid, WRITER_RIGHTS);
 	scd2_lock_writers(relid);
 	LockRelationOid(relid, RowExclusiveLock);
 

@@ -28,10 +28,9 @@ struct Absence
 	Row row;
 };
 
-static void
-add_scope_column(Absence *absence, const char *name)
+static int
+scope_column(const Load *load, const char *name)
 {
-	const Load *load = absence->load;
 	const History *history = load->history;
 	int c = scd2_require_column(name, scd2_column_names(history), "scope", history->name);
 
@@ -42,15 +41,25 @@ add_scope_column(Absence *absence, const char *name)
 				errhint("Add the column to the source, or leave it out of scope."),
 				scd2_errcolumn(history, history->columns[c].name));
 	scd2_require_sortable(history, c, "scope");
-	if (history->columns[c].role == COLUMN_IGNORED)
+	if (history->columns[c].role == COLUMN_IGNORED && history->shard == NULL)
 		ereport(WARNING,
 				errmsg("column \"%s\" named in scope is not tracked by history \"%s\"",
 					   history->columns[c].name, history->name),
 				errdetail(
 					"An entity that moves to another scope stays in the old one, and is deleted with it."),
 				errhint("Name the column in track or overwrite."));
-	scd2_add_member(&absence->scope, c);
-	scd2_add_member(&absence->columns, c);
+	return c;
+}
+
+ColumnSet
+scd2_scope_columns(const Load *load)
+{
+	ColumnSet scope = {0};
+	ListCell *cell;
+
+	foreach(cell, load->scope)
+		scd2_add_member(&scope, scope_column(load, lfirst(cell)));
+	return scope;
 }
 
 Absence *
@@ -59,7 +68,6 @@ scd2_absence_begin(Load *load)
 	Absence *absence = palloc0(sizeof(Absence));
 	SortColumn *order = palloc0(sizeof(SortColumn) * (list_length(load->scope) + 1));
 	int count = 0;
-	ListCell *cell;
 
 	absence->load = load;
 	foreach_column(c, load->history->key)
@@ -67,10 +75,12 @@ scd2_absence_begin(Load *load)
 	if (load->scope == NIL)
 		return absence;
 
-	foreach(cell, load->scope)
-		add_scope_column(absence, lfirst(cell));
+	absence->scope = scd2_scope_columns(load);
 	foreach_column(c, absence->scope)
+	{
+		scd2_add_member(&absence->columns, c);
 		order[count++].position = c;
+	}
 
 	/* ROW_LIVE before ROW_PROBE. */
 	order[count++] = (SortColumn){load->layout.ncolumns + FIELD_KIND, .descending = true};

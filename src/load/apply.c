@@ -63,6 +63,17 @@ require_written(const Load *load, bool is_written)
 				errhint("Retry the load."), scd2_errcolumn(load->history, NULL));
 }
 
+/* What a spooled action, or an insert that keeps its id, carries as its serial. */
+static int64
+serial_for(Load *load, Action action)
+{
+	if (load->id_step == 0 || action != ACTION_INSERT)
+		return load->entity;
+	load->last_id = load->next_id;
+	load->next_id += load->id_step;
+	return load->last_id;
+}
+
 /* False if the action, and all that follow for its entity, must wait their turn. */
 static bool
 write_at_once(Load *load, Action action, Row *row)
@@ -73,7 +84,7 @@ write_at_once(Load *load, Action action, Row *row)
 		return false;
 
 	if (load->keeps_ids)
-		row->serial = load->entity;
+		row->serial = serial_for(load, action);
 	if (scd2_write(load, action, row))
 		return true;
 
@@ -104,7 +115,8 @@ scd2_emit(Load *load, Action action, Row *row)
 	nulls = memcpy(palloc(sizeof(bool) * desc->natts), row->nulls,
 				   sizeof(bool) * desc->natts);
 	trim_for(load, action, row->kind, nulls);
-	row->values[load->layout.ncolumns + FIELD_SERIAL] = Int64GetDatum(load->entity);
+	row->values[load->layout.ncolumns + FIELD_SERIAL] =
+		Int64GetDatum(serial_for(load, action));
 	nulls[load->layout.ncolumns + FIELD_SERIAL] = !load->is_shared && !load->keeps_ids;
 	tuplestore_putvalues(load->actions[action], desc, row->values, nulls);
 	pfree(nulls);

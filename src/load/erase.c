@@ -20,27 +20,21 @@ delete_entity(const History *history, Oid table)
 										scd2_same_key_sql(history, "h", "r")));
 }
 
-Datum
-scd2_erase(PG_FUNCTION_ARGS)
+void
+scd2_feed_erase(Load *load)
 {
-	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Tuplestorestate *rows;
-	uint64 removed;
-	Load *load;
 	Row key;
 
-	scd2_require_argument(fcinfo, 1, "key");
-	load = scd2_begin_load("erase", relid, InvalidOid, false);
-	scd2_prepare_load(load, InvalidOid);
-	scd2_decide_load(load);
-
+	if (load->key == NULL)
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("no key to erase"));
 	scd2_row_init(&load->layout, &key);
-	scd2_read_key(load->history, PG_GETARG_JSONB_P(1), key.values, key.nulls);
+	scd2_read_key(load->history, load->key, key.values, key.nulls);
 	rows = tuplestore_begin_heap(false, false, 64);
 	scd2_row_spool(&load->layout, &key, rows);
 	scd2_register_rows("scd2_rows", rows, load->layout.desc, load->context);
 
-	removed = delete_entity(load->history, relid);
+	load->removed = (int64) delete_entity(load->history, load->history->relid);
 	for (CompanionKind kind = COMPANION_EVENTS; kind <= COMPANION_REJECTS; kind++)
 	{
 		Oid companion = scd2_find_companion(load->history, kind);
@@ -53,10 +47,24 @@ scd2_erase(PG_FUNCTION_ARGS)
 		scd2_leave_role(scope);
 	}
 	tuplestore_end(rows);
+}
 
-	load->run.notices =
-		list_make1(psprintf("%llu removed", (unsigned long long) removed));
+Datum
+scd2_erase(PG_FUNCTION_ARGS)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	int64 removed;
+	Load *load;
+
+	scd2_require_argument(fcinfo, 1, "key");
+	load = scd2_begin_load("erase", relid, InvalidOid, false);
+	load->key = PG_GETARG_JSONB_P(1);
+	scd2_feed_load(load, InvalidOid);
+	scd2_decide_load(load);
+
+	removed = load->removed;
+	load->run.notices = list_make1(psprintf("%lld removed", (long long) removed));
 	scd2_end_load(load);
 	scd2_disconnect();
-	PG_RETURN_INT64((int64) removed);
+	PG_RETURN_INT64(removed);
 }

@@ -140,6 +140,8 @@ is_stored(Oid source)
 {
 	ListCell *cell;
 
+	if (scd2_is_distributed(source))
+		return false;
 	foreach(cell, find_all_inheritors(source, NoLock, NULL))
 	{
 		Relation table = table_open(lfirst_oid(cell), NoLock);
@@ -156,14 +158,15 @@ is_stored(Oid source)
 
 /*
  * A worker pays only if rows can wait cheaply.  It knows the history as it is stored,
- * which a dry run may not, and a conversion may need a subtransaction.
+ * which a dry run may not, and a conversion may need a subtransaction.  Shards run side
+ * by side already.
  */
 static bool
 wants_worker(const Load *load)
 {
 	return max_parallel_workers_per_gather > 0 && !IsInParallelMode() &&
-		   scd2_filter_mode != FILTER_OFF && load->watermark == NULL &&
-		   load->converted.count == 0 &&
+		   load->history->shard == NULL && scd2_filter_mode != FILTER_OFF &&
+		   load->watermark == NULL && load->converted.count == 0 &&
 		   !(load->dry_run && load->source->alters_history) &&
 		   get_rel_persistence(load->history->relid) != RELPERSISTENCE_TEMP &&
 		   history_pages(load->history->relid) >= min_parallel_table_scan_size &&

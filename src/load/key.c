@@ -51,7 +51,8 @@ read_structure(void *arg)
 {
 	Structure *structure = arg;
 
-	scd2_scan(psprintf("SELECT v FROM jsonb_to_record(jsonb_build_object('v', %s)) r (v %s)",
+	/* By itself the server would round, and pass over fields that it does not know. */
+	scd2_scan(psprintf("SELECT v FROM (SELECT %s) j (given), jsonb_to_record(jsonb_build_object('v', given)) r (v %s) WHERE to_jsonb(v) = given",
 					   scd2_value_sql(JSONBOID, JsonbPGetDatum(structure->json)),
 					   scd2_type_sql(structure->column->base_type, -1)),
 			  NULL, keep_structure, structure);
@@ -74,6 +75,10 @@ read_value(const History *history, int c, JsonbValue *json, Datum *values, bool 
 
 		if ((cause = scd2_try(read_structure, &structure)) != NULL)
 			refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
+		if (structure.value == (Datum) 0)
+			refuse_key(history,
+					   psprintf("column \"%s\": it does not give every field exactly",
+								column->name));
 		values[c] = structure.value;
 		nulls[c] = false;
 		return;

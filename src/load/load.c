@@ -4,13 +4,13 @@
  *
  *		scd2_begin_load		locks, and finds the history's state
  *		(sets its options in the Load)
- *		scd2_prepare_load	follows the source's columns, sets up the stages
- *		(feeds the batch)
+ *		scd2_feed_load		follows the source's columns, and fills the batch
  *		scd2_decide_load	turns the batch into actions and counts
  *		(checks its guards)
  *		scd2_end_load		writes, unless it is a dry run
  *
- * A trigger does the first two at once, with scd2_begin_trigger_load.
+ * Writers that never run on shards call scd2_prepare_load, and fill the batch themselves.
+ * A trigger does the first two steps at once, with scd2_begin_trigger_load.
  *
  * The Load lives in the SPI connection's memory, until scd2_disconnect.
  */
@@ -20,6 +20,7 @@
 
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
@@ -55,6 +56,23 @@ start(Load *load, TimestampTz now)
 							IntervalPGetDatum(load->history->max_future)));
 }
 
+void
+scd2_lock_for_load(Oid relid)
+{
+	scd2_require_rights(relid, WRITER_RIGHTS);
+	scd2_lock_writers(relid);
+	LockRelationOid(relid, RowExclusiveLock);
+}
+
+/* Deleting every row starts a history afresh, as TRUNCATE does. */
+static void
+note_emptiness(Load *load)
+{
+	load->history_is_empty = scd2_is_empty(load->history);
+	if (load->history_is_empty && !load->dry_run)
+		(void) scd2_clear_companion(load->history, COMPANION_EVENTS, "true");
+}
+
 /* "kind" is what the run log calls it; "source" may be invalid. */
 Load *
 scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
@@ -69,8 +87,7 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 
 	/* A loader that holds the source may be about to queue for the history. */
 	tables = OidIsValid(source) ? scd2_lock_tables(source) : NIL;
-	scd2_require_rights(relid, ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
-	scd2_lock_writers(relid);
+	scd2_lock_for_load(relid);
 	history = scd2_open_history(relid);
 	tables = list_concat(tables, scd2_lock_tables(relid));
 	scd2_push_snapshot();
@@ -92,16 +109,33 @@ scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run)
 		scd2_ensure_companions(history);
 	}
 
-	/* Deleting every row starts a history afresh, as TRUNCATE does. */
-	load->history_is_empty = scd2_is_empty(history);
+	note_emptiness(load);
 	if (load->history_is_empty)
 	{
 		load->run.state.latest_at = DT_NOBEGIN;
 		load->run.state.watermark = NULL;
-		if (!dry_run)
-			(void) scd2_clear_companion(history, COMPANION_EVENTS, "true");
 	}
 	return load;
+}
+
+/* For a Load that has its history, which is locked, and the coordinator's options. */
+void
+scd2_begin_shard_load(Load *load, Oid source)
+{
+	LatePolicy on_late = load->on_late;
+
+	if (OidIsValid(source))
+		(void) scd2_lock_tables(source);
+	(void) scd2_lock_tables(load->history->relid);
+	scd2_push_snapshot();
+
+	load->context = CurrentMemoryContext;
+	load->last_report = GetCurrentTimestamp();
+	if (strcmp(load->run.kind, "merge") == 0)
+		scd2_follow_settings(load, NULL);
+	load->on_late = on_late;
+	load->marks = load->complete &= load->is_merge;
+	note_emptiness(load);
 }
 
 /* Makes it read its source as the history's settings say. */
@@ -169,6 +203,12 @@ scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape)
 	if (OidIsValid(source))
 	{
 		load->source = scd2_map_source(load->history, source, shape, load->run.start);
+		if (load->history->shard != NULL)
+		{
+			load->source->name =
+				load->source_name != NULL ? load->source_name : load->source->name;
+			load->source->notices = NIL;
+		}
 		load->run.notices = load->source->notices;
 		scd2_follow_source(load->history, load->source, load->dry_run);
 	}
@@ -176,7 +216,10 @@ scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape)
 	/* Widening a column has rewritten the table. */
 	scd2_renew_snapshot();
 	scd2_describe_load(load);
-	begin_stages(load);
+	if (scd2_is_distributed(load->history->relid))
+		load->watermark = scd2_watermark_begin(load);
+	else
+		begin_stages(load);
 }
 
 void
@@ -222,7 +265,7 @@ scd2_end_load(Load *load)
 
 	if (load->watermark != NULL)
 		scd2_watermark_save(load->watermark, &load->run.state);
-	if (!load->dry_run && !load->is_trigger)
+	if (!load->dry_run && !load->is_trigger && load->history->shard == NULL)
 		scd2_log_run(load->history, &load->run);
 	PopActiveSnapshot();
 }

@@ -187,7 +187,16 @@ typedef struct Load
 	TimestampTz window_start; /* stored events in [start, end) give way */
 	TimestampTz window_end;
 	bool forgets_marks; /* and so do marks */
-	bool keeps_ids;		/* Load.entity is the _version_id of what is inserted */
+	bool discards;		/* a replay only clears the rejects */
+	Jsonb *key;			/* of the entity to erase */
+	bool keeps_ids;		/* what is inserted gets Load.entity as its _version_id */
+
+	/* On a shard. */
+	int64 id_step; /* if not 0, the ids that it keeps are these instead */
+	int64 next_id;
+	int64 last_id; /* that it has used, or 0 */
+	char *source_name;
+	List *scope_rows; /* as text; they stand for the other shards' rows */
 
 	/* What the pipeline finds. */
 	bool history_is_empty;
@@ -198,6 +207,7 @@ typedef struct Load
 	int64 suspects;		 /* live entities that no row repeats: changed or absent */
 	int64 absent_entities;
 	int64 reopened;
+	int64 removed;	 /* versions */
 	int64 entity;	 /* the number of the one being decided, for its actions */
 	int64 emitted;	 /* actions so far */
 	Bitmapset *lost; /* entities that another writer brought first */
@@ -211,7 +221,7 @@ typedef struct Load
 	Watermark *watermark; /* NULL if there is none to use */
 	Absence *absence;
 	Filter *filter;
-	Batch *batch;
+	Batch *batch; /* NULL, like the other stages, if shards do the work */
 	Stored *stored;
 	Rejects *rejects;
 	Writer *writer; /* NULL until it is needed */
@@ -231,6 +241,8 @@ typedef struct Load
 
 /* load.c */
 extern Load *scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run);
+extern void scd2_lock_for_load(Oid relid);
+extern void scd2_begin_shard_load(Load *load, Oid source);
 extern void scd2_follow_settings(Load *load, const char *on_late);
 extern void scd2_describe_load(Load *load);
 extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now);
@@ -253,6 +265,16 @@ scd2_tick(Load *load, const char *phase)
 	if (++load->ticks < 1024 || load->ticks % 64 == 0)
 		scd2_report_progress(load, phase);
 }
+
+/* work.c */
+extern void scd2_feed_load(Load *load, Oid source);
+
+/* repair.c */
+extern void scd2_feed_replay(Load *load);
+extern void scd2_feed_window(Load *load);
+
+/* erase.c */
+extern void scd2_feed_erase(Load *load);
 
 /* rounds.c */
 extern void scd2_decide_load(Load *load);
@@ -347,6 +369,7 @@ extern char *scd2_watermark_condition(const Watermark *watermark,
 extern const char *scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale);
 extern int scd2_watermark_compare(Watermark *watermark, const Row *a, const Row *b);
 extern void scd2_watermark_advance(Watermark *watermark, const Row *row);
+extern void scd2_watermark_absorb(Watermark *watermark, const RunState *state);
 extern void scd2_watermark_save(const Watermark *watermark, RunState *state);
 
 /* source.c */
@@ -355,6 +378,7 @@ extern Reader *scd2_reader_begin(Load *load);
 extern void scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival);
 extern Row *scd2_convert_row(Reader *reader, TupleTableSlot *slot, Problem *problem);
 extern bool scd2_take_key(Reader *reader, TupleTableSlot *slot);
+extern char *scd2_fresh_rows_sql(const Load *load);
 extern void scd2_read_source(Load *load);
 extern void scd2_require_rows(const Load *load, const char *consequence);
 
@@ -370,6 +394,7 @@ extern bool scd2_filter_recall(Filter *filter, const Row *open, Row *skipped);
 extern void scd2_filter_report_unseen(Filter *filter);
 
 /* absence.c */
+extern ColumnSet scd2_scope_columns(const Load *load);
 extern Absence *scd2_absence_begin(Load *load);
 extern ColumnSet scd2_absence_columns(const Absence *absence);
 extern void scd2_absence_note_row(Absence *absence, const Row *row, ColumnSet unreadable);

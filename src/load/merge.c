@@ -123,8 +123,7 @@ scd2_merge(PG_FUNCTION_ARGS)
 	load->scope = scope;
 	choose_instant(load, fcinfo, 3);
 
-	scd2_prepare_load(load, source);
-	scd2_read_source(load);
+	scd2_feed_load(load, source);
 	if (complete && !allow_empty)
 		scd2_require_rows(load, "A complete load from it would delete every entity.");
 

@@ -82,6 +82,7 @@ scd2_is_presorted(Load *load)
 
 	if (!load->history_is_empty || !load->is_merge || scd2_filter_mode == FILTER_OFF ||
 		get_rel_relkind(load->source->relid) != RELKIND_RELATION ||
+		scd2_is_distributed(load->source->relid) ||
 		(attnums = key_attributes(load)) == NULL)
 		return false;
 

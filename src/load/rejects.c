@@ -307,10 +307,11 @@ drop_superseded(Load *load, const char *table)
  * up in the order of arrival.
  */
 static void
-store_new(Load *load, const char *table)
+store_new(Load *load, Oid companion)
 {
 	char *columns = scd2_column_list(load->history, load->layout.all, "");
 	const char *row = "_scd2_row";
+	Oid index;
 
 	/* The source's "_deleted" has no place among the history's own columns. */
 	if (load->source->deleted != NO_COLUMN && load->history->deleted == NO_COLUMN)
@@ -319,24 +320,24 @@ store_new(Load *load, const char *table)
 
 	scd2_register_rows("scd2_rows", load->rejects->rows, load->rejects->desc,
 					   load->context);
-	scd2_execute(
-		"INSERT INTO %s (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
-		" _scd2_reason, _scd2_key, _scd2_row, %s)"
-		" SELECT DISTINCT ON (1) sha256(convert_to("
-		"  concat(_scd2_kind, _scd2_serial, jsonb_strip_nulls(_scd2_identity)), getdatabaseencoding())),"
-		" _scd2_kind, _scd2_at, " INT64_FORMAT ", " INT64_FORMAT
-		", _scd2_reason, _scd2_key,"
-		" %s, %s FROM scd2_rows"
-		" ON CONFLICT (_scd2_digest) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
-		table, columns, load->run.state.run_id, load->run.start, row, columns);
+	scd2_execute("INSERT INTO %s (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
+				 " _scd2_reason, _scd2_key, _scd2_row, %s)"
+				 " SELECT DISTINCT ON (1) sha256(convert_to("
+				 "  concat(_scd2_kind, _scd2_serial, jsonb_strip_nulls(_scd2_identity)), getdatabaseencoding())),"
+				 " _scd2_kind, _scd2_at, " INT64_FORMAT ", " INT64_FORMAT
+				 ", _scd2_reason, _scd2_key,"
+				 " %s, %s FROM scd2_rows"
+				 " ON CONFLICT (%s) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
+				 scd2_relation_sql(companion), columns, load->run.state.run_id,
+				 load->run.start, row, columns,
+				 scd2_name_list(scd2_unique_columns(companion, "_scd2_digest", &index)));
 }
 
-void
-scd2_rejects_end(Load *load)
+static void
+store_rejects(Load *load)
 {
 	Rejects *rejects = load->rejects;
 	bool supersedes = scd2_action_count(load, ACTION_SUPERSEDE) > 0;
-	int64 count = load->run.counts[OUTCOME_REJECTED];
 
 	if (!load->dry_run && (supersedes || rejects->rows != NULL))
 	{
@@ -348,13 +349,23 @@ scd2_rejects_end(Load *load)
 		if (supersedes)
 			drop_superseded(load, scd2_relation_sql(companion));
 		if (rejects->rows != NULL)
-			store_new(load, scd2_relation_sql(companion));
+			store_new(load, companion);
 		scd2_leave_role(scope);
 	}
-	if (rejects->rows == NULL)
+	if (rejects->rows != NULL)
+		tuplestore_end(rejects->rows);
+}
+
+void
+scd2_rejects_end(Load *load)
+{
+	int64 count = load->run.counts[OUTCOME_REJECTED];
+
+	if (load->rejects != NULL)
+		store_rejects(load);
+	if (count == 0 || load->discards || load->history->shard != NULL)
 		return;
 
-	tuplestore_end(rejects->rows);
 	load->run.notices =
 		lappend(load->run.notices, psprintf("%lld %s %s set aside", (long long) count,
 											count == 1 ? "row" : "rows",

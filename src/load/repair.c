@@ -83,16 +83,15 @@ probe_window(Load *load)
 			 take_key);
 }
 
-/* Decides a load with a window, and returns the number of versions that it removes. */
-static int64
-decide_window(Load *load)
+void
+scd2_feed_window(Load *load)
 {
+	if (load->source != NULL)
+		scd2_read_source(load);
 	probe_window(load);
-	scd2_decide_load(load);
 	if (!load->dry_run)
 		(void) scd2_clear_companion(load->history, COMPANION_REJECTS,
 									window_condition(load, "_scd2_at"));
-	return scd2_action_count(load, ACTION_REMOVE);
 }
 
 static TimestampTz
@@ -111,16 +110,13 @@ set_window(Load *load, TimestampTz start, TimestampTz end)
 	load->correcting = true;
 }
 
-Datum
-scd2_replay(PG_FUNCTION_ARGS)
+void
+scd2_feed_replay(Load *load)
 {
-	Load *load = scd2_begin_load("replay", scd2_relation_argument(fcinfo, 0, "history"),
-								 InvalidOid, false);
 	Oid rejects = scd2_find_companion(load->history, COMPANION_REJECTS);
 	char *is_late = psprintf("h._scd2_kind IN ('%c', '%c')", ROW_LIVE, ROW_DELETE);
 
-	scd2_prepare_load(load, InvalidOid);
-	if (scd2_flag_argument(fcinfo, 1))
+	if (load->discards)
 		load->run.source_rows = load->run.counts[OUTCOME_REJECTED] =
 			(int64) scd2_clear_companion(load->history, COMPANION_REJECTS, "true");
 	else if (OidIsValid(rejects))
@@ -132,6 +128,16 @@ scd2_replay(PG_FUNCTION_ARGS)
 			 take_reject);
 		(void) scd2_clear_companion(load->history, COMPANION_REJECTS, is_late);
 	}
+}
+
+Datum
+scd2_replay(PG_FUNCTION_ARGS)
+{
+	Load *load = scd2_begin_load("replay", scd2_relation_argument(fcinfo, 0, "history"),
+								 InvalidOid, false);
+
+	load->discards = scd2_flag_argument(fcinfo, 1);
+	scd2_feed_load(load, InvalidOid);
 	scd2_decide_load(load);
 	scd2_end_load(load);
 
@@ -146,7 +152,6 @@ scd2_replace_window(PG_FUNCTION_ARGS)
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Oid source = scd2_relation_argument(fcinfo, 1, "source");
 	Load *load;
-	int64 removed;
 
 	scd2_require_argument(fcinfo, 2, "since");
 	scd2_require_argument(fcinfo, 3, "until");
@@ -170,20 +175,20 @@ scd2_replace_window(PG_FUNCTION_ARGS)
 				errhint(
 					"\"until\" is exclusive: for one day, pass that day and the next."));
 
-	scd2_prepare_load(load, source);
-	scd2_read_source(load);
+	scd2_feed_load(load, source);
 	if (!scd2_flag_argument(fcinfo, 4))
 		scd2_require_rows(
 			load,
 			"None lies in the window, so every event stored there would be removed.");
 
+	scd2_decide_load(load);
+
 	/* The counts are of rows, and no row stands for an event that is gone. */
-	removed = decide_window(load);
-	if (removed > 0)
+	if (load->removed > 0)
 	{
-		char *notice =
-			psprintf("%s %lld %s", load->dry_run ? "would remove" : "removing",
-					 (long long) removed, removed == 1 ? "version" : "versions");
+		char *notice = psprintf("%s %lld %s", load->dry_run ? "would remove" : "removing",
+								(long long) load->removed,
+								load->removed == 1 ? "version" : "versions");
 
 		load->run.notices = lappend(load->run.notices, notice);
 		ereport(NOTICE, errmsg("history \"%s\": %s", load->history->name, notice));
@@ -202,26 +207,25 @@ scd2_rewind(PG_FUNCTION_ARGS)
 	Datum values[2];
 	bool nulls[2] = {false, false};
 	Load *load;
-	int64 removed;
 
 	scd2_require_argument(fcinfo, 1, "since");
 	load = scd2_begin_load("rewind", relid, InvalidOid, scd2_flag_argument(fcinfo, 2));
 	set_window(load, bound_argument(load, fcinfo, 1), DT_NOEND);
 	load->forgets_marks = true;
 
-	scd2_prepare_load(load, InvalidOid);
-	removed = decide_window(load);
+	scd2_feed_load(load, InvalidOid);
+	scd2_decide_load(load);
 
 	load->run.state.watermark = NULL;
 	if (load->run.state.latest_at >= load->window_start)
 		load->run.state.latest_at = DT_NOBEGIN;
 	load->run.notices =
 		list_make1(psprintf("since %s: %lld removed, %lld reopened",
-							scd2_instant_text(load->window_start), (long long) removed,
-							(long long) load->reopened));
+							scd2_instant_text(load->window_start),
+							(long long) load->removed, (long long) load->reopened));
 	scd2_end_load(load);
 
-	values[0] = Int64GetDatum(removed);
+	values[0] = Int64GetDatum(load->removed);
 	values[1] = Int64GetDatum(load->reopened);
 	InitMaterializedSRF(fcinfo, 0);
 	scd2_return_row(fcinfo, values, nulls);

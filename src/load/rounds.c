@@ -179,8 +179,11 @@ run_round(Load *load, const Bitmapset *only)
 void
 scd2_decide_load(Load *load)
 {
+	if (load->batch == NULL)
+		return;
 	scd2_batch_sort(load->batch);
 	run_round(load, NULL);
+	load->removed += scd2_action_count(load, ACTION_REMOVE);
 	if (!load->is_shared)
 		scd2_batch_end(load->batch);
 }

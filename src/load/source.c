@@ -408,6 +408,25 @@ has_same_key(const Reader *reader)
 	return true;
 }
 
+static char *
+fresh_condition(const Load *load, const char *alias)
+{
+	if (!scd2_watermark_filters(load->watermark))
+		return NULL;
+	return scd2_watermark_condition(load->watermark,
+									TupleDescAttr(load->source->shape,
+												  load->source
+													  ->position[load->history->watermark]),
+									alias);
+}
+
+/* A condition that passes all the rows "s" that the load needs, or NULL. */
+char *
+scd2_fresh_rows_sql(const Load *load)
+{
+	return scd2_reads_whole_entities(load) ? NULL : fresh_condition(load, "s");
+}
+
 /* It may return rows from before the watermark; take_row has the last word. */
 static char *
 source_query(const Reader *reader)
@@ -416,26 +435,49 @@ source_query(const Reader *reader)
 	const History *history = reader->history;
 	char *source = scd2_relation_sql(reader->map->relid);
 	char *everything = psprintf("SELECT * FROM %s s", source);
-	Form_pg_attribute column;
-	char *is_fresh;
+	char *is_fresh = fresh_condition(load, "s");
 
-	if (!scd2_watermark_filters(load->watermark))
-		return everything;
-	column = source_column(reader, history->watermark);
-	is_fresh = scd2_watermark_condition(load->watermark, column, "s");
 	if (is_fresh == NULL)
 		return everything;
 	if (!scd2_reads_whole_entities(load))
 		return psprintf("%s WHERE %s", everything, is_fresh);
-	if (!has_same_key(reader))
+	if (!has_same_key(reader) || scd2_reads_distributed(reader->map->relid))
 		return everything;
 
 	return psprintf("%s WHERE EXISTS (SELECT FROM %s f WHERE %s AND %s)"
 					" UNION ALL %s WHERE %s AND pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.>) 0",
-					everything, source,
-					scd2_watermark_condition(load->watermark, column, "f"),
+					everything, source, fresh_condition(load, "f"),
 					scd2_same_key_sql(history, "f", "s"), everything, is_fresh,
 					scd2_column_list(history, history->key, "s."));
+}
+
+/* They count for nothing else. */
+static void
+read_scope_rows(Reader *reader)
+{
+	Load *load = reader->load;
+	int level = scd2_pin_styles();
+	StringInfo rows = makeStringInfo();
+	Cursor *cursor;
+	ListCell *cell;
+
+	foreach(cell, load->scope_rows)
+		appendStringInfo(rows, "%s%s", rows->len > 0 ? ", " : "",
+						 quote_literal_cstr(lfirst(cell)));
+	cursor = scd2_cursor_open_scan(psprintf("SELECT * FROM unnest(ARRAY[%s]::%s[])",
+											rows->data,
+											scd2_relation_sql(reader->map->relid)));
+	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
+	{
+		slot_getallattrs(slot);
+		start_row(reader, slot);
+		foreach_column(c, load->converted)
+			convert(reader, c, false);
+		read_deletion(reader);
+		scd2_absence_note_row(load->absence, &reader->row, reader->unreadable);
+	}
+	scd2_cursor_close(cursor);
+	scd2_unpin(level);
 }
 
 Reader *
@@ -462,6 +504,9 @@ scd2_read_source(Load *load)
 {
 	Reader *reader = scd2_reader_begin(load);
 	int level = 0;
+
+	if (load->complete && load->scope_rows != NIL)
+		read_scope_rows(reader);
 
 	/* Deciding writes, which a parallel query forbids. */
 	if (scd2_is_presorted(load))

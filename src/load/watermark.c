@@ -130,6 +130,12 @@ classify(const char *text)
 			   : TEXTOID;
 }
 
+static bool
+is_found_type(Oid type)
+{
+	return type == NUMERICOID || type == TIMESTAMPTZOID || type == TEXTOID;
+}
+
 static const char *
 read_text(Watermark *watermark, const char *text, Datum *value)
 {
@@ -246,8 +252,7 @@ scd2_watermark_begin(const Load *load)
 	watermark->is_text = scd2_is_text_type(watermark->column->base_type);
 
 	/* The log is a table like any other, so what it says is not taken on trust. */
-	if (watermark->is_text && found != NUMERICOID && found != TIMESTAMPTZOID &&
-		found != TEXTOID)
+	if (watermark->is_text && !is_found_type(found))
 		stored = NULL;
 	if (!watermark->is_text)
 		set_type(watermark, watermark->column->base_type);
@@ -356,15 +361,12 @@ is_finite(Oid type, Datum value)
 	return true;
 }
 
-void
-scd2_watermark_advance(Watermark *watermark, const Row *row)
+static void
+raise_to(Watermark *watermark, Datum value)
 {
 	MemoryContext caller;
-	const char *cause;
-	Datum value;
 
-	if (!read_value(watermark, row, &value, &cause) ||
-		(watermark->has_greatest && compare(watermark, value, watermark->greatest) <= 0) ||
+	if ((watermark->has_greatest && compare(watermark, value, watermark->greatest) <= 0) ||
 		!is_finite(watermark->type, value))
 		return;
 
@@ -374,6 +376,43 @@ scd2_watermark_advance(Watermark *watermark, const Row *row)
 	watermark->greatest = datumCopy(value, watermark->typbyval, watermark->typlen);
 	watermark->has_greatest = true;
 	MemoryContextSwitchTo(caller);
+}
+
+void
+scd2_watermark_advance(Watermark *watermark, const Row *row)
+{
+	const char *cause;
+	Datum value;
+
+	if (read_value(watermark, row, &value, &cause))
+		raise_to(watermark, value);
+}
+
+/* Takes in what a shard has saved.  Each judges a text column by its own first value. */
+void
+scd2_watermark_absorb(Watermark *watermark, const RunState *state)
+{
+	int level;
+
+	if (state->watermark == NULL)
+		return;
+	if (!OidIsValid(watermark->type) && is_found_type(state->watermark_type))
+		set_type(watermark, state->watermark_type);
+	if (watermark->is_text &&
+		(watermark->type != state->watermark_type ||
+		 (watermark->type == TEXTOID && watermark->token_length > 0 &&
+		  watermark->token_length != strlen(state->watermark))))
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("values of watermark_column \"%s\" of history \"%s\" cannot be compared",
+					   watermark->column->name, watermark->history->name),
+				errhint(
+					"Write them all as ISO 8601 times, as plain numbers, or as tokens of one length."),
+				scd2_errcolumn(watermark->history, watermark->column->name));
+
+	watermark->token_length = strlen(state->watermark);
+	level = scd2_pin_styles();
+	raise_to(watermark, scd2_text_value(watermark->type, state->watermark));
+	scd2_unpin(level);
 }
 
 /* For the run log. */

@@ -107,6 +107,10 @@ can_inline(const PlannerInfo *root, const FuncExpr *call)
 		contain_volatile_functions((Node *) call->args) ||
 		contain_subplans((Node *) call->args))
 		return false;
+
+	/* Citus must see its tables before the planner starts. */
+	if (scd2_reads_distributed(get_typ_typrelid(exprType(linitial(call->args)))))
+		return false;
 	foreach(cell, root->parse->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
@@ -212,7 +216,7 @@ count_call(Oid row_type, int64 returned)
 			errmsg("this statement reads all of history \"%s\" again and again",
 				   get_rel_name(get_typ_typrelid(row_type))),
 			errdetail(
-				"The planner cannot see into a reader that has a sub-select or a volatile function among its arguments, is used WITH ORDINALITY, or stands outside FROM."),
+				"The planner cannot see into a reader that has a sub-select or a volatile function among its arguments, is used WITH ORDINALITY, stands outside FROM, or reads a distributed table."),
 			errhint(
 				"Compute the argument as a column first, or join the history on scd2_valid_at()."),
 			errhidecontext(true));

@@ -181,6 +181,9 @@ scd2_attach(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("scd2_attach()");
 	scd2_require_owner(relid, "attach a table to it");
+	scd2_refuse_distributed(relid, "attach", "Load it with scd2_merge.");
+	scd2_refuse_distributed(attachment.staging, "attach",
+							"Load from it with scd2_merge.");
 	tables = lock_staging(attachment.staging);
 
 	load = scd2_begin_load("attach", relid, attachment.staging, false);

@@ -211,7 +211,9 @@ describe_route(Route *route, Oid relid, Oid staging, TimestampTz now, bool is_al
 	Load *model = &route->model;
 	History *history;
 
-	scd2_require_rights(relid, ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE);
+	scd2_require_rights(relid, WRITER_RIGHTS);
+	scd2_refuse_distributed(relid, "trigger",
+							"Call scd2_detach, and load it with scd2_merge.");
 	history = model->history = scd2_open_history(relid);
 	scd2_note_added_columns(history, now);
 	if (is_alone)

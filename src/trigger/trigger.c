@@ -39,7 +39,7 @@ named_history(const TriggerData *data)
 		strcmp(condition, last_condition) == 0)
 		return last_history;
 
-	history = scd2_named_history(condition);
+	history = scd2_named_table(condition);
 	if (!OidIsValid(history))
 		scd2_refuse_trigger(RelationGetRelid(data->tg_relation));
 	strlcpy(last_condition, condition, sizeof(last_condition));

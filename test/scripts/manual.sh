@@ -4,6 +4,7 @@ set -euo pipefail
 export PGOPTIONS='-c client_min_messages=error'
 
 for page in README.md docs/*.md; do
+    [ "$page" != docs/citus.md ] || continue # citus.sh runs it
     database=manual_$(basename "$page" .md)
     createdb "$database"
     {

@@ -17,6 +17,9 @@ SELECT scd2_merge(scd2_track(name, 'day0', '{id}', effective_column => 'ts', wat
                   'day0', true, '2025-01-10')
 FROM unnest('{plain,parts}'::text[]) name;
 
+-- Without a watermark, a worker reads it.
+SELECT scd2_merge(scd2_track('surveyed', 'day0', '{id}'), 'day0', true, '2025-01-10');
+
 CREATE TABLE staging AS TABLE day0;
 ALTER TABLE staging ADD PRIMARY KEY (id);
 SELECT scd2_attach(scd2_track('mirror', 'staging', '{id}'), 'staging', deletes => true);
@@ -26,6 +29,7 @@ CREATE TABLE jobs (name text, target text, statement text);
 INSERT INTO jobs VALUES
     ('merge', 'plain', $$SELECT FROM scd2_merge('plain', 'day1', true, '2025-01-12')$$),
     ('partitioned merge', 'parts', $$SELECT FROM scd2_merge('parts', 'day1', true, '2025-01-12')$$),
+    ('parallel merge', 'surveyed', $$SELECT FROM scd2_merge('surveyed', 'day1', true, '2025-01-12')$$),
     ('schema change', 'plain', $$SELECT FROM scd2_merge('plain', 'wider')$$),
     ('first load', 'fresh', $$SELECT FROM scd2_merge(scd2_track('fresh', 'day0', '{id}'), 'day0', true, '2025-01-10')$$),
     ('window', 'plain', $$SELECT FROM scd2_replace_window('plain', 'day1', '2025-01-01', '2025-02-01')$$),

@@ -1,0 +1,136 @@
+/*
+ * citus.c
+ *	  Tells which tables Citus manages.
+ *
+ * On the coordinator such a table is an empty shell, which only SQL sees through.
+ * So nothing may scan, write or alter one without a statement.  Citus is optional:
+ * scd2 knows it only by its catalogs and SQL functions.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_namespace.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/histories.h"
+
+/* Of pg_dist_partition. */
+#define Anum_logicalrelid 1
+#define Anum_partmethod 2
+#define Anum_partkey 3
+#define Anum_colocationid 4
+#define Anum_repmodel 5
+
+static Oid
+citus_catalog(void)
+{
+	return get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);
+}
+
+bool
+scd2_has_citus(void)
+{
+	return OidIsValid(citus_catalog());
+}
+
+static Distribution
+read_distribution(Oid relid, HeapTuple tuple, TupleDesc desc)
+{
+	Distribution distribution = {.is_managed = true};
+	bool isnull;
+
+	/* By hash, and with one placement for each shard. */
+	if (DatumGetChar(heap_getattr(tuple, Anum_partmethod, desc, &isnull)) == 'h' &&
+		DatumGetChar(heap_getattr(tuple, Anum_repmodel, desc, &isnull)) == 's')
+	{
+		Var *column =
+			castNode(Var, stringToNode(TextDatumGetCString(
+							  heap_getattr(tuple, Anum_partkey, desc, &isnull))));
+
+		distribution.column = get_attname(relid, column->varattno, false);
+		distribution.colocation =
+			DatumGetInt32(heap_getattr(tuple, Anum_colocationid, desc, &isnull));
+	}
+	return distribution;
+}
+
+Distribution
+scd2_distribution(Oid relid)
+{
+	Distribution distribution = {0};
+	Relation catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	if (!scd2_has_citus())
+		return distribution;
+
+	catalog = table_open(citus_catalog(), AccessShareLock);
+	ScanKeyInit(&key, Anum_logicalrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog,
+							  get_relname_relid("pg_dist_partition_logical_relid_index",
+												PG_CATALOG_NAMESPACE),
+							  true, NULL, 1, &key);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		distribution = read_distribution(relid, tuple, RelationGetDescr(catalog));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return distribution;
+}
+
+bool
+scd2_is_distributed(Oid relid)
+{
+	return scd2_distribution(relid).is_managed;
+}
+
+/* The same for a relation or anything under its views. */
+bool
+scd2_reads_distributed(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, scd2_has_citus() && OidIsValid(relid) ? scd2_lock_tables(relid) : NIL)
+	{
+		if (scd2_is_distributed(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+void
+scd2_refuse_distributed(Oid relid, const char *call, const char *hint)
+{
+	if (scd2_is_distributed(relid))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("scd2_%s cannot work on \"%s\", which Citus manages", call,
+					   get_rel_name(relid)),
+				errhint("%s", hint));
+}
+
+/*
+ * Sets Citus up for scd2's own DDL, and returns a level for scd2_unpin.  It calls a
+ * trigger unsafe, since one fires on each shard and cannot see the others; ours are
+ * written for that. And it alters a view only in a transaction that has done nothing in
+ * parallel so far.
+ */
+int
+scd2_pin_citus(void)
+{
+	int level = NewGUCNestLevel();
+
+	if (scd2_has_citus())
+	{
+		scd2_set_local("citus.enable_unsafe_triggers", "on");
+		scd2_set_local("citus.multi_shard_modify_mode", "sequential");
+	}
+	return level;
+}

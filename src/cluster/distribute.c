@@ -1,0 +1,265 @@
+/*
+ * distribute.c
+ *	  scd2_distribute.
+ *
+ * Like scd2_track it makes only what is missing, and so can be repeated.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "cluster/cluster.h"
+
+/* So many values for each shard leave the chance of missing one at about 1e-17. */
+#define CANDIDATES_PER_SHARD 40
+
+PG_FUNCTION_INFO_V1(scd2_distribute);
+
+static void
+refuse(const History *history, int sqlstate, const char *detail, const char *hint)
+{
+	ereport(ERROR, errcode(sqlstate),
+			errmsg("cannot distribute history \"%s\"", history->name),
+			errdetail("%s", detail), errhint("%s", hint), scd2_errcolumn(history, NULL));
+}
+
+static const Column *
+choose_column(const History *history, const char *name)
+{
+	char *present = scd2_distribution(history->relid).column;
+	List *names = scd2_column_names(history);
+	const Column *column;
+
+	if (name == NULL)
+		name = present != NULL ? present : linitial(history->settings.key);
+	column = &history->columns[scd2_require_column(name, names, "distribution_column",
+												   history->name)];
+	if (column->role != COLUMN_KEY)
+		refuse(history, ERRCODE_INVALID_PARAMETER_VALUE,
+			   psprintf("Column \"%s\" is not part of its key, so an entity's versions could lie on several shards.",
+						column->name),
+			   psprintf("Pass one of: %s.", scd2_name_list(history->settings.key)));
+	if (scd2_is_distributed(history->relid) &&
+		(present == NULL || strcmp(present, column->name) != 0))
+		refuse(history, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			   "Citus already manages it in another way.",
+			   "Copy its rows into a new table, take that up with scd2_track, and distribute it.");
+	return column;
+}
+
+/* An expression that gives a different value of the column's type for each number "n". */
+static char *
+candidate_sql(const History *history, const Column *column)
+{
+	Oid type = column->base_type;
+	const char *value = NULL;
+
+	if (type == UUIDOID)
+		value = "lpad(to_hex(n), 32, '0')";
+	else if (scd2_is_time_type(type))
+		value = "date '2000-01-01' + n";
+	else if (scd2_is_number_type(type) || scd2_is_text_type(type) || type == BYTEAOID)
+		value = "n";
+	if (value == NULL || column->type != type)
+		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+			   psprintf("Column \"%s\" has type %s.", column->name,
+						format_type_be(column->type)),
+			   "Pass a distribution_column that is a number, text, uuid, bytea, date or timestamp, and no domain.");
+	return psprintf("(%s)::text::%s", value, scd2_type_sql(type, -1));
+}
+
+static void
+require_standalone(const History *history)
+{
+	if (scd2_permits(history) != NIL)
+		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+			   "A staging table is attached to it.",
+			   "Call scd2_detach, and load the history with scd2_merge.");
+	if (scd2_execute("SELECT conrelid::regclass FROM pg_constraint WHERE confrelid = %u",
+					 history->relid) > 0)
+		refuse(history, ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+			   psprintf("Table %s has a foreign key to it.",
+						SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)),
+			   "Drop that key. Afterwards it can be made again, with the distribution column after _version_id.");
+}
+
+/* Both are names in SQL, and the second may be NULL. */
+void
+scd2_distribute_table(const char *table, const char *column, const char *colocate_with)
+{
+	int level = scd2_pin_styles();
+
+	scd2_execute("SELECT create_distributed_table(%s, %s, colocate_with => %s)",
+				 quote_literal_cstr(table), quote_literal_cstr(column),
+				 quote_literal_cstr(colocate_with != NULL ? colocate_with : "default"));
+	scd2_unpin(level);
+}
+
+/* Citus leaves the rows in the shell too, where scd2_erase would miss them. */
+static void
+move_to_shards(Oid relid, const Column *column, const char *colocate_with)
+{
+	char *table = scd2_relation_sql(relid);
+	bool has_rows = scd2_has_rows(table);
+	int level = NewGUCNestLevel();
+
+	scd2_set_local("client_min_messages", "warning");
+	scd2_set_local("citus.shard_replication_factor", "1");
+	scd2_distribute_table(table, column->name, colocate_with);
+	if (has_rows)
+		scd2_execute("SELECT truncate_local_data_after_distributing_table(%s)",
+					 quote_literal_cstr(table));
+	scd2_unpin(level);
+}
+
+/* Citus can keep unique only what includes the distribution column. */
+static void
+widen_unique_index(Oid relid, const char *first, const Column *column)
+{
+	Oid index;
+	List *columns = scd2_unique_columns(relid, first, &index);
+	char *table = scd2_relation_sql(relid);
+	const char *name = quote_identifier(column->name);
+
+	if (list_length(columns) != 1)
+		return;
+	if (OidIsValid(get_index_constraint(index)))
+		scd2_execute("ALTER TABLE %s DROP CONSTRAINT %s, ADD PRIMARY KEY (%s, %s)", table,
+					 quote_identifier(get_constraint_name(get_index_constraint(index))),
+					 first, name);
+	else
+	{
+		scd2_execute("DROP INDEX %s", scd2_relation_sql(index));
+		scd2_execute("CREATE UNIQUE INDEX ON %s (%s, %s) NULLS NOT DISTINCT", table,
+					 first, name);
+	}
+}
+
+static Oid
+prepare_companion(const History *history, CompanionKind kind, const Column *column)
+{
+	Oid companion;
+
+	if (kind == COMPANION_EVENTS && !history->event_time)
+		return InvalidOid;
+	companion = scd2_ensure_companion(history, kind);
+	if (scd2_is_distributed(companion))
+		return InvalidOid;
+
+	scd2_loosen_companion(history, kind);
+	if (kind == COMPANION_ANCHOR)
+	{
+		Column key = {"_scd2_key", column->type, -1, column->collation};
+
+		scd2_execute("ALTER TABLE %s %sADD %s", scd2_relation_sql(companion),
+					 get_attnum(companion, key.name) != InvalidAttrNumber
+						 ? "DROP _scd2_key, "
+						 : "",
+					 scd2_column_definition(&key));
+		scd2_execute("DELETE FROM %s", scd2_relation_sql(companion));
+	}
+	else if (scd2_execute("SELECT FROM %s WHERE %s IS NULL LIMIT 1",
+						  scd2_relation_sql(companion),
+						  quote_identifier(column->name)) > 0)
+		refuse(history, ERRCODE_NOT_NULL_VIOLATION,
+			   psprintf("It has rejects without a value in column \"%s\".", column->name),
+			   "Clear them with scd2_replay and discard => true.");
+	widen_unique_index(companion, "_scd2_digest", column);
+	return companion;
+}
+
+/* Gives the anchor one row in each shard, and its trigger. */
+static void
+fill_anchor(const History *history, const char *candidate)
+{
+	Oid anchor = scd2_find_companion(history, COMPANION_ANCHOR);
+	char *table = scd2_relation_sql(anchor);
+	int level = scd2_pin_citus();
+	uint64 shards =
+		scd2_execute("SELECT FROM pg_dist_shard WHERE logicalrelid = %u::regclass",
+					 anchor);
+
+	scd2_execute("CREATE OR REPLACE TRIGGER scd2_load BEFORE UPDATE ON %s FOR EACH ROW EXECUTE FUNCTION %s()",
+				 table, scd2_function_name(SHARD_FUNCTION));
+	scd2_execute("DELETE FROM %s", table);
+	if (scd2_execute("INSERT INTO %s (_scd2_key) SELECT DISTINCT ON (get_shard_id_for_distribution_column(%u::regclass, key)) key"
+					 " FROM generate_series(1, %d) n, LATERAL (SELECT %s) c (key)",
+					 table, anchor, (int) Min(shards * CANDIDATES_PER_SHARD, PG_INT16_MAX),
+					 candidate) != shards)
+		refuse(history, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			   "Some of its shards cover too narrow a range of hash values.",
+			   "Use at most 2,000 shards, of about equal ranges.");
+	scd2_unpin(level);
+}
+
+Datum
+scd2_distribute(PG_FUNCTION_ARGS)
+{
+	static const CompanionKind kinds[] = {COMPANION_EVENTS, COMPANION_REJECTS,
+										  COMPANION_ANCHOR};
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Oid companions[lengthof(kinds)];
+	const Column *column;
+	History *history;
+	char *candidate;
+	RoleScope scope;
+
+	PreventCommandIfReadOnly("scd2_distribute()");
+	scd2_require_owner(relid, "distribute it");
+	scd2_lock_writers(relid);
+	scd2_connect();
+	scope = scd2_enter_role(GetUserId());
+
+	history = scd2_open_history(relid);
+	if (!scd2_has_citus())
+		refuse(history, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			   "Extension \"citus\" is not installed in this database.",
+			   "Install it, and add its worker nodes. On one server a history needs no distributing.");
+	column = choose_column(history, scd2_text_argument(fcinfo, 1));
+	candidate = candidate_sql(history, column);
+	require_standalone(history);
+
+	scd2_lock_current_views(relid);
+	LockRelationOid(relid, AccessExclusiveLock);
+	scd2_maintain_companions(history);
+	for (size_t i = 0; i < lengthof(kinds); i++)
+		companions[i] = prepare_companion(history, kinds[i], column);
+
+	/* The marker would take the emptying of the shell for a fresh start. */
+	if (!scd2_is_distributed(relid))
+	{
+		widen_unique_index(relid, VERSION_ID_COLUMN, column);
+		scd2_drop_marker(relid);
+		move_to_shards(relid, column,
+					   PG_ARGISNULL(2) ? NULL : scd2_relation_sql(PG_GETARG_OID(2)));
+		scd2_write_marker(history);
+	}
+	else if (!PG_ARGISNULL(2) && scd2_distribution(PG_GETARG_OID(2)).colocation !=
+									 scd2_distribution(relid).colocation)
+		refuse(history, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			   "It is distributed already, and not with that table.",
+			   "Leave out colocate_with, or co-locate the other table with the history.");
+
+	for (size_t i = 0; i < lengthof(kinds); i++)
+	{
+		if (OidIsValid(companions[i]))
+			move_to_shards(companions[i],
+						   kinds[i] == COMPANION_ANCHOR ? &(Column){"_scd2_key"} : column,
+						   history->sql);
+	}
+	fill_anchor(history, candidate);
+
+	scd2_leave_role(scope);
+	scd2_disconnect();
+	PG_RETURN_VOID();
+}
