@@ -57,5 +57,11 @@ SELECT locale, period_end FROM unnest('{ar-SA,fa-IR,en-GB-u-ca-iso8601}'::text[]
      scd2_periods('month', '2025-03-10', '2025-03-10', calendar => locale);
 \set VERBOSITY terse
 SELECT scd2_last_instant('2025-03-10', ':localtime');
+
+-- A ledger takes its history's calendar.  Farvardin 1404 ran from 21 March to 20 April.
+SELECT scd2_track('persian', 'src', '{id}', calendar => 'fa-IR-u-ca-persian');
+SELECT counts(m) FROM unnest('{2025-04-20,2025-04-21}'::date[]) day, scd2_merge('persian', stage('v' || day), at => day) m;
+SELECT * FROM scd2_close_month('persian_book', 'persian', '2025-04-01', '{}');
+SELECT v, _for_month FROM persian_book;
 \set ECHO none
 \i test/teardown.sql

@@ -159,5 +159,38 @@ SELECT * FROM public.scd2_adjust('test.floats', 'test.totals', month => '2025-01
 RESET ROLE;
 DROP OWNED BY regress_scd2_reader;
 DROP ROLE regress_scd2_reader;
+RESET ALL;
+SET search_path = test, public;
+SET datestyle = 'ISO';
+SET timezone = 'UTC';
+
+-- From a history, each month is compared with its own month end.
+CREATE TABLE deals (id int, opened date, amount int);
+INSERT INTO deals VALUES (1, '2025-01-10', 10), (2, '2025-02-10', 20);
+SELECT scd2_track('deals_history', 'deals', '{id}', effective_column => 'opened', on_late => 'restate');
+SELECT counts(m) FROM scd2_merge('deals_history', 'deals') m;
+SELECT c.* FROM unnest('{2025-01,2025-02}'::text[]) m, scd2_close_month('presented', 'deals_history', m, '{amount}', 'opened') c;
+UPDATE deals SET amount = amount + id;
+SELECT counts(m) FROM scd2_merge('deals_history', 'deals') m;
+SELECT * FROM scd2_adjust('presented', 'deals_history', found_on => '2025-03-05');
+SELECT _for_month, sum(amount) FROM presented GROUP BY 1 ORDER BY 1;
+
+-- An adjustment follows a wider measure and a new column, though not in a dry run.  Closed months are not regrouped.
+CREATE VIEW finer AS SELECT id, opened, amount + 0.5 AS amount, 'web' AS channel FROM deals;
+SELECT * FROM scd2_adjust('presented', 'finer', found_on => '2025-03-06', dry_run => true);
+SELECT columns('presented');
+SELECT * FROM scd2_adjust('presented', 'finer', found_on => '2025-03-06');
+SELECT _for_month, sum(amount), sum(_rows), count(channel) FROM presented GROUP BY 1 ORDER BY 1;
+
+-- A writer that row security binds is refused, and sees no closed months.
+CREATE ROLE regress_scd2_bound;
+GRANT ALL ON presented, finer TO regress_scd2_bound;
+ALTER TABLE presented ENABLE ROW LEVEL SECURITY;
+SET ROLE regress_scd2_bound;
+SELECT scd2_adjust('presented', 'finer');
+SELECT count(*) FROM scd2_closed_months;
+RESET ROLE;
+DROP OWNED BY regress_scd2_bound;
+DROP ROLE regress_scd2_bound;
 \set ECHO none
 \i test/teardown.sql

@@ -206,6 +206,22 @@ scd2_column_names(const History *history)
 	return names;
 }
 
+/* The table's, then those that only a source has. */
+List *
+scd2_names_of_both(const History *history, TupleDesc shape)
+{
+	List *own_names = scd2_column_names(history);
+	List *names = list_copy(own_names);
+	ListCell *cell;
+
+	foreach(cell, scd2_shape_names(shape))
+	{
+		if (scd2_match_name(lfirst(cell), own_names) == NAME_UNKNOWN)
+			names = lappend(names, lfirst(cell));
+	}
+	return names;
+}
+
 List *
 scd2_tracked_names(const History *history)
 {

@@ -33,9 +33,9 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 	bool is_new = !OidIsValid(history->relid);
 	bool had_deleted = settings->deleted_column != NULL &&
 					   strcmp(settings->deleted_column, DELETED_COLUMN) == 0;
-	List *names = scd2_column_names(history);
-	List *own_names = list_copy(names);
+	List *own_names = scd2_column_names(history);
 	TupleDesc shape;
+	List *names;
 	List *named;
 
 	if (scd2_flag_argument(fcinfo, RESET_ARGNO))
@@ -56,13 +56,7 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 	 * the last one's.
 	 */
 	shape = scd2_source_shape(source, settings);
-	for (int i = 0; i < shape->natts; i++)
-	{
-		char *name = NameStr(TupleDescAttr(shape, i)->attname);
-
-		if (scd2_match_name(name, own_names) == NAME_UNKNOWN)
-			names = lappend(names, name);
-	}
+	names = scd2_names_of_both(history, shape);
 	if (had_deleted && scd2_exact_name(DELETED_COLUMN, names) == NAME_UNKNOWN)
 		names = lappend(names, DELETED_COLUMN);
 	scd2_canonicalize_names(settings, names, get_rel_name(source));

@@ -44,6 +44,13 @@ typedef struct Target
 /* target.c */
 extern Target *scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call,
 								bool dry_run);
+extern void scd2_prepare_target(Target *target);
+extern void scd2_copy_source(Target *target, const char *control_names,
+							 const char *control_values, const char *from);
+extern void scd2_refuse_empty(const Target *target, const char *which);
+extern void scd2_close_target(Target *target);
+
+/* options.c */
 extern List *scd2_columns_from_call(const Target *target, FunctionCallInfo fcinfo,
 									int argno, const char *argument);
 extern void scd2_column_from_call(const Target *target, FunctionCallInfo fcinfo,
@@ -52,14 +59,9 @@ extern void scd2_keep_setting(const Target *target, const char *setting, List *b
 							  List *after);
 extern void scd2_refuse_setting_change(const Target *target, const char *setting);
 extern void scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno);
-extern void scd2_prepare_target(Target *target);
 extern int scd2_setting_column(const Target *target, const char *name,
 							   const char *setting);
-extern void scd2_copy_source(Target *target, const char *control_names,
-							 const char *control_values, const char *from);
-extern void scd2_refuse_empty(const Target *target, const char *which);
 extern void scd2_require_reached(const Target *target, DateADT day, const char *argument);
-extern void scd2_close_target(Target *target);
 
 /* cast.c */
 extern ColumnSet scd2_provided_columns(const Target *target);

@@ -123,7 +123,8 @@ open_source(Target *target)
 				errhint("Pass its current view."));
 }
 
-/* The first two arguments are the table and the source.  "call" is the name in the log. */
+/* The first two arguments are the table, which if given as text may be new, and the
+ * source.  "call" is the name in the log. */
 Target *
 scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool dry_run)
 {
@@ -148,7 +149,7 @@ scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool
 	scd2_set_kind(&target->table->settings, kind);
 
 	tables = scd2_lock_tables(target->source);
-	if (strcmp(call, "adjust") == 0)
+	if (get_fn_expr_argtype(fcinfo->flinfo, 0) == REGCLASSOID)
 		relid = scd2_relation_argument(fcinfo, 0, argument);
 	else
 	{
@@ -171,85 +172,6 @@ scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool
 	target->run.start = target->run.at = target->run.state.latest_at =
 		GetCurrentTimestamp();
 	return target;
-}
-
-/* A column of the table or the source, as it is spelt there. */
-static char *
-spelling_of(const Target *target, const char *name, const char *argument)
-{
-	List *own_names = scd2_column_names(target->table);
-	List *names = list_copy(own_names);
-	ListCell *cell;
-
-	foreach(cell, scd2_shape_names(target->shape))
-	{
-		if (scd2_match_name(lfirst(cell), own_names) == NAME_UNKNOWN)
-			names = lappend(names, lfirst(cell));
-	}
-	return list_nth(names, scd2_require_column(name, names, argument,
-											   get_rel_name(target->source)));
-}
-
-/* The columns that an argument lists, each once. */
-List *
-scd2_columns_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
-					   const char *argument)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, scd2_list_argument(fcinfo, argno, argument))
-		names =
-			list_append_unique_ptr(names, spelling_of(target, lfirst(cell), argument));
-	return names;
-}
-
-/* NULL keeps the setting, and '' clears it. */
-void
-scd2_column_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
-					  const char *argument, char **setting)
-{
-	char *name = scd2_text_argument(fcinfo, argno);
-
-	if (name != NULL)
-		*setting = *name != '\0' ? spelling_of(target, name, argument) : NULL;
-}
-
-/* Refuses to let a setting lose a column, unless that was renamed or dropped. */
-void
-scd2_keep_setting(const Target *target, const char *setting, List *before, List *after)
-{
-	const History *table = target->table;
-	ListCell *cell;
-
-	foreach(cell, before)
-	{
-		if (scd2_exact_name(lfirst(cell), after) == NAME_UNKNOWN &&
-			get_attnum(table->relid, lfirst(cell)) != InvalidAttrNumber)
-			scd2_refuse_setting_change(target, setting);
-	}
-}
-
-void
-scd2_refuse_setting_change(const Target *target, const char *setting)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot change the %s of %s \"%s\"", setting, scd2_noun(target->table),
-				   target->table->name),
-			errdetail("Its rows were stored under the present setting."),
-			errhint("Repeat the %s that scd2_tables shows, or start a new table.",
-					setting),
-			scd2_errcolumn(target->table, NULL));
-}
-
-void
-scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno)
-{
-	Settings *settings = &target->table->settings;
-
-	if (!PG_ARGISNULL(argno))
-		settings->time_zone = scd2_zone_name(scd2_text_argument(fcinfo, argno));
-	target->table->zone = scd2_zone(settings->time_zone);
 }
 
 /* An accumulation gets its rows at once, which is twice as fast as inserting them. */
@@ -354,22 +276,6 @@ scd2_prepare_target(Target *target)
 	scd2_renew_snapshot();
 }
 
-/* The position of a column that a setting names, and that the source must have. */
-int
-scd2_setting_column(const Target *target, const char *name, const char *setting)
-{
-	const History *table = target->table;
-	int c = scd2_exact_name(name, scd2_column_names(table));
-
-	if (c == NAME_UNKNOWN || target->map->position[c] == NO_COLUMN)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("source \"%s\" lacks column \"%s\", which the %s of \"%s\" names",
-					   target->map->name, name, setting, table->name),
-				errhint("Give the column that name in a view."),
-				scd2_errcolumn(table, name));
-	return c;
-}
-
 /* Inserts the rows "s" that a FROM clause gives, with values for the control columns. */
 void
 scd2_copy_source(Target *target, const char *control_names, const char *control_values,
@@ -406,22 +312,6 @@ scd2_refuse_empty(const Target *target, const char *which)
 			errhint(
 				"Check that it was built. If that is right, pass allow_empty => true."),
 			scd2_errcolumn(target->table, NULL));
-}
-
-/* A mistyped year could not be deleted.  Tomorrow passes, being today in some zone. */
-void
-scd2_require_reached(const Target *target, DateADT day, const char *argument)
-{
-	DateADT today = scd2_today(target->table->zone);
-
-	if (DATE_NOT_FINITE(day) || day > today + 1)
-		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("cannot write to \"%s\" with %s %s", target->table->name, argument,
-					   scd2_day_text(day)),
-				errdetail("It must be finite, and no later than tomorrow in %s.",
-						  target->table->settings.time_zone),
-				errhint("Leave it out to use today."),
-				scd2_errcolumn(target->table, NULL));
 }
 
 void

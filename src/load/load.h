@@ -5,8 +5,8 @@
  *		source -> filter -> batch -> decide -> apply
  *		                    stored -^
  *
- * Each stage keeps its state
- * private, and spills to disk what does not fit in its share of memory.
+ * Each stage keeps its state private, and spills to disk what does not fit in its share
+ *of memory.
  */
 #ifndef SCD2_LOAD_H
 #define SCD2_LOAD_H
@@ -372,13 +372,16 @@ extern void scd2_watermark_advance(Watermark *watermark, const Row *row);
 extern void scd2_watermark_absorb(Watermark *watermark, const RunState *state);
 extern void scd2_watermark_save(const Watermark *watermark, RunState *state);
 
-/* source.c */
+/* query.c */
 extern bool scd2_reads_whole_entities(const Load *load);
+extern char *scd2_fresh_rows_sql(const Load *load);
+extern char *scd2_source_query(const Load *load);
+
+/* source.c */
 extern Reader *scd2_reader_begin(Load *load);
 extern void scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival);
 extern Row *scd2_convert_row(Reader *reader, TupleTableSlot *slot, Problem *problem);
 extern bool scd2_take_key(Reader *reader, TupleTableSlot *slot);
-extern char *scd2_fresh_rows_sql(const Load *load);
 extern void scd2_read_source(Load *load);
 extern void scd2_require_rows(const Load *load, const char *consequence);
 

@@ -35,23 +35,6 @@ struct Reader
 	ColumnSet unreadable; /* columns left NULL because they do not convert */
 };
 
-/*
- * In sync time a row does not say how it ranks against what is stored, so one
- * past the watermark must be ranked among all the rows of its entity.
- */
-bool
-scd2_reads_whole_entities(const Load *load)
-{
-	return !load->history->event_time && load->history->order.count > 0 &&
-		   scd2_watermark_filters(load->watermark);
-}
-
-static Form_pg_attribute
-source_column(const Reader *reader, int c)
-{
-	return TupleDescAttr(reader->map->shape, reader->map->position[c]);
-}
-
 static void
 note_problem(Reader *reader, int sqlstate, const char *column, const char *reason,
 			 const char *hint)
@@ -391,66 +374,6 @@ read_spooled(Reader *reader, const char *query)
 	tuplestore_end(reader->spool);
 }
 
-/* Can the source's own key columns tell entities apart as the history's do? */
-static bool
-has_same_key(const Reader *reader)
-{
-	foreach_column(c, reader->history->key)
-	{
-		const Column *column = &reader->history->columns[c];
-		Form_pg_attribute source = source_column(reader, c);
-
-		if (source->atttypid != column->type ||
-			source->attcollation != column->collation ||
-			strcmp(NameStr(source->attname), column->name) != 0)
-			return false;
-	}
-	return true;
-}
-
-static char *
-fresh_condition(const Load *load, const char *alias)
-{
-	if (!scd2_watermark_filters(load->watermark))
-		return NULL;
-	return scd2_watermark_condition(load->watermark,
-									TupleDescAttr(load->source->shape,
-												  load->source
-													  ->position[load->history->watermark]),
-									alias);
-}
-
-/* A condition that passes all the rows "s" that the load needs, or NULL. */
-char *
-scd2_fresh_rows_sql(const Load *load)
-{
-	return scd2_reads_whole_entities(load) ? NULL : fresh_condition(load, "s");
-}
-
-/* It may return rows from before the watermark; take_row has the last word. */
-static char *
-source_query(const Reader *reader)
-{
-	const Load *load = reader->load;
-	const History *history = reader->history;
-	char *source = scd2_relation_sql(reader->map->relid);
-	char *everything = psprintf("SELECT * FROM %s s", source);
-	char *is_fresh = fresh_condition(load, "s");
-
-	if (is_fresh == NULL)
-		return everything;
-	if (!scd2_reads_whole_entities(load))
-		return psprintf("%s WHERE %s", everything, is_fresh);
-	if (!has_same_key(reader) || scd2_reads_distributed(reader->map->relid))
-		return everything;
-
-	return psprintf("%s WHERE EXISTS (SELECT FROM %s f WHERE %s AND %s)"
-					" UNION ALL %s WHERE %s AND pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.>) 0",
-					everything, source, fresh_condition(load, "f"),
-					scd2_same_key_sql(history, "f", "s"), everything, is_fresh,
-					scd2_column_list(history, history->key, "s."));
-}
-
 /* They count for nothing else. */
 static void
 read_scope_rows(Reader *reader)
@@ -517,9 +440,9 @@ scd2_read_source(Load *load)
 	}
 	scd2_filter_start(load->filter);
 	if (load->converted.count > 0)
-		read_spooled(reader, source_query(reader));
+		read_spooled(reader, scd2_source_query(load));
 	else
-		scd2_scan(source_query(reader), NULL, take_row, reader);
+		scd2_scan(scd2_source_query(load), NULL, take_row, reader);
 	if (reader->round != NULL)
 		scd2_unpin(level);
 

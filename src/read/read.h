@@ -8,7 +8,7 @@
 
 #include "catalog/histories.h"
 
-/* scd2_span_lasts, in SQL. */
+/* Is a version in effect at any instant? */
 #define LASTS(alias)                                                                     \
 	"(" alias "._available_from OPERATOR(pg_catalog.<) coalesce(" alias                  \
 	"._available_until, 'infinity'))"
@@ -75,7 +75,6 @@ extern History *scd2_describe_keyed(Oid relid);
 extern void scd2_walk_init(Walk *walk, const History *history, List *fields);
 extern void scd2_walk(Walk *walk, const char *extra, const char *condition,
 					  ParamListInfo params);
-extern bool scd2_span_lasts(Span span);
 extern void scd2_walk_keep(Walk *walk);
 extern bool scd2_walk_differs(const Walk *walk, const Values *values, const Field *field);
 extern Datum scd2_walk_key(const Walk *walk);

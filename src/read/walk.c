@@ -124,13 +124,6 @@ end_entity(Walk *walk)
 		walk->after_entity(walk);
 }
 
-/* Another tool's version may be in effect at no instant. */
-bool
-scd2_span_lasts(Span span)
-{
-	return span.from < span.until;
-}
-
 static void
 take_version(TupleTableSlot *slot, void *arg)
 {
@@ -155,7 +148,8 @@ take_version(TupleTableSlot *slot, void *arg)
 			   !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED])};
 	walk->visit(walk);
 
-	if (scd2_span_lasts(walk->version) &&
+	/* Another tool's version may be in effect at no instant. */
+	if (walk->version.from < walk->version.until &&
 		(!walk->has_cover || walk->version.until > walk->cover.until))
 	{
 		walk->cover = walk->version;

@@ -26,7 +26,7 @@ expect() {
 
 tables='CREATE TABLE accounts (id int PRIMARY KEY, v text); CREATE TABLE events (id int, v text, ts date)'
 on publisher -c "$tables" -c "INSERT INTO accounts VALUES (1, 'A'), (2, 'A'), (3, 'A')" -c 'CREATE PUBLICATION everything FOR ALL TABLES'
-# A history's companions must stay writable under such a publication.
+# Companions and guarded tables must stay writable under such a publication.
 on publisher -o /dev/null <<'SQL'
 CREATE DATABASE published;
 \c published
@@ -36,6 +36,9 @@ CREATE TABLE src AS SELECT 1 AS id, date '2025-01-01' + n AS ts FROM generate_se
 SELECT scd2_track('h', 'src', '{id}', effective_column => 'ts', on_late => 'reject');
 SELECT scd2_merge('h', 'src'), scd2_erase('h', '1');
 TRUNCATE h;
+SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{ts}'), scd2_close_month('book', 'src', '2025-01', '{}');
+UPDATE src SET id = 2;
+SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{ts}'), scd2_close_month('book', 'src', '2025-01', replace => true);
 SQL
 on subscriber -c "$tables" -f - >/dev/null <<SQL
 CREATE EXTENSION scd2;
