@@ -280,7 +280,8 @@ CREATE FUNCTION scd2_adjust(
 COMMENT ON FUNCTION scd2_adjust IS 'book corrections of closed months in the month that they were found';
 
 -- Unsafe because a conversion may take a subtransaction.
-CREATE FUNCTION _scd2_cast(value anyelement, model anycompatible, typmod int, relation text, field text, time_zone text)
+CREATE FUNCTION _scd2_cast(value anyelement, model anycompatible, typmod int, relation text, field text,
+    time_zone text, source_time_zone text)
     RETURNS anycompatible
     AS 'MODULE_PATHNAME', 'scd2_cast' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION _scd2_cast IS 'internal: convert a value to a column''s type, if nothing is lost';

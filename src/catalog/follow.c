@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
@@ -101,13 +102,17 @@ follow_logging(const History *history, Oid relid)
 		scd2_alter_companion(history, "ALTER TABLE", relid, "SET LOGGED");
 }
 
+/* Without a lock, since dropping a staging table holds one on the permits. */
 static bool
 has_row_security(Oid relid)
 {
-	Relation table = table_open(relid, AccessShareLock);
-	bool result = table->rd_rel->relrowsecurity;
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	bool result;
 
-	table_close(table, NoLock);
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	result = ((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity;
+	ReleaseSysCache(tuple);
 	return result;
 }
 

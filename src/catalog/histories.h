@@ -120,11 +120,12 @@ typedef struct ColumnSet
 	for (int c##_n = 0, c; c##_n < (set).count && (c = (set).members[c##_n], true);      \
 		 c##_n++)
 
-/* The companions of one shard of a distributed history; invalid if there is none. */
+/* What a shard of a distributed history is told.  A companion that it lacks is invalid. */
 typedef struct Shard
 {
 	Oid events;
 	Oid rejects;
+	List *widened; /* names of the columns that the coordinator widens */
 } Shard;
 
 /*
@@ -180,21 +181,6 @@ extern void scd2_drop_marker(Oid relid);
 extern bool scd2_is_marked(Oid relid);
 extern bool scd2_looks_marked(Oid relid);
 extern List *scd2_marked_relations(void);
-
-/* citus.c */
-typedef struct Distribution
-{
-	bool is_managed;  /* in any way, also as a reference table */
-	char *column;	  /* NULL unless it is distributed as a history can be */
-	int32 colocation; /* if so */
-} Distribution;
-
-extern bool scd2_has_citus(void);
-extern Distribution scd2_distribution(Oid relid);
-extern bool scd2_is_distributed(Oid relid);
-extern bool scd2_reads_distributed(Oid relid);
-extern void scd2_refuse_distributed(Oid relid, const char *call, const char *hint);
-extern int scd2_pin_citus(void);
 
 /* guard.c */
 extern void scd2_guard(const TriggerData *trigger);
@@ -275,6 +261,7 @@ extern void scd2_canonicalize_names(Settings *settings, List *names,
 extern List *scd2_named_columns(const Settings *settings);
 extern bool scd2_is_loader_column(const char *name);
 extern ColumnRole scd2_role_under(const Settings *settings, const char *name);
+extern void scd2_resolve_zones(History *history);
 extern void scd2_resolve_settings(History *history);
 extern void scd2_check_limits(const History *history);
 extern void scd2_check_settings(const History *history);

@@ -56,6 +56,7 @@ void
 scd2_lock_writers(Oid relid)
 {
 	require_primary(get_rel_name(relid));
+	scd2_require_coordinator(relid);
 	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
 	(void) scd2_relation_sql(relid); /* complains if it is gone by now */
 }
@@ -225,11 +226,13 @@ scd2_describe_if_sound(Oid relid)
 	return NULL;
 }
 
-/* Also NULL if the caller may not see it. */
+/* Also NULL if the caller may not see it, or its state is on another node. */
 History *
 scd2_describe_visible(Oid relid)
 {
-	return scd2_may_read(relid, GetUserId()) ? scd2_describe_if_sound(relid) : NULL;
+	return scd2_may_read(relid, GetUserId()) && !scd2_is_on_worker(relid)
+			   ? scd2_describe_if_sound(relid)
+			   : NULL;
 }
 
 void

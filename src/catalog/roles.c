@@ -161,6 +161,18 @@ positions_of(List *list, List *names)
 	return set;
 }
 
+void
+scd2_resolve_zones(History *history)
+{
+	const Settings *settings = &history->settings;
+
+	history->zone = scd2_zone(settings->time_zone);
+	if (settings->source_time_zone != NULL)
+		history->source_zone = scd2_zone(settings->source_time_zone);
+	else
+		history->source_zone = scd2_zone_is_utc(history->zone) ? history->zone : NULL;
+}
+
 /* Fills in the derived part of a History; again, whenever its columns change. */
 void
 scd2_resolve_settings(History *history)
@@ -189,11 +201,7 @@ scd2_resolve_settings(History *history)
 
 	history->max_future =
 		DatumGetIntervalP(scd2_text_value(INTERVALOID, settings->max_future));
-	history->zone = scd2_zone(settings->time_zone);
-	if (settings->source_time_zone != NULL)
-		history->source_zone = scd2_zone(settings->source_time_zone);
-	else
-		history->source_zone = scd2_zone_is_utc(history->zone) ? history->zone : NULL;
+	scd2_resolve_zones(history);
 
 	history->tracked = history->overwrite = (ColumnSet){0};
 	for (int c = 0; c < history->ncolumns; c++)

@@ -52,6 +52,8 @@ scd2_blocks_widening(const History *history, const Column *column, Oid type)
 	ListCell *cell;
 	bool is_blocked;
 
+	if (history->shard != NULL)
+		return scd2_exact_name(column->name, history->shard->widened) == NAME_UNKNOWN;
 	if (distributed_by != NULL && strcmp(distributed_by, column->name) == 0)
 		return true;
 

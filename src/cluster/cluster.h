@@ -39,6 +39,7 @@ typedef struct Request
 	char *key;
 	int64 last_id; /* that is in use */
 	int64 shards;
+	List *widened;
 	List *scope_rows; /* as text, one for each scope that the whole source has */
 } Request;
 

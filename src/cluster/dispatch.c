@@ -19,8 +19,7 @@ refuse_unready(const History *history, const char *detail)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("history \"%s\" is not ready for distributed loads", history->name),
-			errdetail("%s", detail),
-			errhint(DISTRIBUTE_HINT " Loads are made on the coordinator."),
+			errdetail("%s", detail), errhint(DISTRIBUTE_HINT),
 			scd2_errcolumn(history, NULL));
 }
 
@@ -183,6 +182,11 @@ scd2_dispatch(Load *load, Oid source)
 					   .scope_rows =
 						   load->scope != NIL ? find_scope_rows(load, shared) : NIL};
 
+	if (OidIsValid(source))
+	{
+		foreach_column(c, load->source->widened)
+			request.widened = lappend(request.widened, history->columns[c].name);
+	}
 	exchange(load, anchor,
 			 scd2_write_request(load, &request, anchors,
 								list_parts(history, shared, list_length(anchors))),

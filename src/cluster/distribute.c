@@ -10,6 +10,8 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -22,6 +24,9 @@
 
 /* So many values for each shard leave the chance of missing one at about 1e-17. */
 #define CANDIDATES_PER_SHARD 40
+
+/* With longer names the shards' array types collide, and Citus deadlocks with itself. */
+#define MAX_NAME_BYTES 52
 
 PG_FUNCTION_INFO_V1(scd2_distribute);
 
@@ -81,6 +86,10 @@ candidate_sql(const History *history, const Column *column)
 static void
 require_standalone(const History *history)
 {
+	if (strlen(history->name) > MAX_NAME_BYTES)
+		refuse(history, ERRCODE_NAME_TOO_LONG,
+			   "Its name leaves no room for the numbers of its shards.",
+			   psprintf("Rename it to at most %d bytes.", MAX_NAME_BYTES));
 	if (scd2_permits(history) != NIL)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "A staging table is attached to it.",
@@ -145,6 +154,26 @@ widen_unique_index(Oid relid, const char *first, const Column *column)
 	}
 }
 
+static void
+shorten_name(Oid companion)
+{
+	char *name = get_rel_name(companion);
+	char *label = strstr(name, "_scd2_");
+
+	if (strlen(name) > MAX_NAME_BYTES)
+		scd2_execute("ALTER TABLE %s RENAME TO %s", scd2_relation_sql(companion),
+					 quote_identifier(
+						 ChooseRelationName(pnstrdup(name,
+													 pg_mbcliplen(name, (int) strlen(name),
+																  MAX_NAME_BYTES / 2)),
+											NULL,
+											label != NULL &&
+													strlen(label) < MAX_NAME_BYTES / 3
+												? label + 1
+												: "scd2",
+											get_rel_namespace(companion), false)));
+}
+
 static Oid
 prepare_companion(const History *history, CompanionKind kind, const Column *column)
 {
@@ -152,21 +181,22 @@ prepare_companion(const History *history, CompanionKind kind, const Column *colu
 
 	if (kind == COMPANION_EVENTS && !history->event_time)
 		return InvalidOid;
-	companion = scd2_ensure_companion(history, kind);
-	if (scd2_is_distributed(companion))
+	if (scd2_is_distributed(scd2_find_companion(history, kind)))
 		return InvalidOid;
 
+	/* A restore leaves one that is of no use. */
+	if (kind == COMPANION_ANCHOR)
+		scd2_drop_companion(history, kind);
+	companion = scd2_ensure_companion(history, kind);
+
+	shorten_name(companion);
 	scd2_loosen_companion(history, kind);
 	if (kind == COMPANION_ANCHOR)
 	{
 		Column key = {"_scd2_key", column->type, -1, column->collation};
 
-		scd2_execute("ALTER TABLE %s %sADD %s", scd2_relation_sql(companion),
-					 get_attnum(companion, key.name) != InvalidAttrNumber
-						 ? "DROP _scd2_key, "
-						 : "",
+		scd2_execute("ALTER TABLE %s ADD %s", scd2_relation_sql(companion),
 					 scd2_column_definition(&key));
-		scd2_execute("DELETE FROM %s", scd2_relation_sql(companion));
 	}
 	else if (scd2_execute("SELECT FROM %s WHERE %s IS NULL LIMIT 1",
 						  scd2_relation_sql(companion),
@@ -227,7 +257,8 @@ scd2_distribute(PG_FUNCTION_ARGS)
 			   "Install it, and add its worker nodes. On one server a history needs no distributing.");
 	column = choose_column(history, scd2_text_argument(fcinfo, 1));
 	candidate = candidate_sql(history, column);
-	require_standalone(history);
+	if (!scd2_is_distributed(relid))
+		require_standalone(history);
 
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);

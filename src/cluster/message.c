@@ -60,6 +60,7 @@ static const Member request_members[] = {MEMBER(Request, history, MEMBER_TEXT),
 										 MEMBER(Request, key, MEMBER_TEXT),
 										 MEMBER(Request, last_id, MEMBER_INT64),
 										 MEMBER(Request, shards, MEMBER_INT64),
+										 MEMBER(Request, widened, MEMBER_LIST),
 										 MEMBER(Request, scope_rows, MEMBER_LIST),
 										 {NULL}};
 

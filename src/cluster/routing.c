@@ -58,10 +58,16 @@ static void
 copy_rows(const Load *load, const char *table, const char *values)
 {
 	char *condition = scd2_fresh_rows_sql(load);
+	int key = distribution_column(load->history);
+
+	/* A conversion takes subtransactions, which must be over before Citus starts to copy. */
+	char *order = load->converters[key] != NULL
+					  ? psprintf(" ORDER BY %d", load->source->position[key] + 1)
+					  : "";
 	ErrorData *error = scd2_catch_statement(
-		psprintf("INSERT INTO %s SELECT %s FROM %s s WHERE %s", table, values,
+		psprintf("INSERT INTO %s SELECT %s FROM %s s WHERE %s%s", table, values,
 				 scd2_relation_sql(load->source->relid),
-				 condition != NULL ? condition : "true"));
+				 condition != NULL ? condition : "true", order));
 
 	if (error != NULL && error->sqlerrcode == ERRCODE_NULL_VALUE_NOT_ALLOWED &&
 		strstr(error->message, "partition column") != NULL)
@@ -83,9 +89,8 @@ scd2_route_source(const Load *load)
 	const History *history = load->history;
 	const Column *key = &history->columns[distribution_column(history)];
 	Oid schema = get_rel_namespace(history->relid);
-	char *name =
-		ChooseRelationName(history->name, NULL,
-						   psprintf("scd2_routed_%u", history->relid), schema, false);
+	char *name = ChooseRelationName("scd2_routed", NULL, psprintf("%u", history->relid),
+									schema, false);
 	char *table = quote_qualified_identifier(get_namespace_name(schema), name);
 	StringInfo columns = makeStringInfo();
 	StringInfo values = makeStringInfo();

@@ -51,8 +51,8 @@ open_shard(const Request *request, List *parts, bool dry_run)
 	history->name = request->history;
 	history->settings = scd2_settings_from_json(request->settings, history->name);
 	history->shard = palloc(sizeof(Shard));
-	*history->shard =
-		(Shard){find_companion(parts, PART_EVENTS), find_companion(parts, PART_REJECTS)};
+	*history->shard = (Shard){find_companion(parts, PART_EVENTS),
+							  find_companion(parts, PART_REJECTS), request->widened};
 
 	/* The coordinator has altered every shard, as far as it may. */
 	if (!dry_run)

@@ -107,6 +107,24 @@ extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);
 
+/* citus.c */
+typedef struct Distribution
+{
+	bool is_managed;  /* in any way, also as a reference table */
+	char *column;	  /* NULL unless it is distributed as a history can be */
+	int32 colocation; /* if so */
+} Distribution;
+
+extern bool scd2_has_citus(void);
+extern Distribution scd2_distribution(Oid relid);
+extern bool scd2_is_distributed(Oid relid);
+extern bool scd2_reads_distributed(Oid relid);
+extern void scd2_refuse_distributed(Oid relid, const char *call, const char *hint);
+extern bool scd2_is_on_worker(Oid relid);
+extern void scd2_require_coordinator(Oid relid);
+extern int scd2_pin_citus(void);
+extern int scd2_pin_constants(void);
+
 /* equality.c */
 typedef struct Equality Equality;
 

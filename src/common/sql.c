@@ -52,8 +52,10 @@ static uint64
 run(const char *sql, bool read_only)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	int level = scd2_pin_constants();
 
 	scd2_check_spi(SPI_execute(sql, read_only, 0), sql);
+	scd2_unpin(level);
 	MemoryContextSwitchTo(caller);
 	return SPI_processed;
 }
@@ -182,12 +184,14 @@ scd2_scan(const char *sql, ParamListInfo params, RowCallback callback, void *arg
 	SPIExecuteOptions options = {.params = params,
 								 .read_only = true,
 								 .dest = &receiver.pub};
+	int level = scd2_pin_constants();
 
 	scd2_connect();
 	receiver.row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
 	scd2_check_spi(SPI_execute_extended(sql, &options), sql);
 	scd2_disconnect();
+	scd2_unpin(level);
 }
 
 /* Lets statements on this SPI connection read a tuplestore.  "context" must last as long. */

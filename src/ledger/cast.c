@@ -24,7 +24,8 @@ typedef enum CastArgument
 	ARG_TYPMOD,
 	ARG_TABLE,
 	ARG_COLUMN,
-	ARG_TIME_ZONE
+	ARG_TIME_ZONE,
+	ARG_SOURCE_TIME_ZONE
 } CastArgument;
 
 typedef struct Cast
@@ -72,10 +73,11 @@ scd2_cast_sql(const History *table, const Column *column, const char *value, Oid
 	if (!is_lossless(type, column->base_type) ||
 		(limit >= 0 && (type != column->base_type || typmod != limit)))
 		value =
-			psprintf("%s(%s, NULL::%s, %d, %s, %s, %s)", scd2_function_name("_scd2_cast"),
-					 value, wanted, limit, quote_literal_cstr(table->name),
-					 quote_literal_cstr(column->name),
-					 quote_literal_cstr(table->settings.time_zone));
+			psprintf("%s(%s, NULL::%s, %d, %s, %s, %s, %s)",
+					 scd2_function_name("_scd2_cast"), value, wanted, limit,
+					 quote_literal_cstr(table->name), quote_literal_cstr(column->name),
+					 quote_literal_cstr(table->settings.time_zone),
+					 scd2_nullable_literal(table->settings.source_time_zone));
 	return psprintf("(%s::%s%s)", value, wanted, scd2_collation_sql(column->collation));
 }
 
@@ -103,8 +105,8 @@ begin_cast(FunctionCallInfo fcinfo)
 	table->name = scd2_text_argument(fcinfo, ARG_TABLE);
 	table->settings.time_zone = scd2_text_argument(fcinfo, ARG_TIME_ZONE);
 	scd2_set_kind(&table->settings, KIND_CAPTURE); /* or any other that is no history */
-	table->zone = scd2_zone(table->settings.time_zone);
-	table->source_zone = scd2_zone_is_utc(table->zone) ? table->zone : NULL;
+	table->settings.source_time_zone = scd2_text_argument(fcinfo, ARG_SOURCE_TIME_ZONE);
+	scd2_resolve_zones(table);
 
 	cast->column = (Column){.name = scd2_text_argument(fcinfo, ARG_COLUMN),
 							.type = to,
@@ -116,8 +118,8 @@ begin_cast(FunctionCallInfo fcinfo)
 	return cast;
 }
 
-/* _scd2_cast(value, model, typmod, relation, field, time_zone); all but the first
- * constant. */
+/* _scd2_cast(value, model, typmod, relation, field, time_zone, source_time_zone); all but
+ * the first constant. */
 Datum
 scd2_cast(PG_FUNCTION_ARGS)
 {

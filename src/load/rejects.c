@@ -386,6 +386,7 @@ scd2_rejects(PG_FUNCTION_ARGS)
 	Oid companion;
 
 	scd2_require_rights(relid, ACL_SELECT);
+	scd2_require_coordinator(relid);
 	companion = scd2_find_companion(scd2_describe_history(relid), COMPANION_REJECTS);
 
 	InitMaterializedSRF(fcinfo, 0);

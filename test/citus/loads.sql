@@ -56,6 +56,11 @@ UPDATE local SET id = '1.5';
 SELECT scd2_merge('h', 'local', at => t(7));
 SELECT count(*) FROM pg_class WHERE relname ~ 'routed';
 
+-- A dry run knows what keeps a column from being widened.
+CREATE VIEW uses AS SELECT seq, n FROM h;
+CREATE VIEW finer AS SELECT region, 3 AS id, v, 0.5 AS n, seq, extra FROM local;
+SELECT counts(m) FROM scd2_merge('h', 'finer', at => t(7), dry_run => true) m;
+
 -- The repairs reach the shards.  No id is used again.
 SELECT max(_version_id) AS last_id FROM h \gset
 SELECT * FROM scd2_rewind('h', t(4));

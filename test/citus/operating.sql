@@ -29,7 +29,7 @@ INSERT INTO forged VALUES (NULL);
 UPDATE forged SET _scd2_message = '[]';
 UPDATE forged SET _scd2_message = '{"test.forged": ["0", "test.h", "", "", ""], "run.kind": "rewind", "run.start": "0", "run.at": "0", "run.state.run_id": "1",
     "run.state.watermark_type": "0", "dry_run": "0", "complete": "0", "correcting": "1", "discards": "0", "on_late": "2", "scope": [], "window_start": "0",
-    "window_end": "1", "forgets_marks": "1", "reject_invalid": "0", "horizon": "0", "history": "h", "settings": "{}", "last_id": "0", "shards": "1", "scope_rows": []}';
+    "window_end": "1", "forgets_marks": "1", "reject_invalid": "0", "horizon": "0", "history": "h", "settings": "{}", "last_id": "0", "shards": "1", "widened": [], "scope_rows": []}';
 \set VERBOSITY default
 RESET ROLE;
 
@@ -50,10 +50,19 @@ WHERE shardid = get_shard_id_for_distribution_column('h', 1) \gset
 SELECT citus_move_shard_placement(:shardid, :home, :away, 'block_writes');
 SELECT start_metadata_sync_to_node(nodename, nodeport) FROM pg_dist_node WHERE groupid > 0;
 SELECT counts(m) FROM scd2_replay('h', discard => false) m;
+CREATE TABLE facts (id int, version_id bigint);
+SELECT create_distributed_table('facts', 'id', colocate_with => 'h');
+ALTER TABLE facts ADD FOREIGN KEY (version_id, id) REFERENCES h (_version_id, id);
 SELECT citus_split_shard_by_split_points(:shardid, ARRAY[:'cut'], ARRAY[:home, :away], 'block_writes');
 SELECT load('1:C@13', on_late => 'restate');
 SELECT scd2_distribute('h');
 SELECT load('1:C@13', on_late => 'restate');
+
+DROP TABLE facts;
+
+-- A worker does not answer for the coordinator.
+SELECT DISTINCT success, result FROM run_command_on_workers($$SELECT count(*) FROM public.scd2_rejects('test.h')$$);
+SELECT DISTINCT result FROM run_command_on_workers($$SELECT count(*) FROM public.scd2_tables WHERE history = 'test.h'::regclass$$);
 
 -- TRUNCATE starts afresh.  An untracked history keeps its rows, and can be taken up again.
 TRUNCATE h;
@@ -69,6 +78,16 @@ SELECT load('1:B@2');
 CREATE TABLE keys AS SELECT 'k' || n AS text, md5(n::text)::uuid AS uuid, n / 3.0 AS numeric, t(n) AS time, n::smallint AS "it's" FROM generate_series(1, 50) n;
 SELECT scd2_distribute(scd2_track(quote_ident('by ' || name), 'keys', ARRAY['text', name]), name) FROM unnest('{text,uuid,numeric,time,it''s}'::text[]) name;
 SELECT counts(m) FROM scd2_tables, scd2_merge(history, 'keys') m WHERE history::text ~ 'by ';
+
+-- Keys that must be converted on their way to the shards.
+CREATE VIEW spelt AS SELECT text, uuid::text, "numeric", to_char(time, 'YYYY-MM-DD HH24:MI') AS time, "it's" || '.0' AS "it's" FROM keys;
+SELECT scd2_track('"by time"', 'keys', '{text,time}', 'Asia/Tokyo', source_time_zone => 'UTC');
+SELECT counts(m) FROM scd2_tables, scd2_merge(history, 'spelt') m WHERE history::text ~ 'by ';
+
+-- Long names.
+SELECT scd2_distribute(scd2_track(repeat('x', 53), 'src', '{id}'));
+SELECT scd2_distribute(scd2_track(repeat('x', 52), 'src', '{id}', effective_column => 'ts'));
+SELECT counts(m) FROM scd2_merge(repeat('x', 52)::regclass, 'src') m;
 
 -- Dropping leaves nothing on any node.
 DROP TABLE h CASCADE;

@@ -18,6 +18,8 @@ BEGIN
     RETURN ARRAY(SELECT unnest(result) ORDER BY 1);
 END $$;
 CREATE TABLE facts AS SELECT id, t(id * 7) AS made_at FROM generate_series(1, 20) id;
+-- Citus would send dates to the workers in this style, and they would misread them.
+SET datestyle = 'SQL, DMY';
 SELECT cardinality(rows_of(query, 'twin')), rows_of(query, 'twin') = rows_of(query, 'h'), query FROM unnest(ARRAY[
     'SELECT * FROM %s_current',
     $$SELECT * FROM scd2_asof(NULL::%s, '2025-01-20')$$,
@@ -31,6 +33,13 @@ SELECT cardinality(rows_of(query, 'twin')), rows_of(query, 'twin') = rows_of(que
     $$SELECT regexp_replace(line, '#\d+ *| +', '', 'g') FROM scd2_timeline('%s', '7') line$$,
     $$SELECT * FROM scd2_check('%s')$$,
     $$SELECT f.id, a.v FROM facts f LEFT JOIN scd2_asof(NULL::%s, f.made_at) a ON a.id = f.id$$]) query;
+
+CREATE TABLE dated AS SELECT 1 AS id, t(24 * 31 + 24 * 9) AS seen;
+SELECT create_distributed_table('dated', 'seen') \g /dev/null
+SELECT counts(m) FROM scd2_merge(scd2_track('local', 'dated', '{id}', watermark_column => 'seen'), 'dated') m;
+SELECT counts(m) FROM scd2_merge('local', 'dated') m;
+SELECT written FROM scd2_close_month('book', 'dated', '2025-02', '{}', 'seen');
+SET datestyle = 'ISO';
 
 -- The workers apply the time filter.
 SELECT traffic($$SELECT count(*) FROM scd2_asof(NULL::twin, '2025-01-20')$$), count(*) FROM scd2_asof(NULL::h, '2025-01-20');

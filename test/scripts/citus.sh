@@ -59,4 +59,16 @@ resume_server worker2 "$(node_options worker2)"
 state | diff -u - <(echo '1000|1')
 on coordinator -o /dev/null -c "SELECT scd2_merge('h', 'src')"
 state | diff -u - <(echo '2000|2')
+
+# A dump comes back as plain tables, which can be distributed again.
+cluster_database restored worker1 worker2
+pg_dump -t 'h*' -t src | on coordinator -d restored >/dev/null
+on coordinator -d restored <<'SQL' | diff -u - <(printf '%s\n' 1000 '' 1000 '4000|4000|4')
+UPDATE src SET v = 'C', seq = 3;
+SELECT changed FROM scd2_merge('h', 'src');
+SELECT scd2_distribute('h');
+UPDATE src SET v = 'D', seq = 4;
+SELECT changed FROM scd2_merge('h', 'src');
+SELECT (SELECT count(*) FROM h), (SELECT count(DISTINCT _version_id) FROM h), watermark FROM scd2_tables;
+SQL
 exit "$status"

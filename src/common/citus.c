@@ -12,13 +12,15 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_namespace.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/float.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/histories.h"
+#include "common/common.h"
 
 /* Of pg_dist_partition. */
 #define Anum_logicalrelid 1
@@ -106,6 +108,41 @@ scd2_reads_distributed(Oid relid)
 	return false;
 }
 
+/* Is this a worker's shell of a distributed table?  Only the coordinator's has
+ * companions. */
+bool
+scd2_is_on_worker(Oid relid)
+{
+	Relation catalog;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool isnull;
+	bool result;
+
+	if (!scd2_is_distributed(relid))
+		return false;
+	catalog = table_open(get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE),
+						 AccessShareLock);
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	tuple = systable_getnext(scan);
+	result =
+		HeapTupleIsValid(tuple) &&
+		DatumGetInt32(heap_getattr(tuple, 1, RelationGetDescr(catalog), &isnull)) != 0;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return result;
+}
+
+void
+scd2_require_coordinator(Oid relid)
+{
+	if (scd2_is_on_worker(relid))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the state of history \"%s\" is not on this worker",
+					   get_rel_name(relid)),
+				errhint("Make this call on the coordinator."));
+}
+
 void
 scd2_refuse_distributed(Oid relid, const char *call, const char *hint)
 {
@@ -131,6 +168,27 @@ scd2_pin_citus(void)
 	{
 		scd2_set_local("citus.enable_unsafe_triggers", "on");
 		scd2_set_local("citus.multi_shard_modify_mode", "sequential");
+	}
+	return level;
+}
+
+/*
+ * Citus prints a query's constants in this connection's styles, and the workers read them
+ * in their own: the first of April becomes the fourth of January.  Returns a level for
+ * scd2_unpin.
+ */
+int
+scd2_pin_constants(void)
+{
+	int level = NewGUCNestLevel();
+
+	if ((DateStyle != USE_ISO_DATES || IntervalStyle != INTSTYLE_POSTGRES ||
+		 extra_float_digits < 1) &&
+		scd2_has_citus())
+	{
+		scd2_set_local("datestyle", "ISO");
+		scd2_set_local("intervalstyle", "postgres");
+		scd2_set_local("extra_float_digits", "1");
 	}
 	return level;
 }
