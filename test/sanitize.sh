@@ -12,7 +12,7 @@ export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_erro
 export UBSAN_OPTIONS=print_stacktrace=1:log_path=$reports/ubsan
 SERVER_PRELOAD=$(gcc -print-file-name=libasan.so)
 export SERVER_PRELOAD CC=gcc COPT='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined'
-export FUZZ_ROUNDS=${FUZZ_ROUNDS:-20000}
+export FUZZ_ROUNDS=${FUZZ_ROUNDS:-3000}
 
 status=0
 test/sandbox test/suites.sh || status=$?

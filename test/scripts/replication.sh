@@ -37,6 +37,7 @@ SELECT scd2_track('h', 'src', '{id}', effective_column => 'ts', on_late => 'reje
 SELECT scd2_merge('h', 'src'), scd2_erase('h', '1');
 TRUNCATE h;
 SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{ts}'), scd2_close_month('book', 'src', '2025-01', '{}');
+ALTER TABLE src REPLICA IDENTITY FULL;
 UPDATE src SET id = 2;
 SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{ts}'), scd2_close_month('book', 'src', '2025-01', replace => true);
 SQL
