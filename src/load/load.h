@@ -182,14 +182,14 @@ typedef struct Load
 	bool correcting;	 /* sync time: versions that start at "at" are replaced */
 	bool is_merge;		 /* as opposed to a repair, which leaves the watermark alone */
 	bool writes_early;	 /* entities may be written before the last is decided */
+	bool forgets_marks;	 /* in the window, as well as events */
+	bool discards;		 /* a replay only clears the rejects */
+	bool keeps_ids;		 /* what is inserted gets Load.entity as its _version_id */
 	LatePolicy on_late;
 	List *scope;
+	Jsonb *key;				  /* of the entity to erase */
 	TimestampTz window_start; /* stored events in [start, end) give way */
 	TimestampTz window_end;
-	bool forgets_marks; /* and so do marks */
-	bool discards;		/* a replay only clears the rejects */
-	Jsonb *key;			/* of the entity to erase */
-	bool keeps_ids;		/* what is inserted gets Load.entity as its _version_id */
 
 	/* On a shard. */
 	int64 id_step; /* if not 0, the ids that it keeps are these instead */
@@ -200,8 +200,8 @@ typedef struct Load
 
 	/* What the pipeline finds. */
 	bool history_is_empty;
-	int64 keys_checked; /* by presorted.c, ahead of the rows */
 	bool reject_invalid;
+	int64 keys_checked;	 /* by presorted.c, ahead of the rows */
 	TimestampTz horizon; /* the latest time that max_future allows */
 	int64 live_entities; /* of those that the load has, or could find absent */
 	int64 suspects;		 /* live entities that no row repeats: changed or absent */
