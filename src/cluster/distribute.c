@@ -22,7 +22,7 @@
 
 #include "cluster/cluster.h"
 
-/* So many values for each shard leave the chance of missing one at about 1e-17. */
+/* Values that are tried in search of one for each shard.  A smallint holds them all. */
 #define CANDIDATES_PER_SHARD 40
 
 /* With longer names the shards' array types collide, and Citus deadlocks with itself. */
@@ -119,7 +119,7 @@ static void
 move_to_shards(Oid relid, const Column *column, const char *colocate_with)
 {
 	char *table = scd2_relation_sql(relid);
-	bool has_rows = scd2_has_rows(table);
+	bool has_rows = scd2_read_latest(psprintf("SELECT FROM %s LIMIT 1", table)) > 0;
 	int level = NewGUCNestLevel();
 
 	scd2_set_local("client_min_messages", "warning");
@@ -154,24 +154,22 @@ widen_unique_index(Oid relid, const char *first, const Column *column)
 	}
 }
 
+/* Cuts the history's part of it. */
 static void
 shorten_name(Oid companion)
 {
 	char *name = get_rel_name(companion);
-	char *label = strstr(name, "_scd2_");
+	const char *label = strrchr(name, '_');
+	char *stem =
+		pnstrdup(name, pg_mbcliplen(name, (int) strlen(name), MAX_NAME_BYTES / 2));
 
-	if (strlen(name) > MAX_NAME_BYTES)
-		scd2_execute("ALTER TABLE %s RENAME TO %s", scd2_relation_sql(companion),
-					 quote_identifier(
-						 ChooseRelationName(pnstrdup(name,
-													 pg_mbcliplen(name, (int) strlen(name),
-																  MAX_NAME_BYTES / 2)),
-											NULL,
-											label != NULL &&
-													strlen(label) < MAX_NAME_BYTES / 3
-												? label + 1
-												: "scd2",
-											get_rel_namespace(companion), false)));
+	if (strlen(name) <= MAX_NAME_BYTES)
+		return;
+	name =
+		ChooseRelationName(stem, NULL, psprintf("scd2%.12s", label != NULL ? label : ""),
+						   get_rel_namespace(companion), false);
+	scd2_execute("ALTER TABLE %s RENAME TO %s", scd2_relation_sql(companion),
+				 quote_identifier(name));
 }
 
 static Oid

@@ -260,6 +260,7 @@ scd2_end_load(Load *load)
 	if (load->writer != NULL)
 		scd2_writer_end(load->writer);
 	scd2_rejects_end(load);
+	scd2_report_progress(load, "finishing");
 	for (int action = 0; action < ACTIONS; action++)
 		scd2_discard_action(load, action);
 
