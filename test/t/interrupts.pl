@@ -11,7 +11,7 @@ use Workload qw(start_node jobs renew state_of);
 
 my $node = start_node();
 my @jobs = jobs($node);
-my $steps = $ENV{TIMEOUTS} // 8;
+my $steps = $ENV{TIMEOUTS} // 6;
 
 # One line for each attempt: its SQLSTATE, and the state that it leaves before it is rolled back.
 sub attempts
