@@ -197,6 +197,7 @@ extern bool scd2_is_empty(const History *history);
 extern void scd2_require_owner(Oid relid, const char *action);
 extern bool scd2_can_reach(Oid relid, Oid role);
 extern void scd2_require_rights(Oid relid, AclMode rights);
+extern void scd2_lock_for_load(Oid relid);
 extern bool scd2_may_read(Oid relid, Oid role);
 extern History *scd2_describe_table(Oid relid);
 extern History *scd2_describe_marked(Oid relid);

@@ -133,6 +133,15 @@ scd2_require_rights(Oid relid, AclMode rights)
 				errhint("Make this call as a role that is not subject to its policies."));
 }
 
+/* Checks a writer's rights, and takes its locks in their order. */
+void
+scd2_lock_for_load(Oid relid)
+{
+	scd2_require_rights(relid, WRITER_RIGHTS);
+	scd2_lock_writers(relid);
+	LockRelationOid(relid, RowExclusiveLock);
+}
+
 /* May a role see every row and column of a table?  False if it has been dropped. */
 bool
 scd2_may_read(Oid relid, Oid role)

@@ -157,14 +157,13 @@ scd2_drop_current_views(Oid relid)
 		Oid view = lfirst_oid(cell);
 		char *name = scd2_relation_sql(view);
 		RoleScope scope;
-		uint64 count;
 
 		refresh_view(view, relid);
 		statements =
 			lappend(statements, view_definition(name, relid, view_options(view)));
 
 		scope = scd2_enter_role(GetUserId());
-		count = scd2_execute(
+		scd2_execute(
 			"WITH v AS (SELECT oid, relowner, relacl, %s AS name FROM pg_class WHERE oid = %u)"
 			" SELECT format('ALTER VIEW %%s OWNER TO %%s', name, relowner::regrole) FROM v"
 			" UNION ALL SELECT format('GRANT %%s%%s ON %%s TO %%s%%s', privilege_type, target, name,"
@@ -177,9 +176,7 @@ scd2_drop_current_views(Oid relid)
 			" FROM v JOIN pg_description ON objoid = v.oid AND classoid = 'pg_class'::regclass"
 			" LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid",
 			quote_literal_cstr(name), view);
-		for (uint64 i = 0; i < count; i++)
-			statements = lappend(statements, SPI_getvalue(SPI_tuptable->vals[i],
-														  SPI_tuptable->tupdesc, 1));
+		statements = list_concat(statements, scd2_result_texts());
 		scd2_leave_role(scope);
 
 		scd2_execute("DROP VIEW %s", name);

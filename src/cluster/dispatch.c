@@ -46,14 +46,11 @@ static List *
 shard_names(Oid relid, int count)
 {
 	int level = scd2_pin_styles();
-	List *names = NIL;
-	uint64 found = scd2_execute(
-		"SELECT shard_name(logicalrelid, shardid, false) FROM pg_dist_shard WHERE logicalrelid = %u::regclass ORDER BY shardminvalue::int",
-		relid);
+	List *names;
 
-	for (uint64 i = 0; i < found; i++)
-		names =
-			lappend(names, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+	scd2_execute("SELECT shard_name(logicalrelid, shardid, false) FROM pg_dist_shard WHERE logicalrelid = %u::regclass ORDER BY shardminvalue::int",
+				 relid);
+	names = scd2_result_texts();
 	while (list_length(names) < count)
 		names = lappend(names, "");
 	scd2_unpin(level);
@@ -100,14 +97,13 @@ find_scope_rows(const Load *load, Oid source)
 	const History *history = load->history;
 	ColumnSet scope = scd2_scope_columns(load);
 	StringInfo values = makeStringInfo();
-	List *rows = NIL;
-	uint64 count;
+	const char *distributed_by = scd2_distribution(history->relid).column;
+	List *rows;
 	int level;
 
 	foreach_column(c, scope)
 	{
-		if (strcmp(history->columns[c].name, scd2_distribution(history->relid).column) ==
-			0)
+		if (strcmp(history->columns[c].name, distributed_by) == 0)
 			return NIL;
 		appendStringInfo(values, "%s%s::text COLLATE \"C\"", values->len > 0 ? ", " : "",
 						 source_column_sql(load, load->source->position[c]));
@@ -118,11 +114,9 @@ find_scope_rows(const Load *load, Oid source)
 						 source_column_sql(load, load->source->deleted));
 
 	level = scd2_pin_styles();
-	count = scd2_execute("SELECT min(ROW(s.*)::text) FROM %s s GROUP BY %s",
-						 scd2_relation_sql(source), values->data);
-	for (uint64 i = 0; i < count; i++)
-		rows =
-			lappend(rows, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+	scd2_execute("SELECT min(ROW(s.*)::text) FROM %s s GROUP BY %s",
+				 scd2_relation_sql(source), values->data);
+	rows = scd2_result_texts();
 	scd2_unpin(level);
 	return rows;
 }

@@ -88,6 +88,7 @@ scd2_route_source(const Load *load)
 {
 	const History *history = load->history;
 	const Column *key = &history->columns[distribution_column(history)];
+	Form_pg_attribute source_of_key = source_key(load);
 	Oid schema = get_rel_namespace(history->relid);
 	char *name = ChooseRelationName("scd2_routed", NULL, psprintf("%u", history->relid),
 									schema, false);
@@ -103,7 +104,7 @@ scd2_route_source(const Load *load)
 						 source->attcollation};
 		char *value = psprintf("s.%s", quote_identifier(column.name));
 
-		if (source == source_key(load))
+		if (source == source_of_key)
 		{
 			column = (Column){column.name, key->type, key->typmod, key->collation};
 			value =
@@ -115,7 +116,7 @@ scd2_route_source(const Load *load)
 	}
 
 	scd2_execute("CREATE UNLOGGED TABLE %s (%s)", table, columns->data);
-	scd2_distribute_table(table, NameStr(source_key(load)->attname), history->sql);
+	scd2_distribute_table(table, NameStr(source_of_key->attname), history->sql);
 	copy_rows(load, table, values->data);
 	return get_relname_relid(name, schema);
 }

@@ -74,6 +74,7 @@ extern ErrorData *scd2_catch_statement(const char *sql);
 extern uint64 scd2_read(const char *sql);
 extern uint64 scd2_read_latest(const char *sql);
 extern List *scd2_read_oids(const char *sql);
+extern List *scd2_result_texts(void);
 extern Datum scd2_result(int column, bool *isnull);
 extern bool scd2_has_rows(const char *relation);
 extern void scd2_scan(const char *sql, ParamListInfo params, RowCallback callback,

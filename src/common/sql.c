@@ -122,6 +122,18 @@ scd2_result(int column, bool *isnull)
 						 isnull);
 }
 
+/* The first column of each row of the last statement, as text. */
+List *
+scd2_result_texts(void)
+{
+	List *texts = NIL;
+
+	for (uint64 i = 0; i < SPI_tuptable->numvals; i++)
+		texts =
+			lappend(texts, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+	return texts;
+}
+
 /* The first column of each row of a query. */
 List *
 scd2_read_oids(const char *sql)

@@ -11,7 +11,6 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -81,9 +80,7 @@ open_existing(Target *target, Oid relid)
 					"Pass the table that earlier calls made, or a name that is not in use."));
 	scd2_refuse_distributed(relid, target->run.kind,
 							"Keep this table on the coordinator. Its source may be distributed.");
-	scd2_require_rights(relid, WRITER_RIGHTS);
-	scd2_lock_writers(relid);
-	LockRelationOid(relid, RowExclusiveLock);
+	scd2_lock_for_load(relid);
 
 	target->is_first = !scd2_read_marker(relid, settings);
 	if (!target->is_first)

@@ -20,7 +20,6 @@
 
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
@@ -54,14 +53,6 @@ start(Load *load, TimestampTz now)
 	load->horizon = DatumGetTimestamp(
 		DirectFunctionCall2(timestamp_pl_interval, TimestampGetDatum(now),
 							IntervalPGetDatum(load->history->max_future)));
-}
-
-void
-scd2_lock_for_load(Oid relid)
-{
-	scd2_require_rights(relid, WRITER_RIGHTS);
-	scd2_lock_writers(relid);
-	LockRelationOid(relid, RowExclusiveLock);
 }
 
 /* Deleting every row starts a history afresh, as TRUNCATE does. */

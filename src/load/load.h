@@ -241,7 +241,6 @@ typedef struct Load
 
 /* load.c */
 extern Load *scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run);
-extern void scd2_lock_for_load(Oid relid);
 extern void scd2_begin_shard_load(Load *load, Oid source);
 extern void scd2_follow_settings(Load *load, const char *on_late);
 extern void scd2_describe_load(Load *load);
