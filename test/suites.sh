@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Runs every test suite, and ends with the totals.  Run it with "make test".
 # TEST_SCRIPTS picks among test/scripts by a pattern; one that exits with 77 has skipped.
+# TAP_TESTS picks among test/t in the same way.  With TAP_REQUIRED=yes, one of those that skips has failed.
 set -uo pipefail
+shopt -s extglob
 
 passed=0
 failed=0
@@ -24,6 +26,27 @@ compare() {
     done
 }
 
+# Reports each TAP file by its line in prove's output, so one that never ran fails.
+run_tap() {
+    local log=$SANDBOX/tap.log failed_before=$failed status test outcome
+    test/scripts/tap.sh >"$log"
+    status=$?
+    [ "$status" -eq 0 ] || cat "$log"
+
+    for test in test/t/${TAP_TESTS:-*}.pl; do
+        outcome=$(sed -n "s|^${test#test/} \.* ||p" "$log")
+        [ "$status" -ne 77 ] || outcome=skipped
+        if [ "$outcome" = ok ]; then
+            report ok "$test"
+        elif [[ $outcome == skipped* && ${TAP_REQUIRED:-} != yes ]]; then
+            echo "skip   $test${outcome#skipped}"
+        else
+            report FAILED "$test${outcome:+: $outcome}"
+        fi
+    done
+    if [[ $status != @(0|77) && $failed -eq $failed_before ]]; then report FAILED test/scripts/tap.sh; fi
+}
+
 if ! make -C "$SANDBOX/build" -i installcheck PG_CONFIG="$PG_CONFIG" ${CC:+CC="$CC"} >"$SANDBOX/installcheck.log" 2>&1; then
     cat "$SANDBOX/installcheck.log"
 fi
@@ -31,8 +54,11 @@ skipped=$(make -s -C "$SANDBOX/build" skipped-test PG_CONFIG="$PG_CONFIG" ${CC:+
 compare regression expected "$SANDBOX/build/results"
 compare isolation test/expected "$SANDBOX/build/output_iso/results"
 
-shopt -s extglob
 for script in test/scripts/${TEST_SCRIPTS:-*}.sh; do
+    if [ "$script" = test/scripts/tap.sh ]; then
+        run_tap
+        continue
+    fi
     "$script"
     case $? in
         0) report ok "$script" ;;

@@ -1,23 +1,41 @@
 #!/usr/bin/env bash
-# Runs the TAP tests in test/t, or those that TAP_TESTS matches.  Each starts servers of its own.
+# Runs the TAP tests in test/t, or those that the pattern TAP_TESTS matches.  Each starts servers of its own.
+#
+# TAP_MODULES is the directory that holds PostgreSQL/Test/Cluster.pm, for a server that was built without it.
+#
+# The tests run from a copy of test/t, because under root they run as "nobody", who may be unable to read
+# the checkout.  SCD2_CHECKOUT tells them the checkout's root.
 set -euo pipefail
+shopt -s extglob
 # shellcheck source=test/servers
 . test/servers
 
 tools=$(dirname "$("$PG_CONFIG" --pgxs)")/../test
-if ! perl -I "$tools/perl" -MIPC::Run -e 1 2>/dev/null || [ ! -f "$tools/perl/PostgreSQL/Test/Cluster.pm" ]; then
-    echo "Skipped the TAP tests, which need IPC::Run and a server built with --enable-tap-tests."
+modules=${TAP_MODULES:-$tools/perl}
+if ! perl -MIPC::Run -e 1 2>/dev/null || [ ! -f "$modules/PostgreSQL/Test/Cluster.pm" ]; then
+    echo "Skipped the TAP tests, which need IPC::Run, and TAP_MODULES or a server built with --enable-tap-tests."
     exit 77
 fi
 
 home=$(mktemp -d "$SANDBOX/tap.XXXXXX")
+logs=$home/tmp_check/log
 cp -R test/t "$home"
 [ "$(id -u)" -ne 0 ] || chown -R nobody "$home"
 
-# shellcheck disable=SC2016,SC2086 # the pattern is for this shell to expand, and "$@" for the other
-if ! as_server env -u PGOPTIONS PATH="$SANDBOX_BIN:$PATH" HOME="$home" TMPDIR="$home" TESTDIR="$home" TESTDATADIR="$home" TESTLOGDIR="$home/tmp_check/log" \
-    PG_REGRESS="$tools/regress/pg_regress" TEMP_CONFIG="$SANDBOX/sandbox.conf" \
-    sh -c 'cd "$HOME" && exec "$@"' sh prove -j 2 -I "$tools/perl" "$home"/t/${TAP_TESTS:-*}.pl; then
-    grep -h -A 5 -E 'not ok|[Dd]ied|error running|Bail' "$home"/tmp_check/log/regress_log_*
+# shellcheck disable=SC2206 # the pattern is to be expanded
+tests=(test/t/${TAP_TESTS:-*}.pl)
+
+# shellcheck disable=SC2016 # for the other shell to expand
+if ! as_server env -u PGOPTIONS PATH="$SANDBOX_BIN:$PATH" HOME="$home" TMPDIR="$home" TESTDIR="$home" TESTDATADIR="$home" TESTLOGDIR="$logs" \
+    PG_REGRESS="$tools/regress/pg_regress" TEMP_CONFIG="$SANDBOX/sandbox.conf" SCD2_CHECKOUT="$PWD" \
+    sh -c 'cd "$HOME" && exec "$@"' sh prove -j 2 -I "$modules" "${tests[@]#test/}"; then
+    # The logs are removed with the sandbox, so show the parts that explain a failure.
+    grep -h -B 10 -A 5 -E 'not ok|[Dd]ied|error running|timed out waiting|Bail' "$logs"/regress_log_* || true
+    grep -E 'PANIC|TRAP|terminated by signal' "$logs"/*.log || true
+    # Only a test that failed leaves its servers' directories.
+    for data in "$home"/tmp_check/t_*_data; do
+        server=$(basename "${data%_data}")
+        tail -v -n 10 "$logs/${server#t_}.log" 2>/dev/null || true
+    done
     exit 1
 fi
