@@ -11,7 +11,7 @@ status=0
 test/suites.sh || status=$?
 
 cd "$SANDBOX/build"
-gcov --preserve-paths --relative-only src/*.c src/*/*.c >/dev/null
+find src -name '*.c' -exec gcov --preserve-paths --relative-only {} + >/dev/null
 [ -z "${COVERAGE_DIR:-}" ] || cp ./*.c.gcov "$COVERAGE_DIR"
 if ! has_citus; then
     echo "Leaving out the code for Citus, which is not installed."
