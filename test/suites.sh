@@ -34,7 +34,7 @@ run_tap() {
     [ "$status" -eq 0 ] || cat "$log"
 
     for test in test/t/${TAP_TESTS:-*}.pl; do
-        outcome=$(sed -n "s|^${test#test/} \.* ||p" "$log")
+        outcome=$(sed -n "s|^${test#test/} \.\.* ||p" "$log")
         [ "$status" -ne 77 ] || outcome=skipped
         if [ "$outcome" = ok ]; then
             report ok "$test"
