@@ -3,7 +3,7 @@ DATA = scd2--1.0.sql
 PGFILEDESC = "scd2 - slowly changing dimension history"
 
 MODULE_big = scd2
-SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
+SOURCES = $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 PG_CPPFLAGS = -I$(srcdir)/src
 
@@ -29,8 +29,8 @@ $(error PGXS not found: install the server's development files or set PG_CONFIG;
 endif
 include $(PGXS)
 
-$(OBJS): $(wildcard src/*.h src/*/*.h)
-include $(srcdir)/src/icu.mk
+$(OBJS): $(wildcard src/*/*.h src/*/*/*.h)
+include $(srcdir)/src/icu.mk $(srcdir)/src/xxhash.mk
 endif
 
 .PHONY: $(SANDBOX_GOALS)

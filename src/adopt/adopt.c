@@ -11,13 +11,10 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "adopt/adopt.h"
-
-PG_FUNCTION_INFO_V1(scd2_adopt);
 
 typedef enum AdoptArgument
 {
@@ -289,7 +286,7 @@ make_view(const Adoption *adoption, RangeVar *name)
 	int level;
 
 	if (OidIsValid(view) && (get_rel_relkind(view) != RELKIND_VIEW ||
-							 !scd2_is_marked(view) || view == adoption->source))
+							 !scd2_has_settings(view) || view == adoption->source))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("relation \"%s\" already exists", name->relname),
 				errhint("Pass a name that is not in use; scd2_adopt creates a view."));
@@ -320,7 +317,7 @@ read_settings(Adoption *adoption, Oid view)
 	FunctionCallInfo fcinfo = adoption->fcinfo;
 	Settings *settings = &adoption->settings;
 
-	if (!OidIsValid(view) || !scd2_read_marker(view, settings))
+	if (!OidIsValid(view) || !scd2_read_settings(view, settings))
 		*settings = scd2_default_settings();
 	settings->surrogate = NULL;
 	settings->key = scd2_list_argument(fcinfo, ARG_KEY, "key");
@@ -339,8 +336,7 @@ read_settings(Adoption *adoption, Oid view)
 	scd2_canonicalize_names(settings, adoption->columns, adoption->source_name);
 }
 
-Datum
-scd2_adopt(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_adopt, 11, 0)
 {
 	Adoption adoption = {.fcinfo = fcinfo,
 						 .source = scd2_relation_argument(fcinfo, ARG_SOURCE, "source")};
@@ -367,7 +363,7 @@ scd2_adopt(PG_FUNCTION_ARGS)
 	history->settings = adoption.settings;
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
-	scd2_write_marker(history);
+	scd2_store_settings(history);
 	scd2_refresh_current_views(view);
 
 	scd2_disconnect();

@@ -5,7 +5,7 @@
 #ifndef SCD2_ADOPT_H
 #define SCD2_ADOPT_H
 
-#include "catalog/histories.h"
+#include "ddl/ddl.h"
 
 #define MAX_BOOKKEEPING 6
 

@@ -11,14 +11,11 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "adopt/adopt.h"
 #include "load/load.h"
 #include "read/read.h"
-
-PG_FUNCTION_INFO_V1(scd2_import);
 
 /* As Row.serial, which otherwise holds the version's id. */
 #define NO_ID PG_INT64_MIN
@@ -189,7 +186,7 @@ write_part(Import *import, Row *version, RowKind kind, TimestampTz from,
 	Load *load = import->load;
 	Row *part = &import->spare;
 
-	scd2_row_borrow(&load->layout, part, version);
+	scd2_row_borrow(&load->format, part, version);
 	part->kind = kind;
 	part->at = from;
 	part->until = until;
@@ -216,7 +213,7 @@ settle_rivals(Import *import, TimestampTz next)
 	Row *held = &import->held;
 	Row *rival = &import->rival;
 
-	while (scd2_row_unspool(&import->load->layout, rival, import->rivals, import->slot))
+	while (scd2_row_unspool(&import->load->format, rival, import->rivals, import->slot))
 	{
 		if (rival->kind != ROW_VERSION || held->kind != ROW_VERSION ||
 			rival->until <= held->at || rival->until >= Min(held->until, next) - 1)
@@ -242,7 +239,7 @@ release(Import *import, TimestampTz next)
 	if (held->kind == ROW_NONE)
 		return;
 	if (held->at == next)
-		scd2_row_spool(&import->load->layout, held, import->rivals);
+		scd2_row_spool(&import->load->format, held, import->rivals);
 	else
 	{
 		settle_rivals(import, next);
@@ -266,7 +263,7 @@ release(Import *import, TimestampTz next)
 static void
 interrupt(Import *import, const Row *tombstone)
 {
-	const Layout *layout = &import->load->layout;
+	const RowFormat *format = &import->load->format;
 	Row *held = &import->held;
 	int64 id = tombstone->serial;
 
@@ -275,7 +272,7 @@ interrupt(Import *import, const Row *tombstone)
 		held->until <= tombstone->at + 1)
 	{
 		release(import, tombstone->at);
-		scd2_row_copy(layout, held, tombstone);
+		scd2_row_copy(format, held, tombstone);
 		return;
 	}
 
@@ -290,21 +287,21 @@ static void
 tile_versions(Import *import)
 {
 	Load *load = import->load;
-	const Layout *layout = &load->layout;
+	const RowFormat *format = &load->format;
 	MemoryContext caller;
 	Row row;
 
-	scd2_row_init(layout, &row);
-	scd2_row_init(layout, &import->rival);
+	scd2_row_init(format, &row);
+	scd2_row_init(format, &import->rival);
 	import->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	import->slot = MakeSingleTupleTableSlot(layout->desc, &TTSOpsMinimalTuple);
+	import->slot = MakeSingleTupleTableSlot(format->desc, &TTSOpsMinimalTuple);
 	scd2_sorter_sort(&import->sorter);
 	caller = MemoryContextSwitchTo(import->scratch);
 	while (scd2_sorter_get(&import->sorter, &row))
 	{
 		scd2_tick(load, "ordering the versions");
 		if (import->held.kind != ROW_NONE &&
-			scd2_rows_compare(layout, &import->held, &row, load->history->key) != 0)
+			scd2_rows_compare(format, &import->held, &row, load->history->key) != 0)
 			release(import, DT_NOEND);
 
 		/* What came back after a deletion starts just after the rows of that instant. */
@@ -319,9 +316,9 @@ tile_versions(Import *import)
 		{
 			/* A tombstone holds the values of the version before it. */
 			if (row.kind == ROW_TOMBSTONE && import->held.kind != ROW_NONE)
-				scd2_row_take(&row, &import->held, layout->all);
+				scd2_row_take(&row, &import->held, format->all);
 			release(import, row.at);
-			scd2_row_copy(layout, &import->held, &row);
+			scd2_row_copy(format, &import->held, &row);
 		}
 		MemoryContextReset(import->scratch);
 	}
@@ -335,18 +332,18 @@ tile_versions(Import *import)
 static void
 begin_sort(Import *import)
 {
-	const Layout *layout = &import->load->layout;
+	const RowFormat *format = &import->load->format;
 	static const RowField fields[] = {FIELD_AT, FIELD_UNTIL, FIELD_RECORDED_AT,
 									  FIELD_SERIAL};
 	SortColumn *order =
-		palloc0(sizeof(SortColumn) * (layout->history->key.count + lengthof(fields)));
+		palloc0(sizeof(SortColumn) * (format->history->key.count + lengthof(fields)));
 	int count = 0;
 
-	foreach_column(c, layout->history->key)
+	foreach_column(c, format->history->key)
 		order[count++].position = c;
 	for (size_t i = 0; i < lengthof(fields); i++)
-		order[count++].position = layout->ncolumns + (int) fields[i];
-	scd2_sorter_begin(&import->sorter, layout, order, count, maintenance_work_mem, false);
+		order[count++].position = format->ncolumns + (int) fields[i];
+	scd2_sorter_begin(&import->sorter, format, order, count, maintenance_work_mem, false);
 }
 
 /* New ids must come after all that are kept, and after all that were ever used. */
@@ -422,8 +419,7 @@ shape_to_import(const History *history, const History *adopted)
 	return shape;
 }
 
-Datum
-scd2_import(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_import, 3, 2)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Oid source = scd2_relation_argument(fcinfo, 1, "adopted");
@@ -434,14 +430,14 @@ scd2_import(PG_FUNCTION_ARGS)
 	Datum values[2];
 	bool nulls[2] = {false, false};
 
-	scd2_refuse_distributed(relid, "import",
-							"Import into a new history, and call scd2_distribute afterwards.");
+	scd2_refuse_remote(relid, "import",
+					   "Import into a new history, and call scd2_distribute afterwards.");
 	check_histories(load, import.adopted);
 	scd2_prepare_load_of(load, source, shape_to_import(load->history, import.adopted));
 	import.scratch =
 		AllocSetContextCreate(load->context, "scd2 import", ALLOCSET_DEFAULT_SIZES);
-	scd2_row_init(&load->layout, &import.held);
-	scd2_row_init(&load->layout, &import.spare);
+	scd2_row_init(&load->format, &import.held);
+	scd2_row_init(&load->format, &import.spare);
 
 	load->writes_at_once = load->storage->is_plain;
 	survey_ids(&import);

@@ -1,23 +1,18 @@
 /*
  * columns.c
- *	  Columns of histories and of sources, and how SQL spells them.
+ *	  The columns of histories and of sources.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/heap.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "parser/parse_type.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/ruleutils.h"
 #include "utils/typcache.h"
 
-#include "catalog/histories.h"
+#include "catalog/catalog.h"
 
 const ControlColumn scd2_control_columns[CONTROL_COLUMNS] =
 	{{VERSION_ID_COLUMN, INT8OID, "bigint NOT NULL"},
@@ -74,7 +69,7 @@ scd2_require_validity(Oid relid)
 }
 
 void
-scd2_require_layout(Oid relid)
+scd2_require_control_columns(Oid relid)
 {
 	for (int i = 0; i < CONTROL_COLUMNS; i++)
 	{
@@ -254,83 +249,6 @@ scd2_append_column(History *history, Form_pg_attribute model)
 	return column;
 }
 
-/* " COLLATE name", or nothing for a type without collations. */
-char *
-scd2_collation_sql(Oid collation)
-{
-	if (!OidIsValid(collation))
-		return "";
-	return psprintf(" COLLATE %s", generate_collation_name(collation));
-}
-
-char *
-scd2_column_definition(const Column *column)
-{
-	return psprintf("%s %s%s", quote_identifier(column->name),
-					scd2_type_sql(column->type, column->typmod),
-					scd2_collation_sql(column->collation));
-}
-
-/* "h.a, h.b" for the prefix "h.". */
-char *
-scd2_column_list(const History *history, ColumnSet set, const char *prefix)
-{
-	StringInfoData list;
-
-	initStringInfo(&list);
-	foreach_column(c, set)
-		appendStringInfo(&list, "%s%s%s", list.len > 0 ? ", " : "", prefix,
-						 quote_identifier(history->columns[c].name));
-	return list.data;
-}
-
-/* Adds to a condition, with the equality of the type's default index. */
-void
-scd2_append_equality(StringInfo sql, Oid type, const char *left, const char *right)
-{
-	if (sql->len > 0)
-		appendStringInfoString(sql, " AND ");
-	generate_operator_clause(sql, left, type,
-							 lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR)->eq_opr,
-							 right, type);
-}
-
-/* A join condition between two aliases, with the operators of the key's index. */
-char *
-scd2_same_key_sql(const History *history, const char *left, const char *right)
-{
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	foreach_column(c, history->key)
-	{
-		const char *name = quote_identifier(history->columns[c].name);
-
-		scd2_append_equality(&sql, history->columns[c].type,
-							 psprintf("%s.%s", left, name),
-							 psprintf("%s.%s", right, name));
-	}
-	return sql.data;
-}
-
-/* Pair by pair, and by way of spare names, since one may take another's. */
-void
-scd2_rename_columns(const char *relation, List *from, List *to)
-{
-	for (int pass = 0; pass < 2; pass++)
-	{
-		for (int i = 0; i < Min(list_length(from), list_length(to)); i++)
-		{
-			const char *spare = psprintf(RESERVED_PREFIX "%d", i);
-
-			if (strcmp(list_nth(from, i), list_nth(to, i)) != 0)
-				scd2_execute("ALTER TABLE %s RENAME %s TO %s", relation,
-							 pass == 0 ? quote_identifier(list_nth(from, i)) : spare,
-							 pass == 0 ? spare : quote_identifier(list_nth(to, i)));
-		}
-	}
-}
-
 bool
 scd2_is_sortable(const Column *column)
 {
@@ -350,26 +268,4 @@ scd2_require_sortable(const History *history, int column, const char *argument)
 						  format_type_be(subject->type)),
 				errhint("Cast it to a type that has one in a view."),
 				scd2_errcolumn(history, subject->name));
-}
-
-bool
-scd2_is_member(ColumnSet set, int column)
-{
-	foreach_column(c, set)
-	{
-		if (c == column)
-			return true;
-	}
-	return false;
-}
-
-void
-scd2_add_member(ColumnSet *set, int column)
-{
-	if (scd2_is_member(*set, column))
-		return;
-	set->members = set->count == 0
-					   ? palloc(sizeof(int))
-					   : repalloc(set->members, sizeof(int) * (set->count + 1));
-	set->members[set->count++] = column;
 }

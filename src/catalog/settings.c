@@ -11,7 +11,7 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
-#include "catalog/histories.h"
+#include "catalog/catalog.h"
 
 typedef enum SettingType
 {
@@ -54,13 +54,18 @@ static const Setting all_settings[] =
 	 SETTING(deleted_values, 10, SETTING_LIST, NULL),
 	 SETTING(watermark_column, 11, SETTING_TEXT, NULL),
 	 SETTING(lookback, 12, SETTING_TEXT, NULL),
-	 SETTING(dedupe, 13, SETTING_CHOICE, "all", {"all", "latest"}),
-	 SETTING(on_late, 14, SETTING_CHOICE, "error", {"error", "reject", "restate"}),
-	 SETTING(on_invalid, 15, SETTING_CHOICE, "error", {"error", "reject"}),
-	 SETTING(on_schema_change, 16, SETTING_CHOICE, "add", {"add", "error", "ignore"}),
+	 SETTING(dedupe, 13, SETTING_CHOICE, "all",
+			 {[DEDUPE_ALL] = "all", [DEDUPE_LATEST] = "latest"}),
+	 SETTING(on_late, 14, SETTING_CHOICE, "error",
+			 {[LATE_ERROR] = "error", [LATE_REJECT] = "reject", [LATE_RESTATE] = "restate"}),
+	 SETTING(on_invalid, 15, SETTING_CHOICE, "error",
+			 {[INVALID_ERROR] = "error", [INVALID_REJECT] = "reject"}),
+	 SETTING(on_schema_change, 16, SETTING_CHOICE, "add",
+			 {[SCHEMA_ADD] = "add", [SCHEMA_ERROR] = "error", [SCHEMA_IGNORE] = "ignore"}),
 	 SETTING(max_future, 17, SETTING_INTERVAL, "1 day"),
 	 SETTING(source_time_zone, 18, SETTING_ZONE, NULL),
-	 SETTING(epoch_unit, 19, SETTING_CHOICE, NULL, {"s", "ms", "us"}),
+	 SETTING(epoch_unit, 19, SETTING_CHOICE, NULL,
+			 {[EPOCH_SECONDS] = "s", [EPOCH_MILLISECONDS] = "ms", [EPOCH_MICROSECONDS] = "us"}),
 	 SETTING(calendar, 20, SETTING_TEXT, NULL),
 	 SETTING(fiscal_year_start, 21, SETTING_INTEGER, NULL),
 	 SETTING(current_view, 22, SETTING_NAME, NULL),
@@ -81,6 +86,8 @@ static const Setting all_settings[] =
 
 #define TEXT_FIELD(settings, setting)                                                    \
 	(*(char **) ((char *) (settings) + (setting)->offset))
+#define CHOICE_FIELD(settings, setting)                                                  \
+	(*(int *) ((char *) (settings) + (setting)->offset))
 #define LIST_FIELD(settings, setting)                                                    \
 	(*(List **) ((char *) (settings) + (setting)->offset))
 
@@ -103,6 +110,41 @@ find_setting(const char *name)
 	return setting;
 }
 
+/* A choice's number, from its name in any letter case.  Another name is an error. */
+int
+scd2_choice(const char *setting, const char *name)
+{
+	const char *const *choices = find_setting(setting)->choices;
+	StringInfoData listed;
+
+	initStringInfo(&listed);
+	for (int i = 0; choices[i] != NULL; i++)
+	{
+		if (pg_strcasecmp(choices[i], name) == 0)
+			return i;
+		appendStringInfo(&listed, "%s'%s'", i > 0 ? ", " : "", choices[i]);
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value \"%s\" for %s", name, setting),
+			errhint("Use one of %s.", listed.data));
+}
+
+/* The name of one of a setting's choices; NULL for NO_CHOICE. */
+const char *
+scd2_choice_name(const char *setting, int choice)
+{
+	return choice == NO_CHOICE ? NULL : find_setting(setting)->choices[choice];
+}
+
+/* The value of a setting that is no list; NULL if it is unset. */
+static const char *
+text_of(const Settings *settings, const Setting *setting)
+{
+	return setting->type == SETTING_CHOICE
+			   ? scd2_choice_name(setting->name, CHOICE_FIELD(settings, setting))
+			   : TEXT_FIELD(settings, setting);
+}
+
 static void
 set_default(Settings *settings, const Setting *setting)
 {
@@ -110,6 +152,9 @@ set_default(Settings *settings, const Setting *setting)
 
 	if (setting->type == SETTING_LIST)
 		LIST_FIELD(settings, setting) = fallback ? list_make1(fallback) : NIL;
+	else if (setting->type == SETTING_CHOICE)
+		CHOICE_FIELD(settings, setting) =
+			fallback ? scd2_choice(setting->name, fallback) : NO_CHOICE;
 	else
 		TEXT_FIELD(settings, setting) = fallback;
 }
@@ -120,7 +165,7 @@ is_default(const Settings *settings, const Setting *setting)
 	const char *value;
 
 	if (setting->type != SETTING_LIST)
-		value = TEXT_FIELD(settings, setting);
+		value = text_of(settings, setting);
 	else if (list_length(LIST_FIELD(settings, setting)) > 1)
 		return false;
 	else
@@ -142,23 +187,6 @@ scd2_default_settings(void)
 	return settings;
 }
 
-TableKind
-scd2_kind(const Settings *settings)
-{
-	const char *const *names = find_setting("kind")->choices;
-	TableKind kind = KIND_HISTORY;
-
-	while (strcmp(names[kind], settings->kind) != 0)
-		kind++;
-	return kind;
-}
-
-void
-scd2_set_kind(Settings *settings, TableKind kind)
-{
-	settings->kind = pstrdup(find_setting("kind")->choices[kind]);
-}
-
 void
 scd2_require_key(const Settings *settings, const char *history)
 {
@@ -177,35 +205,16 @@ scd2_fiscal_year_start(const Settings *settings)
 			   : 1;
 }
 
-/* The choice as the code spells it, in lower case. */
-char *
-scd2_setting_choice(const char *setting, const char *value)
-{
-	const char *const *choices = find_setting(setting)->choices;
-	StringInfoData listed;
-
-	initStringInfo(&listed);
-	for (int i = 0; choices[i] != NULL; i++)
-	{
-		if (pg_strcasecmp(choices[i], value) == 0)
-			return pstrdup(choices[i]);
-		appendStringInfo(&listed, "%s'%s'", i > 0 ? ", " : "", choices[i]);
-	}
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid value \"%s\" for %s", value, setting),
-			errhint("Use one of %s.", listed.data));
-}
-
 static void
 set_text(Settings *settings, const Setting *setting, char *value)
 {
-	if (*value == '\0' && setting->type == SETTING_TEXT)
-		value = NULL;
-	else if (setting->type == SETTING_CHOICE)
-		value = scd2_setting_choice(setting->name, value);
+	if (setting->type == SETTING_CHOICE)
+		CHOICE_FIELD(settings, setting) = scd2_choice(setting->name, value);
 	else if (setting->type == SETTING_ZONE)
-		value = scd2_zone_name(value);
-	TEXT_FIELD(settings, setting) = value;
+		TEXT_FIELD(settings, setting) = scd2_zone_name(value);
+	else
+		TEXT_FIELD(settings, setting) =
+			*value == '\0' && setting->type == SETTING_TEXT ? NULL : value;
 }
 
 /* Takes over each argument of a scd2_track call that is not NULL. */
@@ -270,7 +279,7 @@ scd2_settings_from_json(const char *json, const char *history)
 		else
 			set_text(&settings, setting, json_string(&value));
 	}
-	require_well_formed(settings.key != NIL || scd2_kind(&settings) > KIND_ACCUMULATE);
+	require_well_formed(settings.key != NIL || settings.kind > KIND_ACCUMULATE);
 	require_well_formed(list_length(settings.added_columns) ==
 						list_length(settings.added_at));
 
@@ -291,8 +300,8 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
 	{
 		bool applies =
-			scd2_kind(settings) == KIND_HISTORY ||
-			(setting->type == SETTING_ZONE && scd2_kind(settings) != KIND_ACCUMULATE);
+			settings->kind == KIND_HISTORY ||
+			(setting->type == SETTING_ZONE && settings->kind != KIND_ACCUMULATE);
 
 		if (is_default(settings, setting) &&
 			(for_storage || setting->fallback == NULL || !applies))
@@ -303,7 +312,7 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 		if (setting->type == SETTING_LIST)
 			scd2_push_list(&state, setting->name, LIST_FIELD(settings, setting));
 		else
-			scd2_push_text(&state, setting->name, TEXT_FIELD(settings, setting));
+			scd2_push_text(&state, setting->name, text_of(settings, setting));
 	}
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 }

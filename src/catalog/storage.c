@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/histories.h"
+#include "catalog/catalog.h"
 
 /* Equality on the key's columns, then ">=" on the time that may follow them. */
 static ScanKey
@@ -159,7 +159,7 @@ add_table(Storage *storage, const History *history, Relation table)
 	storage->sequence = id_sequence(table, heap);
 	if (relid != history->relid || table->rd_tableam != GetHeapamTableAmRoutine() ||
 		table->rd_rel->relispartition ||
-		(!OidIsValid(storage->sequence) && history->shard == NULL) ||
+		(!OidIsValid(storage->sequence) && history->given == NULL) ||
 		has_write_triggers(table) || constraints->num_check > 0 ||
 		has_generated_columns(table))
 		storage->is_plain = false;
@@ -191,7 +191,7 @@ scd2_describe_storage(const History *history)
 	if (OidIsValid(events))
 	{
 		storage->events =
-			describe_heap(history, events, scd2_find_mirror_index(history, events));
+			describe_heap(history, events, scd2_find_entity_index(history, events));
 		storage->is_indexed &= storage->events != NULL;
 	}
 	storage->is_plain &= storage->is_indexed && storage->heaps != NIL;

@@ -8,9 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "cluster/cluster.h"
 
@@ -162,7 +160,7 @@ void
 scd2_dispatch(Load *load, Oid source)
 {
 	const History *history = load->history;
-	Oid anchor = colocated_companion(history, COMPANION_ANCHOR);
+	Oid anchor = colocated_companion(history, COMPANION_MAILBOX);
 	List *anchors = shard_names(anchor, 0);
 	Oid shared =
 		!OidIsValid(source) || scd2_is_colocated(load) ? source : scd2_route_source(load);

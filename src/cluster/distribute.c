@@ -6,19 +6,15 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "cluster/cluster.h"
 
@@ -27,8 +23,6 @@
 
 /* With longer names the shards' array types collide, and Citus deadlocks with itself. */
 #define MAX_NAME_BYTES 52
-
-PG_FUNCTION_INFO_V1(scd2_distribute);
 
 static void
 refuse(const History *history, int sqlstate, const char *detail, const char *hint)
@@ -49,12 +43,12 @@ choose_column(const History *history, const char *name)
 		name = present != NULL ? present : linitial(history->settings.key);
 	column = &history->columns[scd2_require_column(name, names, "distribution_column",
 												   history->name)];
-	if (column->role != COLUMN_KEY)
+	if (column->use != COLUMN_KEY)
 		refuse(history, ERRCODE_INVALID_PARAMETER_VALUE,
 			   psprintf("Column \"%s\" is not part of its key, so an entity's versions could lie on several shards.",
 						column->name),
 			   psprintf("Pass one of: %s.", scd2_name_list(history->settings.key)));
-	if (scd2_is_distributed(history->relid) &&
+	if (scd2_is_remote(history->relid) &&
 		(present == NULL || strcmp(present, column->name) != 0))
 		refuse(history, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			   "Citus already manages it in another way.",
@@ -179,17 +173,17 @@ prepare_companion(const History *history, CompanionKind kind, const Column *colu
 
 	if (kind == COMPANION_EVENTS && !history->event_time)
 		return InvalidOid;
-	if (scd2_is_distributed(scd2_find_companion(history, kind)))
+	if (scd2_is_remote(scd2_find_companion(history, kind)))
 		return InvalidOid;
 
 	/* A restore leaves one that is of no use. */
-	if (kind == COMPANION_ANCHOR)
+	if (kind == COMPANION_MAILBOX)
 		scd2_drop_companion(history, kind);
 	companion = scd2_ensure_companion(history, kind);
 
 	shorten_name(companion);
-	scd2_loosen_companion(history, kind);
-	if (kind == COMPANION_ANCHOR)
+	scd2_detach_companion(history, kind);
+	if (kind == COMPANION_MAILBOX)
 	{
 		Column key = {"_scd2_key", column->type, -1, column->collation};
 
@@ -210,9 +204,9 @@ prepare_companion(const History *history, CompanionKind kind, const Column *colu
 static void
 fill_anchor(const History *history, const char *candidate)
 {
-	Oid anchor = scd2_find_companion(history, COMPANION_ANCHOR);
+	Oid anchor = scd2_find_companion(history, COMPANION_MAILBOX);
 	char *table = scd2_relation_sql(anchor);
-	int level = scd2_pin_citus();
+	int level = scd2_pin_ddl();
 	uint64 shards =
 		scd2_execute("SELECT FROM pg_dist_shard WHERE logicalrelid = %u::regclass",
 					 anchor);
@@ -230,23 +224,22 @@ fill_anchor(const History *history, const char *candidate)
 	scd2_unpin(level);
 }
 
-Datum
-scd2_distribute(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_distribute, 3, 0)
 {
 	static const CompanionKind kinds[] = {COMPANION_EVENTS, COMPANION_REJECTS,
-										  COMPANION_ANCHOR};
+										  COMPANION_MAILBOX};
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Oid companions[lengthof(kinds)];
 	const Column *column;
 	History *history;
 	char *candidate;
-	RoleScope scope;
+	SavedRole saved;
 
 	PreventCommandIfReadOnly("scd2_distribute()");
 	scd2_require_owner(relid, "distribute it");
 	scd2_lock_writers(relid);
 	scd2_connect();
-	scope = scd2_enter_role(GetUserId());
+	saved = scd2_enter_role(GetUserId());
 
 	history = scd2_open_history(relid);
 	if (!scd2_has_citus())
@@ -255,7 +248,7 @@ scd2_distribute(PG_FUNCTION_ARGS)
 			   "Install it, and add its worker nodes. On one server a history needs no distributing.");
 	column = choose_column(history, scd2_text_argument(fcinfo, 1));
 	candidate = candidate_sql(history, column);
-	if (!scd2_is_distributed(relid))
+	if (!scd2_is_remote(relid))
 		require_standalone(history);
 
 	scd2_lock_current_views(relid);
@@ -265,13 +258,13 @@ scd2_distribute(PG_FUNCTION_ARGS)
 		companions[i] = prepare_companion(history, kinds[i], column);
 
 	/* The marker would take the emptying of the shell for a fresh start. */
-	if (!scd2_is_distributed(relid))
+	if (!scd2_is_remote(relid))
 	{
 		widen_unique_index(relid, VERSION_ID_COLUMN, column);
-		scd2_drop_marker(relid);
+		scd2_drop_settings(relid);
 		move_to_shards(relid, column,
 					   PG_ARGISNULL(2) ? NULL : scd2_relation_sql(PG_GETARG_OID(2)));
-		scd2_write_marker(history);
+		scd2_store_settings(history);
 	}
 	else if (!PG_ARGISNULL(2) && scd2_distribution(PG_GETARG_OID(2)).colocation !=
 									 scd2_distribution(relid).colocation)
@@ -283,12 +276,13 @@ scd2_distribute(PG_FUNCTION_ARGS)
 	{
 		if (OidIsValid(companions[i]))
 			move_to_shards(companions[i],
-						   kinds[i] == COMPANION_ANCHOR ? &(Column){"_scd2_key"} : column,
+						   kinds[i] == COMPANION_MAILBOX ? &(Column){"_scd2_key"}
+														 : column,
 						   history->sql);
 	}
 	fill_anchor(history, candidate);
 
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 	scd2_disconnect();
 	PG_RETURN_VOID();
 }

@@ -13,7 +13,6 @@
 #include "utils/lsyscache.h"
 
 #include "cluster/cluster.h"
-#include "ledger/ledger.h"
 
 /* Its position in the history. */
 static int

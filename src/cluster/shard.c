@@ -17,8 +17,6 @@
 
 #include "cluster/cluster.h"
 
-PG_FUNCTION_INFO_V1(scd2_load_shard);
-
 static Oid
 find_part(List *parts, ShardPart part)
 {
@@ -34,7 +32,7 @@ find_companion(List *parts, ShardPart part)
 {
 	Oid relid = find_part(parts, part);
 
-	if (OidIsValid(relid) && !scd2_is_loose_companion(relid))
+	if (OidIsValid(relid) && !scd2_is_detached_companion(relid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a shard of a companion table", get_rel_name(relid)));
 	return relid;
@@ -50,19 +48,21 @@ open_shard(const Request *request, List *parts, bool dry_run)
 	history = scd2_describe_table(relid);
 	history->name = request->history;
 	history->settings = scd2_settings_from_json(request->settings, history->name);
-	history->shard = palloc(sizeof(Shard));
-	*history->shard = (Shard){find_companion(parts, PART_EVENTS),
-							  find_companion(parts, PART_REJECTS), request->widened};
+	history->given = palloc(sizeof(GivenFacts));
+	*history->given =
+		(GivenFacts){{[COMPANION_EVENTS] = find_companion(parts, PART_EVENTS),
+					  [COMPANION_REJECTS] = find_companion(parts, PART_REJECTS)},
+					 request->widened};
 
 	/* The coordinator has altered every shard, as far as it may. */
 	if (!dry_run)
-		history->settings.on_schema_change = "ignore";
+		history->settings.on_schema_change = SCHEMA_IGNORE;
 	scd2_require_kind(relid, &history->settings, KIND_HISTORY);
-	scd2_require_layout(relid);
+	scd2_require_control_columns(relid);
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
-	if (!OidIsValid(history->shard->rejects) ||
-		history->event_time != OidIsValid(history->shard->events))
+	if (!OidIsValid(history->given->companions[COMPANION_REJECTS]) ||
+		history->event_time != OidIsValid(history->given->companions[COMPANION_EVENTS]))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("a shard of history \"%s\" lacks a companion table", history->name),
 				errhint(DISTRIBUTE_HINT));
@@ -98,8 +98,7 @@ serve(Jsonb *message, const char *anchor)
 }
 
 /* _scd2_load_shard(): replaces the request in an anchor's row by the response. */
-Datum
-scd2_load_shard(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_load_shard, 0, 0)
 {
 	TriggerData *trigger = (TriggerData *) fcinfo->context;
 	int column = CALLED_AS_TRIGGER(fcinfo)

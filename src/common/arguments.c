@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "funcapi.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -124,5 +123,5 @@ return_slot(TupleTableSlot *slot, void *arg)
 void
 scd2_return_query(FunctionCallInfo fcinfo, const char *sql, ParamListInfo params)
 {
-	scd2_scan(sql, params, return_slot, fcinfo);
+	scd2_for_each_row(sql, params, return_slot, fcinfo);
 }

@@ -89,20 +89,27 @@ scd2_distribution(Oid relid)
 }
 
 bool
-scd2_is_distributed(Oid relid)
+scd2_is_remote(Oid relid)
 {
 	return scd2_distribution(relid).is_managed;
 }
 
+/* The column whose value says on which node a row lies; NULL if there is none. */
+char *
+scd2_placement_column(Oid relid)
+{
+	return scd2_distribution(relid).column;
+}
+
 /* The same for a relation or anything under its views. */
 bool
-scd2_reads_distributed(Oid relid)
+scd2_reads_remote(Oid relid)
 {
 	ListCell *cell;
 
 	foreach(cell, scd2_has_citus() && OidIsValid(relid) ? scd2_lock_tables(relid) : NIL)
 	{
-		if (scd2_is_distributed(lfirst_oid(cell)))
+		if (scd2_is_remote(lfirst_oid(cell)))
 			return true;
 	}
 	return false;
@@ -111,7 +118,7 @@ scd2_reads_distributed(Oid relid)
 /* Is this a worker's shell of a distributed table?  Only the coordinator's has
  * companions. */
 bool
-scd2_is_on_worker(Oid relid)
+scd2_has_remote_state(Oid relid)
 {
 	Relation catalog;
 	SysScanDesc scan;
@@ -119,7 +126,7 @@ scd2_is_on_worker(Oid relid)
 	bool isnull;
 	bool result;
 
-	if (!scd2_is_distributed(relid))
+	if (!scd2_is_remote(relid))
 		return false;
 	catalog = table_open(get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE),
 						 AccessShareLock);
@@ -134,9 +141,9 @@ scd2_is_on_worker(Oid relid)
 }
 
 void
-scd2_require_coordinator(Oid relid)
+scd2_require_local_state(Oid relid)
 {
-	if (scd2_is_on_worker(relid))
+	if (scd2_has_remote_state(relid))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the state of history \"%s\" is not on this worker",
 					   get_rel_name(relid)),
@@ -144,9 +151,9 @@ scd2_require_coordinator(Oid relid)
 }
 
 void
-scd2_refuse_distributed(Oid relid, const char *call, const char *hint)
+scd2_refuse_remote(Oid relid, const char *call, const char *hint)
 {
-	if (scd2_is_distributed(relid))
+	if (scd2_is_remote(relid))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("scd2_%s cannot work on \"%s\", which Citus manages", call,
 					   get_rel_name(relid)),
@@ -160,7 +167,7 @@ scd2_refuse_distributed(Oid relid, const char *call, const char *hint)
  * parallel so far.
  */
 int
-scd2_pin_citus(void)
+scd2_pin_ddl(void)
 {
 	int level = NewGUCNestLevel();
 

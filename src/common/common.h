@@ -14,7 +14,49 @@
 #include "utils/jsonb.h"
 #include "utils/tuplestore.h"
 
-#include "scd2.h"
+#include "common/compat.h"
+
+/* extension.c */
+/* For SCD2_FUNCTION, where the function checks that count itself. */
+#define ANY_COUNT (-1)
+
+/*
+ * Starts the definition of a function that SQL can call.  It takes "arguments" arguments,
+ * and returns rows of "columns" columns, or 0 if it returns no records.  Each call checks
+ * its declaration against both.  A released symbol never gets another signature.
+ */
+#define SCD2_FUNCTION(name, arguments, columns)                                          \
+	PG_FUNCTION_INFO_V1(name);                                                           \
+	static Datum name##_body(PG_FUNCTION_ARGS);                                          \
+	Datum name(PG_FUNCTION_ARGS)                                                         \
+	{                                                                                    \
+		scd2_check_declaration(fcinfo, arguments, columns);                              \
+		return name##_body(fcinfo);                                                      \
+	}                                                                                    \
+	static Datum name##_body(PG_FUNCTION_ARGS)
+
+extern Oid scd2_schema(void);
+extern char *scd2_function_name(const char *name);
+extern Oid scd2_trigger_function(const char *name);
+extern void scd2_check_declaration(FunctionCallInfo fcinfo, int arguments, int columns);
+
+/* column_set.c */
+/* Positions in an array of columns, such as History.columns. */
+typedef struct ColumnSet
+{
+	int count;
+	int *members;
+} ColumnSet;
+
+/* The set of just the column in this variable. */
+#define ONLY(c) ((ColumnSet){1, &(c)})
+
+#define foreach_column(c, set)                                                           \
+	for (int c##_n = 0, c; c##_n < (set).count && (c = (set).members[c##_n], true);      \
+		 c##_n++)
+
+extern bool scd2_is_member(ColumnSet set, int column);
+extern void scd2_add_member(ColumnSet *set, int column);
 
 /* arguments.c */
 extern void scd2_require_argument(FunctionCallInfo fcinfo, int argno, const char *name);
@@ -33,7 +75,6 @@ extern void scd2_return_query(FunctionCallInfo fcinfo, const char *sql,
 
 extern char *scd2_fold_case(const char *name);
 extern int scd2_exact_name(const char *name, List *names);
-extern bool scd2_same_names(List *a, List *b);
 extern int scd2_match_name(const char *name, List *names);
 extern int scd2_require_column(const char *name, List *names, const char *argument,
 							   const char *relation);
@@ -41,14 +82,15 @@ extern const char *scd2_nearest_name(const char *name, List *names);
 extern bool scd2_is_wildcard(const char *pattern);
 extern bool scd2_wildcard_matches(const char *pattern, const char *name);
 extern RangeVar *scd2_parse_relation_name(const char *name, const char *argument);
+extern bool scd2_same_names(List *a, List *b);
 
-/* scope.c */
-typedef struct RoleScope
+/* environment.c */
+typedef struct SavedRole
 {
 	Oid user;
 	int security_context;
 	int guc_level;
-} RoleScope;
+} SavedRole;
 
 extern void scd2_set_local(const char *name, const char *value);
 extern int scd2_pin_output(void);
@@ -56,9 +98,9 @@ extern int scd2_pin_styles(void);
 extern void scd2_unpin(int guc_level);
 extern ErrorData *scd2_catch(void (*function)(void *arg), void *arg);
 extern const char *scd2_try(void (*function)(void *arg), void *arg);
-extern RoleScope scd2_enter_role(Oid role);
-extern RoleScope scd2_enter_definer(Oid role);
-extern void scd2_leave_role(RoleScope scope);
+extern SavedRole scd2_enter_role(Oid role);
+extern SavedRole scd2_enter_definer(Oid role);
+extern void scd2_leave_role(SavedRole saved);
 extern void scd2_begin_trial(void);
 extern void scd2_end_trial(bool keep_locks);
 
@@ -73,12 +115,12 @@ extern uint64 scd2_execute(const char *format, ...) pg_attribute_printf(1, 2);
 extern ErrorData *scd2_catch_statement(const char *sql);
 extern uint64 scd2_read(const char *sql);
 extern uint64 scd2_read_latest(const char *sql);
-extern List *scd2_read_oids(const char *sql);
-extern List *scd2_result_texts(void);
 extern Datum scd2_result(int column, bool *isnull);
+extern List *scd2_result_texts(void);
+extern List *scd2_read_oids(const char *sql);
 extern bool scd2_has_rows(const char *relation);
-extern void scd2_scan(const char *sql, ParamListInfo params, RowCallback callback,
-					  void *arg);
+extern void scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback,
+							  void *arg);
 extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,
 							   MemoryContext context);
 extern char *scd2_relation_sql(Oid relid);
@@ -107,6 +149,7 @@ extern List *scd2_view_sources(Oid relid);
 extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);
+extern Oid scd2_named_table(const char *condition);
 
 /* citus.c */
 typedef struct Distribution
@@ -118,19 +161,20 @@ typedef struct Distribution
 
 extern bool scd2_has_citus(void);
 extern Distribution scd2_distribution(Oid relid);
-extern bool scd2_is_distributed(Oid relid);
-extern bool scd2_reads_distributed(Oid relid);
-extern void scd2_refuse_distributed(Oid relid, const char *call, const char *hint);
-extern bool scd2_is_on_worker(Oid relid);
-extern void scd2_require_coordinator(Oid relid);
-extern int scd2_pin_citus(void);
+extern bool scd2_is_remote(Oid relid);
+extern char *scd2_placement_column(Oid relid);
+extern bool scd2_reads_remote(Oid relid);
+extern bool scd2_has_remote_state(Oid relid);
+extern void scd2_require_local_state(Oid relid);
+extern void scd2_refuse_remote(Oid relid, const char *call, const char *hint);
+extern int scd2_pin_ddl(void);
 extern int scd2_pin_constants(void);
 
 /* equality.c */
 typedef struct Equality Equality;
 
-extern bool scd2_fits_jsonb(const char *json);
 extern Equality *scd2_equality(Oid type, Oid collation);
+extern bool scd2_fits_jsonb(const char *json);
 extern bool scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b,
 							  bool b_null);
 
@@ -148,12 +192,12 @@ extern bool scd2_is_number_type(Oid type);
 extern bool scd2_is_time_type(Oid type);
 extern char *scd2_trim(const char *text);
 extern char *scd2_value_text(Oid type, Datum value);
-extern char *scd2_stable_text(Oid type, Datum value, const char *zone);
 extern char *scd2_value_excerpt(Oid type, Datum value);
 extern Datum scd2_text_value(Oid type, const char *text);
-extern char *scd2_day_text(DateADT day);
 extern char *scd2_instant_text(TimestampTz instant);
 extern Datum scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 							   const bool *wanted);
+extern char *scd2_stable_text(Oid type, Datum value, const char *zone);
+extern char *scd2_day_text(DateADT day);
 
 #endif

@@ -11,8 +11,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -187,7 +185,7 @@ stop_receiver(DestReceiver *self)
  * after taking its lock.
  */
 void
-scd2_scan(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
+scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
 {
 	CallbackReceiver receiver = {.pub = {receive_row, start_receiver, stop_receiver,
 										 stop_receiver, DestNone},

@@ -13,9 +13,10 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
-#include "miscadmin.h"
+#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -155,4 +156,16 @@ scd2_renew_snapshot(void)
 {
 	PopActiveSnapshot();
 	scd2_push_snapshot();
+}
+
+/* From a stored WHEN or CHECK clause, which may be NULL.  Invalid if it names none. */
+Oid
+scd2_named_table(const char *condition)
+{
+	NullTest *test = condition != NULL ? stringToNode(condition) : NULL;
+
+	if (test == NULL || !IsA(test, NullTest) || !IsA(test->arg, Const) ||
+		((Const *) test->arg)->consttype != REGCLASSOID)
+		return InvalidOid;
+	return DatumGetObjectId(((Const *) test->arg)->constvalue);
 }

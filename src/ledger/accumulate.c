@@ -13,14 +13,11 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
-#include "utils/lsyscache.h"
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
 
 #include "ledger/ledger.h"
-
-PG_FUNCTION_INFO_V1(scd2_accumulate);
 
 typedef enum AccumulateArgument
 {
@@ -194,7 +191,7 @@ join_query(const Accumulation *state)
 
 		appendStringInfo(&values, "%s%s AS %s", values.len > 0 ? ", " : "",
 						 scd2_source_value(target, c), name);
-		if (column->role == COLUMN_TRACKED)
+		if (column->use == COLUMN_TRACKED)
 			appendStringInfo(&same, " AND %s(s.%s, t.%s::%s)",
 							 scd2_function_name("_scd2_same"), name, name,
 							 scd2_type_sql(column->base_type, -1));
@@ -307,7 +304,7 @@ update_changed(const Accumulation *state)
 		return 0;
 	foreach_column(c, state->columns)
 	{
-		if (table->columns[c].role != COLUMN_KEY && !table->columns[c].is_fixed)
+		if (table->columns[c].use != COLUMN_KEY && !table->columns[c].is_fixed)
 			scd2_add_member(&written, c);
 	}
 	scd2_register_rows("scd2_changed", state->changed, state->desc, state->context);
@@ -366,7 +363,7 @@ merge_window(Accumulation *state)
 	char *columns = scd2_column_list(table, state->columns, "");
 
 	scd2_ensure_index(table->relid, table->settings.key, true);
-	scd2_scan(join_query(state), NULL, take_row, state);
+	scd2_for_each_row(join_query(state), NULL, take_row, state);
 	check_matched(state);
 	scd2_register_rows("scd2_fresh", state->fresh, state->desc, state->context);
 	if (state->has_nulls)
@@ -380,8 +377,7 @@ merge_window(Accumulation *state)
 	target->run.counts[OUTCOME_INSERTED] = tuplestore_tuple_count(state->fresh);
 }
 
-Datum
-scd2_accumulate(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_accumulate, 4, 3)
 {
 	Target *target = scd2_open_target(fcinfo, KIND_ACCUMULATE, "accumulate", false);
 	int64 *counts = target->run.counts;

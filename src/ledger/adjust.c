@@ -11,11 +11,8 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "ledger/ledger.h"
-
-PG_FUNCTION_INFO_V1(scd2_adjust);
 
 typedef enum AdjustArgument
 {
@@ -299,13 +296,14 @@ find_differences(Adjustment *state)
 			(state->ledger->history != NULL ||
 			 !scd2_same_names(month->columns, ((ClosedMonth *) linitial(pass))->columns)))
 		{
-			scd2_scan(difference_query(state, pass), NULL, take_difference, state);
+			scd2_for_each_row(difference_query(state, pass), NULL, take_difference,
+							  state);
 			pass = NIL;
 		}
 		pass = lappend(pass, month);
 	}
 	if (pass != NIL)
-		scd2_scan(difference_query(state, pass), NULL, take_difference, state);
+		scd2_for_each_row(difference_query(state, pass), NULL, take_difference, state);
 }
 
 static void
@@ -348,8 +346,7 @@ book(Adjustment *state, DateADT found_on, const char *reason)
 	}
 }
 
-Datum
-scd2_adjust(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_adjust, 6, 4)
 {
 	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "adjust",
 									  scd2_flag_argument(fcinfo, ARG_DRY_RUN));

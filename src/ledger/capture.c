@@ -6,8 +6,6 @@
 
 #include "ledger/ledger.h"
 
-PG_FUNCTION_INFO_V1(scd2_capture);
-
 typedef enum CaptureArgument
 {
 	ARG_DAY = 2,
@@ -34,8 +32,7 @@ refuse_settled_day(const History *table, DateADT day)
 				scd2_errcolumn(table, DAY_COLUMN));
 }
 
-Datum
-scd2_capture(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_capture, 6, 3)
 {
 	Target *target = scd2_open_target(fcinfo, KIND_CAPTURE, "capture", false);
 	int64 *counts = target->run.counts;

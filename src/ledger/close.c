@@ -6,8 +6,6 @@
 
 #include "ledger/ledger.h"
 
-PG_FUNCTION_INFO_V1(scd2_close_month);
-
 typedef enum CloseArgument
 {
 	ARG_MONTH = 2,
@@ -138,8 +136,7 @@ freeze(Target *ledger, DayRange month, bool allow_empty)
 		scd2_ensure_index(ledger->table->relid, list_make1(FOR_MONTH_COLUMN), false);
 }
 
-Datum
-scd2_close_month(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_close_month, 8, 2)
 {
 	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "close_month", false);
 	bool replace = scd2_flag_argument(fcinfo, ARG_REPLACE);

@@ -7,10 +7,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -18,8 +16,6 @@
 
 #define SHOWN_COLUMNS "month, closed_at, closed_by, frozen_rows, adjustments"
 #define ALL_COLUMNS SHOWN_COLUMNS ", closed_with"
-
-PG_FUNCTION_INFO_V1(scd2_list_months);
 
 /* A column that a month has no value in is taken to have come later, unless it is a
  * measure. */
@@ -48,11 +44,11 @@ rebuilding_query(const History *ledger)
 
 /* Enters a role that can run the query that it returns. */
 static char *
-begin_reading(const History *ledger, const char *columns, RoleScope *scope)
+begin_reading(const History *ledger, const char *columns, SavedRole *saved)
 {
 	Oid companion = scd2_find_companion(ledger, COMPANION_MONTHS);
 
-	*scope = scd2_enter_owner(OidIsValid(companion) ? companion : ledger->relid);
+	*saved = scd2_enter_owner(OidIsValid(companion) ? companion : ledger->relid);
 	return psprintf("SELECT %s FROM %s ORDER BY month", columns,
 					OidIsValid(companion)
 						? scd2_relation_sql(companion)
@@ -84,11 +80,11 @@ List *
 scd2_closed_months(const Target *ledger)
 {
 	List *months = NIL;
-	RoleScope scope;
+	SavedRole saved;
 	uint64 count;
 
 	count = scd2_read(
-		begin_reading(ledger->table, "month::date, closed_with::text[]", &scope));
+		begin_reading(ledger->table, "month::date, closed_with::text[]", &saved));
 	for (uint64 i = 0; i < count; i++)
 	{
 		ClosedMonth *month = palloc0(sizeof(ClosedMonth));
@@ -101,7 +97,7 @@ scd2_closed_months(const Target *ledger)
 		require_columns(ledger->table, month);
 		months = lappend(months, month);
 	}
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 	return months;
 }
 
@@ -124,10 +120,10 @@ static void
 write_register(const Target *ledger, const char *verb, const char *rest)
 {
 	Oid companion = scd2_ensure_companion(ledger->table, COMPANION_MONTHS);
-	RoleScope scope = scd2_enter_owner(companion);
+	SavedRole saved = scd2_enter_owner(companion);
 
 	scd2_execute("%s %s %s", verb, scd2_relation_sql(companion), rest);
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 }
 
 /* Before any row is written to the ledger. */
@@ -170,19 +166,18 @@ scd2_register_adjustments(const Target *ledger, DayRange month, int64 rows)
 }
 
 /* _scd2_list_months(ledger): its rows in scd2_closed_months */
-Datum
-scd2_list_months(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_list_months, 1, 5)
 {
 	History *ledger = scd2_describe_visible(scd2_relation_argument(fcinfo, 0, "ledger"));
 
 	InitMaterializedSRF(fcinfo, 0);
-	if (ledger != NULL && scd2_kind(&ledger->settings) == KIND_LEDGER &&
+	if (ledger != NULL && ledger->settings.kind == KIND_LEDGER &&
 		scd2_owner_can_reach(ledger->relid))
 	{
-		RoleScope scope;
+		SavedRole saved;
 
-		scd2_return_query(fcinfo, begin_reading(ledger, SHOWN_COLUMNS, &scope), NULL);
-		scd2_leave_role(scope);
+		scd2_return_query(fcinfo, begin_reading(ledger, SHOWN_COLUMNS, &saved), NULL);
+		scd2_leave_role(saved);
 	}
 	return (Datum) 0;
 }

@@ -14,7 +14,8 @@
 #ifndef SCD2_LEDGER_H
 #define SCD2_LEDGER_H
 
-#include "catalog/histories.h"
+#include "ddl/ddl.h"
+#include "rows/rows.h"
 
 #define DAY_COLUMN "_day"
 #define ROWS_COLUMN "_rows"
@@ -45,8 +46,6 @@ typedef struct Target
 extern Target *scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call,
 								bool dry_run);
 extern void scd2_prepare_target(Target *target);
-extern void scd2_copy_source(Target *target, const char *control_names,
-							 const char *control_values, const char *from);
 extern void scd2_refuse_empty(const Target *target, const char *which);
 extern void scd2_close_target(Target *target);
 
@@ -63,11 +62,13 @@ extern int scd2_setting_column(const Target *target, const char *name,
 							   const char *setting);
 extern void scd2_require_reached(const Target *target, DateADT day, const char *argument);
 
-/* cast.c */
+/* source.c */
 extern ColumnSet scd2_provided_columns(const Target *target);
-extern char *scd2_cast_sql(const History *table, const Column *column, const char *value,
-						   Oid type, int32 typmod);
 extern char *scd2_source_value(const Target *target, int c);
+
+/* copy.c */
+extern void scd2_copy_source(Target *target, const char *control_names,
+							 const char *control_values, const char *from);
 
 /* measures.c */
 extern ColumnSet scd2_measures(const Target *ledger);

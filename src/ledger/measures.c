@@ -18,11 +18,6 @@
 #define FLOAT8_NOISE 1e-12
 #define FLOAT4_NOISE (2 * FLT_EPSILON)
 
-PG_FUNCTION_INFO_V1(scd2_finite_float);
-PG_FUNCTION_INFO_V1(scd2_finite_numeric);
-PG_FUNCTION_INFO_V1(scd2_net_step);
-PG_FUNCTION_INFO_V1(scd2_net_final);
-
 typedef struct Net
 {
 	float8 sum;
@@ -85,14 +80,12 @@ require_finite(FunctionCallInfo fcinfo, bool is_finite)
 			scd2_errcolumn(ledger, scd2_text_argument(fcinfo, 2)));
 }
 
-Datum
-scd2_finite_float(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_finite_float, 3, 0)
 {
 	return require_finite(fcinfo, isfinite(PG_GETARG_FLOAT8(0)));
 }
 
-Datum
-scd2_finite_numeric(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_finite_numeric, 3, 0)
 {
 	Numeric number = PG_GETARG_NUMERIC(0);
 
@@ -125,8 +118,7 @@ scd2_net_sql(const Target *ledger, int c, const char *value)
  * The aggregate _scd2_net(value, relative_noise).  It sums by Neumaier's method, so
  * that the order of the rows adds no noise to that of the values.
  */
-Datum
-scd2_net_step(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_net_step, 3, 0)
 {
 	MemoryContext context;
 	Net *net;
@@ -149,8 +141,7 @@ scd2_net_step(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(net);
 }
 
-Datum
-scd2_net_final(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_net_final, 1, 0)
 {
 	const Net *net = (Net *) PG_GETARG_POINTER(0);
 	float8 sum = net->sum + net->lost;

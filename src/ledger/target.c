@@ -5,13 +5,11 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -78,11 +76,11 @@ open_existing(Target *target, Oid relid)
 											   : "it is not an ordinary table"),
 				errhint(
 					"Pass the table that earlier calls made, or a name that is not in use."));
-	scd2_refuse_distributed(relid, target->run.kind,
-							"Keep this table on the coordinator. Its source may be distributed.");
+	scd2_refuse_remote(relid, target->run.kind,
+					   "Keep this table on the coordinator. Its source may be distributed.");
 	scd2_lock_for_load(relid);
 
-	target->is_first = !scd2_read_marker(relid, settings);
+	target->is_first = !scd2_read_settings(relid, settings);
 	if (!target->is_first)
 		scd2_require_kind(relid, settings, target->kind);
 	else if (target->name != NULL)
@@ -109,7 +107,7 @@ open_source(Target *target)
 		if (is_control(target, lfirst(cell)) || scd2_is_reserved_name(lfirst(cell)))
 			scd2_refuse_source_column(lfirst(cell), get_rel_name(source), NULL);
 	}
-	if (!has_versions || !scd2_is_marked(source))
+	if (!has_versions || !scd2_has_settings(source))
 		return;
 
 	target->history = scd2_describe_history(source);
@@ -143,7 +141,7 @@ scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool
 					   .source = scd2_relation_argument(fcinfo, 1, "source"),
 					   .run.kind = call};
 	target->table->settings = scd2_default_settings();
-	scd2_set_kind(&target->table->settings, kind);
+	target->table->settings.kind = kind;
 
 	tables = scd2_lock_tables(target->source);
 	if (get_fn_expr_argtype(fcinfo->flinfo, 0) == REGCLASSOID)
@@ -271,32 +269,6 @@ scd2_prepare_target(Target *target)
 		scd2_ensure_companions(table);
 	}
 	scd2_renew_snapshot();
-}
-
-/* Inserts the rows "s" that a FROM clause gives, with values for the control columns. */
-void
-scd2_copy_source(Target *target, const char *control_names, const char *control_values,
-				 const char *from)
-{
-	const History *table = target->table;
-	ColumnSet provided = scd2_provided_columns(target);
-	ColumnSet measures = scd2_measures(target);
-	StringInfo names = makeStringInfo();
-	StringInfo values = makeStringInfo();
-
-	foreach_column(c, provided)
-	{
-		char *value = scd2_source_value(target, c);
-
-		appendStringInfo(names, "%s, ", quote_identifier(table->columns[c].name));
-		appendStringInfo(values, "%s, ",
-						 scd2_is_member(measures, c) ? scd2_finite_sql(target, c, value)
-													 : value);
-	}
-	target->run.source_rows = target->run.counts[OUTCOME_INSERTED] = (int64)
-		scd2_execute("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s FROM %s",
-					 table->sql, names->data, control_names, values->data, control_values,
-					 from);
 }
 
 /* A failed job looks just like a result without rows.  "which" may be empty. */

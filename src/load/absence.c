@@ -41,7 +41,7 @@ scope_column(const Load *load, const char *name)
 				errhint("Add the column to the source, or leave it out of scope."),
 				scd2_errcolumn(history, history->columns[c].name));
 	scd2_require_sortable(history, c, "scope");
-	if (history->columns[c].role == COLUMN_IGNORED && history->shard == NULL)
+	if (history->columns[c].use == COLUMN_IGNORED && history->given == NULL)
 		ereport(WARNING,
 				errmsg("column \"%s\" named in scope is not tracked by history \"%s\"",
 					   history->columns[c].name, history->name),
@@ -83,12 +83,12 @@ scd2_absence_begin(Load *load)
 	}
 
 	/* ROW_LIVE before ROW_PROBE. */
-	order[count++] = (SortColumn){load->layout.ncolumns + FIELD_KIND, .descending = true};
-	scd2_sorter_begin(&absence->sorter, &load->layout, order, count, work_mem, false);
+	order[count++] = (SortColumn){load->format.ncolumns + FIELD_KIND, .descending = true};
+	scd2_sorter_begin(&absence->sorter, &load->format, order, count, work_mem, false);
 
-	scd2_hasher_init(&absence->hasher, &load->layout, absence->scope, false);
+	scd2_hasher_init(&absence->hasher, &load->format, absence->scope, false);
 	absence->recent = palloc0(sizeof(Fingerprint) * RECENT_VALUES);
-	scd2_row_init(&load->layout, &absence->row);
+	scd2_row_init(&load->format, &absence->row);
 	return absence;
 }
 
@@ -102,7 +102,7 @@ scd2_absence_columns(const Absence *absence)
 static void
 sort_part(Absence *absence, const Row *row, RowKind kind, ColumnSet columns)
 {
-	scd2_row_clear(&absence->load->layout, &absence->row, kind);
+	scd2_row_clear(&absence->load->format, &absence->row, kind);
 	scd2_row_take(&absence->row, row, columns);
 	scd2_sorter_put(&absence->sorter, &absence->row);
 }
@@ -160,7 +160,7 @@ scd2_absence_end(Absence *absence)
 	if (absence->scope.count == 0)
 		return;
 
-	scd2_row_init(&load->layout, &in_source);
+	scd2_row_init(&load->format, &in_source);
 	scd2_sorter_sort(&absence->sorter);
 
 	scratch = AllocSetContextCreate(load->context, "scd2 scope", ALLOCSET_DEFAULT_SIZES);
@@ -169,9 +169,9 @@ scd2_absence_end(Absence *absence)
 	{
 		scd2_tick(load, "applying the scope");
 		if (absence->row.kind == ROW_LIVE)
-			scd2_row_copy(&load->layout, &in_source, &absence->row);
+			scd2_row_copy(&load->format, &in_source, &absence->row);
 		else if (in_source.kind != ROW_NONE &&
-				 scd2_rows_compare(&load->layout, &in_source, &absence->row,
+				 scd2_rows_compare(&load->format, &in_source, &absence->row,
 								   absence->scope) == 0)
 			suspect(load, &absence->row);
 		MemoryContextReset(scratch);

@@ -25,7 +25,7 @@
 typedef struct Applier
 {
 	Load *load;
-	Layout layout; /* with memory of its own, since a load may apply many times */
+	RowFormat format; /* with memory of its own, since a load may apply many times */
 	TupleTableSlot *slot;
 	Row row;
 } Applier;
@@ -38,16 +38,16 @@ trim_for(const Load *load, Action action, RowKind kind, bool *nulls)
 
 	for (int c = 0; c < history->ncolumns; c++)
 	{
-		ColumnRole role = history->columns[c].role;
+		ColumnUse use = history->columns[c].use;
 
 		/* In a column that came later, a null says that the value is not known. */
 		bool is_implied =
-			role == COLUMN_TRACKED && history->columns[c].added_at == DT_NOBEGIN;
+			use == COLUMN_TRACKED && history->columns[c].added_at == DT_NOBEGIN;
 
 		if (action == ACTION_REMOVE || action == ACTION_CLOSE || action == ACTION_FORGET)
 			nulls[c] = true;
 		else if (action == ACTION_REMEMBER && kind != ROW_DELETE)
-			nulls[c] |= kind == ROW_LIVE ? is_implied : role != COLUMN_KEY;
+			nulls[c] |= kind == ROW_LIVE ? is_implied : use != COLUMN_KEY;
 	}
 }
 
@@ -96,7 +96,7 @@ write_at_once(Load *load, Action action, Row *row)
 void
 scd2_emit(Load *load, Action action, Row *row)
 {
-	TupleDesc desc = load->layout.desc;
+	TupleDesc desc = load->format.desc;
 	bool *nulls;
 
 	load->emitted++;
@@ -111,13 +111,13 @@ scd2_emit(Load *load, Action action, Row *row)
 		MemoryContextSwitchTo(caller);
 	}
 
-	scd2_row_pack(&load->layout, row);
+	scd2_row_pack(&load->format, row);
 	nulls = memcpy(palloc(sizeof(bool) * desc->natts), row->nulls,
 				   sizeof(bool) * desc->natts);
 	trim_for(load, action, row->kind, nulls);
-	row->values[load->layout.ncolumns + FIELD_SERIAL] =
+	row->values[load->format.ncolumns + FIELD_SERIAL] =
 		Int64GetDatum(serial_for(load, action));
-	nulls[load->layout.ncolumns + FIELD_SERIAL] = !load->is_shared && !load->keeps_ids;
+	nulls[load->format.ncolumns + FIELD_SERIAL] = !load->is_shared && !load->keeps_ids;
 	tuplestore_putvalues(load->actions[action], desc, row->values, nulls);
 	pfree(nulls);
 }
@@ -157,7 +157,7 @@ static char *
 statement_for(const Load *load, Action action, const char *table)
 {
 	const History *history = load->history;
-	char *columns = scd2_column_list(history, load->layout.all, "");
+	char *columns = scd2_column_list(history, load->format.all, "");
 
 	switch (action)
 	{
@@ -200,7 +200,7 @@ next_action(Applier *applier, Action action)
 	Load *load = applier->load;
 
 	scd2_tick(load, "writing");
-	return scd2_row_unspool(&applier->layout, &applier->row, load->actions[action],
+	return scd2_row_unspool(&applier->format, &applier->row, load->actions[action],
 							applier->slot);
 }
 
@@ -240,7 +240,7 @@ write_by_statement(Applier *applier, Action action, const char *table)
 	uint64 written;
 
 	scd2_report_progress(load, "writing");
-	scd2_register_rows("scd2_rows", load->actions[action], load->layout.desc,
+	scd2_register_rows("scd2_rows", load->actions[action], load->format.desc,
 					   load->context);
 	written = scd2_execute_lookup(load->plans, statement_for(load, action, table));
 	if (action != ACTION_FOUND)
@@ -271,7 +271,7 @@ write_as_owner(Applier *applier, Action action, Oid table)
 {
 	MemoryContext context = CurrentMemoryContext;
 	bool may_read = scd2_may_read(applier->load->history->relid, GetUserId());
-	RoleScope scope = action <= ACTION_INSERT
+	SavedRole saved = action <= ACTION_INSERT
 						  ? scd2_enter_definer(applier->load->history->owner)
 						  : scd2_enter_owner(table);
 
@@ -294,7 +294,7 @@ write_as_owner(Applier *applier, Action action, Oid table)
 		ReThrowError(error);
 	}
 	PG_END_TRY();
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 }
 
 /* A trigger needs the owner's role only where SQL is to run. */
@@ -315,7 +315,7 @@ leave_out_lost(Applier *applier, Action action)
 	while (next_action(applier, action))
 	{
 		if (!bms_is_member((int) applier->row.serial, load->lost))
-			scd2_row_spool(&load->layout, &applier->row, kept);
+			scd2_row_spool(&load->format, &applier->row, kept);
 	}
 	scd2_discard_action(load, action);
 	load->actions[action] = kept;
@@ -344,12 +344,12 @@ scd2_apply(Load *load, Action last)
 	MemoryContext caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(load->context, "scd2 apply", ALLOCSET_DEFAULT_SIZES));
 	Applier applier = {.load = load,
-					   .layout = load->layout,
-					   .slot = MakeSingleTupleTableSlot(load->layout.desc,
+					   .format = load->format,
+					   .slot = MakeSingleTupleTableSlot(load->format.desc,
 														&TTSOpsMinimalTuple)};
 
-	applier.layout.context = CurrentMemoryContext;
-	scd2_row_init(&applier.layout, &applier.row);
+	applier.format.context = CurrentMemoryContext;
+	scd2_row_init(&applier.format, &applier.row);
 	for (Action action = ACTION_FOUND; action <= last; action++)
 	{
 		if (load->actions[action] != NULL)

@@ -17,7 +17,7 @@
 struct Batch
 {
 	Load *load;
-	const Layout *layout;
+	const RowFormat *format;
 	Sorter sorter;
 	MemoryContext scratch; /* reset for each row read */
 	int64 entities;
@@ -46,16 +46,16 @@ scd2_batch_begin(Load *load)
 		order[count++].position = c;
 	order[count++] = (SortColumn){history->ncolumns + FIELD_AT,
 								  .descending = load->latest_only, .nulls_first = true};
-	scd2_sorter_begin(&batch->sorter, &load->layout, order, count, maintenance_work_mem,
+	scd2_sorter_begin(&batch->sorter, &load->format, order, count, maintenance_work_mem,
 					  !load->history_is_empty);
 
 	batch->load = load;
-	batch->layout = &load->layout;
+	batch->format = &load->format;
 	batch->scratch =
 		AllocSetContextCreate(load->context, "scd2 batch", ALLOCSET_DEFAULT_SIZES);
-	scd2_row_init(batch->layout, &batch->key);
-	scd2_row_init(batch->layout, &batch->ahead);
-	scd2_row_init(batch->layout, &batch->recalled);
+	scd2_row_init(batch->format, &batch->key);
+	scd2_row_init(batch->format, &batch->ahead);
+	scd2_row_init(batch->format, &batch->recalled);
 	return batch;
 }
 
@@ -68,7 +68,7 @@ scd2_batch_add(Batch *batch, Row *row)
 void
 scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind)
 {
-	scd2_row_clear(batch->layout, &batch->key, kind);
+	scd2_row_clear(batch->format, &batch->key, kind);
 	scd2_row_take(&batch->key, row, batch->load->history->key);
 	scd2_sorter_put(&batch->sorter, &batch->key);
 }
@@ -81,7 +81,7 @@ advance(Batch *batch)
 	scd2_tick(batch->load, "comparing with the history");
 	batch->in_entity = scd2_sorter_get(&batch->sorter, &batch->ahead) &&
 					   batch->key.kind != ROW_NONE &&
-					   scd2_rows_compare(batch->layout, &batch->ahead, &batch->key,
+					   scd2_rows_compare(batch->format, &batch->ahead, &batch->key,
 										 batch->load->history->key) == 0;
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(batch->scratch);
@@ -114,9 +114,9 @@ enter_entity(Batch *batch, Entity *entity)
 	bool fresh = false;
 	bool present = false;
 
-	scd2_row_clear(batch->layout, &batch->key, ROW_PROBE);
+	scd2_row_clear(batch->format, &batch->key, ROW_PROBE);
 	scd2_row_take(&batch->key, &batch->ahead, load->history->key);
-	scd2_row_own(batch->layout, &batch->key);
+	scd2_row_own(batch->format, &batch->key);
 
 	for (batch->in_entity = true; batch->in_entity && batch->ahead.at == DT_NOBEGIN;
 		 advance(batch))
@@ -139,7 +139,7 @@ enter_entity(Batch *batch, Entity *entity)
 void
 scd2_batch_hold(Batch *batch, const Row *row)
 {
-	scd2_row_borrow(batch->layout, &batch->ahead, row);
+	scd2_row_borrow(batch->format, &batch->ahead, row);
 }
 
 /* Ends the input. */
@@ -201,7 +201,7 @@ scd2_batch_recall(Batch *batch, const Entity *entity)
 static int
 compare_rank(const Batch *batch, const Row *a, const Row *b)
 {
-	int order = scd2_compare_rank(batch->layout, a, b);
+	int order = scd2_compare_rank(batch->format, a, b);
 
 	return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
 }
@@ -239,10 +239,10 @@ contradiction(const Batch *batch, const Row *a, const Row *b)
 		return history->settings.deleted_column;
 	for (int c = 0; a->kind == ROW_LIVE && c < history->ncolumns; c++)
 	{
-		ColumnRole role = history->columns[c].role;
+		ColumnUse use = history->columns[c].use;
 
-		if ((role == COLUMN_TRACKED || role == COLUMN_OVERWRITE) &&
-			!scd2_rows_equal(batch->layout, a, b, ONLY(c)))
+		if ((use == COLUMN_TRACKED || use == COLUMN_OVERWRITE) &&
+			!scd2_rows_equal(batch->format, a, b, ONLY(c)))
 			return history->columns[c].name;
 	}
 	return NULL;
@@ -282,7 +282,7 @@ give_up(Batch *batch, const Row *winner, bool is_outranked)
 		return;
 
 	while (
-		scd2_row_unspool(batch->layout, &batch->rival, batch->rivals, batch->rival_slot))
+		scd2_row_unspool(batch->format, &batch->rival, batch->rivals, batch->rival_slot))
 		give_up_row(batch, &batch->rival, is_outranked);
 	tuplestore_clear(batch->rivals);
 	batch->disputed = NULL;
@@ -299,17 +299,17 @@ is_preferred(const Batch *batch, const Row *row, const Row *other)
 	Watermark *watermark = batch->load->watermark;
 	int order = watermark != NULL ? scd2_watermark_compare(watermark, row, other) : 0;
 
-	for (int c = 0; order == 0 && c < batch->layout->ncolumns; c++)
+	for (int c = 0; order == 0 && c < batch->format->ncolumns; c++)
 	{
 		const Column *column = &batch->load->history->columns[c];
-		Form_pg_attribute type = TupleDescAttr(batch->layout->desc, c);
+		Form_pg_attribute type = TupleDescAttr(batch->format->desc, c);
 
-		if (column->role != COLUMN_IGNORED && row->kind == ROW_LIVE)
+		if (column->use != COLUMN_IGNORED && row->kind == ROW_LIVE)
 			continue;
 		if (row->nulls[c] || other->nulls[c])
 			order = other->nulls[c] - row->nulls[c];
 		else if (scd2_is_sortable(column))
-			order = scd2_rows_compare(batch->layout, row, other, ONLY(c));
+			order = scd2_rows_compare(batch->format, row, other, ONLY(c));
 		else
 		{
 			uint32 own = datum_image_hash(row->values[c], type->attbyval, type->attlen);
@@ -331,11 +331,11 @@ add_rival(Batch *batch, Row *row)
 
 		batch->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 		batch->rival_slot =
-			MakeSingleTupleTableSlot(batch->layout->desc, &TTSOpsMinimalTuple);
-		scd2_row_init(batch->layout, &batch->rival);
+			MakeSingleTupleTableSlot(batch->format->desc, &TTSOpsMinimalTuple);
+		scd2_row_init(batch->format, &batch->rival);
 		MemoryContextSwitchTo(caller);
 	}
-	scd2_row_spool(batch->layout, row, batch->rivals);
+	scd2_row_spool(batch->format, row, batch->rivals);
 }
 
 static void
@@ -349,7 +349,7 @@ challenge(Batch *batch, Row *row, Row *winner)
 	else if (rank > 0)
 	{
 		give_up(batch, winner, true);
-		scd2_row_copy(batch->layout, winner, row);
+		scd2_row_copy(batch->format, winner, row);
 	}
 	else if (batch->disputed != NULL ||
 			 (batch->disputed = contradiction(batch, row, winner)) != NULL)
@@ -360,7 +360,7 @@ challenge(Batch *batch, Row *row, Row *winner)
 		int64 copies = winner->copies + 1;
 
 		if (is_preferred(batch, row, winner))
-			scd2_row_copy(batch->layout, winner, row);
+			scd2_row_copy(batch->format, winner, row);
 		winner->copies = copies;
 	}
 }
@@ -376,7 +376,7 @@ choose_winner(Batch *batch, Row *winner)
 	Row *row = peek(batch);
 	bool is_agreed;
 
-	scd2_row_copy(batch->layout, winner, row);
+	scd2_row_copy(batch->format, winner, row);
 	consume(batch, row);
 	while ((row = peek(batch)) != NULL &&
 		   (row->at == winner->at || batch->load->latest_only))

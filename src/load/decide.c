@@ -25,7 +25,7 @@
 struct Decider
 {
 	Load *load;
-	const Layout *layout;
+	const RowFormat *format;
 	const History *history;
 	MemoryContext scratch; /* reset after each instant */
 	ColumnSet missing;	   /* columns that keep their previous value */
@@ -57,11 +57,11 @@ typedef enum Verdict
 } Verdict;
 
 static void
-init_instant(const Layout *layout, Instant *instant)
+init_instant(const RowFormat *format, Instant *instant)
 {
-	scd2_row_init(layout, &instant->version);
-	scd2_row_init(layout, &instant->mark);
-	scd2_row_init(layout, &instant->event);
+	scd2_row_init(format, &instant->version);
+	scd2_row_init(format, &instant->mark);
+	scd2_row_init(format, &instant->event);
 }
 
 Decider *
@@ -71,7 +71,7 @@ scd2_decider(Load *load)
 	const History *history = load->history;
 
 	decider->load = load;
-	decider->layout = &load->layout;
+	decider->format = &load->format;
 	decider->history = history;
 	decider->scratch =
 		AllocSetContextCreate(load->context, "scd2 decide", ALLOCSET_DEFAULT_SIZES);
@@ -80,15 +80,15 @@ scd2_decider(Load *load)
 	{
 		if (!scd2_provides(load, c))
 			scd2_add_member(&decider->missing, c);
-		else if (history->columns[c].role == COLUMN_TRACKED)
+		else if (history->columns[c].use == COLUMN_TRACKED)
 			scd2_add_member(&decider->compared, c);
 	}
 	decider->unknown = palloc0(sizeof(bool) * history->ncolumns);
 
 	scd2_timeline_init(&decider->timeline, load);
-	scd2_row_init(decider->layout, &decider->input);
-	init_instant(decider->layout, &decider->now);
-	init_instant(decider->layout, &decider->next);
+	scd2_row_init(decider->format, &decider->input);
+	init_instant(decider->format, &decider->now);
+	init_instant(decider->format, &decider->next);
 	return decider;
 }
 
@@ -110,7 +110,7 @@ forget(Decider *decider, Row *row)
 static void
 derive(Decider *decider, Row *row, const Row *model, RowKind kind)
 {
-	scd2_row_copy(decider->layout, row, model);
+	scd2_row_copy(decider->format, row, model);
 	row->kind = kind;
 	row->at = decider->now.at;
 	row->table = InvalidOid;
@@ -135,12 +135,12 @@ inherit_new_columns(Decider *decider)
 	{
 		if (decider->unknown[c] && predates(decider, c))
 			scd2_add_member(&inherited, c);
-		else if (!scd2_rows_equal(decider->layout, event, &timeline->version, ONLY(c)))
+		else if (!scd2_rows_equal(decider->format, event, &timeline->version, ONLY(c)))
 			return;
 	}
 	scd2_row_take(event, &timeline->version, inherited);
 	scd2_row_take(&timeline->cover, &timeline->version, inherited);
-	scd2_row_own(decider->layout, &timeline->cover);
+	scd2_row_own(decider->format, &timeline->cover);
 }
 
 /*
@@ -153,19 +153,19 @@ complete_event(Decider *decider)
 {
 	Row *event = &decider->now.event;
 
-	memcpy(decider->unknown, event->nulls, sizeof(bool) * decider->layout->ncolumns);
+	memcpy(decider->unknown, event->nulls, sizeof(bool) * decider->format->ncolumns);
 	foreach_column(c, decider->history->tracked)
 	{
 		if (event->nulls[c] || event->at < decider->since)
 			scd2_row_take(event, &decider->timeline.cover, ONLY(c));
 	}
-	scd2_row_own(decider->layout, event);
+	scd2_row_own(decider->format, event);
 
 	if (decider->history->settings.added_columns != NIL &&
 		decider->timeline.version.kind == ROW_VERSION && event->at >= decider->since)
 	{
 		inherit_new_columns(decider);
-		scd2_row_own(decider->layout, event);
+		scd2_row_own(decider->format, event);
 	}
 }
 
@@ -224,7 +224,7 @@ is_fillable(const Decider *decider, int c)
 		return false;
 
 	/* An ignored column may differ in any repeat, so only its first load fills it. */
-	if (column->role == COLUMN_IGNORED && column->added_at != decider->load->run.start)
+	if (column->use == COLUMN_IGNORED && column->added_at != decider->load->run.start)
 		return false;
 
 	/* Otherwise the event was loaded with the column, and its null is a value. */
@@ -246,10 +246,10 @@ spread(Decider *decider, const Row *row, int c)
 		predates(decider, c))
 	{
 		scd2_row_take(&timeline->version, row, ONLY(c));
-		scd2_row_own(decider->layout, &timeline->version);
+		scd2_row_own(decider->format, &timeline->version);
 	}
 	scd2_row_take(&timeline->cover, row, ONLY(c));
-	scd2_row_own(decider->layout, &timeline->cover);
+	scd2_row_own(decider->format, &timeline->cover);
 }
 
 /* True if the row repeats the stored event, but has values for columns added since. */
@@ -263,7 +263,7 @@ fill_in(Decider *decider, const Row *row)
 		event->kind != ROW_LIVE)
 		return false;
 
-	for (int c = 0; c < decider->layout->ncolumns; c++)
+	for (int c = 0; c < decider->format->ncolumns; c++)
 	{
 		if (is_fillable(decider, c) && scd2_provides(decider->load, c))
 		{
@@ -271,8 +271,8 @@ fill_in(Decider *decider, const Row *row)
 			if (!row->nulls[c] || !event->nulls[c])
 				scd2_add_member(&filled, c);
 		}
-		else if (decider->history->columns[c].role == COLUMN_TRACKED &&
-				 !scd2_rows_equal(decider->layout, row, event, ONLY(c)))
+		else if (decider->history->columns[c].use == COLUMN_TRACKED &&
+				 !scd2_rows_equal(decider->format, row, event, ONLY(c)))
 			return false;
 	}
 
@@ -302,7 +302,7 @@ changes_state(const Decider *decider, const Row *row)
 			decider->next.mark.kind == ROW_RETURN && decider->next.event.kind == ROW_NONE)
 			return true;
 	}
-	return !scd2_same_state(decider->layout, row, state);
+	return !scd2_same_state(decider->format, row, state);
 }
 
 /* Of a row in the same state as its event: does it bring nothing else either? */
@@ -317,10 +317,10 @@ is_repeat(const Decider *decider, const Row *row, bool is_past, bool in_window)
 
 	/* A correction is meant for every column. */
 	if (in_window || !history->event_time)
-		return scd2_rows_equal(decider->layout, row, event, decider->layout->all);
+		return scd2_rows_equal(decider->format, row, event, decider->format->all);
 
 	/* Only the newest row's overwrite values show. */
-	return is_past || scd2_rows_equal(decider->layout, row, event, history->overwrite);
+	return is_past || scd2_rows_equal(decider->format, row, event, history->overwrite);
 }
 
 static Verdict
@@ -334,7 +334,7 @@ judge(Decider *decider, const Row *row, bool in_window)
 	bool changes;
 
 	if (event->kind != ROW_NONE)
-		rank = history->event_time ? scd2_compare_rank(decider->layout, row, event) : 0;
+		rank = history->event_time ? scd2_compare_rank(decider->format, row, event) : 0;
 	if (rank < 0 && !in_window)
 		return VERDICT_NONE;
 
@@ -368,13 +368,13 @@ carry_over(Decider *decider, Row *row)
 	 * earlier.
 	 */
 	if (from->kind == ROW_NONE && next->kind == ROW_VERSION && row->kind == ROW_LIVE &&
-		scd2_rows_equal(decider->layout, row, next, decider->compared))
+		scd2_rows_equal(decider->format, row, next, decider->compared))
 		from = next;
 
 	if (from->kind != ROW_NONE)
 	{
 		scd2_row_take(row, from, decider->missing);
-		scd2_row_own(decider->layout, row);
+		scd2_row_own(decider->format, row);
 	}
 }
 

@@ -77,7 +77,7 @@ scd2_defer(Deferral *deferral, Matcher *matcher, Fingerprint fingerprint, Row *r
 	scd2_match_later(matcher, fingerprint, place);
 	deferral->uncounted++;
 	if (!is_stored)
-		scd2_row_spool(&load->layout, row, deferral->spool);
+		scd2_row_spool(&load->format, row, deferral->spool);
 	return true;
 }
 
@@ -124,11 +124,11 @@ release_spooled(Deferral *deferral)
 {
 	Load *load = deferral->load;
 	TupleTableSlot *slot =
-		MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
+		MakeSingleTupleTableSlot(load->format.desc, &TTSOpsMinimalTuple);
 	Row row;
 
-	scd2_row_init(&load->layout, &row);
-	for (int64 number = 0; scd2_row_unspool(&load->layout, &row, deferral->spool, slot);
+	scd2_row_init(&load->format, &row);
+	for (int64 number = 0; scd2_row_unspool(&load->format, &row, deferral->spool, slot);
 		 number++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(deferral->scratch);

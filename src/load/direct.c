@@ -20,7 +20,6 @@
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -180,7 +179,7 @@ form_version(Writer *writer, const Row *row)
 
 	memset(writer->slot->tts_isnull, true,
 		   sizeof(bool) * RelationGetDescr(writer->table)->natts);
-	for (int c = 0; c < writer->load->layout.ncolumns; c++)
+	for (int c = 0; c < writer->load->format.ncolumns; c++)
 		set_value(writer, heap->data[c], row->values[c], row->nulls[c]);
 	set_value(writer, heap->id,
 			  Int64GetDatum(writer->load->keeps_ids ? row->serial : next_id(writer)),

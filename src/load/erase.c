@@ -9,8 +9,6 @@
 
 #include "load/load.h"
 
-PG_FUNCTION_INFO_V1(scd2_erase);
-
 static uint64
 delete_entity(const History *history, Oid table)
 {
@@ -28,29 +26,28 @@ scd2_feed_erase(Load *load)
 
 	if (load->key == NULL)
 		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("no key to erase"));
-	scd2_row_init(&load->layout, &key);
+	scd2_row_init(&load->format, &key);
 	scd2_read_key(load->history, load->key, key.values, key.nulls);
 	rows = tuplestore_begin_heap(false, false, 64);
-	scd2_row_spool(&load->layout, &key, rows);
-	scd2_register_rows("scd2_rows", rows, load->layout.desc, load->context);
+	scd2_row_spool(&load->format, &key, rows);
+	scd2_register_rows("scd2_rows", rows, load->format.desc, load->context);
 
 	load->removed = (int64) delete_entity(load->history, load->history->relid);
 	for (CompanionKind kind = COMPANION_EVENTS; kind <= COMPANION_REJECTS; kind++)
 	{
 		Oid companion = scd2_find_companion(load->history, kind);
-		RoleScope scope;
+		SavedRole saved;
 
 		if (!OidIsValid(companion))
 			continue;
-		scope = scd2_enter_owner(companion);
+		saved = scd2_enter_owner(companion);
 		(void) delete_entity(load->history, companion);
-		scd2_leave_role(scope);
+		scd2_leave_role(saved);
 	}
 	tuplestore_end(rows);
 }
 
-Datum
-scd2_erase(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_erase, 2, 0)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	int64 removed;

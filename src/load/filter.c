@@ -64,9 +64,9 @@ significant_columns(const Load *load)
 
 		if (!scd2_provides(load, c))
 			continue;
-		if (column->role != COLUMN_IGNORED ||
-			(load->correcting && !history->event_time) || c == history->effective ||
-			scd2_is_member(history->order, c) || column->added_at == load->run.start ||
+		if (column->use != COLUMN_IGNORED || (load->correcting && !history->event_time) ||
+			c == history->effective || scd2_is_member(history->order, c) ||
+			column->added_at == load->run.start ||
 			/* A skipped row advances it, and may yet be rejected with a twin. */
 			(c == history->watermark && load->reject_invalid))
 			scd2_add_member(&columns, c);
@@ -96,10 +96,10 @@ spool_unseen(Oid table, ItemPointer tid, void *arg)
 {
 	Filter *filter = arg;
 
-	scd2_row_clear(&filter->load->layout, &filter->row, ROW_PROBE);
+	scd2_row_clear(&filter->load->format, &filter->row, ROW_PROBE);
 	filter->row.table = table;
 	filter->row.tid = *tid;
-	scd2_row_spool(&filter->load->layout, &filter->row, filter->unseen);
+	scd2_row_spool(&filter->load->format, &filter->row, filter->unseen);
 }
 
 static void
@@ -121,7 +121,7 @@ take_version(TupleTableSlot *slot, void *arg)
 	Filter *filter = arg;
 	Row *row = &filter->row;
 
-	scd2_row_from_slot(&filter->load->layout, row, slot);
+	scd2_row_from_slot(&filter->load->format, row, slot);
 	add_version(&(SurveyedVersion){scd2_fingerprint(&filter->hasher, row), row->table,
 								   row->tid},
 				filter);
@@ -140,7 +140,7 @@ is_stored(Oid source)
 {
 	ListCell *cell;
 
-	if (scd2_is_distributed(source))
+	if (scd2_is_remote(source))
 		return false;
 	foreach(cell, find_all_inheritors(source, NoLock, NULL))
 	{
@@ -165,7 +165,7 @@ static bool
 wants_worker(const Load *load)
 {
 	return max_parallel_workers_per_gather > 0 && !IsInParallelMode() &&
-		   load->history->shard == NULL && scd2_filter_mode != FILTER_OFF &&
+		   load->history->given == NULL && scd2_short_cuts != SHORT_CUTS_OFF &&
 		   load->watermark == NULL && load->converted.count == 0 &&
 		   !(load->dry_run && load->source->alters_history) &&
 		   get_rel_persistence(load->history->relid) != RELPERSISTENCE_TEMP &&
@@ -179,13 +179,13 @@ build(Filter *filter, bool with_worker)
 	Load *load = filter->load;
 	char *query =
 		psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
-				 scd2_version_columns(&load->layout, filter->hasher.columns),
+				 scd2_version_columns(&load->format, filter->hasher.columns),
 				 load->history->sql);
 
 	filter->rows_until_built = -1;
 	filter->coverage =
 		scd2_coverage_begin(load->context,
-							scd2_filter_mode == FILTER_OFF ? 0 : FILTER_MEMORY / 2);
+							scd2_short_cuts == SHORT_CUTS_OFF ? 0 : FILTER_MEMORY / 2);
 	filter->matcher = scd2_matcher_begin(load->context, FILTER_MEMORY);
 	if (load->complete)
 		filter->unseen = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
@@ -200,7 +200,7 @@ build(Filter *filter, bool with_worker)
 		defer_rows(filter);
 		return;
 	}
-	scd2_scan(query, NULL, take_version, filter);
+	scd2_for_each_row(query, NULL, take_version, filter);
 	if (!scd2_matcher_seal(filter->matcher))
 		defer_rows(filter);
 }
@@ -216,14 +216,14 @@ scd2_filter_begin(Load *load)
 		scd2_reads_whole_entities(load))
 		return filter;
 
-	scd2_hasher_init(&filter->hasher, &load->layout, significant_columns(load),
+	scd2_hasher_init(&filter->hasher, &load->format, significant_columns(load),
 					 load->history->event_time);
-	scd2_row_init(&load->layout, &filter->row);
+	scd2_row_init(&load->format, &filter->row);
 
 	/* A complete load needs the scan in any case, to find the absent. */
-	if (load->complete || scd2_filter_mode >= FILTER_ON)
+	if (load->complete || scd2_short_cuts >= SHORT_CUTS_ON)
 		filter->rows_until_built = 0;
-	else if (scd2_filter_mode == FILTER_AUTO)
+	else if (scd2_short_cuts == SHORT_CUTS_AUTO)
 		filter->rows_until_built =
 			Max(MIN_ROWS, MIN_ROWS_PER_PAGE * history_pages(load->history->relid));
 	return filter;
@@ -302,8 +302,8 @@ scd2_filter_recall(Filter *filter, const Row *open, Row *skipped)
 		!scd2_was_seen(filter->coverage, open->table,
 					   unconstify(ItemPointerData *, &open->tid)))
 		return false;
-	scd2_row_clear(&load->layout, skipped, ROW_LIVE);
-	for (int c = 0; c < load->layout.ncolumns; c++)
+	scd2_row_clear(&load->format, skipped, ROW_LIVE);
+	for (int c = 0; c < load->format.ncolumns; c++)
 	{
 		/*
 		 * The version's ignored values stand in for the row's, but must move no
@@ -329,16 +329,16 @@ scd2_filter_report_unseen(Filter *filter)
 		return;
 	scd2_visit_unseen(filter->coverage, spool_unseen, filter);
 
-	scd2_register_rows("scd2_unseen", filter->unseen, load->layout.desc, load->context);
+	scd2_register_rows("scd2_unseen", filter->unseen, load->format.desc, load->context);
 	cursor =
 		scd2_cursor_open(NULL,
 						 psprintf("SELECT %s FROM scd2_unseen r JOIN %s h ON " SAME_TUPLE,
-								  scd2_version_columns(&load->layout, scd2_absence_columns(
+								  scd2_version_columns(&load->format, scd2_absence_columns(
 																		  load->absence)),
 								  load->history->sql));
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{
-		scd2_row_from_slot(&load->layout, version, slot);
+		scd2_row_from_slot(&load->format, version, slot);
 		scd2_absence_note_version(load->absence, version);
 	}
 	scd2_cursor_close(cursor);

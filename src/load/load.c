@@ -17,10 +17,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
 
@@ -46,7 +44,7 @@ start(Load *load, TimestampTz now)
 
 	load->on_late = LATE_RESTATE;
 	load->window_start = load->window_end = DT_NOEND;
-	load->reject_invalid = strcmp(settings->on_invalid, "reject") == 0;
+	load->reject_invalid = settings->on_invalid == INVALID_REJECT;
 	load->run.start = load->run.at = load->last_report = now;
 
 	/* Without a zone, so that a day is 24 hours on any connection. */
@@ -134,15 +132,11 @@ void
 scd2_follow_settings(Load *load, const char *on_late)
 {
 	const Settings *settings = &load->history->settings;
-	const char *choice =
-		on_late != NULL ? scd2_setting_choice("on_late", on_late) : settings->on_late;
 
 	load->is_merge = true;
 	load->writes_early = !load->dry_run;
-	load->latest_only = strcmp(settings->dedupe, "latest") == 0;
-	load->on_late = strcmp(choice, "error") == 0	? LATE_ERROR
-					: strcmp(choice, "reject") == 0 ? LATE_REJECT
-													: LATE_RESTATE;
+	load->latest_only = settings->dedupe == DEDUPE_LATEST;
+	load->on_late = on_late != NULL ? scd2_choice("on_late", on_late) : settings->on_late;
 }
 
 /* Derives the rest of the Load's first part from its history and source. */
@@ -151,7 +145,7 @@ scd2_describe_load(Load *load)
 {
 	History *history = load->history;
 
-	scd2_layout_init(&load->layout, history);
+	scd2_row_format_init(&load->format, history);
 	load->storage = load->dry_run ? NULL : scd2_describe_storage(history);
 	load->plans = scd2_plan_cache();
 	load->reject_table = scd2_find_companion(history, COMPANION_REJECTS);
@@ -194,7 +188,7 @@ scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape)
 	if (OidIsValid(source))
 	{
 		load->source = scd2_map_source(load->history, source, shape, load->run.start);
-		if (load->history->shard != NULL)
+		if (load->history->given != NULL)
 		{
 			load->source->name =
 				load->source_name != NULL ? load->source_name : load->source->name;
@@ -207,7 +201,7 @@ scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape)
 	/* Widening a column has rewritten the table. */
 	scd2_renew_snapshot();
 	scd2_describe_load(load);
-	if (scd2_is_distributed(load->history->relid))
+	if (scd2_is_remote(load->history->relid))
 		load->watermark = scd2_watermark_begin(load);
 	else
 		begin_stages(load);
@@ -229,7 +223,7 @@ scd2_begin_trigger_load(const Load *model, TimestampTz now)
 	Load *load = palloc(sizeof(Load));
 
 	*load = *model;
-	load->layout.context = CurrentMemoryContext;
+	load->format.context = CurrentMemoryContext;
 	start(load, now);
 	scd2_follow_settings(load, NULL);
 	load->run.at = GetCurrentTransactionStartTimestamp();
@@ -257,7 +251,7 @@ scd2_end_load(Load *load)
 
 	if (load->watermark != NULL)
 		scd2_watermark_save(load->watermark, &load->run.state);
-	if (!load->dry_run && !load->is_trigger && load->history->shard == NULL)
+	if (!load->dry_run && !load->is_trigger && load->history->given == NULL)
 		scd2_log_run(load->history, &load->run);
 	PopActiveSnapshot();
 }

@@ -18,71 +18,19 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
-#include "catalog/histories.h"
+#include "ddl/ddl.h"
+#include "rows/rows.h"
 
-/* The first four are stored in companion tables. */
-typedef enum RowKind
+typedef enum ShortCuts
 {
-	ROW_NONE = 0,
-	ROW_LIVE = 'r',		 /* an event with values */
-	ROW_DELETE = 'd',	 /* a delete row */
-	ROW_ABSENT = 'a',	 /* a mark: a complete load lacked the entity */
-	ROW_RETURN = 'b',	 /* a mark: one had it again, with an old time */
-	ROW_INVALID = 'x',	 /* a row that was set aside; also stored, in rejects */
-	ROW_DROPPED = 'i',	 /* a version that an import set aside; likewise */
-	ROW_VERSION = 'v',	 /* a row of the history */
-	ROW_TOMBSTONE = 't', /* the same, with _deleted */
-	ROW_PROBE = 'p',	 /* just a key: this entity needs looking at */
-	ROW_FRESH = 'f'		 /* just a key: a row of it passed the watermark */
-} RowKind;
+	SHORT_CUTS_OFF,
+	SHORT_CUTS_AUTO,
+	SHORT_CUTS_ON,
+	SHORT_CUTS_TINY /* on, as if there were hardly any memory */
+} ShortCuts;
 
-/*
- * What travels through the pipeline.  Values are in the order of
- * History.columns.  They are borrowed from elsewhere until scd2_row_own.
- */
-typedef struct Row
-{
-	RowKind kind;
-	TimestampTz at;	   /* an event's time or a version's start; DT_NOBEGIN if none */
-	TimestampTz until; /* DT_NOEND if open */
-	TimestampTz recorded_at;
-	int64 serial; /* order of arrival; or the entity's number in the batch */
-	int64 copies; /* source rows that it stands for */
-	Oid table;	  /* with tid, where it is stored; invalid if nowhere */
-	ItemPointerData tid;
-	Datum *values;
-	bool *nulls;
-	char *storage[2]; /* allocated when first needed */
-	Size capacity[2];
-} Row;
-
-/* As a tuple, a Row has these after its values. */
-typedef enum RowField
-{
-	FIELD_KIND,
-	FIELD_AT,
-	FIELD_SERIAL,
-	FIELD_UNTIL,
-	FIELD_RECORDED_AT,
-	FIELD_TABLE,
-	FIELD_TID
-} RowField;
-
-#define ROW_FIELDS (FIELD_TID + 1)
-
-/* How to hold and compare the rows of one history. */
-typedef struct Layout
-{
-	const History *history;
-	int ncolumns;
-	TupleDesc desc;
-	ColumnSet all;
-	ColumnSet by_reference;
-	int16 *lengths; /* of each column's type */
-	Equality **equality;
-	SortSupport ordering; /* each prepared at first use */
-	MemoryContext context;
-} Layout;
+/* The parameter scd2.filter, a ShortCuts. */
+extern int scd2_short_cuts;
 
 /* What is stored for one entity at one instant; any part may be ROW_NONE. */
 typedef struct Instant
@@ -122,13 +70,6 @@ typedef enum Action
 
 #define ACTIONS (ACTION_SUPERSEDE + 1)
 
-typedef enum LatePolicy
-{
-	LATE_ERROR,
-	LATE_REJECT,
-	LATE_RESTATE
-} LatePolicy;
-
 /* Why a row cannot be loaded. */
 typedef struct Problem
 {
@@ -141,7 +82,6 @@ typedef struct Problem
 
 typedef struct Absence Absence;
 typedef struct Batch Batch;
-typedef struct Converter Converter;
 typedef struct Coverage Coverage;
 typedef struct Decider Decider;
 typedef struct Deferral Deferral;
@@ -161,7 +101,7 @@ typedef struct Load
 	/* What depends only on the catalogs.  Triggers keep it between statements. */
 	History *history;
 	SourceMap *source; /* NULL for a repair that has none */
-	Layout layout;
+	RowFormat format;
 	Storage *storage;		/* NULL in a dry run */
 	Converter **converters; /* by history column; NULL where none is needed */
 	ColumnSet converted;
@@ -232,7 +172,7 @@ typedef struct Load
 #define SPOOL_MEMORY Max(work_mem / 4, 64)
 
 /* A threshold, which scd2.filter = 'tiny' lowers so that small tests cross it. */
-#define SIZED(count) (scd2_filter_mode == FILTER_TINY ? 1 : (count))
+#define SIZED(count) (scd2_short_cuts == SHORT_CUTS_TINY ? 1 : (count))
 
 /* Joins registered rows "r" to the tuples "h" that they were read from. */
 #define SAME_TUPLE                                                                       \
@@ -240,20 +180,21 @@ typedef struct Load
 	" AND h.tableoid OPERATOR(pg_catalog.=) r._scd2_table"
 
 /* load.c */
+extern TimestampTz scd2_load_clock(void);
 extern Load *scd2_begin_load(const char *kind, Oid relid, Oid source, bool dry_run);
 extern void scd2_begin_shard_load(Load *load, Oid source);
 extern void scd2_follow_settings(Load *load, const char *on_late);
 extern void scd2_describe_load(Load *load);
-extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now);
-extern TimestampTz scd2_load_clock(void);
 extern void scd2_prepare_load_of(Load *load, Oid source, TupleDesc shape);
 extern void scd2_prepare_load(Load *load, Oid source);
+extern Load *scd2_begin_trigger_load(const Load *model, TimestampTz now);
 extern void scd2_end_load(Load *load);
 extern void scd2_return_counts(FunctionCallInfo fcinfo, const Load *load);
 extern bool scd2_provides(const Load *load, int column);
 extern void scd2_count(Load *load, const Row *row, Outcome outcome);
 extern void scd2_report_progress(Load *load, const char *phase);
 
+/* short_cuts.c */
 /* Called for each row in every long loop. */
 static inline void
 scd2_tick(Load *load, const char *phase)
@@ -265,99 +206,25 @@ scd2_tick(Load *load, const char *phase)
 		scd2_report_progress(load, phase);
 }
 
+extern void scd2_define_short_cuts(void);
+
 /* work.c */
 extern void scd2_feed_load(Load *load, Oid source);
 
 /* repair.c */
-extern void scd2_feed_replay(Load *load);
 extern void scd2_feed_window(Load *load);
+extern void scd2_feed_replay(Load *load);
 
 /* erase.c */
 extern void scd2_feed_erase(Load *load);
 
 /* rounds.c */
-extern void scd2_decide_load(Load *load);
 extern Round *scd2_round_begin(Load *load);
 extern void scd2_decide_alone(Round *round, const Row *row);
+extern void scd2_decide_load(Load *load);
 extern void scd2_lose_entity(Load *load, int64 serial);
 extern void scd2_postpone_entity(Load *load, const Row *key);
 extern void scd2_retry_lost_entities(Load *load);
-
-/* row.c */
-extern void scd2_layout_init(Layout *layout, const History *history);
-extern void scd2_row_init(const Layout *layout, Row *row);
-extern void scd2_row_clear(const Layout *layout, Row *row, RowKind kind);
-extern void scd2_row_borrow(const Layout *layout, Row *row, const Row *from);
-extern void scd2_row_take(Row *row, const Row *from, ColumnSet columns);
-extern void scd2_row_own(const Layout *layout, Row *row);
-extern void scd2_row_copy(const Layout *layout, Row *row, const Row *from);
-extern void scd2_row_from_slot(const Layout *layout, Row *row, TupleTableSlot *slot);
-extern void scd2_row_pack(const Layout *layout, Row *row);
-extern void scd2_row_spool(const Layout *layout, Row *row, Tuplestorestate *store);
-extern bool scd2_row_unspool(const Layout *layout, Row *row, Tuplestorestate *store,
-							 TupleTableSlot *slot);
-extern bool scd2_row_is_deleted(const Row *row);
-extern bool scd2_rows_equal(const Layout *layout, const Row *a, const Row *b,
-							ColumnSet columns);
-extern bool scd2_same_state(const Layout *layout, const Row *a, const Row *b);
-extern int scd2_rows_compare(const Layout *layout, const Row *a, const Row *b,
-							 ColumnSet columns);
-
-/* rank.c */
-extern bool scd2_is_plain_number(const char *text);
-extern int scd2_compare_rank(const Layout *layout, const Row *a, const Row *b);
-extern char *scd2_compare_rank_sql(const History *history, const char *a, const char *b);
-
-/* sorter.c */
-typedef struct SortColumn
-{
-	int position; /* in the tuple */
-	bool descending;
-	bool nulls_first;
-} SortColumn;
-
-typedef struct Sorter
-{
-	const Layout *layout;
-	const SortColumn *columns;
-	int count;
-	int memory;
-	bool rescan;
-
-	Row first; /* until there is a second */
-	bool is_read;
-
-	Tuplesortstate *sort;
-	TupleTableSlot *input;
-	TupleTableSlot *output;
-} Sorter;
-
-extern void scd2_sorter_begin(Sorter *sorter, const Layout *layout,
-							  const SortColumn *columns, int count, int memory,
-							  bool rescan);
-extern void scd2_sorter_put(Sorter *sorter, Row *row);
-extern void scd2_sorter_sort(Sorter *sorter);
-extern void scd2_sorter_rewind(Sorter *sorter);
-extern bool scd2_sorter_get(Sorter *sorter, Row *row);
-extern void scd2_sorter_end(Sorter *sorter);
-
-/* convert.c */
-extern Converter *scd2_converter(const History *history, const Column *column, Oid from,
-								 int32 from_typmod);
-extern const char *scd2_convert(Converter *converter, Datum *value, bool *isnull);
-extern bool scd2_looks_numeric(const char *text);
-extern TimestampTz scd2_stored_instant(const History *history, const char *column,
-									   TimeValue time);
-
-/* key.c */
-extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
-						  bool *nulls);
-
-/* interpret.c */
-extern const char *scd2_event_time(const History *history, Datum value,
-								   TimestampTz *result);
-extern const char *scd2_marks_deletion(const History *history, Oid type, Datum value,
-									   bool *result);
 
 /* watermark.c */
 extern void scd2_check_lookback(const History *history);
@@ -377,10 +244,10 @@ extern char *scd2_fresh_rows_sql(const Load *load);
 extern char *scd2_source_query(const Load *load);
 
 /* source.c */
-extern Reader *scd2_reader_begin(Load *load);
-extern void scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival);
 extern Row *scd2_convert_row(Reader *reader, TupleTableSlot *slot, Problem *problem);
 extern bool scd2_take_key(Reader *reader, TupleTableSlot *slot);
+extern void scd2_take_row(Reader *reader, TupleTableSlot *slot, int64 arrival);
+extern Reader *scd2_reader_begin(Load *load);
 extern void scd2_read_source(Load *load);
 extern void scd2_require_rows(const Load *load, const char *consequence);
 
@@ -402,34 +269,6 @@ extern ColumnSet scd2_absence_columns(const Absence *absence);
 extern void scd2_absence_note_row(Absence *absence, const Row *row, ColumnSet unreadable);
 extern void scd2_absence_note_version(Absence *absence, const Row *version);
 extern void scd2_absence_end(Absence *absence);
-
-/* fingerprint.c */
-typedef struct Fingerprint
-{
-	uint64 low;
-	uint64 high;
-} Fingerprint;
-
-typedef struct Hasher
-{
-	const Layout *layout;
-	ColumnSet columns;
-	bool with_time;
-	uint64 seed;
-	ColumnSet by_value;
-	ColumnSet by_reference;
-	char *buffer;
-} Hasher;
-
-extern void scd2_hasher_init(Hasher *hasher, const Layout *layout, ColumnSet columns,
-							 bool with_time);
-extern Fingerprint scd2_fingerprint(const Hasher *hasher, const Row *row);
-
-static inline bool
-scd2_same_fingerprint(Fingerprint a, Fingerprint b)
-{
-	return a.low == b.low && a.high == b.high;
-}
 
 /* survey.c */
 typedef struct SurveyedVersion
@@ -478,12 +317,12 @@ extern void scd2_matcher_end(Matcher *matcher);
 extern Batch *scd2_batch_begin(Load *load);
 extern void scd2_batch_add(Batch *batch, Row *row);
 extern void scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind);
+extern int64 scd2_batch_skip_entity(Batch *batch);
 extern void scd2_batch_hold(Batch *batch, const Row *row);
 extern void scd2_batch_sort(Batch *batch);
 extern void scd2_batch_rewind(Batch *batch);
 extern Row *scd2_batch_next_entity(Batch *batch, Entity *entity);
 extern void scd2_batch_seek(Batch *batch, Entity *entity, int64 serial);
-extern int64 scd2_batch_skip_entity(Batch *batch);
 extern bool scd2_batch_recall(Batch *batch, const Entity *entity);
 extern bool scd2_batch_next_row(Batch *batch, Row *winner);
 extern void scd2_batch_end(Batch *batch);
@@ -508,8 +347,8 @@ extern bool scd2_probe_holds(Probe *probe, const Row *key);
 extern void scd2_probe_end(Probe *probe);
 
 /* stored.c */
-extern char *scd2_version_columns(const Layout *layout, ColumnSet wanted);
-extern char *scd2_companion_columns(const Layout *layout, Oid companion,
+extern char *scd2_version_columns(const RowFormat *format, ColumnSet wanted);
+extern char *scd2_companion_columns(const RowFormat *format, Oid companion,
 									const char *serial);
 extern Stored *scd2_stored_begin(Load *load);
 extern void scd2_stored_assume(Stored *stored, Entity *entity);
@@ -547,8 +386,8 @@ extern void scd2_timeline_init(Timeline *timeline, Load *load);
 extern void scd2_timeline_begin(Timeline *timeline, const Entity *entity);
 extern void scd2_timeline_enter(Timeline *timeline, const Row *stored);
 extern bool scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new);
-extern void scd2_timeline_imply(Timeline *timeline, const Row *event);
 extern bool scd2_versions_drift(const History *history);
+extern void scd2_timeline_imply(Timeline *timeline, const Row *event);
 extern void scd2_timeline_end(Timeline *timeline);
 
 /* decide.c */
@@ -558,8 +397,8 @@ extern void scd2_decide(Decider *decider, const Entity *entity);
 /* apply.c */
 extern void scd2_emit(Load *load, Action action, Row *row);
 extern int64 scd2_action_count(const Load *load, Action action);
-extern void scd2_apply(Load *load, Action last);
 extern void scd2_discard_action(Load *load, Action action);
+extern void scd2_apply(Load *load, Action last);
 
 /* direct.c */
 extern bool scd2_write(Load *load, Action action, Row *row);
@@ -568,7 +407,6 @@ extern void scd2_writer_end(Writer *writer);
 /* rejects.c */
 extern Rejects *scd2_rejects_begin(Load *load);
 extern bool scd2_has_old_rejects(const Rejects *rejects);
-
 extern void scd2_raise_problem(const Load *load, const Row *row, Problem problem);
 extern void scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original,
 								Problem problem);

@@ -13,8 +13,6 @@
 
 #define DEFAULT_MAX_DELETED 0.25
 
-PG_FUNCTION_INFO_V1(scd2_merge);
-
 /* A table that was taken up or rewound has no previous merge, but has its versions. */
 static TimestampTz
 previous_instant(const Load *load)
@@ -96,8 +94,7 @@ check_absences(const Load *load, double max_deleted)
 			scd2_errcolumn(load->history, NULL));
 }
 
-Datum
-scd2_merge(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_merge, 9, 10)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Oid source = scd2_relation_argument(fcinfo, 1, "source");

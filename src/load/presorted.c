@@ -39,7 +39,7 @@ key_attributes(const Load *load)
 static bool
 keys_rise(Load *load, Relation table, const AttrNumber *attnums)
 {
-	const Layout *layout = &load->layout;
+	const RowFormat *format = &load->format;
 	ColumnSet key = load->history->key;
 	TableScanDesc scan =
 		table_beginscan_strat(table, GetActiveSnapshot(), 0, NULL, true, false);
@@ -50,8 +50,8 @@ keys_rise(Load *load, Relation table, const AttrNumber *attnums)
 	Row previous;
 	Row row;
 
-	scd2_row_init(layout, &previous);
-	scd2_row_init(layout, &row);
+	scd2_row_init(format, &previous);
+	scd2_row_init(format, &row);
 	while (rise && table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -59,10 +59,10 @@ keys_rise(Load *load, Relation table, const AttrNumber *attnums)
 		scd2_tick(load, "reading the source's keys");
 		foreach_column(c, key)
 			row.values[c] = slot_getattr(slot, attnums[c], &row.nulls[c]);
-		rise = scd2_rows_compare(layout, &previous, &row, key) < 0;
+		rise = scd2_rows_compare(format, &previous, &row, key) < 0;
 		load->keys_checked++;
 		scd2_row_take(&previous, &row, key);
-		scd2_row_own(layout, &previous);
+		scd2_row_own(format, &previous);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -80,10 +80,9 @@ scd2_is_presorted(Load *load)
 	Relation table;
 	bool result;
 
-	if (!load->history_is_empty || !load->is_merge || scd2_filter_mode == FILTER_OFF ||
+	if (!load->history_is_empty || !load->is_merge || scd2_short_cuts == SHORT_CUTS_OFF ||
 		get_rel_relkind(load->source->relid) != RELKIND_RELATION ||
-		scd2_is_distributed(load->source->relid) ||
-		(attnums = key_attributes(load)) == NULL)
+		scd2_is_remote(load->source->relid) || (attnums = key_attributes(load)) == NULL)
 		return false;
 
 	table = table_open(load->source->relid, NoLock);

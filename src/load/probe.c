@@ -177,15 +177,15 @@ acquire(Probe *probe, const Row *key, bool must_be_sure)
 }
 
 static void
-read_version(const Layout *layout, const Search *scan, Row *row)
+read_version(const RowFormat *format, const Search *scan, Row *row)
 {
 	const Heap *heap = scan->heap;
 	const Datum *values = scan->slot->tts_values;
 
 	slot_getallattrs(scan->slot);
-	scd2_row_clear(layout, row,
+	scd2_row_clear(format, row,
 				   DatumGetBool(values[heap->deleted - 1]) ? ROW_TOMBSTONE : ROW_VERSION);
-	for (int c = 0; c < layout->ncolumns; c++)
+	for (int c = 0; c < format->ncolumns; c++)
 	{
 		row->values[c] = values[heap->data[c] - 1];
 		row->nulls[c] = scan->slot->tts_isnull[heap->data[c] - 1];
@@ -253,7 +253,7 @@ find(Probe *probe, const Row *key, const Entity *entity, Row *open)
 	bool is_founding = scd2_action_count(load, ACTION_FOUND) > 0;
 	Search *scan;
 
-	scd2_row_clear(&load->layout, open, ROW_NONE);
+	scd2_row_clear(&load->format, open, ROW_NONE);
 	scan = is_founding ? seek_open(probe, key) : acquire(probe, key, false);
 	if (scan == NULL && !entity->absent && !has_events(probe, key, DT_NOBEGIN))
 		return FOUND_NOTHING;
@@ -264,7 +264,7 @@ find(Probe *probe, const Row *key, const Entity *entity, Row *open)
 	if (scan == NULL && (scan = acquire(probe, key, true)) == NULL)
 		return has_events(probe, key, DT_NOBEGIN) ? FOUND_LEFTOVERS : FOUND_NOTHING;
 
-	read_version(&load->layout, scan, open);
+	read_version(&load->format, scan, open);
 	if (load->by_transaction && was_written_here(scan) &&
 		open->recorded_at == GetCurrentTransactionStartTimestamp())
 		return FOUND_OWN;

@@ -72,7 +72,7 @@ scd2_source_query(const Load *load)
 		return everything;
 	if (!scd2_reads_whole_entities(load))
 		return psprintf("%s WHERE %s", everything, is_fresh);
-	if (!has_same_key(load) || scd2_reads_distributed(load->source->relid))
+	if (!has_same_key(load) || scd2_reads_remote(load->source->relid))
 		return everything;
 
 	return psprintf("%s WHERE EXISTS (SELECT FROM %s f WHERE %s AND %s)"

@@ -10,15 +10,11 @@
 
 #include "access/table.h"
 #include "catalog/pg_type.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
-#include "utils/rel.h"
 
 #include "load/load.h"
-
-PG_FUNCTION_INFO_V1(scd2_rejects);
 
 /* A spooled reject is a Row with these after it. */
 typedef enum RejectField
@@ -75,17 +71,17 @@ begin_spool(Load *load)
 													 "_scd2_row", "_scd2_identity"};
 	MemoryContext caller = MemoryContextSwitchTo(load->context);
 	Rejects *rejects = load->rejects;
-	AttrNumber count = (AttrNumber) load->layout.desc->natts;
+	AttrNumber count = (AttrNumber) load->format.desc->natts;
 
 	rejects->desc = CreateTemplateTupleDesc(count + REJECT_FIELDS);
 	for (AttrNumber i = 1; i <= count; i++)
-		TupleDescCopyEntry(rejects->desc, i, load->layout.desc, i);
+		TupleDescCopyEntry(rejects->desc, i, load->format.desc, i);
 	for (int i = 0; i < REJECT_FIELDS; i++)
 		TupleDescInitEntry(rejects->desc, (AttrNumber) (count + i + 1), names[i],
 						   i == REJECT_REASON ? TEXTOID : JSONBOID, -1, 0);
 
 	rejects->rows = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	scd2_row_init(&load->layout, &rejects->row);
+	scd2_row_init(&load->format, &rejects->row);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -105,11 +101,11 @@ selection_of(const History *history, int c)
 {
 	const Column *column = &history->columns[c];
 
-	if (column->role == COLUMN_KEY)
+	if (column->use == COLUMN_KEY)
 		return SELECT_KEY;
 	if (c == history->effective || scd2_is_member(history->order, c))
 		return SELECT_EVENT;
-	if (column->role != COLUMN_IGNORED)
+	if (column->use != COLUMN_IGNORED)
 		return SELECT_SIGNIFICANT;
 	return scd2_is_loader_column(column->name) ? SELECT_ALL : SELECT_STEADY;
 }
@@ -119,12 +115,12 @@ static Datum
 columns_json(const Load *load, const Row *row, TupleTableSlot *original,
 			 Selection selection, const char *fault)
 {
-	TupleDesc desc = original ? original->tts_tupleDescriptor : load->layout.desc;
+	TupleDesc desc = original ? original->tts_tupleDescriptor : load->format.desc;
 	bool *wanted = palloc(sizeof(bool) * desc->natts);
 
 	memset(wanted, original != NULL && selection == SELECT_ALL,
 		   sizeof(bool) * desc->natts);
-	for (int c = 0; c < load->layout.ncolumns; c++)
+	for (int c = 0; c < load->format.ncolumns; c++)
 	{
 		if (scd2_provides(load, c))
 			wanted[original ? load->source->position[c] : c] =
@@ -164,18 +160,18 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 		  Problem problem)
 {
 	Rejects *rejects = load->rejects;
-	int count = load->layout.desc->natts;
+	int count = load->format.desc->natts;
 	Datum *values = palloc(sizeof(Datum) * (count + REJECT_FIELDS));
 	bool *nulls = palloc0(sizeof(bool) * (count + REJECT_FIELDS));
 
 	if (rejects->rows == NULL)
 		begin_spool(load);
 
-	scd2_row_borrow(&load->layout, &rejects->row, row);
+	scd2_row_borrow(&load->format, &rejects->row, row);
 	rejects->row.kind = kind;
 	rejects->row.serial =
 		row->kind; /* tells a delete row from a live one in the digest */
-	scd2_row_pack(&load->layout, &rejects->row);
+	scd2_row_pack(&load->format, &rejects->row);
 	memcpy(values, rejects->row.values, sizeof(Datum) * count);
 	memcpy(nulls, rejects->row.nulls, sizeof(bool) * count);
 
@@ -186,7 +182,7 @@ set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
 	values[count + REJECT_ROW] = columns_json(load, row, original, SELECT_ALL, NULL);
 	if (kind == ROW_DROPPED)
 	{
-		nulls[load->layout.ncolumns + FIELD_AT] = true;
+		nulls[load->format.ncolumns + FIELD_AT] = true;
 		values[count + REJECT_IDENTITY] =
 			scd2_text_value(JSONBOID, psprintf("[" INT64_FORMAT ", " INT64_FORMAT "]",
 											   load->run.start,
@@ -293,7 +289,7 @@ drop_superseded(Load *load, const char *table)
 	if (history->event_time)
 		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
 							 scd2_compare_rank_sql(history, "h", "r"));
-	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->layout.desc,
+	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->format.desc,
 					   load->context);
 	(void) scd2_execute_lookup(
 		load->plans,
@@ -309,7 +305,7 @@ drop_superseded(Load *load, const char *table)
 static void
 store_new(Load *load, Oid companion)
 {
-	char *columns = scd2_column_list(load->history, load->layout.all, "");
+	char *columns = scd2_column_list(load->history, load->format.all, "");
 	const char *row = "_scd2_row";
 	Oid index;
 
@@ -344,13 +340,13 @@ store_rejects(Load *load)
 		Oid companion = OidIsValid(load->reject_table)
 							? load->reject_table
 							: scd2_ensure_companion(load->history, COMPANION_REJECTS);
-		RoleScope scope = scd2_enter_owner(companion);
+		SavedRole saved = scd2_enter_owner(companion);
 
 		if (supersedes)
 			drop_superseded(load, scd2_relation_sql(companion));
 		if (rejects->rows != NULL)
 			store_new(load, companion);
-		scd2_leave_role(scope);
+		scd2_leave_role(saved);
 	}
 	if (rejects->rows != NULL)
 		tuplestore_end(rejects->rows);
@@ -363,7 +359,7 @@ scd2_rejects_end(Load *load)
 
 	if (load->rejects != NULL)
 		store_rejects(load);
-	if (count == 0 || load->discards || load->history->shard != NULL)
+	if (count == 0 || load->discards || load->history->given != NULL)
 		return;
 
 	load->run.notices =
@@ -377,29 +373,4 @@ scd2_rejects_end(Load *load)
 				   (char *) llast(load->run.notices)),
 			errhint(
 				"scd2_rejects lists such rows, and scd2_replay restates the late ones."));
-}
-
-Datum
-scd2_rejects(PG_FUNCTION_ARGS)
-{
-	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
-	Oid companion;
-
-	scd2_require_rights(relid, ACL_SELECT);
-	scd2_require_coordinator(relid);
-	companion = scd2_find_companion(scd2_describe_history(relid), COMPANION_REJECTS);
-
-	InitMaterializedSRF(fcinfo, 0);
-	if (OidIsValid(companion))
-	{
-		RoleScope scope = scd2_enter_owner(companion);
-
-		scd2_return_query(fcinfo,
-						  psprintf("SELECT nullif(_scd2_run_id, 0), _scd2_reason, _scd2_key, _scd2_row FROM %s"
-								   " ORDER BY _scd2_run_id, _scd2_key, _scd2_at, _scd2_row",
-								   scd2_relation_sql(companion)),
-						  NULL);
-		scd2_leave_role(scope);
-	}
-	return (Datum) 0;
 }

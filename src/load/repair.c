@@ -12,10 +12,6 @@
 
 #include "load/load.h"
 
-PG_FUNCTION_INFO_V1(scd2_replay);
-PG_FUNCTION_INFO_V1(scd2_replace_window);
-PG_FUNCTION_INFO_V1(scd2_rewind);
-
 typedef struct Feeder
 {
 	Load *load;
@@ -25,12 +21,12 @@ typedef struct Feeder
 static void
 feed(Load *load, Oid table, const char *query, RowCallback callback)
 {
-	RoleScope scope = scd2_enter_owner(table);
+	SavedRole saved = scd2_enter_owner(table);
 	Feeder feeder = {.load = load};
 
-	scd2_row_init(&load->layout, &feeder.row);
-	scd2_scan(query, NULL, callback, &feeder);
-	scd2_leave_role(scope);
+	scd2_row_init(&load->format, &feeder.row);
+	scd2_for_each_row(query, NULL, callback, &feeder);
+	scd2_leave_role(saved);
 }
 
 static void
@@ -39,7 +35,7 @@ take_reject(TupleTableSlot *slot, void *arg)
 	Feeder *feeder = arg;
 
 	scd2_tick(feeder->load, "reading rejects");
-	scd2_row_from_slot(&feeder->load->layout, &feeder->row, slot);
+	scd2_row_from_slot(&feeder->load->format, &feeder->row, slot);
 	feeder->row.table = InvalidOid;
 	feeder->load->run.source_rows++;
 	scd2_batch_add(feeder->load->batch, &feeder->row);
@@ -51,7 +47,7 @@ take_key(TupleTableSlot *slot, void *arg)
 	Feeder *feeder = arg;
 
 	scd2_tick(feeder->load, "finding the entities in the window");
-	scd2_row_from_slot(&feeder->load->layout, &feeder->row, slot);
+	scd2_row_from_slot(&feeder->load->format, &feeder->row, slot);
 	scd2_batch_add_key(feeder->load->batch, &feeder->row, ROW_PROBE);
 }
 
@@ -72,13 +68,13 @@ probe_window(Load *load)
 
 	feed(load, history->relid,
 		 psprintf("SELECT %s FROM %s h WHERE %s",
-				  scd2_version_columns(&load->layout, history->key), history->sql,
+				  scd2_version_columns(&load->format, history->key), history->sql,
 				  window_condition(load, FROM_COLUMN)),
 		 take_key);
 	if (OidIsValid(events))
 		feed(load, events,
 			 psprintf("SELECT %s FROM %s h WHERE %s",
-					  scd2_companion_columns(&load->layout, events, "NULL"),
+					  scd2_companion_columns(&load->format, events, "NULL"),
 					  scd2_relation_sql(events), window_condition(load, "_scd2_at")),
 			 take_key);
 }
@@ -123,15 +119,14 @@ scd2_feed_replay(Load *load)
 	{
 		feed(load, rejects,
 			 psprintf("SELECT %s FROM %s h WHERE %s",
-					  scd2_companion_columns(&load->layout, rejects, "h._scd2_arrival"),
+					  scd2_companion_columns(&load->format, rejects, "h._scd2_arrival"),
 					  scd2_relation_sql(rejects), is_late),
 			 take_reject);
 		(void) scd2_clear_companion(load->history, COMPANION_REJECTS, is_late);
 	}
 }
 
-Datum
-scd2_replay(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_replay, 2, 10)
 {
 	Load *load = scd2_begin_load("replay", scd2_relation_argument(fcinfo, 0, "history"),
 								 InvalidOid, false);
@@ -146,8 +141,7 @@ scd2_replay(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-Datum
-scd2_replace_window(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_replace_window, 6, 10)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Oid source = scd2_relation_argument(fcinfo, 1, "source");
@@ -200,8 +194,7 @@ scd2_replace_window(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-Datum
-scd2_rewind(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_rewind, 3, 2)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Datum values[2];

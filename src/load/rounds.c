@@ -149,7 +149,7 @@ scd2_round_begin(Load *load)
 
 	round->load = load;
 	round->decider = scd2_decider(load);
-	scd2_row_init(&load->layout, &round->entity.open);
+	scd2_row_init(&load->format, &round->entity.open);
 	load->stored = scd2_stored_begin(load);
 	return round;
 }

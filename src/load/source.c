@@ -9,8 +9,6 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -111,7 +109,7 @@ check_key(Reader *reader)
 	foreach_column(c, reader->history->key)
 	{
 		const char *name = reader->history->columns[c].name;
-		int16 length = TupleDescAttr(reader->load->layout.desc, c)->attlen;
+		int16 length = TupleDescAttr(reader->load->format.desc, c)->attlen;
 
 		if (row->nulls[c])
 		{
@@ -199,7 +197,7 @@ read_deletion(Reader *reader)
 static bool
 is_structural(const History *history, int c)
 {
-	return history->columns[c].role == COLUMN_KEY || c == history->effective ||
+	return history->columns[c].use == COLUMN_KEY || c == history->effective ||
 		   c == history->deleted || scd2_is_member(history->order, c);
 }
 
@@ -230,7 +228,7 @@ start_row(Reader *reader, TupleTableSlot *slot)
 	reader->slot = slot;
 	reader->problem.sqlstate = 0;
 	reader->unreadable.count = 0;
-	scd2_row_clear(&reader->load->layout, row, ROW_LIVE);
+	scd2_row_clear(&reader->load->format, row, ROW_LIVE);
 	if (reader->is_aligned)
 	{
 		memcpy(values, slot->tts_values, sizeof(Datum) * count);
@@ -356,7 +354,7 @@ read_spooled(Reader *reader, const char *query)
 	int level;
 
 	reader->spool = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	scd2_scan(query, NULL, spool_row, reader);
+	scd2_for_each_row(query, NULL, spool_row, reader);
 
 	level = scd2_pin_styles();
 	while (tuplestore_gettupleslot(reader->spool, true, false, slot))
@@ -418,7 +416,7 @@ scd2_reader_begin(Load *load)
 	if (map->deleted != NO_COLUMN)
 		reader->deleted_type =
 			getBaseType(TupleDescAttr(map->shape, map->deleted)->atttypid);
-	scd2_row_init(&load->layout, &reader->row);
+	scd2_row_init(&load->format, &reader->row);
 	return reader;
 }
 
@@ -442,7 +440,7 @@ scd2_read_source(Load *load)
 	if (load->converted.count > 0)
 		read_spooled(reader, scd2_source_query(load));
 	else
-		scd2_scan(scd2_source_query(load), NULL, take_row, reader);
+		scd2_for_each_row(scd2_source_query(load), NULL, take_row, reader);
 	if (reader->round != NULL)
 		scd2_unpin(level);
 

@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -19,7 +18,7 @@
 struct Stored
 {
 	Load *load;
-	const Layout *layout;
+	const RowFormat *format;
 	Row buffered; /* the entity's next row */
 
 	/* The rest serves the query. */
@@ -32,7 +31,7 @@ struct Stored
 	Tuplestorestate *buffer;
 };
 
-/* A column of "h" in the layout's type, where the table may lack it or lag behind. */
+/* A column of "h" in the format's type, where the table may lack it or lag behind. */
 static void
 append_column(StringInfo sql, const Column *column, Oid stored_type)
 {
@@ -50,14 +49,14 @@ append_column(StringInfo sql, const Column *column, Oid stored_type)
 }
 
 static char *
-version_columns(const Layout *layout, ColumnSet wanted, const char *serial)
+version_columns(const RowFormat *format, ColumnSet wanted, const char *serial)
 {
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	for (int c = 0; c < layout->ncolumns; c++)
+	for (int c = 0; c < format->ncolumns; c++)
 	{
-		const Column *column = &layout->history->columns[c];
+		const Column *column = &format->history->columns[c];
 
 		append_column(&sql, column,
 					  scd2_is_member(wanted, c) ? column->stored_type : InvalidOid);
@@ -72,21 +71,21 @@ version_columns(const Layout *layout, ColumnSet wanted, const char *serial)
 
 /* A select list that reads the history "h" as Rows, with nulls for what is not wanted. */
 char *
-scd2_version_columns(const Layout *layout, ColumnSet wanted)
+scd2_version_columns(const RowFormat *format, ColumnSet wanted)
 {
-	return version_columns(layout, wanted, "NULL::bigint");
+	return version_columns(format, wanted, "NULL::bigint");
 }
 
 /* The same for the events or rejects "h".  They lag behind only in a dry run. */
 char *
-scd2_companion_columns(const Layout *layout, Oid companion, const char *serial)
+scd2_companion_columns(const RowFormat *format, Oid companion, const char *serial)
 {
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	for (int c = 0; c < layout->ncolumns; c++)
+	for (int c = 0; c < format->ncolumns; c++)
 	{
-		const Column *column = &layout->history->columns[c];
+		const Column *column = &format->history->columns[c];
 
 		append_column(&sql, column,
 					  get_atttype(companion, get_attnum(companion, column->name)));
@@ -150,10 +149,10 @@ static char *
 timeline_query(const Load *load)
 {
 	const History *history = load->history;
-	const Layout *layout = &load->layout;
+	const RowFormat *format = &load->format;
 	char *entity = entity_condition(history);
 	char *versions = psprintf("SELECT %s FROM %s h WHERE %s",
-							  version_columns(layout, layout->all, "e._scd2_serial"),
+							  version_columns(format, format->all, "e._scd2_serial"),
 							  history->sql, entity);
 	char *first_version = anchor(history->sql, entity, FROM_COLUMN);
 	Oid companion = events_to_read(load);
@@ -171,7 +170,7 @@ timeline_query(const Load *load)
 		return sql.data;
 
 	events = psprintf("SELECT %s FROM %s h WHERE %s",
-					  scd2_companion_columns(layout, companion, "e._scd2_serial"),
+					  scd2_companion_columns(format, companion, "e._scd2_serial"),
 					  scd2_relation_sql(companion), entity);
 	first_event = anchor(scd2_relation_sql(companion),
 						 psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity, ROW_LIVE,
@@ -185,7 +184,7 @@ timeline_query(const Load *load)
 		appendStringInfo(&sql,
 						 " UNION ALL (%s AND h._scd2_at = %s AND h._scd2_at < %s ORDER BY h._scd2_at)",
 						 events, first_version, first_event);
-	appendStringInfo(&sql, " ORDER BY %d", layout->ncolumns + FIELD_AT + 1);
+	appendStringInfo(&sql, " ORDER BY %d", format->ncolumns + FIELD_AT + 1);
 	return sql.data;
 }
 
@@ -196,7 +195,7 @@ fetch(Stored *stored)
 
 	stored->fetched.kind = ROW_NONE;
 	if (slot != NULL)
-		scd2_row_from_slot(stored->layout, &stored->fetched, slot);
+		scd2_row_from_slot(stored->format, &stored->fetched, slot);
 }
 
 Stored *
@@ -205,8 +204,8 @@ scd2_stored_begin(Load *load)
 	Stored *stored = palloc0(sizeof(Stored));
 
 	stored->load = load;
-	stored->layout = &load->layout;
-	scd2_row_init(stored->layout, &stored->buffered);
+	stored->format = &load->format;
+	scd2_row_init(stored->format, &stored->buffered);
 	return stored;
 }
 
@@ -219,7 +218,7 @@ scd2_stored_assume(Stored *stored, Entity *entity)
 	entity->newest = entity->open.kind == ROW_VERSION ? entity->open.at : DT_NOBEGIN;
 	stored->buffered.kind = ROW_NONE;
 	if (entity->open.kind != ROW_NONE)
-		scd2_row_borrow(stored->layout, &stored->buffered, &entity->open);
+		scd2_row_borrow(stored->format, &stored->buffered, &entity->open);
 }
 
 /* Puts an entity on the query's list.  The finding travels in place of a kind. */
@@ -231,7 +230,7 @@ scd2_stored_request(Stored *stored, Row *key, const Entity *entity, Finding find
 	key->kind = (RowKind) finding;
 	key->serial = entity->serial;
 	key->at = entity->since;
-	scd2_row_spool(stored->layout, key, stored->requests);
+	scd2_row_spool(stored->format, key, stored->requests);
 }
 
 bool
@@ -244,21 +243,21 @@ void
 scd2_stored_open(Stored *stored)
 {
 	Load *load = stored->load;
-	RoleScope scope;
+	SavedRole saved;
 
 	stored->buffer = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	stored->slot = MakeSingleTupleTableSlot(load->layout.desc, &TTSOpsMinimalTuple);
-	scd2_row_init(stored->layout, &stored->fetched);
-	scd2_register_rows("scd2_entities", stored->requests, load->layout.desc,
+	stored->slot = MakeSingleTupleTableSlot(load->format.desc, &TTSOpsMinimalTuple);
+	scd2_row_init(stored->format, &stored->fetched);
+	scd2_register_rows("scd2_entities", stored->requests, load->format.desc,
 					   load->context);
 
 	/* The caller's rights were checked; only the owner's reach the companion too. */
-	scope = scd2_enter_role(load->history->owner);
+	saved = scd2_enter_role(load->history->owner);
 	stored->cursor =
 		scd2_cursor_open(load->plans,
 						 psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
 								  timeline_query(load)));
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 	fetch(stored);
 }
 
@@ -270,7 +269,7 @@ scd2_stored_next_request(Stored *stored, Finding *finding)
 
 	/* The query reads the list too. */
 	tuplestore_select_read_pointer(stored->requests, 0);
-	if (!scd2_row_unspool(stored->layout, request, stored->requests, stored->slot))
+	if (!scd2_row_unspool(stored->format, request, stored->requests, stored->slot))
 		return 0;
 	*finding = (Finding) request->kind;
 	return request->serial;
@@ -281,7 +280,7 @@ unbuffer(Stored *stored)
 {
 	stored->buffered.kind = ROW_NONE;
 	if (stored->buffer != NULL)
-		(void) scd2_row_unspool(stored->layout, &stored->buffered, stored->buffer,
+		(void) scd2_row_unspool(stored->format, &stored->buffered, stored->buffer,
 								stored->slot);
 }
 
@@ -316,8 +315,8 @@ scd2_stored_fetch(Stored *stored, Entity *entity)
 
 		if ((row->kind == ROW_VERSION || row->kind == ROW_TOMBSTONE) &&
 			row->until == DT_NOEND)
-			scd2_row_copy(stored->layout, &entity->open, row);
-		scd2_row_spool(stored->layout, row, stored->buffer);
+			scd2_row_copy(stored->format, &entity->open, row);
+		scd2_row_spool(stored->format, row, stored->buffer);
 	}
 	entity->newest =
 		entity->open.kind == ROW_NONE ? DT_NOBEGIN : Max(entity->newest, implied);
@@ -341,7 +340,7 @@ scd2_stored_next(Stored *stored, Instant *instant)
 			part = &instant->event;
 		else if (row->kind == ROW_ABSENT || row->kind == ROW_RETURN)
 			part = &instant->mark;
-		scd2_row_copy(stored->layout, part, row);
+		scd2_row_copy(stored->format, part, row);
 	}
 }
 

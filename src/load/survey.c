@@ -42,7 +42,7 @@ struct Survey
 
 typedef struct Worker
 {
-	Layout layout;
+	RowFormat format;
 	Hasher hasher;
 	Row row;
 	shm_mq_handle *queue;
@@ -74,7 +74,7 @@ share_task(ParallelContext *parallel, const Hasher *hasher, const char *query)
 	InitializeParallelDSM(parallel);
 
 	task = share(parallel, KEY_TASK, task_size);
-	*task = (Task){hasher->layout->history->relid, hasher->seed, hasher->with_time,
+	*task = (Task){hasher->format->history->relid, hasher->seed, hasher->with_time,
 				   hasher->columns.count};
 	memcpy(task->columns, hasher->columns.members, sizeof(int) * task->ncolumns);
 	memcpy(share(parallel, KEY_QUERY, query_size), query, query_size);
@@ -157,7 +157,7 @@ send_version(TupleTableSlot *slot, void *arg)
 	Worker *worker = arg;
 	SurveyedVersion *version = &worker->message[worker->count++];
 
-	scd2_row_from_slot(&worker->layout, &worker->row, slot);
+	scd2_row_from_slot(&worker->format, &worker->row, slot);
 	version->fingerprint = scd2_fingerprint(&worker->hasher, &worker->row);
 	version->table = worker->row.table;
 	version->tid = worker->row.tid;
@@ -175,13 +175,13 @@ scd2_survey_main(dsm_segment *segment, shm_toc *toc)
 	shm_mq_set_sender(queue, MyProc);
 	worker->queue = shm_mq_attach(queue, segment, NULL);
 
-	scd2_layout_init(&worker->layout, scd2_describe_table(task->history));
-	scd2_row_init(&worker->layout, &worker->row);
-	scd2_hasher_init(&worker->hasher, &worker->layout,
+	scd2_row_format_init(&worker->format, scd2_describe_table(task->history));
+	scd2_row_init(&worker->format, &worker->row);
+	scd2_hasher_init(&worker->hasher, &worker->format,
 					 (ColumnSet){task->ncolumns, task->columns}, task->with_time);
 	worker->hasher.seed = task->seed;
 
-	scd2_scan(shm_toc_lookup(toc, KEY_QUERY, false), NULL, send_version, worker);
+	scd2_for_each_row(shm_toc_lookup(toc, KEY_QUERY, false), NULL, send_version, worker);
 	send_message(worker);
 	shm_mq_detach(worker->queue);
 }

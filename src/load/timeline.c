@@ -21,12 +21,12 @@ void
 scd2_timeline_init(Timeline *timeline, Load *load)
 {
 	timeline->load = load;
-	scd2_row_init(&load->layout, &timeline->stored);
-	scd2_row_init(&load->layout, &timeline->cover);
-	scd2_row_init(&load->layout, &timeline->version);
-	scd2_row_init(&load->layout, &timeline->founder);
-	scd2_row_init(&load->layout, &timeline->claim);
-	scd2_row_init(&load->layout, &timeline->last_event);
+	scd2_row_init(&load->format, &timeline->stored);
+	scd2_row_init(&load->format, &timeline->cover);
+	scd2_row_init(&load->format, &timeline->version);
+	scd2_row_init(&load->format, &timeline->founder);
+	scd2_row_init(&load->format, &timeline->claim);
+	scd2_row_init(&load->format, &timeline->last_event);
 }
 
 void
@@ -51,27 +51,27 @@ drop_pending(Timeline *timeline)
 void
 scd2_timeline_enter(Timeline *timeline, const Row *stored)
 {
-	const Layout *layout = &timeline->load->layout;
+	const RowFormat *format = &timeline->load->format;
 
 	drop_pending(timeline);
 	timeline->follows = timeline->stored.kind != ROW_NONE;
 	timeline->has_twin =
-		timeline->follows && scd2_same_state(layout, &timeline->stored, stored);
+		timeline->follows && scd2_same_state(format, &timeline->stored, stored);
 	timeline->pending = true;
-	scd2_row_copy(layout, &timeline->stored, stored);
-	scd2_row_copy(layout, &timeline->cover, stored);
+	scd2_row_copy(format, &timeline->stored, stored);
+	scd2_row_copy(format, &timeline->cover, stored);
 }
 
 static void
 overwrite_from(Timeline *timeline, const Row *row)
 {
-	const Layout *layout = &timeline->load->layout;
+	const RowFormat *format = &timeline->load->format;
 
-	if (layout->history->overwrite.count == 0 || timeline->version.kind != ROW_VERSION ||
+	if (format->history->overwrite.count == 0 || timeline->version.kind != ROW_VERSION ||
 		scd2_row_is_deleted(row))
 		return;
-	scd2_row_take(&timeline->version, row, layout->history->overwrite);
-	scd2_row_own(layout, &timeline->version);
+	scd2_row_take(&timeline->version, row, format->history->overwrite);
+	scd2_row_own(format, &timeline->version);
 }
 
 /*
@@ -131,7 +131,7 @@ finish_version(Timeline *timeline, TimestampTz until)
 
 	/* Once overwritten or filled in, it no longer tells what its first event was. */
 	if (timeline->founder.kind != ROW_NONE &&
-		!scd2_rows_equal(&load->layout, version, &timeline->founder, load->layout.all))
+		!scd2_rows_equal(&load->format, version, &timeline->founder, load->format.all))
 		scd2_emit(load, ACTION_REMEMBER, &timeline->founder);
 
 	version->until = until;
@@ -156,7 +156,7 @@ finish_version(Timeline *timeline, TimestampTz until)
 	version->tid = claim->tid;
 	if (timeline->is_renewed || version->at != claim->at ||
 		version->kind != claim->kind ||
-		!scd2_rows_equal(&load->layout, version, claim, load->layout.all))
+		!scd2_rows_equal(&load->format, version, claim, load->format.all))
 		scd2_emit(load, ACTION_REWRITE, version);
 	else if (until != claim->until || must_touch(timeline))
 		scd2_emit(load,
@@ -169,7 +169,7 @@ finish_version(Timeline *timeline, TimestampTz until)
 static void
 start_version(Timeline *timeline, TimestampTz at, const Row *state, bool is_stored)
 {
-	const Layout *layout = &timeline->load->layout;
+	const RowFormat *format = &timeline->load->format;
 	Row *version = &timeline->version;
 	bool deleted = scd2_row_is_deleted(state);
 
@@ -177,7 +177,7 @@ start_version(Timeline *timeline, TimestampTz at, const Row *state, bool is_stor
 
 	/* A tombstone keeps the values of the version before it, if there is one. */
 	if (!deleted || version->kind == ROW_NONE)
-		scd2_row_copy(layout, version, is_stored ? &timeline->cover : state);
+		scd2_row_copy(format, version, is_stored ? &timeline->cover : state);
 	version->kind = deleted ? ROW_TOMBSTONE : ROW_VERSION;
 	version->at = at;
 	timeline->claim.kind = timeline->founder.kind = ROW_NONE;
@@ -186,7 +186,7 @@ start_version(Timeline *timeline, TimestampTz at, const Row *state, bool is_stor
 static void
 claim_pending(Timeline *timeline, bool starts_here, bool is_intact)
 {
-	const Layout *layout = &timeline->load->layout;
+	const RowFormat *format = &timeline->load->format;
 	bool has_claim = timeline->claim.kind != ROW_NONE;
 
 	if (has_claim ? !(is_intact && timeline->is_weak) : !(is_intact || starts_here))
@@ -194,7 +194,7 @@ claim_pending(Timeline *timeline, bool starts_here, bool is_intact)
 
 	if (has_claim)
 		scd2_emit(timeline->load, ACTION_REMOVE, &timeline->claim);
-	scd2_row_copy(layout, &timeline->claim, &timeline->stored);
+	scd2_row_copy(format, &timeline->claim, &timeline->stored);
 	timeline->is_weak = !is_intact;
 	timeline->pending = false;
 
@@ -211,7 +211,7 @@ claim_pending(Timeline *timeline, bool starts_here, bool is_intact)
 bool
 scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new)
 {
-	const Layout *layout = &timeline->load->layout;
+	const RowFormat *format = &timeline->load->format;
 	const Row *state = &instant->event;
 	bool starts_here = instant->version.kind != ROW_NONE;
 	bool is_intact;
@@ -219,11 +219,11 @@ scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new)
 
 	if (state->kind == ROW_NONE)
 		state = instant->mark.kind == ROW_RETURN ? &timeline->last_event : &instant->mark;
-	is_intact = timeline->pending && scd2_same_state(layout, state, &timeline->cover);
+	is_intact = timeline->pending && scd2_same_state(format, state, &timeline->cover);
 
 	/* Neighbours that were stored equal, under other settings, stay apart. */
 	is_boundary = timeline->version.kind == ROW_NONE ||
-				  !scd2_same_state(layout, state, &timeline->version) ||
+				  !scd2_same_state(format, state, &timeline->version) ||
 				  (starts_here && is_intact && timeline->has_twin);
 
 	if (is_boundary)
@@ -240,7 +240,7 @@ scd2_timeline_place(Timeline *timeline, const Instant *instant, bool is_new)
 	if (timeline->pending)
 		claim_pending(timeline, starts_here, is_intact);
 	if (instant->event.kind != ROW_NONE)
-		scd2_row_copy(layout, &timeline->last_event, &instant->event);
+		scd2_row_copy(format, &timeline->last_event, &instant->event);
 	return is_boundary;
 }
 
@@ -258,7 +258,7 @@ scd2_timeline_imply(Timeline *timeline, const Row *event)
 	const History *history = timeline->load->history;
 
 	if (scd2_versions_drift(history))
-		scd2_row_copy(&timeline->load->layout, &timeline->founder, event);
+		scd2_row_copy(&timeline->load->format, &timeline->founder, event);
 }
 
 void

@@ -13,15 +13,11 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "read/read.h"
 
-PG_FUNCTION_INFO_V1(scd2_lacks_key);
-
 /* _scd2_lacks_key(relation): the planner drops this call unless extend_first is true. */
-Datum
-scd2_lacks_key(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_lacks_key, 1, 0)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("extend_first needs the key of \"%s\"", scd2_text_argument(fcinfo, 0)),

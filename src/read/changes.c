@@ -8,18 +8,11 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
-#include "utils/hsearch.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #include "read/read.h"
-
-PG_FUNCTION_INFO_V1(scd2_changed_fields);
-PG_FUNCTION_INFO_V1(scd2_change_counts);
 
 typedef struct Comparison Comparison;
 
@@ -246,8 +239,7 @@ return_change(Comparison *comparison, const Change *change)
 	scd2_return_row(comparison->fcinfo, values, nulls);
 }
 
-Datum
-scd2_changed_fields(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_changed_fields, 5, 6)
 {
 	Comparison comparison;
 	History *history = begin(&comparison, fcinfo, 2);
@@ -314,8 +306,7 @@ return_counts(const Comparison *comparison, int number, const Tally *tallies)
 	}
 }
 
-Datum
-scd2_change_counts(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_change_counts, 6, 5)
 {
 	Comparison comparison;
 	History *history = begin(&comparison, fcinfo, 3);

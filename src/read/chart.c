@@ -9,21 +9,18 @@
 
 #include <math.h>
 
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 
-#include "load/load.h"
 #include "read/read.h"
+#include "rows/rows.h"
 
 #define SCALE_CELLS 24
 #define OPEN_CELLS 4 /* beyond the scale, for the open version */
 #define VALUE_CHARACTERS 30
 #define FIELDS_SHOWN 5
-
-PG_FUNCTION_INFO_V1(scd2_timeline);
 
 typedef struct Glyphs
 {
@@ -314,8 +311,7 @@ entity_condition(const History *history, Jsonb *key, ParamListInfo params)
 	return sql.data;
 }
 
-Datum
-scd2_timeline(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_timeline, 2, 0)
 {
 	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));
 	ParamListInfo params = makeParamList(history->key.count);

@@ -10,8 +10,6 @@
 
 #include "read/read.h"
 
-PG_FUNCTION_INFO_V1(scd2_check);
-
 typedef struct Checker
 {
 	Walk walk;				 /* first, so that its callbacks can find the rest */
@@ -137,14 +135,13 @@ check(const History *history, FunctionCallInfo fcinfo)
 void
 scd2_require_sound(const History *history)
 {
-	RoleScope scope = scd2_enter_role(history->owner);
+	SavedRole saved = scd2_enter_role(history->owner);
 
 	check(history, NULL);
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 }
 
-Datum
-scd2_check(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_check, 1, 4)
 {
 	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));
 

@@ -12,8 +12,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
@@ -21,7 +19,6 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
-#include "parser/parse_param.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -35,9 +32,6 @@
 #define MANY_CALLS 100
 #define FEW_CALLS 3
 #define MANY_ROWS 100000
-
-PG_FUNCTION_INFO_V1(scd2_support);
-PG_FUNCTION_INFO_V1(scd2_run_reader);
 
 typedef char *(*QueryBuilder)(const FuncExpr *call);
 
@@ -53,33 +47,6 @@ static post_parse_analyze_hook_type previous_hook;
 
 /* The next wrapper's body is parsed to be inlined, not to be run. */
 static bool is_inlining = false;
-
-/* The relation that a reader's first argument stands for. */
-Oid
-scd2_row_type_relation(Oid type)
-{
-	Oid relid = get_typ_typrelid(type);
-
-	if (!OidIsValid(relid) || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("type %s is not the row type of a history", format_type_be(type)),
-				errhint(
-					"Readers take the history as a null of its type: NULL::accounts_history."));
-	return relid;
-}
-
-/* Any relation with a validity.  One without settings has neither key nor time_zone. */
-History *
-scd2_describe_readable(const FuncExpr *call)
-{
-	History *history =
-		scd2_describe_table(scd2_row_type_relation(exprType(linitial(call->args))));
-
-	if (!scd2_read_marker(history->relid, &history->settings))
-		history->settings.time_zone = NULL;
-	scd2_require_validity(history->relid);
-	return history;
-}
 
 /* NULL if it is no call of a reader's C function. */
 static QueryBuilder
@@ -109,7 +76,7 @@ can_inline(const PlannerInfo *root, const FuncExpr *call)
 		return false;
 
 	/* Citus must see its tables before the planner starts. */
-	if (scd2_reads_distributed(get_typ_typrelid(exprType(linitial(call->args)))))
+	if (scd2_reads_remote(get_typ_typrelid(exprType(linitial(call->args)))))
 		return false;
 	foreach(cell, root->parse->rtable)
 	{
@@ -126,8 +93,7 @@ can_inline(const PlannerInfo *root, const FuncExpr *call)
 	return false;
 }
 
-Datum
-scd2_support(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_support, 1, 0)
 {
 	SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 
@@ -223,8 +189,7 @@ count_call(Oid row_type, int64 returned)
 }
 
 /* _scd2_asof and _scd2_snapshots, when their wrapper has not been inlined. */
-Datum
-scd2_run_reader(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_run_reader, ANY_COUNT, ANY_COUNT)
 {
 	QueryBuilder build = builder_for(fcinfo->flinfo->fn_expr);
 	ParamListInfo params = makeParamList(PG_NARGS());

@@ -6,16 +6,19 @@
 #ifndef SCD2_READ_H
 #define SCD2_READ_H
 
-#include "catalog/histories.h"
+#include "catalog/catalog.h"
 
 /* Is a version in effect at any instant? */
 #define LASTS(alias)                                                                     \
 	"(" alias "._available_from OPERATOR(pg_catalog.<) coalesce(" alias                  \
 	"._available_until, 'infinity'))"
 
-/* inline.c */
+/* describe.c */
 extern Oid scd2_row_type_relation(Oid type);
 extern History *scd2_describe_readable(const FuncExpr *call);
+extern History *scd2_describe_keyed(Oid relid);
+
+/* inline.c */
 extern void scd2_install_inlining(void);
 
 /* asof.c */
@@ -71,12 +74,11 @@ typedef struct Walk
 	Values kept;	/* the fields, as of scd2_walk_keep */
 } Walk;
 
-extern History *scd2_describe_keyed(Oid relid);
 extern void scd2_walk_init(Walk *walk, const History *history, List *fields);
-extern void scd2_walk(Walk *walk, const char *extra, const char *condition,
-					  ParamListInfo params);
 extern void scd2_walk_keep(Walk *walk);
 extern bool scd2_walk_differs(const Walk *walk, const Values *values, const Field *field);
+extern void scd2_walk(Walk *walk, const char *extra, const char *condition,
+					  ParamListInfo params);
 extern Datum scd2_walk_key(const Walk *walk);
 
 /* check.c */

@@ -12,18 +12,13 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xact.h"
 #include "executor/executor.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "read/read.h"
-
-PG_FUNCTION_INFO_V1(scd2_cuts);
-PG_FUNCTION_INFO_V1(scd2_check_cuts);
 
 /* The arguments that both functions start with. */
 typedef enum CutArgument
@@ -117,8 +112,7 @@ find_periods(Cuts *cuts, FunctionCallInfo fcinfo)
 }
 
 /* _scd2_check_cuts: true, unless the arguments are bad.  The history may be empty. */
-Datum
-scd2_check_cuts(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_check_cuts, 7, 0)
 {
 	Cuts cuts;
 
@@ -210,8 +204,7 @@ leave_version(Datum arg)
  * _scd2_cuts: the periods at whose end one version was in effect.  It keeps its
  * periods from one set to the next, so it cannot use the SRF macros.
  */
-Datum
-scd2_cuts(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_cuts, 10, 2)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Cuts *cuts = fcinfo->flinfo->fn_extra;

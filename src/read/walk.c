@@ -6,13 +6,10 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 
 #include "read/read.h"
 
@@ -184,7 +181,7 @@ scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo pa
 					 scd2_is_adopted(history) ? ", h._available_until" : "");
 
 	walk->entities = 0;
-	scd2_scan(sql.data, params, take_version, walk);
+	scd2_for_each_row(sql.data, params, take_version, walk);
 	end_entity(walk);
 }
 
@@ -206,15 +203,4 @@ scd2_walk_key(const Walk *walk)
 	}
 	return scd2_jsonb_object(desc, walk->entity.values + AT_KEY,
 							 walk->entity.nulls + AT_KEY, wanted);
-}
-
-/* A tracked or adopted history, for a reader. */
-History *
-scd2_describe_keyed(Oid relid)
-{
-	History *history = scd2_describe_history(relid);
-
-	scd2_require_layout(relid);
-	scd2_resolve_settings(history);
-	return history;
 }

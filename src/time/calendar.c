@@ -8,7 +8,7 @@
 
 #include "utils/datetime.h"
 
-#include "time/instants.h"
+#include "time/time.h"
 
 #define MONDAY 1
 

@@ -12,7 +12,7 @@
 #include "utils/datetime.h"
 #include "utils/fmgrprotos.h"
 
-#include "time/instants.h"
+#include "time/time.h"
 
 #define UNIX_EPOCH_OFFSET                                                                \
 	((pg_time_t) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "time/instants.h"
+#include "time/time.h"
 
 #ifdef SCD2_WITH_ICU
 

@@ -19,7 +19,7 @@
 #include "utils/fmgrprotos.h"
 
 #include "common/common.h"
-#include "time/instants.h"
+#include "time/time.h"
 
 #define DIGITS "0123456789"
 
@@ -100,7 +100,7 @@ parse_offset(const char *cursor, TimeValue *result)
 	int sign = *cursor == '-' ? -1 : 1;
 	int fields[3];
 
-	result->shape = SHAPE_INSTANT;
+	result->form = FORM_INSTANT;
 	if (pg_strcasecmp(cursor, "Z") == 0 || pg_strcasecmp(cursor, "UTC") == 0 ||
 		pg_strcasecmp(cursor, "GMT") == 0)
 		return NULL;
@@ -131,7 +131,7 @@ parse_time(const char *cursor, TimeValue *result)
 	if (time_overflows(fields[0], fields[1], fields[2], (fsec_t) fraction))
 		return "there is no such time of day";
 
-	result->shape = SHAPE_WALL_CLOCK;
+	result->form = FORM_WALL_CLOCK;
 	result->value += clock_microseconds(fields) + fraction;
 	cursor += strspn(cursor, " ");
 	return *cursor == '\0' ? NULL : parse_offset(cursor, result);
@@ -157,8 +157,8 @@ scd2_parse_iso8601(const char *text, TimeValue *result)
 	if (!take_number(&cursor, 2, &month))
 		return not_iso;
 
-	result->shape = dashed && *cursor == '\0' ? SHAPE_MONTH : SHAPE_DAY;
-	if (result->shape == SHAPE_DAY &&
+	result->form = dashed && *cursor == '\0' ? FORM_MONTH : FORM_DAY;
+	if (result->form == FORM_DAY &&
 		(take(&cursor, "-") != dashed || !take_number(&cursor, 2, &day)))
 		return not_iso;
 	if (year < 1 || month < 1 || month > MONTHS_PER_YEAR || day < 1 ||
@@ -178,11 +178,11 @@ scd2_parse_iso8601(const char *text, TimeValue *result)
 TimeValue
 scd2_typed_time(Oid type, Datum value)
 {
-	TimeValue time = {.shape = type == TIMESTAMPOID ? SHAPE_WALL_CLOCK : SHAPE_INSTANT};
+	TimeValue time = {.form = type == TIMESTAMPOID ? FORM_WALL_CLOCK : FORM_INSTANT};
 
 	if (type == DATEOID)
 	{
-		time.shape = SHAPE_DAY;
+		time.form = FORM_DAY;
 		value = DirectFunctionCall1(date_timestamp, value);
 	}
 	time.value = DatumGetTimestamp(value);

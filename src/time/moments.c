@@ -12,13 +12,10 @@
 #include "utils/lsyscache.h"
 
 #include "common/common.h"
-#include "time/instants.h"
-
-PG_FUNCTION_INFO_V1(scd2_resolve_moment);
-PG_FUNCTION_INFO_V1(scd2_check_zone);
+#include "time/time.h"
 
 static TimeValue
-read_moment(Oid type, Datum value, MomentRole role)
+read_moment(Oid type, Datum value, MomentUse use)
 {
 	TimeValue time;
 	const char *text;
@@ -34,12 +31,12 @@ read_moment(Oid type, Datum value, MomentRole role)
 
 	text = scd2_value_text(type, value);
 	cause = scd2_parse_iso8601(text, &time);
-	if (cause == NULL && time.shape == SHAPE_MONTH && role != MOMENT_MONTH)
+	if (cause == NULL && time.form == FORM_MONTH && use != MOMENT_MONTH)
 		cause = "it names a month, not a day";
 	if (cause != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("cannot read \"%s\" as a moment: %s", text, cause),
-				role == MOMENT_MONTH
+				use == MOMENT_MONTH
 					? errhint("Write '2025-03', or any day of the month as '2025-03-10'.")
 					: errhint(
 						  "Write '2025-03-10', '2025-03-10 14:00' or '2025-03-10T14:00:00-03:00', or pass a timestamptz such as now()."));
@@ -50,8 +47,8 @@ read_moment(Oid type, Datum value, MomentRole role)
 DateADT
 scd2_day_of_time(TimeValue time, pg_tz *zone)
 {
-	return time.shape == SHAPE_INSTANT ? scd2_day_of(time.value, zone)
-									   : scd2_date_part(time.value);
+	return time.form == FORM_INSTANT ? scd2_day_of(time.value, zone)
+									 : scd2_date_part(time.value);
 }
 
 /*
@@ -59,19 +56,19 @@ scd2_day_of_time(TimeValue time, pg_tz *zone)
  * setting.  Either may be NULL.  The calendar counts only for a month.
  */
 static TimestampTz
-resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
+resolve(Oid type, Datum value, MomentUse use, const char *call_zone,
 		const char *business_zone, const Calendar *calendar)
 {
-	TimeValue time = read_moment(type, value, role);
+	TimeValue time = read_moment(type, value, use);
 	pg_tz *zone;
 	DateADT day;
 
-	if (time.shape == SHAPE_INSTANT && role != MOMENT_MONTH)
+	if (time.form == FORM_INSTANT && use != MOMENT_MONTH)
 		return time.value;
 
 	zone = scd2_business_zone(call_zone, business_zone);
 
-	if (time.shape == SHAPE_WALL_CLOCK && role != MOMENT_MONTH)
+	if (time.form == FORM_WALL_CLOCK && use != MOMENT_MONTH)
 	{
 		/* Stored timestamps are as often UTC as local; text is typed by a person. */
 		if (type == TIMESTAMPOID && call_zone == NULL && !scd2_zone_is_utc(zone))
@@ -85,21 +82,21 @@ resolve(Oid type, Datum value, MomentRole role, const char *call_zone,
 	}
 
 	day = scd2_day_of_time(time, zone);
-	if (role == MOMENT_BOUND)
+	if (use == MOMENT_BOUND)
 		return scd2_day_start(day, zone);
-	return scd2_day_end(role == MOMENT_MONTH
+	return scd2_day_end(use == MOMENT_MONTH
 							? scd2_period_of(calendar, UNIT_MONTH, day).last
 							: day,
 						zone);
 }
 
-/* The argument must not be NULL, nor the role MOMENT_MONTH. */
+/* The argument must not be NULL, nor the use MOMENT_MONTH. */
 TimestampTz
-scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentRole role,
+scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
 					 const char *business_zone)
 {
 	return resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
-				   PG_GETARG_DATUM(argno), role, NULL, business_zone, NULL);
+				   PG_GETARG_DATUM(argno), use, NULL, business_zone, NULL);
 }
 
 /* A day of the month that an argument means.  It must not be NULL. */
@@ -116,8 +113,7 @@ scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone)
  * _scd2_moment(moment, month_end, call_zone, business_zone, calendar), which the
  * readers' queries call.
  */
-Datum
-scd2_resolve_moment(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_resolve_moment, 5, 0)
 {
 	Calendar calendar = scd2_calendar(scd2_text_argument(fcinfo, 4), 1);
 
@@ -130,8 +126,7 @@ scd2_resolve_moment(PG_FUNCTION_ARGS)
 }
 
 /* _scd2_check_zone(time_zone): true, unless it names no zone. */
-Datum
-scd2_check_zone(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_check_zone, 1, 0)
 {
 	if (!PG_ARGISNULL(0))
 		(void) scd2_zone(scd2_text_argument(fcinfo, 0));

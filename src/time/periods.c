@@ -12,12 +12,9 @@
 #include "miscadmin.h"
 
 #include "common/common.h"
-#include "time/instants.h"
+#include "time/time.h"
 
 #define MAX_PERIODS 100000
-
-PG_FUNCTION_INFO_V1(scd2_periods);
-PG_FUNCTION_INFO_V1(scd2_last_instant);
 
 typedef struct Side
 {
@@ -154,8 +151,7 @@ scd2_period_of_instant(Periods *periods, TimestampTz instant)
 }
 
 /* As generate_series, it has no rows for a null day. */
-Datum
-scd2_periods(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_periods, 6, 4)
 {
 	char *zone_name = scd2_text_argument(fcinfo, 3);
 	pg_tz *zone = scd2_zone(zone_name != NULL ? zone_name : "UTC");
@@ -187,8 +183,7 @@ scd2_periods(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-Datum
-scd2_last_instant(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_last_instant, 3, 0)
 {
 	Calendar calendar = scd2_calendar(NULL, 1);
 	PeriodUnit unit =

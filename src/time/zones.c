@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 
 #include "common/common.h"
-#include "time/instants.h"
+#include "time/time.h"
 
 /* Every zone's name.  Listing them loads each file, so it is done once, if ever. */
 static List *

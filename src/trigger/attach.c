@@ -11,16 +11,12 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "trigger/triggers.h"
-
-PG_FUNCTION_INFO_V1(scd2_attach);
-PG_FUNCTION_INFO_V1(scd2_detach);
+#include "trigger/trigger.h"
 
 /* Holds off its writers, so that no row falls between the load and the triggers. */
 static List *
@@ -170,8 +166,7 @@ warn_of_others(const Load *load)
 					"A history can mirror only one table. If the others have those entities, attach them again without deletes."));
 }
 
-Datum
-scd2_attach(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_attach, 4, 10)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Attachment attachment = {.staging = scd2_relation_argument(fcinfo, 1, "staging"),
@@ -181,9 +176,8 @@ scd2_attach(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("scd2_attach()");
 	scd2_require_owner(relid, "attach a table to it");
-	scd2_refuse_distributed(relid, "attach", "Load it with scd2_merge.");
-	scd2_refuse_distributed(attachment.staging, "attach",
-							"Load from it with scd2_merge.");
+	scd2_refuse_remote(relid, "attach", "Load it with scd2_merge.");
+	scd2_refuse_remote(attachment.staging, "attach", "Load from it with scd2_merge.");
 	tables = lock_staging(attachment.staging);
 
 	load = scd2_begin_load("attach", relid, attachment.staging, false);
@@ -215,8 +209,7 @@ scd2_attach(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-Datum
-scd2_detach(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_detach, 2, 0)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Oid staging = scd2_relation_argument(fcinfo, 1, "staging");

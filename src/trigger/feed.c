@@ -11,14 +11,12 @@
 
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "trigger/triggers.h"
+#include "trigger/trigger.h"
 
 typedef struct Feeder
 {
@@ -167,7 +165,7 @@ static Cursor *
 open_present_rows(const Feeder *feeder)
 {
 	const Load *load = feeder->load;
-	RoleScope scope = scd2_enter_owner(load->source->relid);
+	SavedRole saved = scd2_enter_owner(load->source->relid);
 	StringInfoData same_key;
 	Cursor *cursor;
 	char *sql;
@@ -194,7 +192,7 @@ open_present_rows(const Feeder *feeder)
 	else
 		cursor = scd2_cursor_open_scan(
 			psprintf("%s EXISTS (SELECT FROM scd2_keys k WHERE %s)", sql, same_key.data));
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 	return cursor;
 }
 
@@ -232,7 +230,7 @@ static Cursor *
 open_truncated_rows(const Feeder *feeder)
 {
 	Oid table = feeder->changes->truncated;
-	RoleScope scope = scd2_enter_owner(table);
+	SavedRole saved = scd2_enter_owner(table);
 	Cursor *cursor;
 
 	/* By name, since a partition may have them in another order. */
@@ -242,7 +240,7 @@ open_truncated_rows(const Feeder *feeder)
 				 scd2_name_list(scd2_shape_names(feeder->load->source->shape)),
 				 scd2_relation_sql(table)));
 	PopActiveSnapshot();
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 	return cursor;
 }
 

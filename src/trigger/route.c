@@ -21,7 +21,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "trigger/triggers.h"
+#include "trigger/trigger.h"
 
 /* In CacheMemoryContext.  A backend writes to few staging tables. */
 static List *routes = NIL;
@@ -103,7 +103,7 @@ scd2_refuse_trigger(Oid table)
 static Permit *
 permit_for(Oid history, Oid staging)
 {
-	return scd2_is_marked(history)
+	return scd2_has_settings(history)
 			   ? scd2_find_permit(scd2_describe_history(history), staging)
 			   : NULL;
 }
@@ -212,8 +212,8 @@ describe_route(Route *route, Oid relid, Oid staging, TimestampTz now, bool is_al
 	History *history;
 
 	scd2_require_rights(relid, WRITER_RIGHTS);
-	scd2_refuse_distributed(relid, "trigger",
-							"Call scd2_detach, and load it with scd2_merge.");
+	scd2_refuse_remote(relid, "trigger",
+					   "Call scd2_detach, and load it with scd2_merge.");
 	history = model->history = scd2_open_history(relid);
 	scd2_note_added_columns(history, now);
 	if (is_alone)
@@ -258,7 +258,7 @@ build_route(Oid history, Oid staging, TimestampTz *now, bool is_alone)
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 route", ALLOCSET_DEFAULT_SIZES);
 	Route *route = MemoryContextAllocZero(context, sizeof(Route));
 	MemoryContext caller;
-	RoleScope scope;
+	SavedRole saved;
 	Permit *permit;
 	bool is_built;
 
@@ -272,11 +272,11 @@ build_route(Oid history, Oid staging, TimestampTz *now, bool is_alone)
 	route->model =
 		(Load){.marks = permit->deletes, .by_transaction = true, .is_trigger = true};
 
-	scope = scd2_enter_owner(history);
+	saved = scd2_enter_owner(history);
 	caller = MemoryContextSwitchTo(context);
 	is_built = describe_route(route, history, staging, *now, is_alone);
 	MemoryContextSwitchTo(caller);
-	scd2_leave_role(scope);
+	scd2_leave_role(saved);
 	if (!is_built)
 		return NULL;
 

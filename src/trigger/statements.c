@@ -10,10 +10,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "trigger/triggers.h"
+#include "trigger/trigger.h"
 
 /* Without a staging table, it only says that a statement is open. */
 typedef struct Pending

@@ -13,9 +13,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "trigger/triggers.h"
-
-PG_FUNCTION_INFO_V1(scd2_trigger);
+#include "trigger/trigger.h"
 
 /* What a row trigger keeps while its statement runs. */
 typedef struct RowSource
@@ -144,8 +142,7 @@ fire_for_statement(const TriggerData *data, CommandId command)
 		scd2_load_changes(&changes);
 }
 
-Datum
-scd2_trigger(PG_FUNCTION_ARGS)
+SCD2_FUNCTION(scd2_trigger, 0, 0)
 {
 	TriggerData *data = (TriggerData *) fcinfo->context;
 

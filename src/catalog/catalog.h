@@ -1,0 +1,507 @@
+/*
+ * catalog.h
+ *	  Describes, finds and locks a history and the objects around it.
+ *
+ * Nothing here runs DDL; that is for ddl/.  Functions that run SQL expect an SPI
+ *connection.
+ */
+#ifndef SCD2_CATALOG_H
+#define SCD2_CATALOG_H
+
+#include "access/skey.h"
+#include "commands/trigger.h"
+#include "utils/acl.h"
+#include "utils/jsonb.h"
+
+#include "common/common.h"
+#include "time/time.h"
+
+/* The control columns.  Their names never need quoting. */
+#define VERSION_ID_COLUMN "_version_id"
+#define FROM_COLUMN "_available_from"
+#define UNTIL_COLUMN "_available_until"
+#define DELETED_COLUMN "_deleted"
+#define RECORDED_COLUMN "_recorded_at"
+
+/* Starts the names of the companions' own columns. */
+#define RESERVED_PREFIX "_scd2_"
+
+/* Leaves room for the control columns, in the history and in its companions. */
+#define MAX_DATA_COLUMNS 1590
+#define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
+
+/* With 31 headers and a time, this still fits a btree's 2704. */
+#define MAX_KEY_BYTES 2300
+
+#define NO_COLUMN (-1)
+
+/* All but the first are the guarded tables of ledger/, which a History describes too. */
+typedef enum TableKind
+{
+	KIND_HISTORY,
+	KIND_ACCUMULATE,
+	KIND_CAPTURE,
+	KIND_LEDGER
+} TableKind;
+
+/* The value of a choice that is unset and has no default. */
+#define NO_CHOICE (-1)
+
+typedef enum Dedupe
+{
+	DEDUPE_ALL,
+	DEDUPE_LATEST
+} Dedupe;
+
+typedef enum LatePolicy
+{
+	LATE_ERROR,
+	LATE_REJECT,
+	LATE_RESTATE
+} LatePolicy;
+
+typedef enum InvalidPolicy
+{
+	INVALID_ERROR,
+	INVALID_REJECT
+} InvalidPolicy;
+
+typedef enum SchemaPolicy
+{
+	SCHEMA_ADD,
+	SCHEMA_ERROR,
+	SCHEMA_IGNORE
+} SchemaPolicy;
+
+typedef enum EpochUnit
+{
+	EPOCH_UNSET = NO_CHOICE,
+	EPOCH_SECONDS,
+	EPOCH_MILLISECONDS,
+	EPOCH_MICROSECONDS
+} EpochUnit;
+
+/* What scd2_track was told, with defaults filled in.  Unset is NULL or NIL. */
+typedef struct Settings
+{
+	List *key;
+	char *time_zone;
+	char *effective_column;
+	List *order_by;
+	List *track;
+	List *ignore;
+	List *overwrite;
+	char *deleted_column;
+	List *deleted_values;
+	char *watermark_column;
+	char *lookback;
+	Dedupe dedupe;
+	LatePolicy on_late;
+	InvalidPolicy on_invalid;
+	SchemaPolicy on_schema_change;
+	char *max_future;
+	char *source_time_zone;
+	EpochUnit epoch_unit;
+	char *calendar;
+	char *fiscal_year_start;
+	char *current_view;
+
+	/* Of an adopted history. */
+	char *layout;
+	char *surrogate; /* the id_column, if it is not a number */
+
+	/* Of a guarded table. */
+	char *day_column;
+	char *month_column;
+	List *measures;
+
+	/* Kept by scd2 itself. */
+	TableKind kind;
+	char *owner;		 /* who owned the history when this was written */
+	List *added_columns; /* columns that loads added, in event time */
+	List *added_at;		 /* and when, one to one */
+} Settings;
+
+typedef enum ColumnUse
+{
+	COLUMN_KEY,
+	COLUMN_TRACKED,
+	COLUMN_IGNORED,
+	COLUMN_OVERWRITE
+} ColumnUse;
+
+/* A column that holds users' data. */
+typedef struct Column
+{
+	char *name;
+	Oid type;
+	int32 typmod;
+	Oid collation;
+	Oid base_type;	 /* type, with domains resolved */
+	Oid stored_type; /* differs from type only in a dry run; invalid if new */
+	bool is_fixed;	 /* GENERATED ALWAYS AS IDENTITY */
+	ColumnUse use;
+	TimestampTz added_at; /* versions recorded earlier say nothing about it */
+} Column;
+
+typedef enum CompanionKind
+{
+	COMPANION_RUNS,
+	COMPANION_EVENTS,
+	COMPANION_REJECTS,
+	COMPANION_PERMITS,
+	COMPANION_MONTHS,
+	COMPANION_MAILBOX /* carries a load to the parts of a remote history */
+} CompanionKind;
+
+#define COMPANION_KINDS (COMPANION_MAILBOX + 1)
+
+#define foreach_companion(kind)                                                          \
+	for (CompanionKind kind = 0; (kind) < COMPANION_KINDS; (kind)++)
+
+/* For a table that is one part of a history: what its own catalog entries cannot tell. */
+typedef struct GivenFacts
+{
+	Oid companions[COMPANION_KINDS]; /* invalid for those that it lacks */
+	List *widened;					 /* names of the only columns that may be widened */
+} GivenFacts;
+
+/*
+ * A description, good while the table is locked.  It holds no relation open, so
+ * the table can be altered under it.
+ */
+typedef struct History
+{
+	Oid relid;
+	char *name; /* for messages */
+	char *sql;	/* for statements */
+	Oid owner;
+	Settings settings;
+	GivenFacts *given; /* NULL for a whole history, whose facts are looked up */
+
+	int ncolumns;
+	Column *columns;
+
+	/* Derived from the above by scd2_resolve_settings. */
+	ColumnSet key;
+	ColumnSet order;
+	ColumnSet tracked;
+	ColumnSet overwrite;
+	int effective;
+	int watermark;
+	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
+	bool event_time;
+	Interval *max_future;
+	pg_tz *zone;
+	pg_tz *source_zone; /* NULL if times without a zone cannot be read */
+} History;
+
+/* settings.c */
+#define SETTINGS_HINT                                                                    \
+	"Drop the trigger that holds its settings and call scd2_track; the rows stay."
+
+extern int scd2_choice(const char *setting, const char *name);
+extern const char *scd2_choice_name(const char *setting, int choice);
+extern Settings scd2_default_settings(void);
+extern void scd2_require_key(const Settings *settings, const char *history);
+extern int scd2_fiscal_year_start(const Settings *settings);
+extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
+extern Settings scd2_settings_from_json(const char *json, const char *history);
+extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
+extern bool scd2_same_settings(const Settings *a, const Settings *b);
+
+/* settings_trigger.c */
+#define SETTINGS_FUNCTION "_scd2_marker"
+
+typedef struct StoredSettings
+{
+	char *trigger; /* NULL if the relation has none */
+	char *json;
+} StoredSettings;
+
+extern StoredSettings scd2_stored_settings(Oid relid);
+extern bool scd2_has_settings(Oid relid);
+extern bool scd2_read_settings(Oid relid, Settings *settings);
+extern char *scd2_settings_to_store(const History *history);
+extern bool scd2_settings_are_stored(const History *history);
+extern List *scd2_relations_with_settings(void);
+extern bool scd2_has_settings_nolock(Oid relid);
+
+/* messages.c */
+extern const char *scd2_noun(const History *history);
+extern int scd2_errcolumn(const History *history, const char *column);
+extern void scd2_raise_race(const History *history);
+extern void scd2_refuse_adopted(const char *name);
+extern pg_tz *scd2_source_zone(const History *history, const char *column);
+
+/* columns.c */
+typedef struct ControlColumn
+{
+	const char *name;
+	Oid type;
+	const char *definition;
+} ControlColumn;
+
+#define CONTROL_COLUMNS 5
+extern const ControlColumn scd2_control_columns[CONTROL_COLUMNS];
+
+extern bool scd2_is_control_column(const char *name);
+extern bool scd2_has_control_column(Oid relid, const char *name);
+extern void scd2_require_validity(Oid relid);
+extern void scd2_require_control_columns(Oid relid);
+extern bool scd2_is_reserved_name(const char *name);
+extern void scd2_refuse_source_column(const char *name, const char *source,
+									  const char *hint);
+extern void scd2_check_source_column(const char *name, const char *source,
+									 const Settings *settings);
+extern TupleDesc scd2_relation_shape(Oid source, bool with_control);
+extern TupleDesc scd2_source_shape(Oid source, const Settings *settings);
+extern List *scd2_shape_names(TupleDesc shape);
+extern List *scd2_all_column_names(Oid relid);
+extern List *scd2_column_names(const History *history);
+extern List *scd2_names_of_both(const History *history, TupleDesc shape);
+extern List *scd2_tracked_names(const History *history);
+extern Column *scd2_append_column(History *history, Form_pg_attribute model);
+extern bool scd2_is_sortable(const Column *column);
+extern void scd2_require_sortable(const History *history, int column,
+								  const char *argument);
+
+/* column_sql.c */
+extern char *scd2_collation_sql(Oid collation);
+extern char *scd2_column_definition(const Column *column);
+extern char *scd2_column_list(const History *history, ColumnSet set, const char *prefix);
+extern void scd2_append_equality(StringInfo sql, Oid type, const char *left,
+								 const char *right);
+extern char *scd2_same_key_sql(const History *history, const char *left,
+							   const char *right);
+extern char *scd2_describe_key(const History *history, const Datum *values,
+							   const bool *nulls);
+
+/* resolve.c */
+extern void scd2_canonicalize_names(Settings *settings, List *names,
+									const char *relation);
+extern List *scd2_named_columns(const Settings *settings);
+extern bool scd2_is_loader_column(const char *name);
+extern ColumnUse scd2_use_under(const Settings *settings, const char *name);
+extern void scd2_resolve_zones(History *history);
+extern void scd2_resolve_settings(History *history);
+extern void scd2_check_limits(const History *history);
+extern void scd2_check_settings(const History *history);
+
+/* rights.c */
+#define WRITER_RIGHTS (ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+
+extern void scd2_require_owner(Oid relid, const char *action);
+extern bool scd2_can_reach(Oid relid, Oid role);
+extern void scd2_require_rights(Oid relid, AclMode rights);
+extern bool scd2_may_read(Oid relid, Oid role);
+extern Oid scd2_ddl_role(const History *history);
+extern SavedRole scd2_enter_ddl_role(const History *history);
+extern bool scd2_owner_can_reach(Oid relid);
+
+/* locks.c */
+extern Oid scd2_find_or_reserve(RangeVar *name);
+extern void scd2_lock_writers(Oid relid);
+extern void scd2_share_writers(Oid relid);
+extern void scd2_lock_for_load(Oid relid);
+
+/* history.c */
+extern bool scd2_is_empty(const History *history);
+extern History *scd2_describe_table(Oid relid);
+extern History *scd2_describe_tracked(Oid relid);
+extern History *scd2_describe_if_sound(Oid relid);
+extern History *scd2_describe_visible(Oid relid);
+extern void scd2_require_kind(Oid relid, const Settings *settings, TableKind kind);
+extern History *scd2_describe_history(Oid relid);
+extern bool scd2_is_adopted(const History *history);
+extern History *scd2_open_history(Oid relid);
+
+/* companions.c */
+typedef struct CompanionSpec
+{
+	const char *label;		  /* ends the table's name */
+	const char *first_column; /* tells the kinds apart */
+	const char *columns;	  /* the rest of its definition, and the other columns */
+	const char *unique;		  /* the column of a unique index, or NULL */
+
+	/* Its rows belong to entities, and it has a copy of each of the history's columns. */
+	bool has_entities;
+
+	/* It holds no rows, and so is its own link. */
+	bool is_bare;
+
+	/* Must it exist under these settings?  NULL if it is only made on demand. */
+	bool (*is_needed)(const Settings *settings);
+} CompanionSpec;
+
+extern const CompanionSpec scd2_companions[COMPANION_KINDS];
+
+extern Oid scd2_recorded_owner(const History *history);
+extern Oid scd2_find_link(const History *history, CompanionKind kind);
+extern Oid scd2_find_companion(const History *history, CompanionKind kind);
+extern bool scd2_is_detached_companion(Oid relid);
+extern List *scd2_companion_tables(const History *history);
+extern SavedRole scd2_enter_owner(Oid relid);
+extern bool scd2_companion_has_rows(Oid companion);
+extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
+								   const char *condition);
+extern bool scd2_needs_companion(const History *history, CompanionKind kind);
+extern void scd2_warn_of_lost_state(const History *history);
+
+/* indexes.c */
+typedef struct IndexSpec
+{
+	List *columns;	/* names */
+	bool open_only; /* WHERE _available_until IS NULL */
+} IndexSpec;
+
+extern Oid scd2_find_index(Oid relid, IndexSpec spec, bool unique);
+extern IndexSpec scd2_open_index(List *key);
+extern IndexSpec scd2_start_index(List *key);
+extern IndexSpec scd2_entity_index(const History *history);
+extern Oid scd2_find_entity_index(const History *history, Oid companion);
+extern Oid scd2_find_open_index(const History *history, Oid table, bool unique);
+extern List *scd2_unique_columns(Oid relid, const char *first, Oid *index);
+extern bool scd2_has_key_index(const History *history, List *key);
+
+/* version_ids.c */
+extern int64 scd2_last_version_id(const History *history);
+extern void scd2_reserve_version_ids(const History *history, const char *greatest);
+
+/* storage.c */
+/* A table with rows, and the index by which an entity is found in it. */
+typedef struct Heap
+{
+	Oid relid;
+	Oid index;
+	ScanKey keys;	  /* one for each column of the index */
+	AttrNumber *data; /* by position in History.columns */
+	AttrNumber id;
+	AttrNumber from;
+	AttrNumber until;
+	AttrNumber deleted;
+	AttrNumber recorded;
+} Heap;
+
+typedef struct Storage
+{
+	List *heaps;	   /* the history, or its partitions, by open version */
+	Heap *events;	   /* by key and time; NULL in sync time */
+	bool is_indexed;   /* if not, the above is incomplete */
+	bool is_shareable; /* an index stops two writers who bring the same new entity */
+
+	/* For direct.c, which writes only to a plain history. */
+	bool is_plain;
+	int unique_indexes;
+	Oid sequence;  /* of _version_id */
+	List *indexes; /* OIDs; that of open versions first */
+	List *index_infos;
+} Storage;
+
+extern Storage *scd2_describe_storage(const History *history);
+
+/* views.c */
+#define CURRENT_VIEW_ALIAS "scd2_current"
+
+extern bool scd2_is_current_view(Oid candidate, Oid relid, Oid role);
+extern List *scd2_dependent_views(Oid relid);
+extern List *scd2_current_views(Oid relid, Oid role);
+extern void scd2_lock_current_views(Oid relid);
+
+/* widening.c */
+extern Oid scd2_wider_type(const Column *column, Oid source, int32 source_typmod);
+extern bool scd2_blocks_widening(const History *history, const Column *column, Oid type);
+
+/* source_map.c */
+typedef struct SourceMap
+{
+	Oid relid;
+	char *name;
+	TupleDesc shape;
+	int *position; /* in shape, of each history column; NO_COLUMN if it lacks one */
+	int deleted;   /* in shape, of the deleted_column */
+	List *notices;
+	ColumnSet widened;
+	bool alters_history;
+} SourceMap;
+
+extern void scd2_note_added_columns(History *history, TimestampTz now);
+extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape,
+								  TimestampTz now);
+
+/* runs.c */
+/* The columns of the run log that users see. */
+#define RUN_COLUMNS                                                                      \
+	"run_id, kind, at, source_rows, inserted, changed, deleted, revived, restated,"      \
+	" unchanged, rejected, role, start, duration, notices"
+
+typedef enum Outcome
+{
+	OUTCOME_INSERTED,
+	OUTCOME_CHANGED,
+	OUTCOME_DELETED,
+	OUTCOME_REVIVED,
+	OUTCOME_RESTATED,
+	OUTCOME_UNCHANGED,
+	OUTCOME_REJECTED
+} Outcome;
+
+#define OUTCOMES (OUTCOME_REJECTED + 1)
+
+/* What one run hands on to the next. */
+typedef struct RunState
+{
+	int64 run_id;		   /* 0 before the first */
+	TimestampTz latest_at; /* of any merge; DT_NOBEGIN if unknown */
+	char *watermark;	   /* or NULL */
+	Oid watermark_type;	   /* what a text column was found to hold */
+} RunState;
+
+typedef struct Run
+{
+	const char *kind;
+	TimestampTz start;
+	TimestampTz at;
+	int64 source_rows;
+	int64 counts[OUTCOMES];
+	List *notices;
+	RunState state;
+} Run;
+
+extern RunState scd2_read_run_state(const History *history, Oid log, bool latest);
+extern RunState scd2_previous_run(const History *history);
+extern void scd2_log_run(const History *history, const Run *run);
+extern void scd2_forget_state(const History *history);
+
+/* attachments.c */
+#define TRIGGER_FUNCTION "scd2_trigger"
+#define PERMIT_FUNCTION "_scd2_permit"
+
+/* What is needed of a row of pg_trigger. */
+typedef struct TriggerRow
+{
+	Oid oid;
+	Oid table;
+	char *name;
+	Oid function;
+	Oid from;	 /* a constraint trigger's other table */
+	Oid history; /* that its WHEN clause names */
+	bool has_argument;
+	bool is_clone;
+	bool is_disabled;
+} TriggerRow;
+
+/* Leave for a staging table's triggers to write to a history. */
+typedef struct Permit
+{
+	Oid staging;
+	bool deletes;
+	Oid trigger; /* that records it */
+} Permit;
+
+extern List *scd2_triggers_on(Oid table);
+extern List *scd2_permits(const History *history);
+extern Permit *scd2_find_permit(const History *history, Oid staging);
+extern List *scd2_staging_tables(const History *history);
+
+#endif

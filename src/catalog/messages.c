@@ -1,0 +1,65 @@
+/*
+ * messages.c
+ *	  The words and errors that many files use for a history.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "catalog/catalog.h"
+
+/* What messages call it. */
+const char *
+scd2_noun(const History *history)
+{
+	TableKind kind = history->settings.kind;
+
+	return kind == KIND_HISTORY || kind == KIND_LEDGER ? scd2_choice_name("kind", kind)
+													   : "table";
+}
+
+/* Fills an error's table and, unless it is NULL, column fields. */
+int
+scd2_errcolumn(const History *history, const char *column)
+{
+	if (OidIsValid(history->relid))
+		err_generic_string(PG_DIAG_SCHEMA_NAME,
+						   get_namespace_name(get_rel_namespace(history->relid)));
+	err_generic_string(PG_DIAG_TABLE_NAME, history->name);
+	return column == NULL ? 0 : err_generic_string(PG_DIAG_COLUMN_NAME, column);
+}
+
+void
+scd2_raise_race(const History *history)
+{
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to a concurrent load of %s \"%s\"",
+				   scd2_noun(history), history->name),
+			errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
+}
+
+void
+scd2_refuse_adopted(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot write to \"%s\", which is an adopted history", name),
+			errdetail("Its table is another tool's to write."),
+			errhint("Copy it into a tracked history with scd2_import."));
+}
+
+/* The zone of a stored time that carries none, such as the one met in this column. */
+pg_tz *
+scd2_source_zone(const History *history, const char *column)
+{
+	if (history->source_zone == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" of %s \"%s\" involves a time without a time zone",
+					   column, scd2_noun(history), history->name),
+				errdetail("It could be in UTC or in the business time zone, %s.",
+						  history->settings.time_zone),
+				history->settings.kind == KIND_HISTORY
+					? errhint("Say which by passing source_time_zone to scd2_track.")
+					: errhint("Say which with AT TIME ZONE in a view."),
+				scd2_errcolumn(history, column));
+	return history->source_zone;
+}

@@ -1,0 +1,351 @@
+/*
+ * resolve.c
+ *	  Applies the settings to the columns: which are the key, which are compared,
+ *	  and whether it all makes sense.
+ *
+ * Wildcards are kept as written and matched anew for each call, so they cover
+ * columns that arrive later.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "catalog/catalog.h"
+
+/* Columns that loaders rewrite on every sync. */
+static const char *const loader_patterns[] = {"_nekt_*",   "_fivetran_*", "_airbyte_*",
+											  "_ab_cdc_*", "_dlt_*",	  "_sdc_*",
+											  "__op",	   "__lsn",		  "__ts_*",
+											  "__source_*"};
+
+static void
+respell(char **name, List *names, const char *setting, const char *relation)
+{
+	if (*name != NULL)
+		*name = list_nth(names, scd2_require_column(*name, names, setting, relation));
+}
+
+static void
+respell_list(List **list, bool wildcards, List *names, const char *setting,
+			 const char *relation)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach(cell, *list)
+	{
+		char *name = lfirst(cell);
+
+		if (!wildcards || !scd2_is_wildcard(name))
+			respell(&name, names, setting, relation);
+		if (scd2_exact_name(name, result) == NAME_UNKNOWN)
+			result = lappend(result, name);
+	}
+	*list = result;
+}
+
+/* Respells each column that the settings name as it is spelt among "names". */
+void
+scd2_canonicalize_names(Settings *settings, List *names, const char *relation)
+{
+	respell_list(&settings->key, false, names, "key", relation);
+	respell_list(&settings->order_by, false, names, "order_by", relation);
+	respell_list(&settings->track, true, names, "track", relation);
+	respell_list(&settings->ignore, true, names, "ignore", relation);
+	respell_list(&settings->overwrite, true, names, "overwrite", relation);
+	respell(&settings->effective_column, names, "effective_column", relation);
+	respell(&settings->watermark_column, names, "watermark_column", relation);
+	respell(&settings->deleted_column, names, "deleted_column", relation);
+}
+
+/* The columns of the history that the settings name without a wildcard. */
+List *
+scd2_named_columns(const Settings *settings)
+{
+	List *named = list_concat_copy(settings->key, settings->order_by);
+	List *patterns = list_concat(list_concat_copy(settings->track, settings->ignore),
+								 settings->overwrite);
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		if (!scd2_is_wildcard(lfirst(cell)))
+			named = lappend(named, lfirst(cell));
+	}
+	if (settings->effective_column != NULL)
+		named = lappend(named, settings->effective_column);
+	if (settings->watermark_column != NULL)
+		named = lappend(named, settings->watermark_column);
+	if (settings->deleted_column != NULL &&
+		strcmp(settings->deleted_column, DELETED_COLUMN) != 0)
+		named = lappend(named, settings->deleted_column);
+	return named;
+}
+
+static bool
+is_named(const char *name, List *list)
+{
+	return scd2_exact_name(name, list) != NAME_UNKNOWN;
+}
+
+static bool
+is_matched(const char *name, List *patterns)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		if (scd2_is_wildcard(lfirst(cell)) && scd2_wildcard_matches(lfirst(cell), name))
+			return true;
+	}
+	return false;
+}
+
+bool
+scd2_is_loader_column(const char *name)
+{
+	if (name[0] != '_' || scd2_wildcard_matches("*deleted*", name))
+		return false;
+	for (size_t i = 0; i < lengthof(loader_patterns); i++)
+	{
+		if (scd2_wildcard_matches(loader_patterns[i], name))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_column(const char *name, const char *setting)
+{
+	return setting != NULL && strcmp(name, setting) == 0;
+}
+
+/* A name outranks a wildcard; among wildcards, overwrite, then ignore, then track. */
+ColumnUse
+scd2_use_under(const Settings *settings, const char *name)
+{
+	if (is_named(name, settings->key))
+		return COLUMN_KEY;
+	if (is_named(name, settings->track))
+		return COLUMN_TRACKED;
+	if (is_named(name, settings->overwrite))
+		return COLUMN_OVERWRITE;
+	if (is_named(name, settings->ignore) || is_named(name, settings->order_by) ||
+		is_column(name, settings->effective_column) ||
+		is_column(name, settings->watermark_column) ||
+		is_column(name, settings->deleted_column) || scd2_is_loader_column(name))
+		return COLUMN_IGNORED;
+	if (is_matched(name, settings->overwrite))
+		return COLUMN_OVERWRITE;
+	if (is_matched(name, settings->ignore) || !is_matched(name, settings->track))
+		return COLUMN_IGNORED;
+	return COLUMN_TRACKED;
+}
+
+static int
+position_of(const char *name, List *names)
+{
+	return name != NULL && is_named(name, names) ? scd2_exact_name(name, names)
+												 : NO_COLUMN;
+}
+
+static ColumnSet
+positions_of(List *list, List *names)
+{
+	ColumnSet set = {0};
+	ListCell *cell;
+
+	foreach(cell, list)
+		scd2_add_member(&set, position_of(lfirst(cell), names));
+	return set;
+}
+
+void
+scd2_resolve_zones(History *history)
+{
+	const Settings *settings = &history->settings;
+
+	history->zone = scd2_zone(settings->time_zone);
+	if (settings->source_time_zone != NULL)
+		history->source_zone = scd2_zone(settings->source_time_zone);
+	else
+		history->source_zone = scd2_zone_is_utc(history->zone) ? history->zone : NULL;
+}
+
+/* Fills in the derived part of a History; again, whenever its columns change. */
+void
+scd2_resolve_settings(History *history)
+{
+	const Settings *settings = &history->settings;
+	List *names = scd2_column_names(history);
+	ListCell *cell;
+
+	foreach(cell, scd2_named_columns(settings))
+	{
+		if (!is_named(lfirst(cell), names))
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("the settings of history \"%s\" name column \"%s\", which it does not have",
+						   history->name, (char *) lfirst(cell)),
+					errhint(
+						"If the column was renamed or dropped, call scd2_track with the present names."),
+					scd2_errcolumn(history, lfirst(cell)));
+	}
+
+	history->key = positions_of(settings->key, names);
+	history->order = positions_of(settings->order_by, names);
+	history->effective = position_of(settings->effective_column, names);
+	history->watermark = position_of(settings->watermark_column, names);
+	history->deleted = position_of(settings->deleted_column, names);
+	history->event_time = history->effective != NO_COLUMN;
+
+	history->max_future =
+		DatumGetIntervalP(scd2_text_value(INTERVALOID, settings->max_future));
+	scd2_resolve_zones(history);
+
+	history->tracked = history->overwrite = (ColumnSet){0};
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		Column *column = &history->columns[c];
+		int added = scd2_exact_name(column->name, settings->added_columns);
+
+		column->use = scd2_use_under(settings, column->name);
+		if (column->use == COLUMN_TRACKED)
+			scd2_add_member(&history->tracked, c);
+		else if (column->use == COLUMN_OVERWRITE)
+			scd2_add_member(&history->overwrite, c);
+
+		column->added_at =
+			added == NAME_UNKNOWN
+				? DT_NOBEGIN
+				: DatumGetTimestampTz(
+					  scd2_text_value(TIMESTAMPTZOID,
+									  list_nth(settings->added_at, added)));
+	}
+}
+
+static void
+refuse_setting(const History *history, const char *column, const char *problem,
+			   const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid settings for history \"%s\": %s", history->name, problem),
+			errhint("%s", hint), scd2_errcolumn(history, column));
+}
+
+void
+scd2_check_limits(const History *history)
+{
+	if (history->ncolumns > MAX_DATA_COLUMNS)
+		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+				errmsg("%s \"%s\" would have %d columns of data", scd2_noun(history),
+					   history->name, history->ncolumns),
+				errhint("Select at most %d in a view.", MAX_DATA_COLUMNS));
+	if (history->key.count > MAX_KEY_COLUMNS)
+		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+				errmsg("the key of %s \"%s\" has %d columns", scd2_noun(history),
+					   history->name, history->key.count),
+				errhint("Use at most %d.", MAX_KEY_COLUMNS));
+}
+
+static void
+check_one_use_each(const History *history)
+{
+	const Settings *settings = &history->settings;
+
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+		int lists =
+			(column->use == COLUMN_KEY || is_named(column->name, settings->track)) +
+			is_named(column->name, settings->ignore) +
+			is_named(column->name, settings->overwrite);
+
+		if (lists > 1)
+			refuse_setting(history, column->name,
+						   psprintf("column \"%s\" has more than one role", column->name),
+						   "Name it in only one of key, track, ignore and overwrite.");
+	}
+}
+
+static void
+check_effective_column(const History *history)
+{
+	const Column *column = &history->columns[history->effective];
+
+	if (column->use == COLUMN_KEY)
+		refuse_setting(
+			history, column->name,
+			psprintf("effective_column \"%s\" is part of the key", column->name),
+			"The key names the entity through all its versions; leave the time out of it.");
+	if (scd2_is_number_type(column->base_type))
+	{
+		if (history->settings.epoch_unit == EPOCH_UNSET)
+			refuse_setting(history, column->name,
+						   psprintf("effective_column \"%s\" is a number of unknown unit",
+									column->name),
+						   "Pass epoch_unit => 's', 'ms' or 'us'.");
+	}
+	else if (!scd2_is_time_type(column->base_type) &&
+			 !scd2_is_text_type(column->base_type))
+		refuse_setting(
+			history, column->name,
+			psprintf("effective_column \"%s\" has type %s", column->name,
+					 format_type_be(column->type)),
+			"Use a timestamptz, timestamp, date, ISO 8601 text, or a number with epoch_unit.");
+}
+
+static void
+check_deleted_column(const History *history)
+{
+	const Settings *settings = &history->settings;
+	const Column *column;
+
+	if (settings->deleted_values != NIL && settings->deleted_column == NULL)
+		refuse_setting(history, NULL, "deleted_values is set without deleted_column",
+					   "Pass deleted_column too, or deleted_values => '{}'.");
+	if (history->deleted == NO_COLUMN || settings->deleted_values != NIL)
+		return;
+
+	column = &history->columns[history->deleted];
+	if (column->base_type != BOOLOID && !scd2_is_number_type(column->base_type) &&
+		!scd2_is_time_type(column->base_type))
+		refuse_setting(
+			history, column->name,
+			psprintf("deleted_column \"%s\" has type %s", column->name,
+					 format_type_be(column->type)),
+			"Say which values mark a deletion, such as deleted_values => '{d,delete}'.");
+}
+
+static bool
+is_sane_horizon(const char *text)
+{
+	return strchr(text, '-') == NULL &&
+		   DatumGetBool(DirectFunctionCall2(interval_le,
+											scd2_text_value(INTERVALOID, text),
+											scd2_text_value(INTERVALOID, "10000 years")));
+}
+
+/* Refuses resolved settings that no load could work with. */
+void
+scd2_check_settings(const History *history)
+{
+	scd2_check_limits(history);
+	check_one_use_each(history);
+	foreach_column(c, history->key)
+		scd2_require_sortable(history, c, "key");
+	foreach_column(c, history->order)
+		scd2_require_sortable(history, c, "order_by");
+	if (history->event_time)
+		check_effective_column(history);
+	check_deleted_column(history);
+
+	if (history->watermark != NO_COLUMN)
+		scd2_require_sortable(history, history->watermark, "watermark_column");
+	else if (history->settings.lookback != NULL)
+		refuse_setting(history, NULL, "lookback is set without watermark_column",
+					   "Pass watermark_column too, or lookback => ''.");
+	if (!is_sane_horizon(history->settings.max_future))
+		refuse_setting(history, NULL, "max_future is not between 0 and 10000 years",
+					   "Pass how far ahead of the clock a time may lie, such as '1 day'.");
+}

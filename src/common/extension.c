@@ -1,0 +1,80 @@
+/*
+ * extension.c
+ *	  Finds the extension's schema and functions, and checks how those are declared.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "fmgr.h"
+#include "nodes/execnodes.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "common/common.h"
+
+/* The extension's schema.  The server exports this lookup only from 16 on. */
+Oid
+scd2_schema(void)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid schema;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("scd2"));
+	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "extension \"scd2\" is not installed in this database");
+	schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	return schema;
+}
+
+/* One of the extension's functions, as generated SQL must spell it. */
+char *
+scd2_function_name(const char *name)
+{
+	return quote_qualified_identifier(get_namespace_name(scd2_schema()), name);
+}
+
+/* By name, since reading a history takes no rights on the extension's schema. */
+Oid
+scd2_trigger_function(const char *name)
+{
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+						   PointerGetDatum(buildoidvector(NULL, 0)),
+						   ObjectIdGetDatum(scd2_schema()));
+}
+
+/*
+ * Raises an error if the function being called was declared with other counts than its
+ * code has.  The code would otherwise read past its arguments, or return garbage.
+ */
+void
+scd2_check_declaration(FunctionCallInfo fcinfo, int arguments, int columns)
+{
+	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	int declared =
+		result != NULL && IsA(result, ReturnSetInfo) && result->expectedDesc != NULL
+			? result->expectedDesc->natts
+			: 0;
+
+	if ((arguments != ANY_COUNT && PG_NARGS() != arguments) ||
+		(columns > 0 && declared != columns))
+		ereport(ERROR, errcode(ERRCODE_INVALID_FUNCTION_DEFINITION),
+				errmsg("the declaration of function \"%s\" does not match scd2's library",
+					   get_func_name(fcinfo->flinfo->fn_oid)),
+				errhint(
+					"Install the library and the scripts of one release of scd2, reconnect, and run ALTER EXTENSION scd2 UPDATE."));
+}

@@ -1,0 +1,246 @@
+/*
+ * companion_columns.c
+ *	  Keeps the columns of the events and rejects tables in step with the history.
+ *
+ * Users alter the history with plain DDL, so the copies
+ * catches up at the next write.  To tell a renamed column from a new one, each of
+ * its columns has a comment with the number of its original.  A restore may
+ * renumber columns, so the comment also has the two tables' OIDs, which a restore
+ * changes.
+ *
+ * The copies has base types without limits, since it stores nulls where a domain
+ * might not.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/partition.h"
+#include "catalog/pg_type.h"
+#include "commands/comment.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+/*
+ * A remembered event leaves out what its version tells: the tracked values.
+ * When a column stops being tracked, or is new to the copies, they are put in.
+ */
+void
+scd2_refill_events(const History *history, Oid events, const Column *column)
+{
+	const char *name = quote_identifier(column->name);
+	SavedRole saved = scd2_enter_owner(events);
+
+	scd2_execute("UPDATE %s e SET %s = h.%s FROM %s h WHERE %s AND e._scd2_kind = 'r'"
+				 " AND e._scd2_at >= h._available_from"
+				 " AND e._scd2_at < coalesce(h._available_until, 'infinity')"
+				 " AND num_nulls(e.%s) > num_nulls(h.%s)",
+				 scd2_relation_sql(events), name, name, history->sql,
+				 scd2_same_key_sql(history, "e", "h"), name, name);
+	scd2_leave_role(saved);
+}
+
+/* The companion's columns that stand for the history's. */
+static History *
+describe_copies(Oid companion)
+{
+	History *copies = scd2_describe_table(companion);
+	int count = 0;
+
+	for (int c = 0; c < copies->ncolumns; c++)
+	{
+		if (strncmp(copies->columns[c].name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) !=
+			0)
+			copies->columns[count++] = copies->columns[c];
+	}
+	copies->ncolumns = count;
+	return copies;
+}
+
+static char *
+origin_for(const History *history, Oid companion, long attnum)
+{
+	return psprintf("%ld/%u/%u", attnum, history->relid, companion);
+}
+
+static char *
+origin_of(Oid companion, const char *name)
+{
+	return GetComment(companion, RelationRelationId, get_attnum(companion, name));
+}
+
+/* The present name of the history's column that a copies's column stands for, or NULL. */
+static char *
+present_name(const History *history, List *names, const History *copies, char *name)
+{
+	char *origin = origin_of(copies->relid, name);
+	long attnum = origin ? strtol(origin, NULL, 10) : 0;
+	char *numbered = attnum > 0 && attnum <= MaxHeapAttributeNumber
+						 ? get_attname(history->relid, (AttrNumber) attnum, true)
+						 : NULL;
+
+	if (numbered != NULL && scd2_exact_name(numbered, names) == NAME_UNKNOWN)
+		numbered = NULL;
+	if (origin != NULL && strcmp(origin, origin_for(history, copies->relid, attnum)) == 0)
+		return numbered;
+
+	/* After a restore, the number only pairs a name that is gone with one that is new. */
+	if (scd2_exact_name(name, names) != NAME_UNKNOWN)
+		return name;
+	return numbered != NULL &&
+				   scd2_exact_name(numbered, scd2_column_names(copies)) == NAME_UNKNOWN
+			   ? numbered
+			   : NULL;
+}
+
+static void
+rename_or_drop(const History *history, const History *copies, const char *link)
+{
+	List *names = scd2_column_names(history);
+	List *from = NIL;
+	List *to = NIL;
+	ListCell *cell;
+
+	foreach(cell, scd2_column_names(copies))
+	{
+		char *name = present_name(history, names, copies, lfirst(cell));
+
+		if (name == NULL)
+			scd2_execute("ALTER TABLE %s DROP %s", link, quote_identifier(lfirst(cell)));
+		else
+		{
+			from = lappend(from, lfirst(cell));
+			to = lappend(to, name);
+		}
+	}
+	scd2_rename_columns(link, from, to);
+}
+
+/* Through text, the one route between any two types.  False if some value has none. */
+static bool
+retype(const History *history, Oid from, const Column *column, const char *link)
+{
+	const char *name = quote_identifier(column->name);
+	char *type = scd2_type_sql(column->type, -1);
+
+	/* Times change type as a load would change them; the caller's scope undoes this. */
+	pg_tz *zone =
+		from == DATEOID || column->type == DATEOID || history->source_zone == NULL
+			? history->zone
+			: history->source_zone;
+
+	scd2_set_local("timezone", pg_get_timezone_name(zone));
+	return scd2_catch_statement(
+			   psprintf("ALTER TABLE %s ALTER %s TYPE %s%s USING %s::text::%s", link,
+						name, type, scd2_collation_sql(column->collation), name, type)) ==
+		   NULL;
+}
+
+/* Drops a column whose values have no form in its new type. */
+static void
+abandon(const History *history, CompanionKind kind, const Column *column,
+		const char *link)
+{
+	const char *name = quote_identifier(column->name);
+
+	ereport(WARNING,
+			errmsg("values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
+				   column->name,
+				   kind == COMPANION_EVENTS ? "remembered events" : "rejects",
+				   history->name),
+			kind == COMPANION_EVENTS
+				? errdetail("Each takes the value of its version instead.")
+				: errdetail("Those rejects stay listed, but cannot be replayed."));
+	if (kind == COMPANION_REJECTS)
+		scd2_execute("UPDATE %s SET _scd2_kind = 'x' WHERE num_nulls(%s) = 0", link,
+					 name);
+	scd2_execute("ALTER TABLE %s DROP %s", link, name);
+}
+
+static void
+require_no_key(const History *history, const Column *column, const char *link)
+{
+	if (column->use == COLUMN_KEY && scd2_has_rows(link))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot follow the change to key column \"%s\" of history \"%s\"",
+					   column->name, history->name),
+				errhint("Make the same change with ALTER TABLE %s.", link),
+				scd2_errcolumn(history, column->name));
+}
+
+bool
+scd2_companion_columns_match(const History *history, Oid companion)
+{
+	History *copies = describe_copies(companion);
+	List *names = scd2_column_names(history);
+
+	for (int m = 0; m < copies->ncolumns; m++)
+	{
+		const Column *column = &copies->columns[m];
+		char *name = present_name(history, names, copies, column->name);
+		int c = scd2_exact_name(column->name, names);
+
+		if (name == NULL || strcmp(name, column->name) != 0 ||
+			column->type != history->columns[c].base_type ||
+			column->collation != history->columns[c].collation)
+			return false;
+	}
+	return copies->ncolumns == history->ncolumns &&
+		   OidIsValid(scd2_find_entity_index(history, companion));
+}
+
+void
+scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid companion)
+{
+	char *link = scd2_relation_sql(scd2_is_detached_companion(companion)
+									   ? companion
+									   : get_partition_parent(companion, false));
+	SavedRole saved = scd2_enter_owner(companion);
+	List *added = NIL;
+	History *copies;
+	List *present;
+	ListCell *cell;
+
+	rename_or_drop(history, describe_copies(companion), link);
+
+	copies = describe_copies(companion);
+	present = scd2_column_names(copies);
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		Column column = history->columns[c];
+		int m = scd2_exact_name(column.name, present);
+		char *origin =
+			origin_for(history, companion, get_attnum(history->relid, column.name));
+		char *recorded;
+
+		column.type = column.base_type;
+		column.typmod = -1;
+		if (m == NAME_UNKNOWN ||
+			((copies->columns[m].type != column.type ||
+			  copies->columns[m].collation != column.collation) &&
+			 !retype(history, copies->columns[m].type, &column, link)))
+		{
+			require_no_key(history, &column, link);
+			if (m != NAME_UNKNOWN)
+				abandon(history, kind, &column, link);
+			scd2_execute("ALTER TABLE %s ADD %s", link, scd2_column_definition(&column));
+			if (column.use != COLUMN_KEY && column.use != COLUMN_TRACKED)
+				added = lappend(added, &history->columns[c]);
+		}
+
+		recorded = origin_of(companion, column.name);
+		if (recorded == NULL || strcmp(recorded, origin) != 0)
+			scd2_execute("COMMENT ON COLUMN %s.%s IS '%s'", scd2_relation_sql(companion),
+						 quote_identifier(column.name), origin);
+	}
+
+	if (kind == COMPANION_EVENTS && added != NIL && scd2_has_rows(link))
+	{
+		foreach(cell, added)
+			scd2_refill_events(history, companion, lfirst(cell));
+	}
+
+	scd2_ensure_entity_index(history, companion);
+	scd2_leave_role(saved);
+}

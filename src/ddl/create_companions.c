@@ -1,0 +1,179 @@
+/*
+ * create_companions.c
+ *	  Creates, updates and drops companion tables.  catalog/companions.c describes them.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "ddl/ddl.h"
+
+void
+scd2_detach_companion(const History *history, CompanionKind kind)
+{
+	Oid companion = scd2_find_companion(history, kind);
+	char *link = scd2_relation_sql(scd2_find_link(history, kind));
+
+	if (scd2_is_detached_companion(companion))
+		return;
+	scd2_execute("ALTER TABLE %s DETACH PARTITION %s", link,
+				 scd2_relation_sql(companion));
+	scd2_execute("ALTER TABLE %s ADD CHECK (%s::regclass IS NOT NULL)", link,
+				 quote_literal_cstr(scd2_relation_sql(companion)));
+	scd2_follow_history(history, companion, false);
+}
+
+static Oid
+create_table(const History *history, const char *label, const char *persistence,
+			 const char *definition)
+{
+	Oid schema = get_rel_namespace(history->relid);
+	char *name = ChooseRelationName(history->name, NULL, label, schema, false);
+	char *sql = quote_qualified_identifier(get_namespace_name_or_temp(schema), name);
+	Oid relid;
+
+	scd2_execute("CREATE %sTABLE %s %s", persistence, sql, definition);
+	scd2_execute("COMMENT ON TABLE %s IS 'Kept by scd2; dropped with its history.'", sql);
+	relid = get_relname_relid(name, schema);
+	scd2_follow_history(history, relid, true);
+	return relid;
+}
+
+/* Without one, a publication FOR ALL TABLES would forbid deleting its rows. */
+static void
+ensure_replica_identity(Oid companion)
+{
+	Relation table = table_open(companion, AccessShareLock);
+	bool has_one = table->rd_rel->relreplident != REPLICA_IDENTITY_DEFAULT;
+	SavedRole saved;
+
+	table_close(table, NoLock);
+	if (has_one)
+		return;
+	saved = scd2_enter_owner(companion);
+	scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL", scd2_relation_sql(companion));
+	scd2_leave_role(saved);
+}
+
+static Oid
+create_companion(const History *history, CompanionKind kind)
+{
+	const CompanionSpec *spec = &scd2_companions[kind];
+	SavedRole saved = scd2_enter_ddl_role(history);
+	Oid link = scd2_find_link(history, kind);
+	Oid companion;
+
+	if (!OidIsValid(link))
+		link =
+			create_table(history,
+						 spec->is_bare ? spec->label : psprintf("%s_link", spec->label),
+						 "",
+						 psprintf("(%s %s) PARTITION BY LIST"
+								  " ((CASE WHEN %s IS NULL THEN %s::regclass END))",
+								  spec->first_column, spec->columns, spec->first_column,
+								  quote_literal_cstr(history->sql)));
+
+	if (spec->is_bare)
+	{
+		scd2_leave_role(saved);
+		return link;
+	}
+
+	/* A crash must empty the companions of an unlogged history too. */
+	companion =
+		create_table(history, spec->label,
+					 get_rel_persistence(history->relid) == RELPERSISTENCE_UNLOGGED
+						 ? "UNLOGGED "
+						 : "",
+					 psprintf("PARTITION OF %s DEFAULT", scd2_relation_sql(link)));
+
+	ensure_replica_identity(companion);
+	if (spec->unique != NULL)
+		scd2_execute("CREATE UNIQUE INDEX ON %s (%s)", scd2_relation_sql(companion),
+					 spec->unique);
+	if (spec->has_entities)
+		scd2_sync_companion_columns(history, kind, companion);
+	scd2_leave_role(saved);
+	return companion;
+}
+
+Oid
+scd2_ensure_companion(const History *history, CompanionKind kind)
+{
+	Oid companion = scd2_find_companion(history, kind);
+
+	return OidIsValid(companion) ? companion : create_companion(history, kind);
+}
+
+/* Those that the settings call for. */
+void
+scd2_ensure_companions(const History *history)
+{
+	foreach_companion(kind)
+	{
+		if (scd2_needs_companion(history, kind))
+			(void) scd2_ensure_companion(history, kind);
+	}
+}
+
+/* Can a load go ahead without scd2_maintain_companions and scd2_ensure_companions? */
+bool
+scd2_companions_are_current(History *history)
+{
+	foreach_companion(kind)
+	{
+		Oid companion = scd2_find_companion(history, kind);
+
+		if (!OidIsValid(companion)
+				? scd2_needs_companion(history, kind)
+				: scd2_companions[kind].has_entities &&
+					  !scd2_companion_columns_match(history, companion))
+			return false;
+	}
+	return scd2_settings_are_stored(history);
+}
+
+/* Catches up with whatever DDL has done to the history.  Usually a few lookups. */
+void
+scd2_maintain_companions(History *history)
+{
+	SavedRole saved;
+
+	scd2_gather_companions(history);
+	foreach_companion(kind)
+	{
+		Oid companion = scd2_find_companion(history, kind);
+
+		if (!OidIsValid(companion))
+			continue;
+		if (!scd2_companions[kind].is_bare)
+			ensure_replica_identity(companion);
+		if (scd2_companions[kind].has_entities)
+			scd2_sync_companion_columns(history, kind, companion);
+	}
+
+	saved = scd2_enter_ddl_role(history);
+	scd2_store_settings(history);
+	scd2_leave_role(saved);
+}
+
+void
+scd2_drop_companion(const History *history, CompanionKind kind)
+{
+	Oid link = scd2_find_link(history, kind);
+	SavedRole saved;
+	Oid companion;
+
+	if (!OidIsValid(link))
+		return;
+	companion = scd2_find_companion(history, kind);
+	saved = scd2_enter_owner(link);
+	scd2_execute("DROP TABLE %s", scd2_relation_sql(link));
+	scd2_leave_role(saved);
+	if (scd2_is_detached_companion(companion))
+		scd2_execute("DROP TABLE %s", scd2_relation_sql(companion));
+}

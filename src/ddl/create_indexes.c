@@ -1,0 +1,104 @@
+/*
+ * create_indexes.c
+ *	  Creates the indexes that a history or a companion lacks.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_inherits.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+
+#include "ddl/ddl.h"
+
+/* An index on a partitioned table can be unique only if it holds every partition key. */
+static bool
+can_be_unique(Oid relid, List *columns)
+{
+	bool possible = true;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+		PartitionKey key = RelationGetPartitionKey(table);
+
+		for (int i = 0; key != NULL && i < key->partnatts; i++)
+		{
+			if (key->partattrs[i] == InvalidAttrNumber ||
+				scd2_exact_name(get_attname(lfirst_oid(cell), key->partattrs[i], false),
+								columns) == NAME_UNKNOWN)
+				possible = false;
+		}
+		table_close(table, NoLock);
+	}
+	return possible;
+}
+
+static void
+ensure_index(Oid relid, IndexSpec spec, bool unique)
+{
+	if (OidIsValid(scd2_find_index(relid, spec, unique)))
+		return;
+	scd2_execute("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "",
+				 scd2_relation_sql(relid), scd2_name_list(spec.columns),
+				 spec.open_only ? " WHERE " UNTIL_COLUMN " IS NULL" : "");
+}
+
+void
+scd2_ensure_index(Oid relid, List *columns, bool unique)
+{
+	ensure_index(relid, (IndexSpec){columns, false}, unique);
+}
+
+void
+scd2_ensure_indexes(const History *history)
+{
+	char *placed_by = scd2_placement_column(history->relid);
+	IndexSpec specs[] = {{placed_by != NULL ? list_make2(VERSION_ID_COLUMN, placed_by)
+											: list_make1(VERSION_ID_COLUMN),
+						  false},
+						 scd2_open_index(history->settings.key),
+						 scd2_start_index(history->settings.key)};
+
+	for (size_t i = 0; i < lengthof(specs); i++)
+		ensure_index(history->relid, specs[i],
+					 can_be_unique(history->relid, specs[i].columns));
+}
+
+void
+scd2_ensure_entity_index(const History *history, Oid companion)
+{
+	ensure_index(companion, scd2_entity_index(history), false);
+}
+
+/*
+ * In an empty table.  What guarded the former key would refuse rows that the
+ * new one allows.
+ */
+void
+scd2_replace_key(const History *history, List *key)
+{
+	IndexSpec specs[] = {scd2_open_index(key), scd2_start_index(key)};
+
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		if ((column->use == COLUMN_KEY) !=
+			(scd2_exact_name(column->name, key) != NAME_UNKNOWN))
+			scd2_execute("ALTER TABLE %s ALTER %s %s NOT NULL", history->sql,
+						 quote_identifier(column->name),
+						 column->use == COLUMN_KEY ? "SET" : "DROP");
+	}
+
+	for (size_t i = 0; i < lengthof(specs); i++)
+	{
+		Oid index = scd2_find_index(history->relid, specs[i], false);
+
+		if (OidIsValid(index) && !OidIsValid(get_index_constraint(index)))
+			scd2_execute("DROP INDEX %s", scd2_relation_sql(index));
+	}
+}

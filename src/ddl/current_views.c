@@ -1,0 +1,208 @@
+/*
+ * current_views.c
+ *	  Creates, refreshes and drops current views.
+ *
+ * A current view checks the rights and row security of whoever reads it, which makes it
+ * safe to grant to all.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+#define HISTORY_SUFFIX "_history"
+
+typedef struct ViewName
+{
+	Oid schema;
+	char *name;
+} ViewName;
+
+/* Replacing a view resets its options, so those of the view at hand are repeated. */
+static char *
+view_definition(const char *view, Oid relid, const char *options)
+{
+	return psprintf("CREATE OR REPLACE VIEW %s WITH (%s) AS SELECT * FROM %s " CURRENT_VIEW_ALIAS
+					" WHERE " UNTIL_COLUMN " IS NULL%s",
+					view, options, scd2_relation_sql(relid),
+					scd2_has_control_column(relid, DELETED_COLUMN)
+						? " AND " DELETED_COLUMN " IS NOT TRUE"
+						: "");
+}
+
+static char *
+view_options(Oid view)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	bool isnull;
+
+	scd2_execute("SELECT coalesce(array_to_string(reloptions, ', '), 'security_invoker=false')"
+				 " FROM pg_class WHERE oid = %u",
+				 view);
+	scd2_leave_role(saved);
+	return TextDatumGetCString(scd2_result(0, &isnull));
+}
+
+/* Its columns are the first of the table's, since none that it shows can be dropped. */
+static void
+refresh_view(Oid view, Oid relid)
+{
+	List *shown = scd2_all_column_names(view);
+	List *wanted = scd2_all_column_names(relid);
+
+	scd2_rename_columns(scd2_relation_sql(view), shown, wanted);
+	if (list_length(shown) < list_length(wanted))
+		scd2_execute("%s",
+					 view_definition(scd2_relation_sql(view), relid, view_options(view)));
+}
+
+void
+scd2_refresh_current_views(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, scd2_current_views(relid, GetUserId()))
+		refresh_view(lfirst_oid(cell), relid);
+}
+
+/*
+ * Drops the current views, so that a column can change its type.  Returns the
+ * statements that bring them back, with owner, grants and comments.
+ */
+List *
+scd2_drop_current_views(Oid relid)
+{
+	List *statements = NIL;
+	ListCell *cell;
+
+	scd2_lock_current_views(relid);
+	foreach(cell, scd2_current_views(relid, GetUserId()))
+	{
+		Oid view = lfirst_oid(cell);
+		char *name = scd2_relation_sql(view);
+		SavedRole saved;
+
+		refresh_view(view, relid);
+		statements =
+			lappend(statements, view_definition(name, relid, view_options(view)));
+
+		saved = scd2_enter_role(GetUserId());
+		scd2_execute(
+			"WITH v AS (SELECT oid, relowner, relacl, %s AS name FROM pg_class WHERE oid = %u)"
+			" SELECT format('ALTER VIEW %%s OWNER TO %%s', name, relowner::regrole) FROM v"
+			" UNION ALL SELECT format('GRANT %%s%%s ON %%s TO %%s%%s', privilege_type, target, name,"
+			"  CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,"
+			"  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)"
+			" FROM v, LATERAL (SELECT '', relacl UNION ALL SELECT format(' (%%I)', attname), attacl"
+			"  FROM pg_attribute WHERE attrelid = v.oid) a (target, acl), aclexplode(acl)"
+			" UNION ALL SELECT format('COMMENT ON %%s IS %%L', coalesce('COLUMN ' || name || '.'"
+			"  || quote_ident(attname), 'VIEW ' || name), description)"
+			" FROM v JOIN pg_description ON objoid = v.oid AND classoid = 'pg_class'::regclass"
+			" LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid",
+			quote_literal_cstr(name), view);
+		statements = list_concat(statements, scd2_result_texts());
+		scd2_leave_role(saved);
+
+		scd2_execute("DROP VIEW %s", name);
+	}
+	return statements;
+}
+
+/* A name without a schema, and the default for NULL, lie beside the history. */
+static ViewName
+view_name(Oid relid, const char *name)
+{
+	ViewName view = {get_rel_namespace(relid), NULL};
+
+	if (name == NULL)
+	{
+		char *stem = get_rel_name(relid);
+		int length = (int) strlen(stem) - (int) strlen(HISTORY_SUFFIX);
+
+		if (length > 0 && strcmp(stem + length, HISTORY_SUFFIX) == 0)
+			stem[length] = '\0';
+		view.name = makeObjectName(stem, NULL, "current");
+	}
+	else
+	{
+		RangeVar *parsed = scd2_parse_relation_name(name, "the current view");
+
+		if (parsed->schemaname != NULL)
+			view.schema = RangeVarGetCreationNamespace(parsed);
+		view.name = parsed->relname;
+	}
+	return view;
+}
+
+/*
+ * A security_invoker view checks its reader's rights on the table, but not on the
+ * table's schema.  Where that would close no door, all may select from it.
+ */
+void
+scd2_share_view(Oid view, Oid table)
+{
+	if (get_rel_namespace(view) == get_rel_namespace(table) ||
+		scd2_can_reach(table, ACL_ID_PUBLIC))
+		scd2_execute("GRANT SELECT ON %s TO PUBLIC", scd2_relation_sql(view));
+}
+
+Oid
+scd2_ensure_current_view(const History *history, const char *given_name)
+{
+	ViewName name = view_name(history->relid, given_name);
+	Oid view = get_relname_relid(name.name, name.schema);
+	char *sql =
+		quote_qualified_identifier(get_namespace_name_or_temp(name.schema), name.name);
+
+	if (OidIsValid(view))
+	{
+		if (!scd2_is_current_view(view, history->relid, GetUserId()))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+					errmsg("cannot create the current view of \"%s\": relation \"%s\" already exists",
+						   history->name, name.name),
+					errhint(
+						"Choose another name for the view, or pass current_view => '' to scd2_track for none."));
+		refresh_view(view, history->relid);
+		return view;
+	}
+
+	scd2_execute("%s", view_definition(sql, history->relid, "security_invoker=true"));
+	view = get_relname_relid(name.name, name.schema);
+	scd2_share_view(view, history->relid);
+
+	/* The history's owner must be able to add columns to it. */
+	scd2_follow_owner(history, view);
+	return view;
+}
+
+/* Makes the view that the settings ask for, and retires the one they used to. */
+void
+scd2_sync_current_view(const History *history, const char *previous_setting)
+{
+	const char *setting = history->settings.current_view;
+	Oid view = InvalidOid;
+	Oid previous;
+	ViewName name;
+
+	scd2_refresh_current_views(history->relid);
+	if (setting == NULL || *setting != '\0')
+		view = scd2_ensure_current_view(history, setting);
+	if (previous_setting != NULL && *previous_setting == '\0')
+		return;
+
+	name = view_name(history->relid, previous_setting);
+	previous = get_relname_relid(name.name, name.schema);
+	if (!OidIsValid(previous) || previous == view ||
+		!scd2_is_current_view(previous, history->relid, GetUserId()))
+		return;
+	if (scd2_dependent_views(previous) == NIL)
+		scd2_execute("DROP VIEW %s", scd2_relation_sql(previous));
+	else
+		ereport(NOTICE,
+				errmsg("keeping view \"%s\" because other views read it", name.name));
+}

@@ -1,0 +1,82 @@
+/*
+ * ddl.h
+ *	  Creates, alters and drops a history's table, views, companions and triggers.
+ *
+ * Functions here expect an SPI connection.
+ */
+#ifndef SCD2_DDL_H
+#define SCD2_DDL_H
+
+#include "catalog/catalog.h"
+
+/* statements.c */
+extern void scd2_rename_columns(const char *relation, List *from, List *to);
+extern void scd2_alter_companion(const History *history, const char *verb, Oid relid,
+								 const char *rest);
+
+/* store_settings.c */
+extern void scd2_store_settings(History *history);
+extern void scd2_drop_settings(Oid relid);
+
+/* guard.c */
+extern void scd2_guard(const TriggerData *trigger);
+extern uint64 scd2_execute_unguarded(Oid relid, const char *sql);
+
+/* table.c */
+extern void scd2_ensure_version_ids(const History *history);
+extern void scd2_create_table(History *history, RangeVar *name);
+extern void scd2_take_up_table(History *history, bool filled);
+
+/* create_indexes.c */
+extern void scd2_ensure_index(Oid relid, List *columns, bool unique);
+extern void scd2_ensure_indexes(const History *history);
+extern void scd2_ensure_entity_index(const History *history, Oid companion);
+extern void scd2_replace_key(const History *history, List *key);
+
+/* grants.c */
+extern void scd2_follow_grants(const History *history, Oid relid, bool is_new);
+
+/* follow.c */
+extern void scd2_follow_owner(const History *history, Oid relid);
+extern void scd2_follow_history(const History *history, Oid relid, bool is_new);
+extern void scd2_gather_companions(const History *history);
+
+/* current_views.c */
+extern void scd2_refresh_current_views(Oid relid);
+extern List *scd2_drop_current_views(Oid relid);
+extern void scd2_share_view(Oid view, Oid table);
+extern Oid scd2_ensure_current_view(const History *history, const char *given_name);
+extern void scd2_sync_current_view(const History *history, const char *previous_setting);
+
+/* companion_columns.c */
+extern void scd2_refill_events(const History *history, Oid events, const Column *column);
+extern bool scd2_companion_columns_match(const History *history, Oid companion);
+extern void scd2_sync_companion_columns(const History *history, CompanionKind kind,
+										Oid companion);
+
+/* create_companions.c */
+extern void scd2_detach_companion(const History *history, CompanionKind kind);
+extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
+extern void scd2_ensure_companions(const History *history);
+extern bool scd2_companions_are_current(History *history);
+extern void scd2_maintain_companions(History *history);
+extern void scd2_drop_companion(const History *history, CompanionKind kind);
+
+/* schema_change.c */
+extern void scd2_add_new_columns(History *history);
+extern void scd2_widen_columns(History *history, ColumnSet widened);
+extern void scd2_follow_source(History *history, const SourceMap *map, bool dry_run);
+
+/* staging_triggers.c */
+typedef struct Attachment
+{
+	Oid staging;
+	bool deletes;
+	bool row_level;
+	bool on_replicas; /* the triggers also fire for logical replication */
+} Attachment;
+
+extern void scd2_install_triggers(const History *history, const Attachment *attachment);
+extern bool scd2_remove_triggers(const History *history, Oid staging);
+
+#endif

@@ -1,0 +1,169 @@
+/*
+ * event_triggers.c
+ *	  The event triggers that take the companions along with ALTER TABLE, GRANT and REVOKE.
+ *
+ * They lock no table but a history, and must not fail users' DDL.  What cannot be done
+ * now is left to the next write.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "commands/event_trigger.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+static bool
+has_command(const Node *statement, AlterTableType type)
+{
+	ListCell *cell;
+
+	foreach(cell, IsA(statement, AlterTableStmt)
+					  ? ((const AlterTableStmt *) statement)->cmds
+					  : NIL)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
+			return true;
+	}
+	return false;
+}
+
+static bool
+can_store_settings(const History *history)
+{
+	Oid ddl_role = scd2_ddl_role(history);
+
+	return scd2_can_reach(history->relid, ddl_role) &&
+		   pg_class_aclcheck(history->relid, ddl_role, ACL_TRIGGER) == ACLCHECK_OK &&
+		   object_aclcheck(NamespaceRelationId, scd2_schema(), ddl_role, ACL_USAGE) ==
+			   ACLCHECK_OK;
+}
+
+/* The marker must go on naming the companions' owner. */
+static void
+follow(Oid relid)
+{
+	History *history = scd2_describe_if_sound(relid);
+	SavedRole saved;
+
+	if (history == NULL || scd2_companion_tables(history) == NIL ||
+		!(scd2_settings_are_stored(history) || can_store_settings(history)))
+		return;
+	scd2_gather_companions(history);
+	saved = scd2_enter_ddl_role(history);
+	scd2_store_settings(history);
+	scd2_leave_role(saved);
+}
+
+/*
+ * REASSIGN OWNED, a role's rename and a restore without owners all leave the wrong name
+ * in the marker, and this is the last chance to mend that.  The views will be altered
+ * too, so they are locked first, as a reader does.
+ */
+static void
+before_owner_changes(const AlterTableStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+
+	if (!scd2_has_settings_nolock(relid) ||
+		!object_ownercheck(RelationRelationId, relid, GetUserId()))
+		return;
+	scd2_lock_current_views(relid);
+	LockRelationOid(relid, AccessExclusiveLock);
+	follow(relid);
+}
+
+static void
+after_alter(void)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	List *tables = scd2_read_oids(
+		"SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass");
+	ListCell *cell;
+
+	scd2_leave_role(saved);
+	foreach(cell, tables)
+	{
+		if (scd2_has_settings_nolock(lfirst_oid(cell)))
+			follow(lfirst_oid(cell));
+	}
+}
+
+/*
+ * A grant on a named table exposes nothing, and so concerns only distributed companions.
+ * Passing it on to others would collide with the grants of a parallel restore.
+ */
+static List *
+granted_tables(const GrantStmt *grant)
+{
+	List *schemas = NIL;
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (grant->objtype != OBJECT_TABLE)
+		return NIL;
+	foreach(cell, grant->objects)
+	{
+		if (grant->targtype == ACL_TARGET_ALL_IN_SCHEMA)
+			schemas = lappend_oid(schemas, LookupNamespaceNoError(strVal(lfirst(cell))));
+		else if (!grant->is_grant ||
+				 scd2_is_remote(RangeVarGetRelid(lfirst(cell), NoLock, true)))
+			tables = lappend_oid(tables, RangeVarGetRelid(lfirst(cell), NoLock, true));
+	}
+	foreach(cell, schemas != NIL ? scd2_relations_with_settings() : NIL)
+	{
+		if (list_member_oid(schemas, get_rel_namespace(lfirst_oid(cell))))
+			tables = lappend_oid(tables, lfirst_oid(cell));
+	}
+	return tables;
+}
+
+/* Without the settings, which would take a lock. */
+static void
+after_grant(Oid relid)
+{
+	History history = {.relid = relid, .owner = scd2_owner_of(relid)};
+	ListCell *cell;
+
+	foreach(cell, scd2_has_settings_nolock(relid) ? scd2_companion_tables(&history) : NIL)
+	{
+		if (scd2_can_reach(lfirst_oid(cell), scd2_ddl_role(&history)))
+			scd2_follow_grants(&history, lfirst_oid(cell), false);
+	}
+}
+
+SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
+{
+	const EventTriggerData *trigger = (EventTriggerData *) fcinfo->context;
+	const Node *statement;
+	ListCell *cell;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function \"%s\" must be fired by an event trigger",
+					   "_scd2_follow_ddl"));
+	statement = trigger->parsetree;
+
+	scd2_connect();
+	if (strcmp(trigger->event, "ddl_command_start") == 0)
+	{
+		if (has_command(statement, AT_ChangeOwner))
+			before_owner_changes((const AlterTableStmt *) statement);
+	}
+	else if (IsA(statement, GrantStmt))
+	{
+		foreach(cell, granted_tables((const GrantStmt *) statement))
+			after_grant(lfirst_oid(cell));
+	}
+	else if (IsA(statement, AlterObjectSchemaStmt) ||
+			 has_command(statement, AT_ChangeOwner) ||
+			 has_command(statement, AT_SetLogged) ||
+			 has_command(statement, AT_EnableRowSecurity) ||
+			 has_command(statement, AT_DisableRowSecurity))
+		after_alter();
+	scd2_disconnect();
+	PG_RETURN_NULL();
+}

@@ -1,0 +1,81 @@
+/*
+ * schema_change.c
+ *	  Adds and widens a history's columns, as catalog/source_map.c has decided.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "ddl/ddl.h"
+
+/* Adds the columns that only the description has. */
+void
+scd2_add_new_columns(History *history)
+{
+	StringInfoData changes;
+
+	initStringInfo(&changes);
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		Column *column = &history->columns[c];
+
+		if (OidIsValid(column->stored_type))
+			continue;
+		appendStringInfo(&changes, "%sADD %s", changes.len > 0 ? ", " : "",
+						 scd2_column_definition(column));
+		column->stored_type = column->type;
+	}
+	if (changes.len == 0)
+		return;
+
+	scd2_lock_current_views(history->relid);
+	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
+}
+
+/* Through text, so that the real 0.1 becomes the 0.1 that a wider source holds. */
+void
+scd2_widen_columns(History *history, ColumnSet widened)
+{
+	List *restore = scd2_drop_current_views(history->relid);
+	StringInfoData changes;
+	SavedRole saved = scd2_enter_role(GetUserId());
+	ListCell *cell;
+
+	initStringInfo(&changes);
+	foreach_column(c, widened)
+	{
+		Column *column = &history->columns[c];
+		const char *name = quote_identifier(column->name);
+		char *type = scd2_type_sql(column->type, -1);
+
+		appendStringInfo(&changes, "%sALTER %s TYPE %s USING %s::text::%s",
+						 changes.len > 0 ? ", " : "", name, type, name, type);
+		column->stored_type = column->type;
+	}
+	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
+	foreach(cell, restore)
+		scd2_execute("%s", (char *) lfirst(cell));
+	scd2_leave_role(saved);
+}
+
+/* Reports the differences, and alters the table to match its description. */
+void
+scd2_follow_source(History *history, const SourceMap *map, bool dry_run)
+{
+	ListCell *cell;
+	int level;
+
+	foreach(cell, map->notices)
+		ereport(NOTICE, errmsg("source \"%s\": %s", map->name, (char *) lfirst(cell)));
+	if (dry_run || !map->alters_history)
+		return;
+
+	level = scd2_pin_ddl();
+	scd2_add_new_columns(history);
+	if (map->widened.count > 0)
+		scd2_widen_columns(history, map->widened);
+	scd2_refresh_current_views(history->relid);
+	scd2_maintain_companions(history);
+	scd2_unpin(level);
+}

@@ -1,0 +1,35 @@
+/*
+ * copy.c
+ *	  Copies a source's rows into a capture or a ledger.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "ledger/ledger.h"
+
+/* Inserts the rows "s" that a FROM clause gives, with values for the control columns. */
+void
+scd2_copy_source(Target *target, const char *control_names, const char *control_values,
+				 const char *from)
+{
+	const History *table = target->table;
+	ColumnSet provided = scd2_provided_columns(target);
+	ColumnSet measures = scd2_measures(target);
+	StringInfo names = makeStringInfo();
+	StringInfo values = makeStringInfo();
+
+	foreach_column(c, provided)
+	{
+		char *value = scd2_source_value(target, c);
+
+		appendStringInfo(names, "%s, ", quote_identifier(table->columns[c].name));
+		appendStringInfo(values, "%s, ",
+						 scd2_is_member(measures, c) ? scd2_finite_sql(target, c, value)
+													 : value);
+	}
+	target->run.source_rows = target->run.counts[OUTCOME_INSERTED] = (int64)
+		scd2_execute("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s FROM %s",
+					 table->sql, names->data, control_names, values->data, control_values,
+					 from);
+}

@@ -1,0 +1,113 @@
+/*
+ * interpret.c
+ *	  Reads what a row says about itself: its time, and whether it is a deletion.
+ *
+ * Values are not NULL.  The result is NULL, or a clause that says why the value
+ * cannot be read.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "rows/rows.h"
+
+static const char *
+from_epoch(const char *number, EpochUnit unit, TimestampTz *result)
+{
+	long double scale = unit == EPOCH_SECONDS		 ? USECS_PER_SEC
+						: unit == EPOCH_MILLISECONDS ? 1000
+													 : 1;
+	long double microseconds = rintl(strtold(number, NULL) * scale) -
+							   (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+
+	/* Written so that NaN fails too. */
+	if (!(microseconds >= MIN_TIMESTAMP && microseconds < END_TIMESTAMP))
+		return psprintf("it is out of range for epoch_unit '%s'",
+						scd2_choice_name("epoch_unit", unit));
+	*result = (TimestampTz) microseconds;
+	return NULL;
+}
+
+/* The value is of the effective column's type in the history. */
+const char *
+scd2_event_time(const History *history, Datum value, TimestampTz *result)
+{
+	const Column *column = &history->columns[history->effective];
+	EpochUnit unit = history->settings.epoch_unit;
+	TimeValue time;
+
+	if (column->base_type == DATEOID && !DATE_NOT_FINITE(DatumGetDateADT(value)) &&
+		DatumGetDateADT(value) >= TIMESTAMP_END_JULIAN - POSTGRES_EPOCH_JDATE - 1)
+		return "it is out of range";
+
+	if (scd2_is_time_type(column->base_type))
+		time = scd2_typed_time(column->base_type, value);
+	else
+	{
+		/* A float's text depends on the connection. */
+		char *text = column->base_type == FLOAT8OID
+						 ? psprintf("%.6f", DatumGetFloat8(value))
+					 : column->base_type == FLOAT4OID
+						 ? psprintf("%.6f", DatumGetFloat4(value))
+						 : scd2_trim(scd2_value_text(column->base_type, value));
+		const char *cause;
+
+		if (unit != EPOCH_UNSET &&
+			(scd2_is_number_type(column->base_type) || scd2_looks_numeric(text)))
+			return from_epoch(text, unit, result);
+
+		cause = scd2_parse_iso8601(text, &time);
+		if (cause != NULL)
+			return scd2_looks_numeric(text) ? "it is a number, and epoch_unit is not set"
+											: cause;
+		if (time.form == FORM_MONTH)
+			return "it names a month, not a day";
+	}
+
+	if (TIMESTAMP_NOT_FINITE(time.value))
+		return "it is infinite";
+	*result = scd2_stored_instant(history, column->name, time);
+	return NULL;
+}
+
+static bool
+is_listed(const char *text, List *values)
+{
+	char *folded = scd2_fold_case(scd2_trim(text));
+	ListCell *cell;
+
+	foreach(cell, values)
+	{
+		if (strcmp(folded, scd2_fold_case(scd2_trim(lfirst(cell)))) == 0)
+			return true;
+	}
+	return false;
+}
+
+const char *
+scd2_marks_deletion(const History *history, Oid type, Datum value, bool *result)
+{
+	List *listed = history->settings.deleted_values;
+	char *text;
+
+	if (listed == NIL && (type == BOOLOID || scd2_is_time_type(type)))
+	{
+		*result = type != BOOLOID || DatumGetBool(value);
+		return NULL;
+	}
+
+	text = scd2_trim(scd2_value_text(type, value));
+	if (listed != NIL)
+		*result = is_listed(text, listed) ||
+				  (type == BOOLOID && is_listed(pnstrdup(text, 1), listed));
+	else if (scd2_is_number_type(type))
+		*result = strtod(text, NULL) != 0;
+	else if (*text == '\0')
+		*result = false;
+	else if (!parse_bool(text, result)) /* a "_deleted" that came as text */
+		return "it is neither true nor false, and deleted_values is not set";
+	return NULL;
+}

@@ -1,0 +1,144 @@
+/*
+ * key.c
+ *	  Reads an entity's key from the JSON that users give it as.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "rows/rows.h"
+
+static void
+refuse_key(const History *history, const char *problem)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid key for history \"%s\": %s", history->name, problem),
+			errhint("Pass a JSON object with a value for each key column: %s.",
+					scd2_column_list(history, history->key, "")),
+			scd2_errcolumn(history, NULL));
+}
+
+typedef struct Structure
+{
+	const Column *column;
+	Jsonb *json;
+	Datum value;
+	MemoryContext context;
+} Structure;
+
+/* Not int2vector, which would come back with other bounds and match nothing. */
+static bool
+is_plain_array(Oid type)
+{
+	return type_is_array(type) && get_array_type(get_element_type(type)) == type;
+}
+
+static void
+keep_structure(TupleTableSlot *slot, void *arg)
+{
+	Structure *structure = arg;
+	MemoryContext caller = MemoryContextSwitchTo(structure->context);
+
+	structure->value = PointerGetDatum(PG_DETOAST_DATUM_COPY(slot->tts_values[0]));
+	MemoryContextSwitchTo(caller);
+}
+
+/* An array or composite, in the form that scd2_rejects and scd2_check show it in. */
+static void
+read_structure(void *arg)
+{
+	Structure *structure = arg;
+
+	/* By itself the server would round, and pass over fields that it does not know. */
+	scd2_for_each_row(
+		psprintf("SELECT v FROM (SELECT %s) j (given), jsonb_to_record(jsonb_build_object('v', given)) r (v %s) WHERE to_jsonb(v) = given",
+				 scd2_value_sql(JSONBOID, JsonbPGetDatum(structure->json)),
+				 scd2_type_sql(structure->column->base_type, -1)),
+		NULL, keep_structure, structure);
+}
+
+/* Reads any other JSON value as a load would read the same value in a text column. */
+static void
+read_value(const History *history, int c, JsonbValue *json, Datum *values, bool *nulls)
+{
+	const Column *column = &history->columns[c];
+	Converter *converter = scd2_converter(history, column, TEXTOID, -1);
+	const char *cause = NULL;
+	char *text;
+
+	if (json->type == jbvBinary &&
+		(is_plain_array(column->base_type) || type_is_rowtype(column->base_type)))
+	{
+		Structure structure = {column, JsonbValueToJsonb(json),
+							   .context = CurrentMemoryContext};
+
+		if ((cause = scd2_try(read_structure, &structure)) != NULL)
+			refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
+		if (structure.value == (Datum) 0)
+			refuse_key(history,
+					   psprintf("column \"%s\": it does not give every field exactly",
+								column->name));
+		values[c] = structure.value;
+		nulls[c] = false;
+		return;
+	}
+
+	if (json->type == jbvString && column->base_type != JSONBOID)
+		text = scd2_json_text(json);
+	else
+		text = scd2_json_to_text(JsonbValueToJsonb(json));
+
+	values[c] = CStringGetTextDatum(text);
+	nulls[c] = json->type == jbvNull;
+	if (converter != NULL)
+		cause = scd2_convert(converter, &values[c], &nulls[c]);
+	if (cause != NULL)
+		refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
+}
+
+/* An object of the key's columns; for a single column, also its bare value. */
+void
+scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
+{
+	int level = scd2_pin_styles();
+	JsonbValue value;
+
+	memset(nulls, true, sizeof(bool) * history->ncolumns);
+	if (JB_ROOT_IS_OBJECT(json))
+	{
+		JsonbIterator *iterator = JsonbIteratorInit(&json->root);
+
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		while (JsonbIteratorNext(&iterator, &value, true) == WJB_KEY)
+		{
+			char *name = scd2_json_text(&value);
+			int position = scd2_match_name(name, history->settings.key);
+
+			if (position < 0)
+				refuse_key(history, psprintf("\"%s\" is not a key column", name));
+			(void) JsonbIteratorNext(&iterator, &value, true);
+			read_value(history, history->key.members[position], &value, values, nulls);
+		}
+	}
+	else if (history->key.count == 1)
+	{
+		int c = history->key.members[0];
+
+		value = (JsonbValue){jbvBinary,
+							 .val.binary = {(int) VARSIZE(json) - VARHDRSZ, &json->root}};
+		if (JB_ROOT_IS_SCALAR(json))
+			(void) JsonbExtractScalar(&json->root, &value);
+		if (JB_ROOT_IS_SCALAR(json) || type_is_array(history->columns[c].base_type))
+			read_value(history, c, &value, values, nulls);
+	}
+
+	foreach_column(c, history->key)
+	{
+		if (nulls[c])
+			refuse_key(history,
+					   psprintf("column \"%s\" has no value", history->columns[c].name));
+	}
+	scd2_unpin(level);
+}

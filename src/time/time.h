@@ -1,0 +1,114 @@
+/*
+ * time.h
+ *	  Zones, business days, calendars and moments.
+ *
+ * Nothing here looks at the connection's TimeZone or DateStyle.
+ */
+#ifndef SCD2_TIME_H
+#define SCD2_TIME_H
+
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+#include "pgtime.h"
+#include "utils/date.h"
+#include "utils/timestamp.h"
+
+/* zones.c */
+extern pg_tz *scd2_zone(const char *name);
+extern pg_tz *scd2_business_zone(const char *call_zone, const char *setting);
+extern bool scd2_zone_is_utc(pg_tz *zone);
+extern char *scd2_zone_sql(const char *name);
+extern char *scd2_zone_name(const char *name);
+
+/* days.c */
+extern TimestampTz scd2_day_start(DateADT day, pg_tz *zone);
+extern TimestampTz scd2_day_end(DateADT day, pg_tz *zone);
+extern DateADT scd2_day_of(TimestampTz instant, pg_tz *zone);
+extern DateADT scd2_date_part(Timestamp wall_clock);
+extern DateADT scd2_today(pg_tz *zone);
+extern TimestampTz scd2_from_wall_clock(Timestamp wall_clock, pg_tz *zone);
+extern Timestamp scd2_to_wall_clock(TimestampTz instant, pg_tz *zone);
+
+/* calendar.c */
+typedef enum PeriodUnit
+{
+	UNIT_DAY,
+	UNIT_WEEK,
+	UNIT_MONTH,
+	UNIT_QUARTER,
+	UNIT_YEAR
+} PeriodUnit;
+
+typedef struct Calendar
+{
+	int week_start;		/* 0 for Sunday */
+	const char *locale; /* NULL if months are Gregorian */
+	int fiscal_year_start;
+} Calendar;
+
+typedef struct DayRange
+{
+	DateADT first;
+	DateADT last;
+} DayRange;
+
+extern PeriodUnit scd2_period_unit(const char *name);
+extern Calendar scd2_calendar(const char *name, int fiscal_year_start);
+extern DayRange scd2_period_of(const Calendar *calendar, PeriodUnit unit, DateADT day);
+
+/* periods.c */
+typedef struct Period
+{
+	DateADT first_day;
+	DateADT last_day;
+	TimestampTz starts_at;
+	TimestampTz ends_at; /* exclusive */
+} Period;
+
+typedef struct Periods Periods;
+
+extern Periods *scd2_periods_from(const Calendar *calendar, PeriodUnit unit, pg_tz *zone,
+								  DateADT day);
+extern const Period *scd2_period(const Periods *periods, int number);
+extern int scd2_period_of_day(Periods *periods, DateADT day);
+extern int scd2_period_of_instant(Periods *periods, TimestampTz instant);
+
+/* icu.c */
+extern const char *scd2_windows_zone(const char *name, List *zones);
+extern void scd2_read_locale(const char *name, Calendar *calendar);
+extern DateADT scd2_locale_month(const char *locale, DateADT day, int *number);
+
+/* iso8601.c */
+typedef enum TimeForm
+{
+	FORM_MONTH,
+	FORM_DAY,
+	FORM_WALL_CLOCK,
+	FORM_INSTANT
+} TimeForm;
+
+typedef struct TimeValue
+{
+	TimeForm form;
+	Timestamp value; /* UTC for an instant; midnight for a day or month */
+	bool rounded;	 /* the text was finer than a microsecond */
+} TimeValue;
+
+extern bool scd2_is_too_fine(const char *fraction);
+extern const char *scd2_parse_iso8601(const char *text, TimeValue *result);
+extern TimeValue scd2_typed_time(Oid type, Datum value);
+
+/* moments.c */
+typedef enum MomentUse
+{
+	MOMENT_AT,	  /* a day means its last instant */
+	MOMENT_BOUND, /* a day means its first instant */
+	MOMENT_MONTH  /* anything means the last instant of its month */
+} MomentUse;
+
+extern DateADT scd2_day_of_time(TimeValue time, pg_tz *zone);
+extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
+										const char *business_zone);
+extern DateADT scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone);
+
+#endif
