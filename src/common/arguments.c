@@ -1,9 +1,11 @@
 /*
  * arguments.c
- *	  Takes arguments from SQL callers, and gives rows back.
+ *	  Reads the arguments of SQL-callable functions, and returns their rows.
  *
- * No function is STRICT: NULL means "the default" for most arguments, and a
- * writer that silently did nothing for the others would hide a mistake.
+ * The functions that use this are not STRICT.  NULL means "the default" for most
+ * arguments, and for the others it is an error, because a writer that silently did
+ * nothing would hide the mistake.  A "name" parameter is the argument's name, for
+ * messages.
  */
 #include "postgres.h"
 
@@ -14,6 +16,7 @@
 
 #include "common/common.h"
 
+/* Raises an error if the argument is NULL. */
 void
 scd2_require_argument(FunctionCallInfo fcinfo, int argno, const char *name)
 {
@@ -23,20 +26,24 @@ scd2_require_argument(FunctionCallInfo fcinfo, int argno, const char *name)
 				errhint("Pass a value for \"%s\".", name));
 }
 
-/* Every flag defaults to false. */
+/* Returns a boolean argument; NULL counts as false. */
 bool
 scd2_flag_argument(FunctionCallInfo fcinfo, int argno)
 {
 	return !PG_ARGISNULL(argno) && PG_GETARG_BOOL(argno);
 }
 
+/* Returns a text argument as a C string, or NULL if it is NULL. */
 char *
 scd2_text_argument(FunctionCallInfo fcinfo, int argno)
 {
 	return PG_ARGISNULL(argno) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(argno));
 }
 
-/* A text[] as a list of C strings, without repeats. */
+/*
+ * Converts a text[] to a list of C strings, without repeats.  A null element is an
+ * error.
+ */
 List *
 scd2_text_list(Datum array, const char *name)
 {
@@ -63,13 +70,17 @@ scd2_text_list(Datum array, const char *name)
 	return result;
 }
 
+/* Returns a text[] argument as scd2_text_list does, or NIL if it is NULL. */
 List *
 scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name)
 {
 	return PG_ARGISNULL(argno) ? NIL : scd2_text_list(PG_GETARG_DATUM(argno), name);
 }
 
-/* A regclass may be any number, so see that it names something. */
+/*
+ * Returns a regclass argument, which must not be NULL.  Checks that the relation
+ * exists, since any number can be cast to regclass.  Takes no lock.
+ */
 Oid
 scd2_relation_argument(FunctionCallInfo fcinfo, int argno, const char *name)
 {
@@ -90,7 +101,10 @@ scd2_return_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* The result's descriptor has the dropped columns of a row type; the query has not. */
+/*
+ * Adds one row of a query to the result.  The result's descriptor may have the dropped
+ * columns of a row type, which the query lacks; they become nulls.
+ */
 static void
 return_slot(TupleTableSlot *slot, void *arg)
 {
@@ -106,7 +120,10 @@ return_slot(TupleTableSlot *slot, void *arg)
 		if (TupleDescAttr(desc, i)->attisdropped)
 			continue;
 
-		/* A table's owner can alter it, and must not be able to crash us so. */
+		/*
+		 * Check the type.  The table's owner may have changed it, and a datum of the
+		 * wrong type could crash the server.
+		 */
 		if (next >= slot->tts_nvalid ||
 			TupleDescAttr(slot->tts_tupleDescriptor, next)->atttypid !=
 				TupleDescAttr(desc, i)->atttypid)
@@ -119,7 +136,10 @@ return_slot(TupleTableSlot *slot, void *arg)
 	scd2_return_row(fcinfo, values, nulls);
 }
 
-/* Adds all the rows of a query. */
+/*
+ * Adds all rows of a query to a result that InitMaterializedSRF has set up.  Runs it by
+ * scd2_for_each_row, so under the active snapshot and on its own SPI connection.
+ */
 void
 scd2_return_query(FunctionCallInfo fcinfo, const char *sql, ParamListInfo params)
 {

@@ -1,10 +1,12 @@
 /*
  * citus.c
- *	  Tells which tables Citus manages.
+ *	  Tells which tables are remote, that is, managed by Citus, and sets the parameters
+ *	  that Citus needs.
  *
- * On the coordinator such a table is an empty shell, which only SQL sees through.
- * So nothing may scan, write or alter one without a statement.  Citus is optional:
- * scd2 knows it only by its catalogs and SQL functions.
+ * The rows of a remote table are on other nodes.  Its local relation is empty, so it
+ * must be scanned, written and altered only through SQL, which Citus intercepts.  Citus
+ * is optional: scd2 knows it only by its catalogs and SQL functions.  Nothing here
+ * needs an SPI connection.
  */
 #include "postgres.h"
 
@@ -22,7 +24,7 @@
 
 #include "common/common.h"
 
-/* Of pg_dist_partition. */
+/* Column numbers in pg_dist_partition. */
 #define Anum_logicalrelid 1
 #define Anum_partmethod 2
 #define Anum_partkey 3
@@ -35,6 +37,7 @@ citus_catalog(void)
 	return get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);
 }
 
+/* Is Citus installed in this database? */
 bool
 scd2_has_citus(void)
 {
@@ -47,7 +50,7 @@ read_distribution(Oid relid, HeapTuple tuple, TupleDesc desc)
 	Distribution distribution = {.is_managed = true};
 	bool isnull;
 
-	/* By hash, and with one placement for each shard. */
+	/* Fill in the rest only for hash distribution with one placement per shard. */
 	if (DatumGetChar(heap_getattr(tuple, Anum_partmethod, desc, &isnull)) == 'h' &&
 		DatumGetChar(heap_getattr(tuple, Anum_repmodel, desc, &isnull)) == 's')
 	{
@@ -62,6 +65,7 @@ read_distribution(Oid relid, HeapTuple tuple, TupleDesc desc)
 	return distribution;
 }
 
+/* Returns how a table is distributed; all zeroes for a local one.  Does not lock it. */
 Distribution
 scd2_distribution(Oid relid)
 {
@@ -88,20 +92,24 @@ scd2_distribution(Oid relid)
 	return distribution;
 }
 
+/* Does Citus manage this table, in any way?  Does not lock it. */
 bool
 scd2_is_remote(Oid relid)
 {
 	return scd2_distribution(relid).is_managed;
 }
 
-/* The column whose value says on which node a row lies; NULL if there is none. */
+/* Returns the column whose value decides on which node a row lies, or NULL if none. */
 char *
 scd2_placement_column(Oid relid)
 {
 	return scd2_distribution(relid).column;
 }
 
-/* The same for a relation or anything under its views. */
+/*
+ * Is this relation remote, or any table under it?  If Citus is installed, leaves them
+ * all locked as scd2_lock_tables does.  False for InvalidOid.
+ */
 bool
 scd2_reads_remote(Oid relid)
 {
@@ -115,8 +123,10 @@ scd2_reads_remote(Oid relid)
 	return false;
 }
 
-/* Is this a worker's shell of a distributed table?  Only the coordinator's has
- * companions. */
+/*
+ * Is this a remote table, and this node a worker?  Then its companions cannot be found
+ * here, because only the coordinator has the links to them.
+ */
 bool
 scd2_has_remote_state(Oid relid)
 {
@@ -140,6 +150,7 @@ scd2_has_remote_state(Oid relid)
 	return result;
 }
 
+/* Raises an error if scd2_has_remote_state is true. */
 void
 scd2_require_local_state(Oid relid)
 {
@@ -150,6 +161,7 @@ scd2_require_local_state(Oid relid)
 				errhint("Make this call on the coordinator."));
 }
 
+/* Raises an error if the table is remote.  "call" is a function name without "scd2_". */
 void
 scd2_refuse_remote(Oid relid, const char *call, const char *hint)
 {
@@ -161,10 +173,12 @@ scd2_refuse_remote(Oid relid, const char *call, const char *hint)
 }
 
 /*
- * Sets Citus up for scd2's own DDL, and returns a level for scd2_unpin.  It calls a
- * trigger unsafe, since one fires on each shard and cannot see the others; ours are
- * written for that. And it alters a view only in a transaction that has done nothing in
- * parallel so far.
+ * Sets Citus's parameters for scd2's own DDL, and returns a level for scd2_unpin.
+ *
+ * Triggers on distributed tables are allowed.  Citus calls them unsafe, since one fires
+ * on each shard and cannot see the others, but ours are written for that.  And shards
+ * are accessed sequentially, because Citus alters a view only in a transaction that has
+ * done nothing in parallel so far.
  */
 int
 scd2_pin_ddl(void)
@@ -180,9 +194,11 @@ scd2_pin_ddl(void)
 }
 
 /*
- * Citus prints a query's constants in this connection's styles, and the workers read them
- * in their own: the first of April becomes the fourth of January.  Returns a level for
- * scd2_unpin.
+ * If Citus is installed, sets the output styles of dates, intervals and floats to
+ * unambiguous ones.  Returns a level for scd2_unpin.
+ *
+ * Citus prints a query's constants in this connection's styles, and the workers read
+ * them in their own, so the first of April could become the fourth of January.
  */
 int
 scd2_pin_constants(void)

@@ -6,6 +6,7 @@
 
 #include "common/common.h"
 
+/* Does the set contain this position?  A linear search. */
 bool
 scd2_is_member(ColumnSet set, int column)
 {
@@ -17,6 +18,10 @@ scd2_is_member(ColumnSet set, int column)
 	return false;
 }
 
+/*
+ * Appends a position unless the set has it.  The set must be empty or have been built
+ * by this function.  Its array may move, which invalidates copies of the set.
+ */
 void
 scd2_add_member(ColumnSet *set, int column)
 {

@@ -1,6 +1,9 @@
 /*
  * common.h
  *	  Helpers that know nothing of histories.
+ *
+ * A function here takes no lock and needs no SPI connection unless its comment, or the
+ * head of its file, says so.  Results are allocated in the current memory context.
  */
 #ifndef SCD2_COMMON_H
 #define SCD2_COMMON_H
@@ -51,6 +54,7 @@ typedef struct ColumnSet
 /* The set of just the column in this variable. */
 #define ONLY(c) ((ColumnSet){1, &(c)})
 
+/* Declares an int "c", and runs it over the members of a set, in order. */
 #define foreach_column(c, set)                                                           \
 	for (int c##_n = 0, c; c##_n < (set).count && (c = (set).members[c##_n], true);      \
 		 c##_n++)
@@ -69,7 +73,7 @@ extern void scd2_return_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 extern void scd2_return_query(FunctionCallInfo fcinfo, const char *sql,
 							  ParamListInfo params);
 
-/* names.c */
+/* Returned in place of a position. */
 #define NAME_UNKNOWN (-1)
 #define NAME_AMBIGUOUS (-2)
 
@@ -84,12 +88,12 @@ extern bool scd2_wildcard_matches(const char *pattern, const char *name);
 extern RangeVar *scd2_parse_relation_name(const char *name, const char *argument);
 extern bool scd2_same_names(List *a, List *b);
 
-/* environment.c */
+/* What scd2_leave_role restores. */
 typedef struct SavedRole
 {
 	Oid user;
 	int security_context;
-	int guc_level;
+	int guc_level; /* the nest level of the pinned parameters */
 } SavedRole;
 
 extern void scd2_set_local(const char *name, const char *value);
@@ -106,6 +110,7 @@ extern void scd2_end_trial(bool keep_locks);
 
 /* sql.c */
 
+/* Receives one row from scd2_for_each_row, with all of its columns deformed. */
 typedef void (*RowCallback)(TupleTableSlot *slot, void *arg);
 
 extern void scd2_check_spi(int status, const char *what);
@@ -154,9 +159,9 @@ extern Oid scd2_named_table(const char *condition);
 /* citus.c */
 typedef struct Distribution
 {
-	bool is_managed;  /* in any way, also as a reference table */
-	char *column;	  /* NULL unless it is distributed as a history can be */
-	int32 colocation; /* if so */
+	bool is_managed;  /* by Citus, in any way, also as a reference table */
+	char *column;	  /* the hash column; NULL unless each shard has one placement */
+	int32 colocation; /* the colocation group; valid if column is set */
 } Distribution;
 
 extern bool scd2_has_citus(void);

@@ -17,16 +17,16 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
-/* Each is only ever asked about one kind of object. */
+/* scd2 calls object_aclcheck only for schemas, and object_ownercheck only for tables. */
 #define object_aclcheck(classid, schema, roleid, mode)                                   \
 	pg_namespace_aclcheck(schema, roleid, mode)
 #define object_ownercheck(classid, relid, roleid) pg_class_ownercheck(relid, roleid)
 
-/* It always copies. */
+/* Before 16 there is no "copy" argument, and the datum is always copied. */
 #define tuplesort_getdatum(sort, forward, copy, value, isnull, abbreviation)             \
 	tuplesort_getdatum(sort, forward, value, isnull, abbreviation)
 
-/* An update needs new entries in every index, or in none. */
+/* Before 16 an update needs new entries in every index or in none, so this is a bool. */
 typedef bool TU_UpdateIndexes;
 #define TU_None false
 #endif

@@ -1,9 +1,10 @@
 /*
  * environment.c
- *	  Changes the role, server parameters or locks for a while, or catches errors.
+ *	  Changes the role or server parameters for a while, catches errors in data, and
+ *	  takes locks that can be released early.
  *
- * An error unwinds all of it with the (sub)transaction, so callers need no
- * PG_TRY.
+ * Callers need no PG_TRY to undo these changes, because aborting the (sub)transaction
+ * undoes them.
  */
 #include "postgres.h"
 
@@ -14,7 +15,7 @@
 
 #include "common/common.h"
 
-/* Sets a parameter until the innermost NewGUCNestLevel is unpinned. */
+/* Sets a parameter until scd2_unpin ends the innermost GUC nest level. */
 void
 scd2_set_local(const char *name, const char *value)
 {
@@ -22,7 +23,10 @@ scd2_set_local(const char *name, const char *value)
 							 true, 0, false);
 }
 
-/* Makes the text form of values independent of the connection. */
+/*
+ * Sets the parameters that affect the text form of values to fixed values, so that it
+ * does not depend on the connection.  Returns a level for scd2_unpin.
+ */
 int
 scd2_pin_output(void)
 {
@@ -38,8 +42,9 @@ scd2_pin_output(void)
 }
 
 /*
- * The same, and the search path too.  Users' own code (a source view, a trigger
- * or policy on the history) must not run inside this.
+ * As scd2_pin_output, and also restricts the search path to pg_catalog.  Users' own
+ * code (a source view, a trigger or policy on the history) must not run until
+ * scd2_unpin, since it may rely on the caller's parameters.
  */
 int
 scd2_pin_styles(void)
@@ -50,12 +55,14 @@ scd2_pin_styles(void)
 	return level;
 }
 
+/* Restores the parameters that scd2_set_local has set at this nest level or above. */
 void
 scd2_unpin(int guc_level)
 {
 	AtEOXact_GUC(true, guc_level);
 }
 
+/* Is this an error that a bad value can cause? */
 static bool
 is_about_data(int sqlstate)
 {
@@ -67,8 +74,9 @@ is_about_data(int sqlstate)
 }
 
 /*
- * Runs a function in a subtransaction.  Returns NULL, or an error that is the fault
- * of some value.  Other errors pass.
+ * Runs a function in a subtransaction, and returns NULL if it succeeds.  If it fails
+ * with a data exception, a constraint violation or a syntax error, rolls back and
+ * returns the error.  Any other error is thrown again.  Not for use in parallel mode.
  */
 ErrorData *
 scd2_catch(void (*function)(void *arg), void *arg)
@@ -96,13 +104,16 @@ scd2_catch(void (*function)(void *arg), void *arg)
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 
-	/* Only now, since a handler further out would roll back the wrong subtransaction. */
+	/*
+	 * Rethrow only after the rollback, or an outer handler would roll back the wrong
+	 * subtransaction.
+	 */
 	if (error != NULL && !is_about_data(error->sqlerrcode))
 		ReThrowError(error);
 	return error;
 }
 
-/* The same, but only the error's message. */
+/* As scd2_catch, but returns only the error's primary message. */
 const char *
 scd2_try(void (*function)(void *arg), void *arg)
 {
@@ -112,7 +123,7 @@ scd2_try(void (*function)(void *arg), void *arg)
 }
 
 static SavedRole
-enter(Oid role, int restriction)
+switch_role(Oid role, int restriction)
 {
 	SavedRole saved;
 
@@ -123,21 +134,30 @@ enter(Oid role, int restriction)
 	return saved;
 }
 
-/* Acts as another role, with styles and the search path pinned. */
+/*
+ * Acts as a role, with parameters set as by scd2_pin_styles, until scd2_leave_role.  A
+ * role other than the current one runs as a security-restricted operation.  FORCE ROW
+ * LEVEL SECURITY does not apply meanwhile.  Callers pass the current role to get only
+ * the last effect and the pinned parameters.
+ */
 SavedRole
 scd2_enter_role(Oid role)
 {
-	/* The restriction forbids temporary tables; one's own role needs none. */
-	return enter(role, role != GetUserId() ? SECURITY_RESTRICTED_OPERATION : 0);
+	/* The current role needs no restriction, which would forbid temporary tables. */
+	return switch_role(role, role != GetUserId() ? SECURITY_RESTRICTED_OPERATION : 0);
 }
 
-/* The same, but as a SECURITY DEFINER function does, which may queue deferred checks. */
+/*
+ * As scd2_enter_role, but never security-restricted, like a SECURITY DEFINER function.
+ * Statements may therefore queue deferred triggers and constraint checks.
+ */
 SavedRole
 scd2_enter_definer(Oid role)
 {
-	return enter(role, 0);
+	return switch_role(role, 0);
 }
 
+/* Restores the role and parameters from before scd2_enter_role or scd2_enter_definer. */
 void
 scd2_leave_role(SavedRole saved)
 {
@@ -145,13 +165,20 @@ scd2_leave_role(SavedRole saved)
 	SetUserIdAndSecContext(saved.user, saved.security_context);
 }
 
-/* Starts a stretch of reading whose locks can be given back. */
+/*
+ * Makes a new resource owner current, so that scd2_end_trial can release the locks
+ * taken from here on.  It is no subtransaction, so the caller must only read.
+ */
 void
 scd2_begin_trial(void)
 {
 	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "scd2 trial");
 }
 
+/*
+ * Ends the innermost scd2_begin_trial.  The locks taken since are kept until the end of
+ * the transaction if keep_locks is true, and are otherwise released now.
+ */
 void
 scd2_end_trial(bool keep_locks)
 {

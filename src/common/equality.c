@@ -2,10 +2,11 @@
  * equality.c
  *	  Says whether a value has changed.
  *
- * NULL equals NULL.  Otherwise the type's btree or hash operator class decides,
- * which leaves out impostors such as the "=" of box.  json compares as jsonb,
- * and a type without equality by its bytes.  Arrays and composites of such
- * types are taken apart, because their bytes may hold compressed fields.
+ * NULL equals NULL.  Otherwise the type's btree or hash operator class decides.  An "="
+ * outside such a class is not used, since it may be no true equality: that of box
+ * compares areas.  json compares as jsonb, and a type without equality by its bytes.
+ * Arrays and composites of such types are compared part by part, because their bytes
+ * may hold compressed fields.
  */
 #include "postgres.h"
 
@@ -25,6 +26,7 @@
 #include "common/common.h"
 
 #define DIGITS "0123456789"
+/* The most digits that a numeric can have before and after the decimal point. */
 #define NUMERIC_WHOLE_DIGITS 131072
 #define NUMERIC_FRACTION_DIGITS 16383
 
@@ -50,6 +52,7 @@ struct Equality
 	Equality **parts;  /* one for the elements, or one per field */
 };
 
+/* Looks up how to compare values of a type, for scd2_values_equal. */
 Equality *
 scd2_equality(Oid type, Oid collation)
 {
@@ -97,6 +100,7 @@ scd2_equality(Oid type, Oid collation)
 	return equality;
 }
 
+/* Can the database's encoding represent this Unicode code point? */
 static bool
 is_in_encoding(pg_wchar code)
 {
@@ -115,7 +119,7 @@ is_in_encoding(pg_wchar code)
 										 true) == length;
 }
 
-/* Of four hexadecimal digits. */
+/* Returns the value of the four hexadecimal digits of a \u escape. */
 static pg_wchar
 escaped_code(const char *digits)
 {
@@ -125,7 +129,9 @@ escaped_code(const char *digits)
 	return (pg_wchar) strtol(copy, NULL, 16);
 }
 
-/* Moves to a JSON number's last character.  False if numeric cannot hold it. */
+/*
+ * Moves the cursor to a JSON number's last character.  False if numeric cannot hold it.
+ */
 static bool
 skip_number(const char **cursor)
 {
@@ -140,8 +146,11 @@ skip_number(const char **cursor)
 		   (double) fraction - exponent <= NUMERIC_FRACTION_DIGITS;
 }
 
-/* json admits NUL characters, lone surrogates, numbers and foreign characters that
- * jsonb does not. */
+/*
+ * Can this valid json text be cast to jsonb?  Unlike json, jsonb refuses NUL
+ * characters, lone surrogates, characters outside the database's encoding, and numbers
+ * outside numeric's range.
+ */
 bool
 scd2_fits_jsonb(const char *json)
 {
@@ -192,7 +201,7 @@ elements_equal(Equality *element, Datum a, Datum b)
 	bool *nulls[2];
 	int count = 0;
 
-	/* The lower bounds follow the dimensions. */
+	/* This compares the lower bounds too, which are stored after the dimensions. */
 	if (ARR_NDIM(arrays[0]) != ARR_NDIM(arrays[1]) ||
 		memcmp(ARR_DIMS(arrays[0]), ARR_DIMS(arrays[1]),
 			   sizeof(int) * 2 * ARR_NDIM(arrays[0])) != 0)
@@ -233,7 +242,7 @@ fields_equal(Equality *equality, Datum a, Datum b)
 	return true;
 }
 
-/* Leaks into the current memory context. */
+/* Are two values equal, by the rules above?  Leaks into the current memory context. */
 bool
 scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b, bool b_null)
 {

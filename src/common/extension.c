@@ -18,7 +18,7 @@
 
 #include "common/common.h"
 
-/* The extension's schema.  The server exports this lookup only from 16 on. */
+/* Returns the extension's schema.  The server exports this lookup only from 16 on. */
 Oid
 scd2_schema(void)
 {
@@ -41,14 +41,18 @@ scd2_schema(void)
 	return schema;
 }
 
-/* One of the extension's functions, as generated SQL must spell it. */
+/* Returns the qualified, quoted name of one of the extension's functions, for SQL. */
 char *
 scd2_function_name(const char *name)
 {
 	return quote_qualified_identifier(get_namespace_name(scd2_schema()), name);
 }
 
-/* By name, since reading a history takes no rights on the extension's schema. */
+/*
+ * Returns the OID of one of the extension's functions without arguments, or InvalidOid.
+ * It reads the syscache directly, because the usual lookup needs USAGE on the
+ * extension's schema and reading a history must not.
+ */
 Oid
 scd2_trigger_function(const char *name)
 {

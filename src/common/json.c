@@ -16,6 +16,7 @@ push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text)
 	(void) pushJsonbValue(state, token, &value);
 }
 
+/* Adds a member with a string value to an open object.  The strings are not copied. */
 void
 scd2_push_text(JsonbParseState **state, const char *name, const char *text)
 {
@@ -23,6 +24,10 @@ scd2_push_text(JsonbParseState **state, const char *name, const char *text)
 	push_string(state, WJB_VALUE, text);
 }
 
+/*
+ * Adds a member with an array of strings to an open object.  The strings are not
+ * copied.
+ */
 void
 scd2_push_list(JsonbParseState **state, const char *name, List *texts)
 {
@@ -35,7 +40,7 @@ scd2_push_list(JsonbParseState **state, const char *name, List *texts)
 	(void) pushJsonbValue(state, WJB_END_ARRAY, NULL);
 }
 
-/* NULL if it is no string. */
+/* Returns a copy of a JSON string, or NULL if the value is of another type. */
 char *
 scd2_json_text(const JsonbValue *value)
 {
@@ -44,7 +49,7 @@ scd2_json_text(const JsonbValue *value)
 			   : NULL;
 }
 
-/* False if it is no list of strings. */
+/* Copies a JSON array of strings into *texts.  Returns false for any other value. */
 bool
 scd2_json_list(const JsonbValue *value, List **texts)
 {
@@ -63,6 +68,7 @@ scd2_json_list(const JsonbValue *value, List **texts)
 	return true;
 }
 
+/* Returns what jsonb's output function would. */
 char *
 scd2_json_to_text(Jsonb *json)
 {

@@ -1,11 +1,15 @@
 /*
  * lookup.c
- *	  Runs statements that look each registered row up in a table.
+ *	  Runs statements that look up each row of a tuplestore (see scd2_register_rows) in
+ *	  a table, caches their plans, and reads their results through cursors.
  *
- * The planner prices every lookup as a read from disk, and would scan the whole
- * table for a batch of one percent of it.  So these are planned as nested loops.
- * A plan that is kept must suit any size of table, so its statement leaves no choice
- * of order: it joins by ctid, or has a fenced LATERAL.
+ * These statements are forced to use nested loops.  Left alone, the planner prices
+ * every lookup as a read from disk, and would scan the whole table for a batch of one
+ * percent of it.  A cached plan must suit any size of table, so its statement must
+ * leave no choice of join order: it joins by ctid, or has a LATERAL subquery that
+ * cannot be pulled up.
+ *
+ * All but scd2_plan_cache need an SPI connection.
  */
 #include "postgres.h"
 
@@ -14,15 +18,15 @@
 
 #include "common/common.h"
 
-/* Rows for each fetch.  Long values come as pointers, so this is 2 MB at worst. */
+/* Rows per fetch.  Long values come as TOAST pointers, so this is 2 MB at worst. */
 #define FETCH_SIZE 256
 
 struct Cursor
 {
 	Portal portal;
 	TupleTableSlot *slot;
-	SPITupleTable *rows;
-	uint64 next;
+	SPITupleTable *rows; /* of the last fetch */
+	uint64 next;		 /* index in rows */
 };
 
 typedef struct KeptPlan
@@ -47,7 +51,7 @@ free_plans(void *arg)
 		SPI_freeplan(((KeptPlan *) lfirst(cell))->plan);
 }
 
-/* It goes with the current memory context. */
+/* Creates an empty cache.  It and its plans are freed with the current memory context. */
 PlanCache *
 scd2_plan_cache(void)
 {
@@ -59,7 +63,11 @@ scd2_plan_cache(void)
 	return cache;
 }
 
-/* The parameters hold only while planning, so users' triggers do not inherit them. */
+/*
+ * Builds a statement's generic plan with nested loops, unless it has a valid one.  The
+ * planner's parameters are restored before execution, so that users' triggers do not
+ * inherit them.
+ */
 static SPIPlanPtr
 plan_as_lookup(SPIPlanPtr plan)
 {
@@ -96,7 +104,10 @@ parse(const char *sql)
 	return plan;
 }
 
-/* By its text, so a rename leaves no plan behind that names the wrong thing. */
+/*
+ * Returns a prepared statement, from the cache if there is one.  The cache's key is the
+ * SQL text, so after a rename no plan with the old name is found.
+ */
 static SPIPlanPtr
 find_or_parse(PlanCache *cache, const char *sql)
 {
@@ -124,7 +135,11 @@ find_or_parse(PlanCache *cache, const char *sql)
 	return plan;
 }
 
-/* Without a cache, the plan lasts as long as the SPI connection. */
+/*
+ * Runs a statement that may write, and returns its number of rows.  The snapshot is
+ * chosen as for scd2_execute.  "cache" may be NULL; the plan then lasts as long as the
+ * SPI connection.
+ */
 uint64
 scd2_execute_lookup(PlanCache *cache, const char *sql)
 {
@@ -147,21 +162,26 @@ open_cursor(SPIPlanPtr plan)
 	return cursor;
 }
 
-/* It has the active snapshot.  Rights are checked now, not when it is read. */
+/*
+ * Opens a read-only cursor under the active snapshot.  "cache" may be NULL.  The
+ * current role's rights are checked now, so another role may fetch the rows.
+ */
 Cursor *
 scd2_cursor_open(PlanCache *cache, const char *sql)
 {
 	return open_cursor(plan_as_lookup(find_or_parse(cache, sql)));
 }
 
-/* The same for a query that may have no index to use. */
+/*
+ * As scd2_cursor_open, but planned normally, for a query that may have no index to use.
+ */
 Cursor *
 scd2_cursor_open_scan(const char *sql)
 {
 	return open_cursor(parse(sql));
 }
 
-/* The next row, good until the next call; NULL at the end. */
+/* Returns the next row, which is valid until the next call, or NULL at the end. */
 TupleTableSlot *
 scd2_cursor_next(Cursor *cursor)
 {
@@ -180,6 +200,7 @@ scd2_cursor_next(Cursor *cursor)
 	return ExecStoreHeapTuple(cursor->rows->vals[cursor->next++], cursor->slot, false);
 }
 
+/* Closes the portal, and frees the rows last fetched. */
 void
 scd2_cursor_close(Cursor *cursor)
 {

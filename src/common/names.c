@@ -15,12 +15,14 @@
 
 #include "common/common.h"
 
+/* Returns a copy in lower case, by the database's default collation. */
 char *
 scd2_fold_case(const char *name)
 {
 	return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
 }
 
+/* Returns the position of a name in a list, counted from 0, or NAME_UNKNOWN. */
 int
 scd2_exact_name(const char *name, List *names)
 {
@@ -34,7 +36,11 @@ scd2_exact_name(const char *name, List *names)
 	return NAME_UNKNOWN;
 }
 
-/* The position of the exact match, else of the only match in another case. */
+/*
+ * Returns the position of the exact match, else of the only match in another letter
+ * case.  Returns NAME_AMBIGUOUS if there are several of those, and NAME_UNKNOWN if
+ * none.
+ */
 int
 scd2_match_name(const char *name, List *names)
 {
@@ -57,7 +63,10 @@ scd2_match_name(const char *name, List *names)
 	return found;
 }
 
-/* As scd2_match_name, for a column that an argument names and that must exist. */
+/*
+ * As scd2_match_name, but raises an error unless it finds one column.  The message says
+ * that "argument" named the column, and that "relation" was searched.
+ */
 int
 scd2_require_column(const char *name, List *names, const char *argument,
 					const char *relation)
@@ -92,7 +101,10 @@ scd2_nearest_name(const char *name, List *names)
 	int least = INT_MAX;
 	ListCell *cell;
 
-	/* The distance is quadratic, and nothing so long is a slip of the hand. */
+	/*
+	 * Give up on a very long name: it is no typo, and the distance takes quadratic
+	 * time.
+	 */
 	if (strlen(folded) > (size_t) NAMEDATALEN * 4)
 		return NULL;
 
@@ -111,13 +123,14 @@ scd2_nearest_name(const char *name, List *names)
 	return nearest;
 }
 
+/* Does the pattern contain a "*"? */
 bool
 scd2_is_wildcard(const char *pattern)
 {
 	return strchr(pattern, '*') != NULL;
 }
 
-/* "*" stands for any run of characters, and letter case does not count. */
+/* Does the name match, in any letter case?  "*" stands for any run of characters. */
 bool
 scd2_wildcard_matches(const char *pattern, const char *name)
 {
@@ -136,9 +149,9 @@ scd2_wildcard_matches(const char *pattern, const char *name)
 }
 
 /*
- * Reads the name of a relation that may not exist yet, by the rules of
- * regclass.  Those cut a long name short without a word, which could make two
- * histories one, so the length is checked on the name as written.
+ * Parses the name of a relation that may not exist yet, by the rules of regclass,
+ * except that a name that is too long is an error. regclass would silently truncate it,
+ * and two histories could then get the same name.  "argument" is for messages.
  */
 RangeVar *
 scd2_parse_relation_name(const char *name, const char *argument)
@@ -166,7 +179,7 @@ scd2_parse_relation_name(const char *name, const char *argument)
 	return makeRangeVarFromNameList(qualified);
 }
 
-/* In any order. */
+/* Do two lists without repeats hold the same names, in any order? */
 bool
 scd2_same_names(List *a, List *b)
 {

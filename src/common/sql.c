@@ -1,13 +1,14 @@
 /*
  * sql.c
- *	  Runs generated SQL, and spells names for it.
+ *	  Runs generated SQL, and writes names and constants for it.
  *
- * The search path is the caller's, since users' views and triggers run inside
- * these statements.  So generated SQL qualifies every relation, type, function
- * and operator, unless it runs inside scd2_enter_role.
+ * Statements run under the caller's search path, since users' views and triggers run
+ * inside them.  So generated SQL qualifies every relation, type, function and operator,
+ * unless it runs inside scd2_enter_role.
  *
- * Inside a writer each statement takes a new snapshot, and so sees what the
- * previous holder of the history's lock committed.
+ * The functions that run a statement do so as the current role.  All but
+ * scd2_for_each_row need an SPI connection.  They leave the rows in SPI_tuptable and,
+ * unlike SPI, do not change the current memory context.
  */
 #include "postgres.h"
 
@@ -26,6 +27,9 @@ typedef struct CallbackReceiver
 	MemoryContext row_context;
 } CallbackReceiver;
 
+/*
+ * Raises an internal error if an SPI status is negative.  "what" goes into the message.
+ */
 void
 scd2_check_spi(int status, const char *what)
 {
@@ -33,19 +37,21 @@ scd2_check_spi(int status, const char *what)
 		elog(ERROR, "SPI failed with %s: %s", SPI_result_code_string(status), what);
 }
 
+/* Opens an SPI connection, whose memory context becomes current. */
 void
 scd2_connect(void)
 {
 	scd2_check_spi(SPI_connect(), "connect");
 }
 
+/* Closes the SPI connection, and frees all that was allocated in its memory context. */
 void
 scd2_disconnect(void)
 {
 	scd2_check_spi(SPI_finish(), "finish");
 }
 
-/* SPI would leave its own memory context current. */
+/* Runs a statement, and then restores the memory context, which SPI changes. */
 static uint64
 run(const char *sql, bool read_only)
 {
@@ -58,7 +64,11 @@ run(const char *sql, bool read_only)
 	return SPI_processed;
 }
 
-/* Runs a statement, and returns the number of rows that it read or wrote. */
+/*
+ * Formats and runs a statement, and returns the number of rows that it read or wrote.
+ * Under READ COMMITTED it takes a new snapshot, and so sees what the previous holder of
+ * a lock has committed.
+ */
 uint64
 scd2_execute(const char *format, ...)
 {
@@ -86,21 +96,21 @@ run_statement(void *sql)
 	(void) run(sql, false);
 }
 
-/* Runs a statement under scd2_catch. */
+/* Runs a statement as scd2_execute does, inside scd2_catch, and returns that result. */
 ErrorData *
 scd2_catch_statement(const char *sql)
 {
 	return scd2_catch(run_statement, unconstify(char *, sql));
 }
 
-/* Runs a query, under the active snapshot. */
+/* Runs a read-only query under the active snapshot, and returns its number of rows. */
 uint64
 scd2_read(const char *sql)
 {
 	return run(sql, true);
 }
 
-/* Also sees what has committed since the transaction's snapshot. */
+/* As scd2_read, but sees all that has committed by now, at any isolation level. */
 uint64
 scd2_read_latest(const char *sql)
 {
@@ -112,7 +122,10 @@ scd2_read_latest(const char *sql)
 	return count;
 }
 
-/* A column, counted from 0, of the first row of the last statement. */
+/*
+ * Returns a column, counted from 0, of the last statement's first row, which must
+ * exist.
+ */
 Datum
 scd2_result(int column, bool *isnull)
 {
@@ -120,7 +133,7 @@ scd2_result(int column, bool *isnull)
 						 isnull);
 }
 
-/* The first column of each row of the last statement, as text. */
+/* Returns the first column of each row of the last statement, as C strings. */
 List *
 scd2_result_texts(void)
 {
@@ -132,7 +145,10 @@ scd2_result_texts(void)
 	return texts;
 }
 
-/* The first column of each row of a query. */
+/*
+ * Runs a query, and returns its first column as a list of OIDs.  The snapshot is chosen
+ * as for scd2_execute, not as for scd2_read.
+ */
 List *
 scd2_read_oids(const char *sql)
 {
@@ -147,6 +163,7 @@ scd2_read_oids(const char *sql)
 	return oids;
 }
 
+/* Does scd2_execute see a row in this relation?  Its name must be quoted for SQL. */
 bool
 scd2_has_rows(const char *relation)
 {
@@ -177,12 +194,12 @@ stop_receiver(DestReceiver *self)
 }
 
 /*
- * Hands each row of a query to a callback, which may leak: its memory is reset
- * after every row.  The query may run in parallel, so the callback must neither
- * write nor start a subtransaction.  It may start another scan.
+ * Passes each row of a query to a callback, which may leak: its memory is reset after
+ * every row.  The query may run in parallel, so the callback must neither write nor
+ * start a subtransaction.  It may start another scan.
  *
- * Uses the active snapshot, as a STABLE function must; a writer has pushed one
- * after taking its lock.
+ * Opens its own SPI connection.  Uses the active snapshot, as a STABLE function must; a
+ * writer must have pushed one after taking its locks.
  */
 void
 scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
@@ -204,7 +221,10 @@ scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback, v
 	scd2_unpin(level);
 }
 
-/* Lets statements on this SPI connection read a tuplestore.  "context" must last as long. */
+/*
+ * Lets statements on the current SPI connection read a tuplestore under a name,
+ * replacing any earlier one of that name.  "context" must last as long as they do.
+ */
 void
 scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,
 				   MemoryContext context)
@@ -223,6 +243,9 @@ scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Returns a relation's qualified, quoted name.  Raises an error if it has been dropped.
+ */
 char *
 scd2_relation_sql(Oid relid)
 {
@@ -236,6 +259,7 @@ scd2_relation_sql(Oid relid)
 									  name);
 }
 
+/* Returns a type's name in a form that does not depend on the search path. */
 char *
 scd2_type_sql(Oid type, int32 typmod)
 {
@@ -243,18 +267,21 @@ scd2_type_sql(Oid type, int32 typmod)
 								FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
 }
 
+/* Returns a timestamptz constant that means the same under any parameters. */
 char *
 scd2_instant_sql(TimestampTz instant)
 {
 	return psprintf("'%s'::pg_catalog.timestamptz", scd2_instant_text(instant));
 }
 
+/* Returns a date constant that means the same under any parameters. */
 char *
 scd2_day_sql(DateADT day)
 {
 	return psprintf("'%s'::pg_catalog.date", scd2_day_text(day));
 }
 
+/* Returns a typed constant for a value that is not null, printed with fixed styles. */
 char *
 scd2_value_sql(Oid type, Datum value)
 {
@@ -262,13 +289,14 @@ scd2_value_sql(Oid type, Datum value)
 					scd2_type_sql(type, -1));
 }
 
+/* Returns a quoted string literal, or the keyword NULL for a null pointer. */
 char *
 scd2_nullable_literal(const char *text)
 {
 	return text == NULL ? "NULL" : quote_literal_cstr(text);
 }
 
-/* "a, b", from a list of names. */
+/* Returns "a, b" for a list of names, each quoted as needed. */
 char *
 scd2_name_list(List *names)
 {

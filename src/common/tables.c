@@ -1,9 +1,11 @@
 /*
  * tables.c
- *	  Makes sure that a snapshot sees the rows of a relation.
+ *	  Locks the tables under a relation, takes snapshots that see their rows, and looks
+ *	  up a few facts about relations.
  *
- * TRUNCATE and table rewrites are not MVCC-safe: to an older snapshot the table
- * looks empty, and a load would take every entity for absent, or for new.
+ * Locks must come before the snapshot, because TRUNCATE and table rewrites are not
+ * MVCC-safe: to an older snapshot the table looks empty, and a load would take every
+ * entity for absent, or for new.
  */
 #include "postgres.h"
 
@@ -25,8 +27,9 @@
 #include "common/common.h"
 
 /*
- * Locks a relation, its partitions and whatever lies under its views, and
- * returns them all.  A snapshot taken afterwards is safe.
+ * Takes AccessShareLock on a relation, its partitions and children, and whatever lies
+ * under its views, and returns all their OIDs.  The locks are held to the end of the
+ * transaction, so a snapshot taken afterwards sees their rows.  Checks no rights.
  */
 List *
 scd2_lock_tables(Oid relid)
@@ -79,7 +82,12 @@ is_visible(Relation catalog, Relation relation)
 	return visible;
 }
 
-/* At the stricter isolation levels the snapshot is older than the locks. */
+/*
+ * Raises a serialization failure if one of the tables was created, truncated or
+ * rewritten after the active snapshot was taken.  The caller has locked them with
+ * scd2_lock_tables.  Does nothing under READ COMMITTED, where the snapshot is taken
+ * after the locks.
+ */
 void
 scd2_require_visible(List *tables)
 {
@@ -107,7 +115,10 @@ scd2_require_visible(List *tables)
 	table_close(catalog, AccessShareLock);
 }
 
-/* The relations that a view names; NIL if it has been dropped. */
+/*
+ * Returns the relations in a view's top-level range table, or NIL if it has been
+ * dropped.  Locks the view only while reading it.
+ */
 List *
 scd2_view_sources(Oid relid)
 {
@@ -128,7 +139,7 @@ scd2_view_sources(Oid relid)
 	return sources;
 }
 
-/* InvalidOid if it has been dropped. */
+/* Returns a relation's owner, or InvalidOid if it has been dropped. */
 Oid
 scd2_owner_of(Oid relid)
 {
@@ -142,7 +153,11 @@ scd2_owner_of(Oid relid)
 	return owner;
 }
 
-/* After the locks.  Under READ COMMITTED this is what sees the commit that we waited for. */
+/*
+ * Pushes an active snapshot that sees this transaction's changes so far; the caller
+ * pops it.  Call it after taking locks: under READ COMMITTED it then also sees what
+ * their previous holder committed.
+ */
 void
 scd2_push_snapshot(void)
 {
@@ -151,6 +166,7 @@ scd2_push_snapshot(void)
 	UpdateActiveSnapshotCommandId();
 }
 
+/* Replaces the snapshot that scd2_push_snapshot pushed with a new one. */
 void
 scd2_renew_snapshot(void)
 {
@@ -158,7 +174,10 @@ scd2_renew_snapshot(void)
 	scd2_push_snapshot();
 }
 
-/* From a stored WHEN or CHECK clause, which may be NULL.  Invalid if it names none. */
+/*
+ * Returns the table in a stored WHEN or CHECK clause of the form "'t'::regclass IS NOT
+ * NULL".  Returns InvalidOid if "condition" is NULL or has another form.
+ */
 Oid
 scd2_named_table(const char *condition)
 {

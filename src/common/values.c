@@ -21,18 +21,21 @@
 /* Bytes of a value that an error message shows. */
 #define EXCERPT_LENGTH 100
 
+/* Is it in the string category, as text, varchar, char(n) and citext are? */
 bool
 scd2_is_text_type(Oid type)
 {
 	return TypeCategory(type) == TYPCATEGORY_STRING;
 }
 
+/* Is it smallint, integer or bigint? */
 bool
 scd2_is_integer_type(Oid type)
 {
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
+/* Is it an integer type, numeric, real or double precision? */
 bool
 scd2_is_number_type(Oid type)
 {
@@ -40,13 +43,14 @@ scd2_is_number_type(Oid type)
 		   type == FLOAT8OID;
 }
 
+/* Is it date, timestamp or timestamptz? */
 bool
 scd2_is_time_type(Oid type)
 {
 	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
-/* A copy without the white space around it. */
+/* Returns a copy without leading and trailing ASCII white space. */
 char *
 scd2_trim(const char *text)
 {
@@ -60,7 +64,10 @@ scd2_trim(const char *text)
 	return pnstrdup(text, length);
 }
 
-/* What a cast to text gives.  The caller pins styles where they matter. */
+/*
+ * Returns what a cast to text gives.  That depends on the connection's parameters,
+ * unless the caller has pinned them.
+ */
 char *
 scd2_value_text(Oid type, Datum value)
 {
@@ -76,7 +83,7 @@ scd2_value_text(Oid type, Datum value)
 	return OidOutputFunctionCall(output, value);
 }
 
-/* The start of a value, for a message. */
+/* Returns a value's text for a message: in fixed styles, and cut to EXCERPT_LENGTH. */
 char *
 scd2_value_excerpt(Oid type, Datum value)
 {
@@ -90,6 +97,7 @@ scd2_value_excerpt(Oid type, Datum value)
 	return psprintf("%.*s...", pg_mbcliplen(text, length, EXCERPT_LENGTH), text);
 }
 
+/* Converts text by the type's input function, under the current parameters. */
 Datum
 scd2_text_value(Oid type, const char *text)
 {
@@ -100,14 +108,17 @@ scd2_text_value(Oid type, const char *text)
 	return OidInputFunctionCall(input, unconstify(char *, text), parameter, -1);
 }
 
-/* In ISO form and UTC, which every connection reads back alike. */
+/* Returns an instant in ISO form and UTC, which every connection reads back alike. */
 char *
 scd2_instant_text(TimestampTz instant)
 {
 	return scd2_value_excerpt(TIMESTAMPTZOID, TimestampTzGetDatum(instant));
 }
 
-/* Arrays and composites may have json inside, which to_json passes on as it is. */
+/*
+ * Can the value be converted to jsonb?  Arrays and composites are checked too, since
+ * they may contain json, which to_json passes on unchanged.
+ */
 static bool
 fits_jsonb(Oid type, Datum value)
 {
@@ -125,7 +136,10 @@ fits_jsonb(Oid type, Datum value)
 	return scd2_fits_jsonb(TextDatumGetCString(FunctionCall1(&function, value)));
 }
 
-/* to_jsonb() of the wanted columns of a row. */
+/*
+ * Returns the wanted columns of a row as a jsonb object, as to_jsonb would with fixed
+ * styles.  A value that jsonb cannot hold becomes a string.
+ */
 Datum
 scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 				  const bool *wanted)
@@ -171,7 +185,11 @@ scd2_jsonb_object(TupleDesc desc, const Datum *values, const bool *nulls,
 	return result;
 }
 
-/* For use inside a scan, whose views and policies must keep the caller's parameters. */
+/*
+ * Returns a value's text in fixed styles, with instants in "zone".  The parameters are
+ * set for this one value, so it can be called inside a scan, whose views and policies
+ * must see the caller's parameters.
+ */
 char *
 scd2_stable_text(Oid type, Datum value, const char *zone)
 {
@@ -189,6 +207,7 @@ scd2_stable_text(Oid type, Datum value, const char *zone)
 	return text;
 }
 
+/* Returns a date in ISO form, whatever DateStyle is. */
 char *
 scd2_day_text(DateADT day)
 {
