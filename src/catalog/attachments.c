@@ -1,16 +1,18 @@
 /*
  * attachments.c
- *	  The triggers that tie a staging table to a history.
+ *	  Finds the triggers and permits that attach a staging table to a history.
+ *	  ddl/staging_triggers.c creates them.
  *
- * A trigger on the staging table names its history by a regclass constant in its
- * WHEN clause.  That follows renames and restores, and makes DROP ... CASCADE on
- * the history take the trigger along.
+ * A trigger on the staging table names its history by a regclass constant in its WHEN
+ * clause.  That follows renames and restores, and makes DROP ...  CASCADE on the
+ * history drop the trigger too.
  *
- * Anyone can write such a trigger, so it counts only with a permit: a constraint
- * trigger, declared FROM the staging table, on a companion of the history.  That
- * goes with either table.  Dropping the staging table locks the companion, so it is
- * one that nothing else uses.  A permit is valid once it is disabled, which no grant
- * allows, but only ownership.
+ * Anyone can create such a trigger, so it may write to the history only if there is a
+ * permit.  A permit is a constraint trigger on a companion of the history, declared
+ * FROM the staging table, and so is dropped with either table.  That companion is used
+ * for nothing else, because dropping the staging table locks it.  A permit is valid
+ * only while it is disabled: the TRIGGER privilege is enough to create a trigger, but
+ * only the owner can disable one.
  */
 #include "postgres.h"
 
@@ -25,7 +27,10 @@
 
 #include "catalog/catalog.h"
 
-/* Those of one table, or of all for InvalidOid.  No table is locked. */
+/*
+ * Returns a TriggerRow for each trigger on a table, or in the database for InvalidOid.
+ * Reads pg_trigger directly, and does not lock the table.
+ */
 List *
 scd2_triggers_on(Oid table)
 {
@@ -65,6 +70,7 @@ scd2_triggers_on(Oid table)
 	return rows;
 }
 
+/* Returns the history's valid permits, as a list of Permit.  Locks no staging table. */
 List *
 scd2_permits(const History *history)
 {
@@ -89,7 +95,7 @@ scd2_permits(const History *history)
 	return permits;
 }
 
-/* NULL if there is none. */
+/* Returns the history's valid permit for a staging table, or NULL if there is none. */
 Permit *
 scd2_find_permit(const History *history, Oid staging)
 {
@@ -103,7 +109,7 @@ scd2_find_permit(const History *history, Oid staging)
 	return NULL;
 }
 
-/* The tables that have both a permit and triggers, in OID order. */
+/* Returns the tables that have both a permit and triggers, in OID order, not locked. */
 List *
 scd2_staging_tables(const History *history)
 {

@@ -2,8 +2,9 @@
  * catalog.h
  *	  Describes, finds and locks a history and the objects around it.
  *
- * Nothing here runs DDL; that is for ddl/.  Functions that run SQL expect an SPI
- *connection.
+ * Nothing here runs DDL; that is for ddl/.  Unless its comment says otherwise, a
+ * function needs no SPI connection, checks no rights, and takes no lock on the history.
+ * One that is given a History assumes that the table is still locked.
  */
 #ifndef SCD2_CATALOG_H
 #define SCD2_CATALOG_H
@@ -30,12 +31,15 @@
 #define MAX_DATA_COLUMNS 1590
 #define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
 
-/* With 31 headers and a time, this still fits a btree's 2704. */
+/* With 31 column headers and a time, a key still fits a btree entry's 2704 bytes. */
 #define MAX_KEY_BYTES 2300
 
 #define NO_COLUMN (-1)
 
-/* All but the first are the guarded tables of ledger/, which a History describes too. */
+/*
+ * All but KIND_HISTORY are the guarded tables of ledger/.  A History describes them
+ * too.
+ */
 typedef enum TableKind
 {
 	KIND_HISTORY,
@@ -122,6 +126,7 @@ typedef struct Settings
 	List *added_at;		 /* and when, one to one */
 } Settings;
 
+/* What a load does with a column; see key, track, ignore and overwrite of scd2_track. */
 typedef enum ColumnUse
 {
 	COLUMN_KEY,
@@ -138,12 +143,13 @@ typedef struct Column
 	int32 typmod;
 	Oid collation;
 	Oid base_type;	 /* type, with domains resolved */
-	Oid stored_type; /* differs from type only in a dry run; invalid if new */
+	Oid stored_type; /* in the table until it is altered; invalid if not added yet */
 	bool is_fixed;	 /* GENERATED ALWAYS AS IDENTITY */
 	ColumnUse use;
-	TimestampTz added_at; /* versions recorded earlier say nothing about it */
+	TimestampTz added_at; /* when it was added; DT_NOBEGIN if original, or in sync time */
 } Column;
 
+/* The tables beside a history; see companions.c. */
 typedef enum CompanionKind
 {
 	COMPANION_RUNS,
@@ -159,7 +165,10 @@ typedef enum CompanionKind
 #define foreach_companion(kind)                                                          \
 	for (CompanionKind kind = 0; (kind) < COMPANION_KINDS; (kind)++)
 
-/* For a table that is one part of a history: what its own catalog entries cannot tell. */
+/*
+ * Facts about one part of a remote history, which come with the load because the
+ * catalogs of the part's node do not have them.
+ */
 typedef struct GivenFacts
 {
 	Oid companions[COMPANION_KINDS]; /* invalid for those that it lacks */
@@ -167,22 +176,25 @@ typedef struct GivenFacts
 } GivenFacts;
 
 /*
- * A description, good while the table is locked.  It holds no relation open, so
- * the table can be altered under it.
+ * Describes a history or a guarded table.  It is valid while the table is locked.  It
+ * holds no relation open, so the same transaction can alter the table.
  */
 typedef struct History
 {
 	Oid relid;
 	char *name; /* for messages */
-	char *sql;	/* for statements */
+	char *sql;	/* qualified and quoted, for statements */
 	Oid owner;
 	Settings settings;
 	GivenFacts *given; /* NULL for a whole history, whose facts are looked up */
 
 	int ncolumns;
-	Column *columns;
+	Column *columns; /* without control, generated and dropped columns */
 
-	/* Derived from the above by scd2_resolve_settings. */
+	/*
+	 * Derived from the above by scd2_resolve_settings.  The sets and ints are positions
+	 * in "columns"; an int is NO_COLUMN if its setting is unset.
+	 */
 	ColumnSet key;
 	ColumnSet order;
 	ColumnSet tracked;
@@ -192,7 +204,7 @@ typedef struct History
 	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
 	bool event_time;
 	Interval *max_future;
-	pg_tz *zone;
+	pg_tz *zone;		/* the business time zone */
 	pg_tz *source_zone; /* NULL if times without a zone cannot be read */
 } History;
 
@@ -215,8 +227,8 @@ extern bool scd2_same_settings(const Settings *a, const Settings *b);
 
 typedef struct StoredSettings
 {
-	char *trigger; /* NULL if the relation has none */
-	char *json;
+	char *trigger; /* its name; NULL if the relation has no settings trigger */
+	char *json;	   /* its argument, not validated */
 } StoredSettings;
 
 extern StoredSettings scd2_stored_settings(Oid relid);
@@ -239,7 +251,7 @@ typedef struct ControlColumn
 {
 	const char *name;
 	Oid type;
-	const char *definition;
+	const char *definition; /* type and constraint, as in CREATE TABLE */
 } ControlColumn;
 
 #define CONTROL_COLUMNS 5
@@ -320,14 +332,14 @@ extern History *scd2_open_history(Oid relid);
 typedef struct CompanionSpec
 {
 	const char *label;		  /* ends the table's name */
-	const char *first_column; /* tells the kinds apart */
+	const char *first_column; /* its name, by which the kind is recognized */
 	const char *columns;	  /* the rest of its definition, and the other columns */
 	const char *unique;		  /* the column of a unique index, or NULL */
 
 	/* Its rows belong to entities, and it has a copy of each of the history's columns. */
 	bool has_entities;
 
-	/* It holds no rows, and so is its own link. */
+	/* It holds no rows, so it has no partition: the link itself is the companion. */
 	bool is_bare;
 
 	/* Must it exist under these settings?  NULL if it is only made on demand. */
@@ -348,7 +360,7 @@ extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
 extern bool scd2_needs_companion(const History *history, CompanionKind kind);
 extern void scd2_warn_of_lost_state(const History *history);
 
-/* indexes.c */
+/* A btree index on plain columns. */
 typedef struct IndexSpec
 {
 	List *columns;	/* names */
@@ -374,28 +386,33 @@ typedef struct Heap
 {
 	Oid relid;
 	Oid index;
-	ScanKey keys;	  /* one for each column of the index */
-	AttrNumber *data; /* by position in History.columns */
-	AttrNumber id;
+	ScanKey keys;	  /* one for each column of the index, without arguments */
+	AttrNumber *data; /* attribute numbers, by position in History.columns */
+	AttrNumber id;	  /* this and the rest: the control columns, if it has them */
 	AttrNumber from;
 	AttrNumber until;
 	AttrNumber deleted;
 	AttrNumber recorded;
 } Heap;
 
+/* The tables and indexes under a history. */
 typedef struct Storage
 {
-	List *heaps;	   /* the history, or its partitions, by open version */
-	Heap *events;	   /* by key and time; NULL in sync time */
-	bool is_indexed;   /* if not, the above is incomplete */
-	bool is_shareable; /* an index stops two writers who bring the same new entity */
+	List *heaps;	   /* a Heap for each table with versions, indexed by open version */
+	Heap *events;	   /* indexed by key and time; NULL in sync time */
+	bool is_indexed;   /* false if an index is missing, and so a Heap above */
+	bool is_shareable; /* ON CONFLICT can stop two writers of one new entity */
 
-	/* For direct.c, which writes only to a plain history. */
+	/*
+	 * For load/write/direct.c, which writes without the executor.  It may do so only if
+	 * is_plain: the history is one heap table with simple btree indexes, and no rules,
+	 * write triggers, checks or generated columns.
+	 */
 	bool is_plain;
-	int unique_indexes;
-	Oid sequence;  /* of _version_id */
-	List *indexes; /* OIDs; that of open versions first */
-	List *index_infos;
+	int unique_indexes; /* how many of "indexes" are unique */
+	Oid sequence;		/* of _version_id */
+	List *indexes;		/* OIDs; that of open versions first */
+	List *index_infos;	/* an IndexInfo for each */
 } Storage;
 
 extern Storage *scd2_describe_storage(const History *history);
@@ -412,17 +429,17 @@ extern void scd2_lock_current_views(Oid relid);
 extern Oid scd2_wider_type(const Column *column, Oid source, int32 source_typmod);
 extern bool scd2_blocks_widening(const History *history, const Column *column, Oid type);
 
-/* source_map.c */
+/* How a source's columns correspond to a history's. */
 typedef struct SourceMap
 {
-	Oid relid;
+	Oid relid; /* the source */
 	char *name;
-	TupleDesc shape;
-	int *position; /* in shape, of each history column; NO_COLUMN if it lacks one */
-	int deleted;   /* in shape, of the deleted_column */
-	List *notices;
-	ColumnSet widened;
-	bool alters_history;
+	TupleDesc shape;	 /* its columns, without dropped ones */
+	int *position;		 /* in shape, of each history column; NO_COLUMN if it lacks one */
+	int deleted;		 /* in shape, of the deleted_column; or NO_COLUMN */
+	List *notices;		 /* a message for each difference */
+	ColumnSet widened;	 /* the history's columns that are to be widened */
+	bool alters_history; /* a column is to be added or widened */
 } SourceMap;
 
 extern void scd2_note_added_columns(History *history, TimestampTz now);
@@ -435,6 +452,7 @@ extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape,
 	"run_id, kind, at, source_rows, inserted, changed, deleted, revived, restated,"      \
 	" unchanged, rejected, role, start, duration, notices"
 
+/* What a run counts, in the order of the run log's columns. */
 typedef enum Outcome
 {
 	OUTCOME_INSERTED,
@@ -448,23 +466,23 @@ typedef enum Outcome
 
 #define OUTCOMES (OUTCOME_REJECTED + 1)
 
-/* What one run hands on to the next. */
+/* One row of the run log. */
 typedef struct RunState
 {
 	int64 run_id;		   /* 0 before the first */
 	TimestampTz latest_at; /* of any merge; DT_NOBEGIN if unknown */
 	char *watermark;	   /* or NULL */
-	Oid watermark_type;	   /* what a text column was found to hold */
+	Oid watermark_type;	   /* the type as which a text column's values are compared */
 } RunState;
 
 typedef struct Run
 {
-	const char *kind;
-	TimestampTz start;
-	TimestampTz at;
+	const char *kind;  /* the call's name, without "scd2_" */
+	TimestampTz start; /* when the call began */
+	TimestampTz at;	   /* the load's instant */
 	int64 source_rows;
 	int64 counts[OUTCOMES];
-	List *notices;
+	List *notices; /* C strings */
 	RunState state;
 } Run;
 
@@ -485,18 +503,18 @@ typedef struct TriggerRow
 	char *name;
 	Oid function;
 	Oid from;	 /* a constraint trigger's other table */
-	Oid history; /* that its WHEN clause names */
+	Oid history; /* that its WHEN clause names, if it calls TRIGGER_FUNCTION */
 	bool has_argument;
-	bool is_clone;
+	bool is_clone; /* the server copied it from a partitioned parent */
 	bool is_disabled;
 } TriggerRow;
 
-/* Leave for a staging table's triggers to write to a history. */
+/* Permission for a staging table's triggers to write to a history. */
 typedef struct Permit
 {
 	Oid staging;
-	bool deletes;
-	Oid trigger; /* that records it */
+	bool deletes; /* the history mirrors the staging table's deletes */
+	Oid trigger;  /* the constraint trigger that records the permit */
 } Permit;
 
 extern List *scd2_triggers_on(Oid table);

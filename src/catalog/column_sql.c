@@ -1,6 +1,6 @@
 /*
  * column_sql.c
- *	  Spells columns and keys for generated SQL.
+ *	  Writes columns and keys as text, for generated SQL and for messages.
  */
 #include "postgres.h"
 
@@ -11,7 +11,7 @@
 
 #include "catalog/catalog.h"
 
-/* " COLLATE name", or nothing for a type without collations. */
+/* Returns " COLLATE name" for use under the current search path; "" for InvalidOid. */
 char *
 scd2_collation_sql(Oid collation)
 {
@@ -20,6 +20,7 @@ scd2_collation_sql(Oid collation)
 	return psprintf(" COLLATE %s", generate_collation_name(collation));
 }
 
+/* Returns a column's name, type and collation, as in CREATE TABLE. */
 char *
 scd2_column_definition(const Column *column)
 {
@@ -28,7 +29,7 @@ scd2_column_definition(const Column *column)
 					scd2_collation_sql(column->collation));
 }
 
-/* "h.a, h.b" for the prefix "h.". */
+/* Returns the quoted names of a set of columns: "h.a, h.b" for the prefix "h.". */
 char *
 scd2_column_list(const History *history, ColumnSet set, const char *prefix)
 {
@@ -41,7 +42,10 @@ scd2_column_list(const History *history, ColumnSet set, const char *prefix)
 	return list.data;
 }
 
-/* Adds to a condition, with the equality of the type's default index. */
+/*
+ * Appends "left = right" to a condition, after AND unless that is empty.  The operator
+ * is the equality of the type's default operator class, qualified.
+ */
 void
 scd2_append_equality(StringInfo sql, Oid type, const char *left, const char *right)
 {
@@ -52,7 +56,7 @@ scd2_append_equality(StringInfo sql, Oid type, const char *left, const char *rig
 							 right, type);
 }
 
-/* A join condition between two aliases, with the operators of the key's index. */
+/* Returns a condition that joins two table aliases on the history's key. */
 char *
 scd2_same_key_sql(const History *history, const char *left, const char *right)
 {
@@ -70,7 +74,10 @@ scd2_same_key_sql(const History *history, const char *left, const char *right)
 	return sql.data;
 }
 
-/* "(a, b)=(1, 2)", from values in column order.  The caller may read them. */
+/*
+ * Returns "(a, b)=(1, 2)" for a message, from arrays in the order of History.columns.
+ * The caller must know that the user may read these values.
+ */
 char *
 scd2_describe_key(const History *history, const Datum *values, const bool *nulls)
 {

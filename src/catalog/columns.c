@@ -1,6 +1,7 @@
 /*
  * columns.c
- *	  The columns of histories and of sources.
+ *	  Defines the control columns, and lists and checks the columns of histories and
+ *	  sources.
  */
 #include "postgres.h"
 
@@ -32,13 +33,17 @@ find_control_column(const char *name)
 	return NULL;
 }
 
+/* Is this the name of one of a history's five control columns? */
 bool
 scd2_is_control_column(const char *name)
 {
 	return find_control_column(name) != NULL;
 }
 
-/* One of the wrong type is an error. */
+/*
+ * Does the relation have this column?  "name" must be a control column's.  Raises an
+ * error if the column has the wrong type.
+ */
 bool
 scd2_has_control_column(Oid relid, const char *name)
 {
@@ -56,7 +61,10 @@ scd2_has_control_column(Oid relid, const char *name)
 	return true;
 }
 
-/* The least that makes any relation readable as a history. */
+/*
+ * Raises an error unless the relation has _available_from and _available_until, which
+ * is the least that a reader needs.
+ */
 void
 scd2_require_validity(Oid relid)
 {
@@ -68,6 +76,9 @@ scd2_require_validity(Oid relid)
 				errhint("Pass the history, not its source; scd2_tables lists them."));
 }
 
+/*
+ * Raises an error unless the relation has all five control columns, of the right types.
+ */
 void
 scd2_require_control_columns(Oid relid)
 {
@@ -82,6 +93,7 @@ scd2_require_control_columns(Oid relid)
 	}
 }
 
+/* Is this name taken by a control column, a system column or RESERVED_PREFIX? */
 bool
 scd2_is_reserved_name(const char *name)
 {
@@ -89,7 +101,7 @@ scd2_is_reserved_name(const char *name)
 		   strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0;
 }
 
-/* "hint" is a better cure than the usual one, or NULL. */
+/* Raises the error for a source column with a reserved name.  "hint" may be NULL. */
 void
 scd2_refuse_source_column(const char *name, const char *source, const char *hint)
 {
@@ -99,6 +111,10 @@ scd2_refuse_source_column(const char *name, const char *source, const char *hint
 			errhint("%s", hint != NULL ? hint : "Rename it, or leave it out, in a view."));
 }
 
+/*
+ * Raises an error if a source's column has a reserved name.  "_deleted" is allowed if
+ * it is the deleted_column.  "source" is the source's name, for the message.
+ */
 void
 scd2_check_source_column(const char *name, const char *source, const Settings *settings)
 {
@@ -121,7 +137,11 @@ is_in_shape(Form_pg_attribute column, bool with_control)
 		   (with_control || !scd2_is_control_column(NameStr(column->attname)));
 }
 
-/* Locks a relation that is to be read, and returns its columns without the dropped ones. */
+/*
+ * Returns a source's columns, without dropped ones, and without control columns unless
+ * with_control.  Takes and keeps AccessShareLock.  Raises an error if it is not a kind
+ * of table or view.
+ */
 TupleDesc
 scd2_relation_shape(Oid source, bool with_control)
 {
@@ -153,6 +173,7 @@ scd2_relation_shape(Oid source, bool with_control)
 	return shape;
 }
 
+/* As scd2_relation_shape, for a history's source: reserved names are an error. */
 TupleDesc
 scd2_source_shape(Oid source, const Settings *settings)
 {
@@ -164,6 +185,7 @@ scd2_source_shape(Oid source, const Settings *settings)
 	return shape;
 }
 
+/* Returns a descriptor's column names.  They point into the descriptor. */
 List *
 scd2_shape_names(TupleDesc shape)
 {
@@ -174,7 +196,10 @@ scd2_shape_names(TupleDesc shape)
 	return names;
 }
 
-/* Control and generated columns too. */
+/*
+ * Returns the names of a relation's columns, control and generated ones included.
+ * Takes and keeps AccessShareLock.
+ */
 List *
 scd2_all_column_names(Oid relid)
 {
@@ -191,6 +216,7 @@ scd2_all_column_names(Oid relid)
 	return names;
 }
 
+/* Returns the names of History.columns, in order.  The strings are not copied. */
 List *
 scd2_column_names(const History *history)
 {
@@ -201,7 +227,7 @@ scd2_column_names(const History *history)
 	return names;
 }
 
-/* The table's, then those that only a source has. */
+/* Returns the history's column names, then those of "shape" that match none of them. */
 List *
 scd2_names_of_both(const History *history, TupleDesc shape)
 {
@@ -217,6 +243,7 @@ scd2_names_of_both(const History *history, TupleDesc shape)
 	return names;
 }
 
+/* Returns the names of the tracked columns.  The settings must have been resolved. */
 List *
 scd2_tracked_names(const History *history)
 {
@@ -228,9 +255,10 @@ scd2_tracked_names(const History *history)
 }
 
 /*
- * Adds a source's column to the description, not yet to the table.  Length
- * limits and domains are left behind: they would bind the future to today's
- * rules.
+ * Adds a source's column to the description, not yet to the table, and returns it.
+ * History.columns may move.  The column gets the base type without a typmod, because
+ * the source's length limits and domains may change while the history must go on
+ * accepting its values.
  */
 Column *
 scd2_append_column(History *history, Form_pg_attribute model)
@@ -249,12 +277,14 @@ scd2_append_column(History *history, Form_pg_attribute model)
 	return column;
 }
 
+/* Does the column's type have a default btree ordering? */
 bool
 scd2_is_sortable(const Column *column)
 {
 	return OidIsValid(lookup_type_cache(column->base_type, TYPECACHE_LT_OPR)->lt_opr);
 }
 
+/* Raises an error unless the column is sortable.  "argument" is the setting naming it. */
 void
 scd2_require_sortable(const History *history, int column, const char *argument)
 {

@@ -1,20 +1,23 @@
 /*
  * companions.c
- *	  The tables beside a history: its runs, remembered events, rejects and permits.
- *	  A ledger has its closed months in one.
+ *	  Defines and finds the companions, the tables beside a history that hold its runs,
+ *	  remembered events, rejects and permits, or a ledger's closed months.
  *
- * A companion must be found from its history, and be dropped with it, also
- * after renames and after a restore.  The only dependency of a whole table on
- * another that DDL can state is a regclass constant in a partition key.  So
- * each companion is the one partition of an otherwise idle "link" table.
+ * A companion must be found from its history, and be dropped with it, also after
+ * renames and after a restore.  The only dependency of a whole table on another that
+ * DDL can state is a regclass constant in a partition key.  So each companion is the
+ * only partition of a "link" table, whose partition key names the history.
  *
- * Citus would carry that dependency to the shards, and drop them whenever it renews a
- * node's metadata.  So a distributed companion is "loose": no partition, but named by a
- * check on its link, which stays on the coordinator.
+ * A remote companion is "detached": it is no partition, and a check constraint on its
+ * link names it.  The link stays on the coordinator.  Otherwise the dependency would be
+ * copied to the other nodes, and the companion's parts there would be dropped whenever
+ * a node's metadata is renewed.
  *
- * Anyone can write such a key, so a link counts only if the history's owner
- * owns it, or the owner before that, whom the settings record.  They are read and
- * written as their owner.  follow.c keeps them with the history.
+ * Anyone can create a table with such a partition key, so a link counts only if it
+ * belongs to the history's owner, or to the previous owner, whom the settings record.
+ * Companions are read and written inside scd2_enter_owner.  ddl/create_companions.c
+ * creates them, and ddl/follow.c keeps their owner and schema the same as the
+ * history's.
  */
 #include "postgres.h"
 
@@ -78,7 +81,10 @@ const CompanionSpec scd2_companions[COMPANION_KINDS] =
 		  .unique = "month"},
 	 [COMPANION_MAILBOX] = {"scd2_shards", "_scd2_message", "jsonb"}};
 
-/* The partitioned tables that depend on a relation and look like this kind. */
+/*
+ * Returns the partitioned tables that depend on a relation and have this kind's first
+ * column, whoever owns them.
+ */
 static List *
 links_to(Oid relid, CompanionKind kind)
 {
@@ -108,7 +114,7 @@ links_to(Oid relid, CompanionKind kind)
 	return links;
 }
 
-/* Who owned the history at its last write; InvalidOid if that is not known. */
+/* Returns the history's owner when its settings were stored; InvalidOid if unknown. */
 Oid
 scd2_recorded_owner(const History *history)
 {
@@ -116,6 +122,10 @@ scd2_recorded_owner(const History *history)
 								   : InvalidOid;
 }
 
+/*
+ * Returns the link of a kind of companion, not locked, or InvalidOid.  A link of the
+ * present owner is preferred to one of the recorded owner.
+ */
 Oid
 scd2_find_link(const History *history, CompanionKind kind)
 {
@@ -135,6 +145,7 @@ scd2_find_link(const History *history, CompanionKind kind)
 	return found;
 }
 
+/* Returns the detached companion that a link's check names, if both have one owner. */
 static Oid
 detached_companion(Oid link)
 {
@@ -151,7 +162,10 @@ detached_companion(Oid link)
 			   : InvalidOid;
 }
 
-/* The table that holds the rows, or InvalidOid.  Use it inside scd2_enter_owner. */
+/*
+ * Returns the table that holds a companion's rows, not locked, or InvalidOid if there
+ * is none.  Run statements on it inside scd2_enter_owner.
+ */
 Oid
 scd2_find_companion(const History *history, CompanionKind kind)
 {
@@ -167,7 +181,10 @@ scd2_find_companion(const History *history, CompanionKind kind)
 													   : detached_companion(link);
 }
 
-/* Or a shard of one. */
+/*
+ * Does the table look like a detached companion, or like one node's part of one?  It
+ * does if it is no partition and its first column's name has RESERVED_PREFIX.
+ */
 bool
 scd2_is_detached_companion(Oid relid)
 {
@@ -178,7 +195,7 @@ scd2_is_detached_companion(Oid relid)
 		   get_rel_relkind(relid) == RELKIND_RELATION && !get_rel_relispartition(relid);
 }
 
-/* Those that exist, and their links. */
+/* Returns the OIDs of the history's existing companions and of their links. */
 List *
 scd2_companion_tables(const History *history)
 {
@@ -193,9 +210,11 @@ scd2_companion_tables(const History *history)
 }
 
 /*
- * Acts as a table's owner.  A companion's is the history's, unless that just changed.  A
- * loose one has the history's grants instead, since Citus cannot mix roles in a
- * transaction.
+ * Acts as a table's owner, as by scd2_enter_role.  A companion's owner is the
+ * history's, unless that has just changed.
+ *
+ * For a detached companion the current role stays, because one transaction cannot reach
+ * remote tables as several roles.  Such a companion has the history's grants instead.
  */
 SavedRole
 scd2_enter_owner(Oid relid)
@@ -204,6 +223,9 @@ scd2_enter_owner(Oid relid)
 															 : scd2_owner_of(relid));
 }
 
+/*
+ * Does a companion have a row?  Reads inside scd2_enter_owner; needs an SPI connection.
+ */
 bool
 scd2_companion_has_rows(Oid companion)
 {
@@ -214,7 +236,11 @@ scd2_companion_has_rows(Oid companion)
 	return has_rows;
 }
 
-/* Deletes the rows "h" that meet a condition from a companion, if there is one. */
+/*
+ * Deletes a companion's rows that meet an SQL condition on the alias "h", and returns
+ * their number; 0 if there is no such companion.  Runs inside scd2_enter_owner, and
+ * needs an SPI connection.
+ */
 uint64
 scd2_clear_companion(const History *history, CompanionKind kind, const char *condition)
 {
@@ -239,7 +265,7 @@ scd2_needs_companion(const History *history, CompanionKind kind)
 		   scd2_companions[kind].is_needed(&history->settings);
 }
 
-/* As after a restore of the history alone. */
+/* Warns if the history has no run log, as after a restore without its companions. */
 void
 scd2_warn_of_lost_state(const History *history)
 {

@@ -1,6 +1,9 @@
 /*
  * history.c
- *	  Describes a history: its table, its columns and its settings.
+ *	  Builds the History that describes a table, its columns and its settings.
+ *
+ * Each scd2_describe_ function takes AccessShareLock on the table and keeps it.  None
+ * resolves the settings against the columns; scd2_open_history does.
  */
 #include "postgres.h"
 
@@ -15,12 +18,18 @@
 
 #include "catalog/catalog.h"
 
-/* Under the writers' lock.  A trigger logs no run that would give an old snapshot away. */
+/*
+ * Is the history without rows?  Reads it as the current role.  Needs an SPI connection
+ * and the writers' lock.
+ *
+ * Raises a serialization failure if it only looks empty to the transaction's snapshot.
+ * The run log cannot show that, since a trigger logs no run.
+ */
 bool
 scd2_is_empty(const History *history)
 {
 	char *any_row = psprintf("SELECT FROM %s LIMIT 1", history->sql);
-	int level = scd2_pin_ddl(); /* a column may yet be added */
+	int level = scd2_pin_ddl(); /* the transaction may still have to add a column */
 	bool has_rows = scd2_execute("%s", any_row) > 0;
 
 	scd2_unpin(level);
@@ -31,7 +40,7 @@ scd2_is_empty(const History *history)
 	return true;
 }
 
-/* The table alone, with default settings. */
+/* Describes any relation's columns, with default settings in place of stored ones. */
 History *
 scd2_describe_table(Oid relid)
 {
@@ -50,7 +59,7 @@ scd2_describe_table(Oid relid)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 
-		/* The server computes generated columns, so loads pass them by. */
+		/* Leave out generated columns too, since loads do not write them. */
 		if (attribute->attisdropped || attribute->attgenerated ||
 			scd2_is_control_column(NameStr(attribute->attname)))
 			continue;
@@ -67,7 +76,7 @@ scd2_describe_table(Oid relid)
 	return history;
 }
 
-/* The table and its settings, not yet resolved against each other. */
+/* Describes a table of any kind with its stored settings.  Having none is an error. */
 History *
 scd2_describe_tracked(Oid relid)
 {
@@ -89,8 +98,9 @@ read_settings(void *history)
 }
 
 /*
- * For work on many tables, which one must not fail.  NULL if it has gone since it was
- * listed, or, with a warning, if its settings cannot be read.
+ * As scd2_describe_tracked, for callers that go through many tables and must not fail
+ * on one.  Returns NULL if the table has been dropped or has no settings, and, with a
+ * warning, if its settings cannot be read.  Uses a subtransaction.
  */
 History *
 scd2_describe_if_sound(Oid relid)
@@ -113,7 +123,10 @@ scd2_describe_if_sound(Oid relid)
 	return NULL;
 }
 
-/* Also NULL if the caller may not see it, or its state is on another node. */
+/*
+ * As scd2_describe_if_sound, but also returns NULL if the current role may not read the
+ * whole table, or if its companions are on another node.
+ */
 History *
 scd2_describe_visible(Oid relid)
 {
@@ -122,6 +135,7 @@ scd2_describe_visible(Oid relid)
 			   : NULL;
 }
 
+/* Raises an error unless a table's settings are of this kind. */
 void
 scd2_require_kind(Oid relid, const Settings *settings, TableKind kind)
 {
@@ -140,6 +154,7 @@ scd2_require_kind(Oid relid, const Settings *settings, TableKind kind)
 			errhint("It is for %s. Pass another table.", writers[settings->kind]));
 }
 
+/* As scd2_describe_tracked, but a guarded table is an error. */
 History *
 scd2_describe_history(Oid relid)
 {
@@ -149,13 +164,18 @@ scd2_describe_history(Oid relid)
 	return history;
 }
 
+/* Is this an adopted history, that is, a view of another tool's table? */
 bool
 scd2_is_adopted(const History *history)
 {
 	return get_rel_relkind(history->relid) == RELKIND_VIEW;
 }
 
-/* The caller holds the writers' lock. */
+/*
+ * Describes a history for writing, with its settings resolved and checked.  An adopted
+ * history is an error.  The caller holds the writers' lock, in either mode; this takes
+ * RowExclusiveLock on the table.
+ */
 History *
 scd2_open_history(Oid relid)
 {

@@ -1,6 +1,9 @@
 /*
  * indexes.c
  *	  Says which indexes a history and its companions need, and finds them.
+ *
+ * The functions that search a table's indexes take AccessShareLock on the table and
+ * keep it.  ddl/create_indexes.c creates what is missing.
  */
 #include "postgres.h"
 
@@ -47,6 +50,10 @@ index_matches(Relation index, IndexSpec spec, bool unique)
 	return true;
 }
 
+/*
+ * Returns a valid btree index with exactly the given key columns and predicate, or
+ * InvalidOid.  If "unique" is false, a unique index is accepted too.
+ */
 Oid
 scd2_find_index(Oid relid, IndexSpec spec, bool unique)
 {
@@ -66,39 +73,45 @@ scd2_find_index(Oid relid, IndexSpec spec, bool unique)
 	return found;
 }
 
+/* Specifies the index of open versions: on the key, where _available_until is null. */
 IndexSpec
 scd2_open_index(List *key)
 {
 	return (IndexSpec){key, true};
 }
 
+/* Specifies the index of all versions: on the key and _available_from. */
 IndexSpec
 scd2_start_index(List *key)
 {
 	return (IndexSpec){lappend(list_copy(key), FROM_COLUMN), false};
 }
 
-/* For finding an entity's remembered events or rejects. */
+/* Specifies the index on key and time that finds an entity's events or rejects. */
 IndexSpec
 scd2_entity_index(const History *history)
 {
 	return (IndexSpec){lappend(list_copy(history->settings.key), "_scd2_at"), false};
 }
 
+/* Returns a companion's index that matches scd2_entity_index, or InvalidOid. */
 Oid
 scd2_find_entity_index(const History *history, Oid companion)
 {
 	return scd2_find_index(companion, scd2_entity_index(history), false);
 }
 
-/* "table" is the history or one of its partitions. */
+/* Returns the index of open versions on the history or a partition, or InvalidOid. */
 Oid
 scd2_find_open_index(const History *history, Oid table, bool unique)
 {
 	return scd2_find_index(table, scd2_open_index(history->settings.key), unique);
 }
 
-/* Those of a unique index that starts with this one, or NIL. */
+/*
+ * Finds a unique index without expressions whose first column is "first".  Returns the
+ * names of its key columns and sets *index, or returns NIL.
+ */
 List *
 scd2_unique_columns(Oid relid, const char *first, Oid *index)
 {
@@ -126,7 +139,10 @@ scd2_unique_columns(Oid relid, const char *first, Oid *index)
 	return columns;
 }
 
-/* The index remembers which columns are the key, whatever they are called now. */
+/*
+ * Does the history have an index of open versions on these columns?  The index follows
+ * renames, so this tells whether they are the old key under new names.
+ */
 bool
 scd2_has_key_index(const History *history, List *key)
 {

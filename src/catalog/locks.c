@@ -1,6 +1,8 @@
 /*
  * locks.c
- *	  The locks by which the writers of a table queue.  src/README gives their order.
+ *	  Takes the locks by which the writers of a table queue.
+ *
+ * All are held to the end of the transaction. src/README gives their order.
  */
 #include "postgres.h"
 
@@ -14,7 +16,7 @@
 
 #include "catalog/catalog.h"
 
-/* The server would refuse the lock that comes next, in words that name no cure. */
+/* Raises an error on a standby.  The lock would fail too, but without a useful hint. */
 static void
 require_primary(const char *name)
 {
@@ -24,7 +26,11 @@ require_primary(const char *name)
 				errhint("Make this call on the primary, even as a dry run."));
 }
 
-/* Of two calls that would both create the table, the second waits, and then finds it. */
+/*
+ * Returns the OID of the named relation, not locked.  If there is none, takes an
+ * exclusive lock on the name and returns InvalidOid, so that the caller can create it.
+ * A second caller waits for that lock, and then finds the table.
+ */
 Oid
 scd2_find_or_reserve(RangeVar *name)
 {
@@ -40,10 +46,13 @@ scd2_find_or_reserve(RangeVar *name)
 }
 
 /*
- * Queues behind the other writers of a history.  A lock on the object, unlike
- * one on the table, conflicts with neither readers nor autovacuum.  Take it
- * before any table lock: a waiter that held one would deadlock with a holder
- * that adds a column.
+ * Takes the writers' lock exclusively, waiting for all other writers of the table.
+ * Raises an error on a standby, on a node that lacks the table's companions, and if the
+ * table was dropped meanwhile.  Checks no rights.
+ *
+ * It locks the table as a database object, which, unlike a relation lock, conflicts
+ * with neither queries nor autovacuum.  Take it before any relation lock on the table:
+ * a waiter that held one would deadlock with a holder that adds a column.
  */
 void
 scd2_lock_writers(Oid relid)
@@ -51,17 +60,24 @@ scd2_lock_writers(Oid relid)
 	require_primary(get_rel_name(relid));
 	scd2_require_local_state(relid);
 	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
-	(void) scd2_relation_sql(relid); /* complains if it is gone by now */
+	(void) scd2_relation_sql(relid); /* raises an error if it has been dropped */
 }
 
-/* For triggers, which exclude merges this way, and one another entity by entity. */
+/*
+ * Takes the writers' lock in a mode that conflicts with scd2_lock_writers but not with
+ * itself.  It is for triggers, which exclude one another by locking each entity's open
+ * version.
+ */
 void
 scd2_share_writers(Oid relid)
 {
 	LockDatabaseObject(RelationRelationId, relid, 0, RowExclusiveLock);
 }
 
-/* Checks a writer's rights, and takes its locks in their order. */
+/*
+ * Checks that the current role has WRITER_RIGHTS, and takes the writers' lock
+ * exclusively and then RowExclusiveLock on the table.  Lock the source first.
+ */
 void
 scd2_lock_for_load(Oid relid)
 {

@@ -8,7 +8,7 @@
 
 #include "catalog/catalog.h"
 
-/* What messages call it. */
+/* Returns what messages call the table: "history", "ledger" or "table". */
 const char *
 scd2_noun(const History *history)
 {
@@ -18,7 +18,7 @@ scd2_noun(const History *history)
 													   : "table";
 }
 
-/* Fills an error's table and, unless it is NULL, column fields. */
+/* Inside ereport, sets the schema and table fields, and the column unless it is NULL. */
 int
 scd2_errcolumn(const History *history, const char *column)
 {
@@ -29,6 +29,7 @@ scd2_errcolumn(const History *history, const char *column)
 	return column == NULL ? 0 : err_generic_string(PG_DIAG_COLUMN_NAME, column);
 }
 
+/* Raises the serialization failure for a snapshot that misses another writer's work. */
 void
 scd2_raise_race(const History *history)
 {
@@ -38,6 +39,7 @@ scd2_raise_race(const History *history)
 			errhint("Retry the transaction."), scd2_errcolumn(history, NULL));
 }
 
+/* Raises the error for a write to the adopted history of this name. */
 void
 scd2_refuse_adopted(const char *name)
 {
@@ -47,7 +49,10 @@ scd2_refuse_adopted(const char *name)
 			errhint("Copy it into a tracked history with scd2_import."));
 }
 
-/* The zone of a stored time that carries none, such as the one met in this column. */
+/*
+ * Returns the zone in which to read stored times that carry none.  If the settings do
+ * not determine one, raises an error that names "column", where such a time was met.
+ */
 pg_tz *
 scd2_source_zone(const History *history, const char *column)
 {

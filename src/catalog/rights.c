@@ -12,6 +12,10 @@
 
 #include "catalog/catalog.h"
 
+/*
+ * Raises an error unless the current role has the owner's rights.  "action" completes
+ * the message "must be owner of ... to".
+ */
 void
 scd2_require_owner(Oid relid, const char *action)
 {
@@ -21,7 +25,11 @@ scd2_require_owner(Oid relid, const char *action)
 				errhint("Make this call as its owner."));
 }
 
-/* A regclass can be given as a number, which passes by the rights on its schema. */
+/*
+ * Does a role have USAGE on a relation's schema?  False if the relation has been
+ * dropped.  This needs a check of its own, since a regclass given as a number bypasses
+ * the one in name lookup.
+ */
 bool
 scd2_can_reach(Oid relid, Oid role)
 {
@@ -32,8 +40,10 @@ scd2_can_reach(Oid relid, Oid role)
 }
 
 /*
- * Part of the work is done as the owner, and logs hold data of every row, so
- * rights on some columns or some rows are not enough.
+ * Raises an error unless the current role has all of "rights" (ACL_SELECT or
+ * WRITER_RIGHTS) on the whole table and USAGE on its schema, and is not subject to row
+ * security.  Rights on some columns or rows are not enough, because part of the work is
+ * done as the owner, and the companions hold data of every row.
  */
 void
 scd2_require_rights(Oid relid, AclMode rights)
@@ -63,7 +73,10 @@ scd2_may_read(Oid relid, Oid role)
 		   check_enable_rls(relid, role, true) != RLS_ENABLED;
 }
 
-/* Who runs DDL for a history: the caller if that has the owner's rights, else the owner. */
+/*
+ * Returns the DDL role, which alters a history and its companions: the current role if
+ * that has the owner's rights, else the owner.
+ */
 Oid
 scd2_ddl_role(const History *history)
 {
@@ -72,13 +85,17 @@ scd2_ddl_role(const History *history)
 			   : history->owner;
 }
 
+/* Acts as the DDL role, as by scd2_enter_role, until scd2_leave_role. */
 SavedRole
 scd2_enter_ddl_role(const History *history)
 {
 	return scd2_enter_role(scd2_ddl_role(history));
 }
 
-/* Statements name their tables, which takes rights on the schema. */
+/*
+ * Does a relation's owner have USAGE on its schema?  If not, statements run as the
+ * owner cannot name it.
+ */
 bool
 scd2_owner_can_reach(Oid relid)
 {

@@ -1,9 +1,12 @@
 /*
  * runs.c
- *	  The run log.
+ *	  Reads and writes the run log.
  *
- * The newest run also holds the history's state: the latest "at" and the
- * watermark.  They move only when that run's transaction commits.
+ * The newest run also holds the history's state: the latest "at" and the watermark.  So
+ * they advance only when that run's transaction commits.
+ *
+ * Every exported function here needs an SPI connection, and reaches the log as its
+ * owner.  The caller checks the user's rights on the history.
  */
 #include "postgres.h"
 
@@ -14,8 +17,9 @@
 #include "catalog/catalog.h"
 
 /*
- * A watermark means nothing for another column, nor once its own has another
- * kind of type.
+ * Returns an SQL literal with the watermark column's name and family of types, or the
+ * keyword NULL.  It is stored with the watermark, which is ignored once either has
+ * changed.
  */
 static char *
 watermark_source(const History *history)
@@ -43,6 +47,10 @@ state_query(const History *history, Oid log)
 					watermark_source(history), scd2_relation_sql(log));
 }
 
+/*
+ * Returns the state in the newest row of the run log "log", or the initial state if it
+ * is empty.  Reads under the active snapshot or, if "latest", under a new one.
+ */
 RunState
 scd2_read_run_state(const History *history, Oid log, bool latest)
 {
@@ -63,9 +71,11 @@ scd2_read_run_state(const History *history, Oid log, bool latest)
 }
 
 /*
- * The caller holds the writers' lock and a snapshot taken since.  At the
- * stricter isolation levels that is still the transaction's first, which may
- * predate a run that committed while we waited.
+ * Returns the state that the previous run left, or the initial state.  The caller holds
+ * the writers' lock, and has pushed a snapshot since.
+ *
+ * At the stricter isolation levels that snapshot is still the transaction's first.  If
+ * it misses a run that has committed, this raises a serialization failure.
  */
 RunState
 scd2_previous_run(const History *history)
@@ -83,6 +93,10 @@ scd2_previous_run(const History *history)
 	return state;
 }
 
+/*
+ * Appends a run to the log, which must exist, in the name of the current role.  The
+ * caller holds the writers' lock exclusively.
+ */
 void
 scd2_log_run(const History *history, const Run *run)
 {
@@ -118,7 +132,10 @@ scd2_log_run(const History *history, const Run *run)
 	scd2_leave_role(saved);
 }
 
-/* So that the next merge takes any "at", and reads every row. */
+/*
+ * Clears the latest "at" and the watermark in the newest run, so that the next merge
+ * accepts any "at" and reads every row.  The caller must keep other writers out.
+ */
 void
 scd2_forget_state(const History *history)
 {

@@ -1,11 +1,10 @@
 /*
  * settings_trigger.c
- *	  Keeps a history's settings in the argument of a trigger.
+ *	  Finds and reads the settings trigger, whose argument holds a table's settings.
  *
- * So stored, they follow the table through renames, dumps and upgrades, need no
- * shared registry, and invalidate cached plans when they change.  On an adopted
- * history, which is a view, the trigger also stops writes to the table behind it.
- * On a guarded table it is the guard.
+ * Stored there, they follow the table through renames, dumps and upgrades, need no
+ * shared registry, and invalidate cached plans when they change.  ddl/store_settings.c
+ * creates the trigger, and ddl/guard.c has what it does when it fires.
  */
 #include "postgres.h"
 
@@ -22,7 +21,10 @@
 
 #include "catalog/catalog.h"
 
-/* Leaves the relation locked. */
+/*
+ * Returns the name and argument of a relation's settings trigger, or NULLs if it has
+ * none.  Takes and keeps AccessShareLock.
+ */
 StoredSettings
 scd2_stored_settings(Oid relid)
 {
@@ -46,13 +48,17 @@ scd2_stored_settings(Oid relid)
 	return stored;
 }
 
+/* Does the relation have a settings trigger?  Takes and keeps AccessShareLock. */
 bool
 scd2_has_settings(Oid relid)
 {
 	return scd2_stored_settings(relid).trigger != NULL;
 }
 
-/* False if the relation has none. */
+/*
+ * Parses a relation's stored settings into *settings, or returns false if it has none.
+ * Invalid settings are an error.  Takes and keeps AccessShareLock.
+ */
 bool
 scd2_read_settings(Oid relid, Settings *settings)
 {
@@ -64,6 +70,7 @@ scd2_read_settings(Oid relid, Settings *settings)
 	return true;
 }
 
+/* Returns the JSON for the settings trigger's argument, naming the present owner. */
 char *
 scd2_settings_to_store(const History *history)
 {
@@ -73,6 +80,7 @@ scd2_settings_to_store(const History *history)
 	return scd2_json_to_text(scd2_settings_to_json(&settings, true));
 }
 
+/* Does the settings trigger already hold what scd2_settings_to_store returns? */
 bool
 scd2_settings_are_stored(const History *history)
 {
@@ -82,7 +90,10 @@ scd2_settings_are_stored(const History *history)
 		   strcmp(stored.json, scd2_settings_to_store(history)) == 0;
 }
 
-/* Among one relation, or all for InvalidOid.  In OID order, and not locked. */
+/*
+ * Returns the relations that have a settings trigger, in OID order and not locked.
+ * Looks only at "relid", unless that is InvalidOid.
+ */
 static List *
 with_settings_among(Oid relid)
 {
@@ -112,14 +123,14 @@ with_settings_among(Oid relid)
 	return relations;
 }
 
-/* Every history in the database. */
+/* Returns all histories and guarded tables of the database, in OID order, not locked. */
 List *
 scd2_relations_with_settings(void)
 {
 	return with_settings_among(InvalidOid);
 }
 
-/* As scd2_has_settings, without a lock. */
+/* As scd2_has_settings, but does not lock the relation.  False for InvalidOid. */
 bool
 scd2_has_settings_nolock(Oid relid)
 {

@@ -1,9 +1,10 @@
 /*
  * source_map.c
- *	  Matches a source's columns to a history's, and lets the history follow.
+ *	  Matches a source's columns to a history's, and decides which to add or widen.
  *
- * A dry run changes only the description.  Column.stored_type then tells
- * queries how the table still differs from it.
+ * Only the description is changed here; ddl/schema_change.c then alters the table,
+ * except in a dry run.  Until it does, Column.stored_type tells queries how the table
+ * differs from the description.
  */
 #include "postgres.h"
 
@@ -12,7 +13,10 @@
 
 #include "catalog/catalog.h"
 
-/* Reports a difference as on_schema_change asks.  True if the history may follow it. */
+/*
+ * Handles a difference as on_schema_change asks: ignores it, raises an error, or adds a
+ * notice.  Returns true in the last case, where the history may be altered.
+ */
 static bool
 note_change(const History *history, SourceMap *map, const char *column,
 			const char *difference, const char *consequence)
@@ -35,7 +39,11 @@ note_change(const History *history, SourceMap *map, const char *column,
 	return true;
 }
 
-/* Exact matches come first, so that a name in another case takes only what is left. */
+/*
+ * Fills map->position, and sets "taken" for each source column that is matched.  Exact
+ * matches come first, so that a name in another letter case matches only a column that
+ * is left over.
+ */
 static void
 match_columns(const History *history, SourceMap *map, bool *taken)
 {
@@ -87,7 +95,10 @@ note_missing(const History *history, SourceMap *map, int c)
 						   : "keeping its previous values");
 }
 
-/* True if the column is to be widened. */
+/*
+ * Notes any difference in a column's type.  If the column is to be widened, changes its
+ * description and returns true.
+ */
 static bool
 compare_types(History *history, SourceMap *map, int c)
 {
@@ -131,7 +142,7 @@ add_column(History *history, SourceMap *map, int position)
 	Form_pg_attribute source = TupleDescAttr(map->shape, position);
 	char *name = NameStr(source->attname);
 
-	/* The server computes a generated column. */
+	/* If the table has a column of this name, it is a generated one; skip it. */
 	if (get_attnum(history->relid, name) != InvalidAttrNumber ||
 		!note_change(history, map, name, psprintf("column \"%s\" is new", name),
 					 psprintf("adding it to the %s", scd2_noun(history))))
@@ -142,7 +153,10 @@ add_column(History *history, SourceMap *map, int position)
 	return true;
 }
 
-/* A "_deleted" marks delete rows without being a column of the history. */
+/*
+ * Returns the source's position of the deleted_column, or NO_COLUMN.  If it is called
+ * "_deleted", it identifies delete rows but is not among History.columns.
+ */
 static int
 match_deleted(const History *history, SourceMap *map, bool *taken)
 {
@@ -166,9 +180,10 @@ match_deleted(const History *history, SourceMap *map, bool *taken)
 }
 
 /*
- * In event time, keeps a list of the columns that came after the history's
- * first, whoever added them, and of when each was first seen.  Such columns lie
- * after the control columns.
+ * Updates added_columns and added_at in the settings, in memory only.  In event time
+ * they list the columns that were added after the history was created, whoever added
+ * them, and when each was first seen; one not seen before gets "now".  Such columns are
+ * recognized by lying after the control columns.
  */
 void
 scd2_note_added_columns(History *history, TimestampTz now)
@@ -192,7 +207,12 @@ scd2_note_added_columns(History *history, TimestampTz now)
 	}
 }
 
-/* Changes the description alone, and resolves it anew if so. */
+/*
+ * Matches the columns in "shape" to the history's, whose settings must be resolved.
+ * Columns to be added or widened are changed in the description, which is then resolved
+ * again; the current role must own the history for that.  "now" becomes a new column's
+ * added_at.  Needs an SPI connection.
+ */
 SourceMap *
 scd2_map_source(History *history, Oid source, TupleDesc shape, TimestampTz now)
 {

@@ -18,7 +18,7 @@
 
 #include "catalog/catalog.h"
 
-/* Equality on the key's columns, then ">=" on the time that may follow them. */
+/* Returns an index's scan keys: "=" on the key's columns, ">=" on any time after them. */
 static ScanKey
 scan_keys(const History *history, Oid relid)
 {
@@ -42,7 +42,7 @@ scan_keys(const History *history, Oid relid)
 	return keys;
 }
 
-/* NULL if the table lacks the index. */
+/* Describes a table for searches by this index.  Returns NULL if that is InvalidOid. */
 static Heap *
 describe_heap(const History *history, Oid relid, Oid index)
 {
@@ -64,7 +64,10 @@ describe_heap(const History *history, Oid relid, Oid index)
 	return heap;
 }
 
-/* Those for foreign keys to a version have nothing to do when it is closed. */
+/*
+ * Does the table have INSERT or UPDATE triggers?  Those of foreign keys that point to
+ * it do not count, since they have nothing to do when a version is closed.
+ */
 static bool
 has_write_triggers(Relation table)
 {
@@ -90,7 +93,11 @@ has_generated_columns(Relation table)
 	return false;
 }
 
-/* Is it kept up to date by an entry made of columns, whatever the row? */
+/*
+ * Is this a btree whose entries can be formed from column values alone?  It must have
+ * no expression, exclusion constraint or predicate, except the known predicate of the
+ * index of open versions.
+ */
 static bool
 is_simple(const IndexInfo *info, bool is_open_index)
 {
@@ -118,7 +125,10 @@ add_index(Storage *storage, const Heap *heap, Oid relid)
 	storage->index_infos = lappend(storage->index_infos, info);
 }
 
-/* Invalid unless it is an identity, whose sequence takes no rights. */
+/*
+ * Returns the sequence of _version_id if that is an identity column, else InvalidOid.
+ * Only an identity's sequence can be used without rights on it.
+ */
 static Oid
 id_sequence(Relation table, const Heap *heap)
 {
@@ -128,7 +138,10 @@ id_sequence(Relation table, const Heap *heap)
 													: InvalidOid;
 }
 
-/* False if it cannot be searched. */
+/*
+ * Adds the history or one of its children.  False if it lacks the index of open
+ * versions.
+ */
 static bool
 add_table(Storage *storage, const History *history, Relation table)
 {
@@ -166,7 +179,11 @@ add_table(Storage *storage, const History *history, Relation table)
 	return true;
 }
 
-/* The history's columns must all be stored as described, which rules out a dry run. */
+/*
+ * Describes the tables and indexes under a history.  Takes and keeps AccessShareLock on
+ * its partitions, its events table and the indexes described.  The table must have all
+ * columns as the History describes them, which rules out a dry run.
+ */
 Storage *
 scd2_describe_storage(const History *history)
 {

@@ -1,6 +1,8 @@
 /*
  * version_ids.c
- *	  Reads and moves the sequence that gives out _version_id.
+ *	  Reads and advances the sequence that gives out _version_id.
+ *
+ * Both functions need an SPI connection, and act as the history's owner.
  */
 #include "postgres.h"
 
@@ -8,7 +10,7 @@
 
 #include "catalog/catalog.h"
 
-/* The greatest that its sequence has given out, or 0. */
+/* Returns the last value that the sequence has given out, or 0 if none. */
 int64
 scd2_last_version_id(const History *history)
 {
@@ -21,7 +23,11 @@ scd2_last_version_id(const History *history)
 	return DatumGetInt64(scd2_result(0, &isnull));
 }
 
-/* Moves the sequence up to what "SELECT greatest" gives. */
+/*
+ * Advances the sequence to the value of an SQL query, unless that is null or already
+ * reached.  "greatest" is the query's text after SELECT.  The caller must keep other
+ * writers out, since the test and the setval are not atomic.
+ */
 void
 scd2_reserve_version_ids(const History *history, const char *greatest)
 {

@@ -17,7 +17,11 @@
 
 #include "catalog/catalog.h"
 
-/* A view that this role does not own is not its to alter, whatever alias it uses. */
+/*
+ * Is "candidate" a current view of "relid", on which "role" has the owner's rights?
+ * Anyone can use the alias, and other roles' views must not be altered.  Locks the
+ * candidate only while reading it.
+ */
 bool
 scd2_is_current_view(Oid candidate, Oid relid, Oid role)
 {
@@ -41,21 +45,28 @@ scd2_is_current_view(Oid candidate, Oid relid, Oid role)
 	return found;
 }
 
-/* The OIDs of the views and other relations whose rules read a relation. */
+/*
+ * Returns the views and other relations whose rules refer to a relation, in OID order
+ * and not locked.  Needs an SPI connection.
+ */
 List *
 scd2_dependent_views(Oid relid)
 {
 	SavedRole saved = scd2_enter_role(GetUserId());
-	List *readers = scd2_read_oids(
+	List *views = scd2_read_oids(
 		psprintf("SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
 				 " WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass"
 				 " AND d.refobjid = %u AND r.ev_class <> d.refobjid ORDER BY 1",
 				 relid));
 
 	scd2_leave_role(saved);
-	return readers;
+	return views;
 }
 
+/*
+ * Returns the relation's current views on which "role" has the owner's rights, in OID
+ * order and not locked.  Needs an SPI connection.
+ */
 List *
 scd2_current_views(Oid relid, Oid role)
 {
@@ -70,7 +81,11 @@ scd2_current_views(Oid relid, Oid role)
 	return views;
 }
 
-/* Before altering the table: a reader holds the view while it waits for the table. */
+/*
+ * Takes AccessExclusiveLock on the current views that the current role owns.  Call it
+ * before altering the table: a query on a view locks the view first, so the opposite
+ * order could deadlock.  Needs an SPI connection.
+ */
 void
 scd2_lock_current_views(Oid relid)
 {

@@ -11,7 +11,10 @@
 
 #include "catalog/catalog.h"
 
-/* The type to which a number column widens for a source's, or InvalidOid. */
+/*
+ * Returns the type to which a number column must widen to hold a source's values, or
+ * InvalidOid if it need not, or if either is no number.  "source" is a base type.
+ */
 Oid
 scd2_wider_type(const Column *column, Oid source, int32 source_typmod)
 {
@@ -37,8 +40,9 @@ scd2_wider_type(const Column *column, Oid source, int32 source_typmod)
 }
 
 /*
- * Does anything but our own views stand in the way of ALTER COLUMN TYPE?  Asking
- * the catalog, not trying, gives a dry run the same answer.
+ * Does anything prevent changing the column to this type?  The current role's current
+ * views do not count, since they can be created again.  It asks the catalogs instead of
+ * trying, so that a dry run gets the same answer.  Needs an SPI connection.
  */
 bool
 scd2_blocks_widening(const History *history, const Column *column, Oid type)
