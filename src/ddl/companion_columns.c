@@ -1,15 +1,15 @@
 /*
  * companion_columns.c
- *	  Keeps the columns of the events and rejects tables in step with the history.
+ *	  Maintains the companion's copies of the history's columns, in the events and
+ *	  rejects tables.
  *
- * Users alter the history with plain DDL, so the copies
- * catches up at the next write.  To tell a renamed column from a new one, each of
- * its columns has a comment with the number of its original.  A restore may
- * renumber columns, so the comment also has the two tables' OIDs, which a restore
- * changes.
+ * Users alter the history with plain DDL, and the copies are updated at the next write.
+ * To tell a renamed column from a new one, each copy has a comment, its "origin", with
+ * the attribute number of the history's column.  A restore may renumber columns, so the
+ * comment also has the two tables' OIDs, which a restore changes.
  *
- * The copies has base types without limits, since it stores nulls where a domain
- * might not.
+ * The copies have base types without typmods, since they store nulls where a domain
+ * might forbid them.
  */
 #include "postgres.h"
 
@@ -23,8 +23,9 @@
 #include "ddl/ddl.h"
 
 /*
- * A remembered event leaves out what its version tells: the tracked values.
- * When a column stops being tracked, or is new to the copies, they are put in.
+ * Fills a column's nulls in the remembered events from the version in effect at each
+ * event.  Call it when the column stops being tracked, or its copy is new: events leave
+ * out tracked values, but must hold all others.  Runs as the companion's owner.
  */
 void
 scd2_refill_events(const History *history, Oid events, const Column *column)
@@ -41,7 +42,7 @@ scd2_refill_events(const History *history, Oid events, const Column *column)
 	scd2_leave_role(saved);
 }
 
-/* The companion's columns that stand for the history's. */
+/* Describes a companion with only its copies of the history's columns. */
 static History *
 describe_copies(Oid companion)
 {
@@ -58,19 +59,24 @@ describe_copies(Oid companion)
 	return copies;
 }
 
+/* Returns the comment that the copy of the history's column "attnum" should have. */
 static char *
 origin_for(const History *history, Oid companion, long attnum)
 {
 	return psprintf("%ld/%u/%u", attnum, history->relid, companion);
 }
 
+/* Returns the comment that a copy has, or NULL. */
 static char *
 origin_of(Oid companion, const char *name)
 {
 	return GetComment(companion, RelationRelationId, get_attnum(companion, name));
 }
 
-/* The present name of the history's column that a copies's column stands for, or NULL. */
+/*
+ * Returns the present name of the history's column that the copy "name" stands for, or
+ * NULL if it has been dropped.  "names" are the history's column names.
+ */
 static char *
 present_name(const History *history, List *names, const History *copies, char *name)
 {
@@ -85,7 +91,10 @@ present_name(const History *history, List *names, const History *copies, char *n
 	if (origin != NULL && strcmp(origin, origin_for(history, copies->relid, attnum)) == 0)
 		return numbered;
 
-	/* After a restore, the number only pairs a name that is gone with one that is new. */
+	/*
+	 * The comment is missing or predates a restore, so match by name.  Trust the number
+	 * only if the old name is gone and the column of that number has no copy yet.
+	 */
 	if (scd2_exact_name(name, names) != NAME_UNKNOWN)
 		return name;
 	return numbered != NULL &&
@@ -117,14 +126,20 @@ rename_or_drop(const History *history, const History *copies, const char *link)
 	scd2_rename_columns(link, from, to);
 }
 
-/* Through text, the one route between any two types.  False if some value has none. */
+/*
+ * Changes a copy's type by way of text, the only cast between any two types.  Returns
+ * false, and changes nothing, if some value does not convert.
+ */
 static bool
 retype(const History *history, Oid from, const Column *column, const char *link)
 {
 	const char *name = quote_identifier(column->name);
 	char *type = scd2_type_sql(column->type, -1);
 
-	/* Times change type as a load would change them; the caller's scope undoes this. */
+	/*
+	 * Convert times in the zone that a load would use.  The caller's scd2_leave_role
+	 * restores the parameter.
+	 */
 	pg_tz *zone =
 		from == DATEOID || column->type == DATEOID || history->source_zone == NULL
 			? history->zone
@@ -137,10 +152,10 @@ retype(const History *history, Oid from, const Column *column, const char *link)
 		   NULL;
 }
 
-/* Drops a column whose values have no form in its new type. */
+/* Drops a copy whose values do not convert to the new type, with a warning. */
 static void
-abandon(const History *history, CompanionKind kind, const Column *column,
-		const char *link)
+drop_unconvertible(const History *history, CompanionKind kind, const Column *column,
+				   const char *link)
 {
 	const char *name = quote_identifier(column->name);
 
@@ -158,8 +173,9 @@ abandon(const History *history, CompanionKind kind, const Column *column,
 	scd2_execute("ALTER TABLE %s DROP %s", link, name);
 }
 
+/* Raises an error if this is a key column, whose copy would be null in existing rows. */
 static void
-require_no_key(const History *history, const Column *column, const char *link)
+refuse_losing_key(const History *history, const Column *column, const char *link)
 {
 	if (column->use == COLUMN_KEY && scd2_has_rows(link))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -169,6 +185,11 @@ require_no_key(const History *history, const Column *column, const char *link)
 				scd2_errcolumn(history, column->name));
 }
 
+/*
+ * Do the companion's copies have the names, base types and collations of the history's
+ * columns, and does it have its index?  Changes nothing.  Takes and keeps
+ * AccessShareLock on the companion.
+ */
 bool
 scd2_companion_columns_match(const History *history, Oid companion)
 {
@@ -190,6 +211,12 @@ scd2_companion_columns_match(const History *history, Oid companion)
 		   OidIsValid(scd2_find_entity_index(history, companion));
 }
 
+/*
+ * Renames, drops, converts and adds the companion's copies until they match the
+ * history's columns, and creates its index if that is missing.  Runs as the companion's
+ * owner.  The history's settings must be resolved, and the caller holds the writers'
+ * lock exclusively.
+ */
 void
 scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid companion)
 {
@@ -221,9 +248,9 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 			  copies->columns[m].collation != column.collation) &&
 			 !retype(history, copies->columns[m].type, &column, link)))
 		{
-			require_no_key(history, &column, link);
+			refuse_losing_key(history, &column, link);
 			if (m != NAME_UNKNOWN)
-				abandon(history, kind, &column, link);
+				drop_unconvertible(history, kind, &column, link);
 			scd2_execute("ALTER TABLE %s ADD %s", link, scd2_column_definition(&column));
 			if (column.use != COLUMN_KEY && column.use != COLUMN_TRACKED)
 				added = lappend(added, &history->columns[c]);

@@ -12,6 +12,11 @@
 
 #include "ddl/ddl.h"
 
+/*
+ * Turns an existing companion from a partition of its link into a detached companion,
+ * so that it can become a remote table.  Does nothing if it is one.  The current role
+ * must own both; both get AccessExclusiveLock.
+ */
 void
 scd2_detach_companion(const History *history, CompanionKind kind)
 {
@@ -43,7 +48,10 @@ create_table(const History *history, const char *label, const char *persistence,
 	return relid;
 }
 
-/* Without one, a publication FOR ALL TABLES would forbid deleting its rows. */
+/*
+ * Sets REPLICA IDENTITY FULL unless another has been chosen.  Without one, a
+ * publication FOR ALL TABLES would forbid deleting the companion's rows.
+ */
 static void
 ensure_replica_identity(Oid companion)
 {
@@ -83,7 +91,7 @@ create_companion(const History *history, CompanionKind kind)
 		return link;
 	}
 
-	/* A crash must empty the companions of an unlogged history too. */
+	/* An unlogged history gets unlogged companions, so that a crash empties both. */
 	companion =
 		create_table(history, spec->label,
 					 get_rel_persistence(history->relid) == RELPERSISTENCE_UNLOGGED
@@ -101,6 +109,10 @@ create_companion(const History *history, CompanionKind kind)
 	return companion;
 }
 
+/*
+ * Returns a companion's OID, first creating it and its link as the DDL role if it is
+ * missing.  If it may be missing, the caller must hold the writers' lock exclusively.
+ */
 Oid
 scd2_ensure_companion(const History *history, CompanionKind kind)
 {
@@ -109,7 +121,7 @@ scd2_ensure_companion(const History *history, CompanionKind kind)
 	return OidIsValid(companion) ? companion : create_companion(history, kind);
 }
 
-/* Those that the settings call for. */
+/* Calls scd2_ensure_companion for each companion that the settings need. */
 void
 scd2_ensure_companions(const History *history)
 {
@@ -120,7 +132,11 @@ scd2_ensure_companions(const History *history)
 	}
 }
 
-/* Can a load go ahead without scd2_maintain_companions and scd2_ensure_companions? */
+/*
+ * Can a load go ahead without scd2_maintain_companions and scd2_ensure_companions?  It
+ * can if the needed companions exist, their columns match, and the settings are stored.
+ * Runs no DDL, so the shared writers' lock is enough.
+ */
 bool
 scd2_companions_are_current(History *history)
 {
@@ -137,7 +153,12 @@ scd2_companions_are_current(History *history)
 	return scd2_settings_are_stored(history);
 }
 
-/* Catches up with whatever DDL has done to the history.  Usually a few lookups. */
+/*
+ * Updates the existing companions after any DDL on the history, and stores the
+ * settings.  Usually nothing has changed, and this costs a few lookups.  It picks the
+ * roles itself.  The history's settings must be resolved, and the caller holds the
+ * writers' lock exclusively.
+ */
 void
 scd2_maintain_companions(History *history)
 {
@@ -161,6 +182,10 @@ scd2_maintain_companions(History *history)
 	scd2_leave_role(saved);
 }
 
+/*
+ * Drops a companion and its link, if they exist.  The link is dropped as its owner, and
+ * a detached companion as the current role.
+ */
 void
 scd2_drop_companion(const History *history, CompanionKind kind)
 {

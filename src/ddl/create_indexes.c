@@ -1,6 +1,9 @@
 /*
  * create_indexes.c
- *	  Creates the indexes that a history or a companion lacks.
+ *	  Creates the indexes that a history or a companion lacks, and drops those of a
+ *	  former key.
+ *
+ * Statements run as the current role, which must own the table.
  */
 #include "postgres.h"
 
@@ -47,12 +50,18 @@ ensure_index(Oid relid, IndexSpec spec, bool unique)
 				 spec.open_only ? " WHERE " UNTIL_COLUMN " IS NULL" : "");
 }
 
+/* Creates a btree index on the named columns, unless scd2_find_index finds one. */
 void
 scd2_ensure_index(Oid relid, List *columns, bool unique)
 {
 	ensure_index(relid, (IndexSpec){columns, false}, unique);
 }
 
+/*
+ * Creates whichever of a history's three indexes are missing: on _version_id, on the
+ * key of open versions, and on the key and _available_from.  Each is unique if the
+ * table's partitioning allows it.
+ */
 void
 scd2_ensure_indexes(const History *history)
 {
@@ -68,6 +77,7 @@ scd2_ensure_indexes(const History *history)
 					 can_be_unique(history->relid, specs[i].columns));
 }
 
+/* Creates a companion's index on key and time, unless it exists. */
 void
 scd2_ensure_entity_index(const History *history, Oid companion)
 {
@@ -75,8 +85,9 @@ scd2_ensure_entity_index(const History *history, Oid companion)
 }
 
 /*
- * In an empty table.  What guarded the former key would refuse rows that the
- * new one allows.
+ * Prepares an empty history for a new key: moves NOT NULL from the columns of the
+ * former key, "key", to the new ones, and drops the former key's indexes, which would
+ * refuse rows that the new key allows.  An index of a constraint stays.
  */
 void
 scd2_replace_key(const History *history, List *key)

@@ -1,9 +1,10 @@
 /*
  * current_views.c
- *	  Creates, refreshes and drops current views.
+ *	  Creates, refreshes and drops current views.  catalog/views.c finds them.
  *
- * A current view checks the rights and row security of whoever reads it, which makes it
- * safe to grant to all.
+ * A current view is created with security_invoker, so it checks the rights and row
+ * security of whoever queries it.  Statements here run as the current role, and touch
+ * only views that it owns.
  */
 #include "postgres.h"
 
@@ -23,7 +24,10 @@ typedef struct ViewName
 	char *name;
 } ViewName;
 
-/* Replacing a view resets its options, so those of the view at hand are repeated. */
+/*
+ * Returns the statement that creates or replaces a current view.  Replacing a view
+ * resets its options, so pass those that an existing view has.
+ */
 static char *
 view_definition(const char *view, Oid relid, const char *options)
 {
@@ -48,7 +52,10 @@ view_options(Oid view)
 	return TextDatumGetCString(scd2_result(0, &isnull));
 }
 
-/* Its columns are the first of the table's, since none that it shows can be dropped. */
+/*
+ * Gives a view the table's present column names, and any new columns.  They match by
+ * position, since a column that the view shows cannot be dropped from the table.
+ */
 static void
 refresh_view(Oid view, Oid relid)
 {
@@ -61,6 +68,10 @@ refresh_view(Oid view, Oid relid)
 					 view_definition(scd2_relation_sql(view), relid, view_options(view)));
 }
 
+/*
+ * Updates the current views after columns were renamed or added.  Takes
+ * AccessExclusiveLock only on a view that has to change.
+ */
 void
 scd2_refresh_current_views(Oid relid)
 {
@@ -71,8 +82,9 @@ scd2_refresh_current_views(Oid relid)
 }
 
 /*
- * Drops the current views, so that a column can change its type.  Returns the
- * statements that bring them back, with owner, grants and comments.
+ * Locks and drops the current views, so that a column can change its type.  Returns the
+ * statements that create them again, with owner, grants and comments; run those inside
+ * scd2_enter_role.
  */
 List *
 scd2_drop_current_views(Oid relid)
@@ -113,7 +125,10 @@ scd2_drop_current_views(Oid relid)
 	return statements;
 }
 
-/* A name without a schema, and the default for NULL, lie beside the history. */
+/*
+ * Resolves the current_view setting; NULL stands for the default name.  The schema is
+ * the history's unless the name has one.
+ */
 static ViewName
 view_name(Oid relid, const char *name)
 {
@@ -140,8 +155,9 @@ view_name(Oid relid, const char *name)
 }
 
 /*
- * A security_invoker view checks its reader's rights on the table, but not on the
- * table's schema.  Where that would close no door, all may select from it.
+ * Grants SELECT on a security_invoker view to PUBLIC, but only if that cannot bypass
+ * USAGE on its table's schema: both are in one schema, or PUBLIC has that right anyway.
+ * Such a view checks the user's rights on the table, but not on the schema.
  */
 void
 scd2_share_view(Oid view, Oid table)
@@ -151,6 +167,10 @@ scd2_share_view(Oid view, Oid table)
 		scd2_execute("GRANT SELECT ON %s TO PUBLIC", scd2_relation_sql(view));
 }
 
+/*
+ * Creates a current view, or refreshes the one of that name, and returns its OID.
+ * "given_name" is NULL for the default.  Another relation of that name is an error.
+ */
 Oid
 scd2_ensure_current_view(const History *history, const char *given_name)
 {
@@ -175,12 +195,16 @@ scd2_ensure_current_view(const History *history, const char *given_name)
 	view = get_relname_relid(name.name, name.schema);
 	scd2_share_view(view, history->relid);
 
-	/* The history's owner must be able to add columns to it. */
+	/* Give it to the history's owner, who must be able to add columns to it. */
 	scd2_follow_owner(history, view);
 	return view;
 }
 
-/* Makes the view that the settings ask for, and retires the one they used to. */
+/*
+ * Refreshes the current views, and creates the one that the settings ask for.  Drops
+ * the one that the previous current_view setting named, if that is another and no view
+ * depends on it.
+ */
 void
 scd2_sync_current_view(const History *history, const char *previous_setting)
 {

@@ -2,7 +2,10 @@
  * ddl.h
  *	  Creates, alters and drops a history's table, views, companions and triggers.
  *
- * Functions here expect an SPI connection.
+ * Unless its comment says otherwise, a function here needs an SPI connection, and runs
+ * its statements as the current role, which must have the rights for them.  Those
+ * statements take their usual locks.  Callers that write hold the writers' lock; the
+ * event triggers rely on the lock of the user's own statement instead.
  */
 #ifndef SCD2_DDL_H
 #define SCD2_DDL_H
@@ -67,12 +70,12 @@ extern void scd2_add_new_columns(History *history);
 extern void scd2_widen_columns(History *history, ColumnSet widened);
 extern void scd2_follow_source(History *history, const SourceMap *map, bool dry_run);
 
-/* staging_triggers.c */
+/* How a staging table is to be attached; see scd2_attach. */
 typedef struct Attachment
 {
 	Oid staging;
-	bool deletes;
-	bool row_level;
+	bool deletes;	  /* the history mirrors the staging table's deletes */
+	bool row_level;	  /* use a row trigger, not transition tables */
 	bool on_replicas; /* the triggers also fire for logical replication */
 } Attachment;
 

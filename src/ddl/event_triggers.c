@@ -1,9 +1,10 @@
 /*
  * event_triggers.c
- *	  The event triggers that take the companions along with ALTER TABLE, GRANT and REVOKE.
+ *	  The event triggers that apply a history's ALTER TABLE, GRANT and REVOKE to its
+ *	  companions.
  *
- * They lock no table but a history, and must not fail users' DDL.  What cannot be done
- * now is left to the next write.
+ * They must not make users' DDL fail, so what cannot be done now is left to the next
+ * write.  They lock nothing for a table that has no settings trigger.
  */
 #include "postgres.h"
 
@@ -42,7 +43,10 @@ can_store_settings(const History *history)
 			   ACLCHECK_OK;
 }
 
-/* The marker must go on naming the companions' owner. */
+/*
+ * Updates a history's companions, and stores the settings again, since those must name
+ * the companions' owner.  Does nothing if they need storing and cannot be stored.
+ */
 static void
 follow(Oid relid)
 {
@@ -59,9 +63,12 @@ follow(Oid relid)
 }
 
 /*
+ * Records the present owner in the settings trigger before ALTER TABLE changes it.
  * REASSIGN OWNED, a role's rename and a restore without owners all leave the wrong name
- * in the marker, and this is the last chance to mend that.  The views will be altered
- * too, so they are locked first, as a reader does.
+ * there, and afterwards the companions could not be found.
+ *
+ * The current views will be altered too.  They are locked before the table, which is
+ * the order in which a query on a view locks them.
  */
 static void
 before_owner_changes(const AlterTableStmt *statement)
@@ -93,8 +100,9 @@ after_alter(void)
 }
 
 /*
- * A grant on a named table exposes nothing, and so concerns only distributed companions.
- * Passing it on to others would collide with the grants of a parallel restore.
+ * Returns the tables whose companions a GRANT or REVOKE may affect.  A GRANT on a named
+ * table is skipped unless the table is remote: it exposes no companion, and passing it
+ * on would collide with the grants of a parallel restore.
  */
 static List *
 granted_tables(const GrantStmt *grant)
@@ -121,7 +129,10 @@ granted_tables(const GrantStmt *grant)
 	return tables;
 }
 
-/* Without the settings, which would take a lock. */
+/*
+ * Updates the grants on a history's companions.  It does not read the settings, because
+ * that would lock the history, which GRANT does not.
+ */
 static void
 after_grant(Oid relid)
 {
@@ -135,6 +146,10 @@ after_grant(Oid relid)
 	}
 }
 
+/*
+ * _scd2_follow_ddl(), the function of both event triggers: before ALTER TABLE, and
+ * after ALTER TABLE, GRANT and REVOKE.  Opens its own SPI connection.
+ */
 SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 {
 	const EventTriggerData *trigger = (EventTriggerData *) fcinfo->context;

@@ -1,9 +1,10 @@
 /*
  * follow.c
- *	  Keeps the companions with their history: its owner, schema, logging and row security.
+ *	  Gives the companions their history's owner, schema, logging and row security.
  *
- * Left behind, they would go with the old schema or role.  ddl.c calls this at once. Event
- * triggers can be turned off, and so each write calls it too.
+ * Otherwise they would be dropped with the old schema or role.  event_triggers.c calls
+ * this as soon as the history is altered.  Event triggers can be turned off, so each
+ * write calls it too.
  */
 #include "postgres.h"
 
@@ -20,7 +21,11 @@
 
 #include "ddl/ddl.h"
 
-/* Gives one of scd2's own relations to the history's owner. */
+/*
+ * Gives a companion, link or current view to the history's owner.  If it has another
+ * owner, takes AccessExclusiveLock on it.  Checks no rights, unless the relation is or
+ * reads a remote table, which must be altered by a statement.
+ */
 void
 scd2_follow_owner(const History *history, Oid relid)
 {
@@ -42,9 +47,12 @@ is_taken(const char *name, Oid schema)
 								 ObjectIdGetDatum(schema));
 }
 
-/* Nothing finds a companion or its indexes by name. */
+/*
+ * Renames a companion or index if its name is taken in the schema to which it will
+ * move.  That is safe, since nothing finds them by name.
+ */
 static void
-make_room(Oid relid, Oid schema)
+rename_if_taken(Oid relid, Oid schema)
 {
 	char *name = get_rel_name(relid);
 
@@ -74,14 +82,14 @@ follow_schema(const History *history, Oid relid)
 	}
 	table = table_open(relid, AccessExclusiveLock);
 	foreach(cell, lappend_oid(RelationGetIndexList(table), relid))
-		make_room(lfirst_oid(cell), schema);
+		rename_if_taken(lfirst_oid(cell), schema);
 	AlterTableNamespaceInternal(table, get_rel_namespace(relid), schema,
 								new_object_addresses());
 	table_close(table, NoLock);
 	CommandCounterIncrement();
 }
 
-/* A crash must not empty them alone. */
+/* Makes a logged history's companion logged, so that a crash cannot empty it alone. */
 static void
 follow_logging(const History *history, Oid relid)
 {
@@ -90,7 +98,10 @@ follow_logging(const History *history, Oid relid)
 		scd2_alter_companion(history, "ALTER TABLE", relid, "SET LOGGED");
 }
 
-/* Without a lock, since dropping a staging table holds one on the permits. */
+/*
+ * Is row security enabled?  Takes no lock, because a transaction that drops a staging
+ * table holds one on the permits companion, and this must not wait for it.
+ */
 static bool
 has_row_security(Oid relid)
 {
@@ -104,7 +115,10 @@ has_row_security(Oid relid)
 	return result;
 }
 
-/* Without a policy, which leaves them to those whom the history's policies do not bind. */
+/*
+ * Enables or disables row security as on the history.  The companion gets no policy, so
+ * only roles that are exempt from row security can read it.
+ */
 static void
 follow_row_security(const History *history, Oid relid)
 {
@@ -114,7 +128,10 @@ follow_row_security(const History *history, Oid relid)
 													 : "ENABLE ROW LEVEL SECURITY");
 }
 
-/* No DDL can state this for a loose companion, so a restore loses it. */
+/*
+ * Records that a detached companion is dropped with its history, unless pg_depend says
+ * so already.  No DDL can state this dependency, so a restore loses it.
+ */
 static void
 follow_drop(const History *history, Oid relid)
 {
@@ -128,7 +145,12 @@ follow_drop(const History *history, Oid relid)
 	scd2_leave_role(saved);
 }
 
-/* Brings one companion or link in line.  A new one gets the history's grants. */
+/*
+ * Gives one companion or link the history's owner, schema, logging, row security and
+ * grants; see scd2_follow_grants for is_new.  The last three are set as the DDL role,
+ * and are skipped if that lacks USAGE on the schema.  Takes AccessExclusiveLock on it
+ * only if more than its grants must change.
+ */
 void
 scd2_follow_history(const History *history, Oid relid, bool is_new)
 {
@@ -143,7 +165,11 @@ scd2_follow_history(const History *history, Oid relid, bool is_new)
 	scd2_follow_grants(history, relid, is_new);
 }
 
-/* All of them, and the current views' owner.  The marker must be written next. */
+/*
+ * Calls scd2_follow_history for all companions and links, and gives the former owner's
+ * current views to the present owner.  The caller must store the settings next, so that
+ * they record the present owner.
+ */
 void
 scd2_gather_companions(const History *history)
 {

@@ -2,9 +2,9 @@
  * grants.c
  *	  Lets no role do more with a companion than with its history.
  *
- * Companions hold row data, and default privileges and grants on a whole schema reach
- * them like any table.  Backups need those, so SELECT stays where the history has it.
- * Like GRANT, this takes no lock on either.
+ * Companions hold row data, and default privileges and grants on a whole schema apply
+ * to them as to any table.  Backups need such grants, so a role keeps SELECT if it has
+ * that on the history.  Like GRANT, this takes no lock on either table.
  */
 #include "postgres.h"
 
@@ -31,8 +31,9 @@ acl_of(Oid relid)
 }
 
 /*
- * To the role itself, by this grantor or, for InvalidOid, any.  Memberships, and the
- * grants of others than the owner, can go without a word to us.
+ * Returns the rights granted directly to a role by "grantor", or by anyone for
+ * InvalidOid.  Rights through membership are left out, and callers may ask for only the
+ * owner's grants, because the others can be lost without our event trigger firing.
  */
 static AclMode
 granted(const Acl *acl, Oid role, Oid grantor)
@@ -75,7 +76,14 @@ set_rights(const History *history, Oid relid, Oid role, AclMode rights)
 	}
 }
 
-/* A loose companion is written with its caller's rights, and so always gets them. */
+/*
+ * Adjusts the grants on a companion or link, as the DDL role.
+ *
+ * A role keeps only SELECT, and only if the history's owner has granted it that on the
+ * history.  If is_new, all such roles are given SELECT.  A detached companion instead
+ * always gets each role's WRITER_RIGHTS on the history, because it is written with the
+ * caller's rights.
+ */
 void
 scd2_follow_grants(const History *history, Oid relid, bool is_new)
 {

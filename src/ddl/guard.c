@@ -1,8 +1,11 @@
 /*
  * guard.c
- *	  Keeps UPDATE, DELETE and TRUNCATE by hand off the tables that are no histories.
+ *	  What the settings trigger does when it fires.
  *
- * It guards against mistakes.  The owner can always drop or disable the trigger.
+ * On a guarded table it refuses UPDATE, DELETE and TRUNCATE, except scd2's own.  That
+ * only prevents mistakes: the owner can always drop or disable the trigger.  On an
+ * adopted history it refuses all writes.  On any other history it clears the companions
+ * after TRUNCATE.
  */
 #include "postgres.h"
 
@@ -14,7 +17,10 @@
 /* The table for which scd2 is about to run a statement of its own. */
 static Oid unguarded = InvalidOid;
 
-/* The marker's trigger, before a statement. */
+/*
+ * Raises the error for an UPDATE, DELETE or TRUNCATE of a guarded table, unless
+ * scd2_execute_unguarded runs the statement.  Needs no SPI connection.
+ */
 void
 scd2_guard(const TriggerData *trigger)
 {
@@ -26,7 +32,7 @@ scd2_guard(const TriggerData *trigger)
 	Oid relid = RelationGetRelid(trigger->tg_relation);
 	History *table;
 
-	/* Once, so that triggers that the statement fires get no pass. */
+	/* Allow one statement only, and not those of the triggers that it fires. */
 	if (relid == unguarded)
 	{
 		unguarded = InvalidOid;
@@ -45,6 +51,10 @@ scd2_guard(const TriggerData *trigger)
 			scd2_errcolumn(table, NULL));
 }
 
+/*
+ * Runs one UPDATE or DELETE that the guard of "relid" lets through, as scd2_execute
+ * does, and returns its number of rows.
+ */
 uint64
 scd2_execute_unguarded(Oid relid, const char *sql)
 {
@@ -63,7 +73,13 @@ scd2_execute_unguarded(Oid relid, const char *sql)
 	return count;
 }
 
-/* TRUNCATE starts a history afresh, so nothing may bring back bits of the old one. */
+/*
+ * _scd2_marker(), the function of the settings trigger; see the head of this file.
+ *
+ * After a history's TRUNCATE it deletes the remembered events and rejects, and clears
+ * the watermark and latest "at", so that no later load brings back parts of the old
+ * contents.  For that it opens its own SPI connection, and relies on TRUNCATE's lock.
+ */
 SCD2_FUNCTION(scd2_marker, 0, 0)
 {
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;

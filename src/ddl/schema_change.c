@@ -9,7 +9,11 @@
 
 #include "ddl/ddl.h"
 
-/* Adds the columns that only the description has. */
+/*
+ * Adds to the table the columns that only the description has, and sets their
+ * stored_type.  If there are any, takes AccessExclusiveLock on the current views and
+ * then on the table.  The caller refreshes the views.
+ */
 void
 scd2_add_new_columns(History *history)
 {
@@ -33,7 +37,12 @@ scd2_add_new_columns(History *history)
 	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
 }
 
-/* Through text, so that the real 0.1 becomes the 0.1 that a wider source holds. */
+/*
+ * Changes the given columns to their described types, and sets their stored_type.
+ * Drops the current views first and creates them again, so they and then the table get
+ * AccessExclusiveLock.  Values are cast through text, so that the real 0.1 becomes the
+ * 0.1 that a wider source holds.
+ */
 void
 scd2_widen_columns(History *history, ColumnSet widened)
 {
@@ -59,7 +68,11 @@ scd2_widen_columns(History *history, ColumnSet widened)
 	scd2_leave_role(saved);
 }
 
-/* Reports the differences, and alters the table to match its description. */
+/*
+ * Reports the differences that scd2_map_source found, as notices.  Unless dry_run, then
+ * alters the table, its current views and its companions to match the description.  If
+ * the map alters the history, the caller must hold the writers' lock exclusively.
+ */
 void
 scd2_follow_source(History *history, const SourceMap *map, bool dry_run)
 {

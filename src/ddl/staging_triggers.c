@@ -16,14 +16,15 @@
 
 #include "ddl/ddl.h"
 
-/* One that a table should have. */
-typedef struct Wanted
+/* A trigger that a staging table or one of its partitions should have. */
+typedef struct TriggerSpec
 {
 	char *name;
-	const char *events;
-	const char *options;
-} Wanted;
+	const char *events;	 /* such as "AFTER INSERT" */
+	const char *options; /* REFERENCING or FOR EACH ROW, or empty */
+} TriggerSpec;
 
+/* _scd2_permit(), the function of a permit.  Always fails: a permit is never enabled. */
 SCD2_FUNCTION(scd2_permit, 0, 0)
 {
 	ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
@@ -31,7 +32,10 @@ SCD2_FUNCTION(scd2_permit, 0, 0)
 			errhint("Call scd2_attach, which makes the triggers."));
 }
 
-/* Not by statement, which would take ownership of the staging table too. */
+/*
+ * Drops a trigger without checking rights.  DROP TRIGGER would require the history's
+ * owner to own the staging table too.
+ */
 static void
 drop_trigger(Oid trigger)
 {
@@ -42,7 +46,7 @@ drop_trigger(Oid trigger)
 	CommandCounterIncrement();
 }
 
-/* A name that none of the triggers has, bar those that write to this history. */
+/* Returns a name that none of "triggers" has, except those that write to this history. */
 static char *
 choose_name(List *triggers, const History *history, const char *stem, const char *label)
 {
@@ -65,18 +69,21 @@ choose_name(List *triggers, const History *history, const char *stem, const char
 }
 
 static List *
-want(List *list, const History *history, Oid table, const char *label, const char *events,
-	 const char *options)
+add_spec(List *list, const History *history, Oid table, const char *label,
+		 const char *events, const char *options)
 {
-	Wanted *wanted = palloc(sizeof(Wanted));
+	TriggerSpec *wanted = palloc(sizeof(TriggerSpec));
 
 	*wanted =
-		(Wanted){choose_name(scd2_triggers_on(table), history, history->name, label),
-				 events, options};
+		(TriggerSpec){choose_name(scd2_triggers_on(table), history, history->name, label),
+					  events, options};
 	return lappend(list, wanted);
 }
 
-/* A transition table takes a trigger for each event. */
+/*
+ * Returns the TriggerSpecs for the staging table or one of its partitions.  Statement
+ * triggers come one per event, as the server requires for transition tables.
+ */
 static List *
 wanted_triggers(const History *history, const Attachment *attachment, Oid table)
 {
@@ -85,31 +92,35 @@ wanted_triggers(const History *history, const Attachment *attachment, Oid table)
 	List *list = NIL;
 
 	if (attachment->deletes)
-		list = want(list, history, table, "truncate", "BEFORE TRUNCATE", "");
+		list = add_spec(list, history, table, "truncate", "BEFORE TRUNCATE", "");
 	if (attachment->row_level)
 	{
-		list = want(list, history, table, "begin", psprintf("BEFORE %s", writes), "");
-		list = want(list, history, table, "end", psprintf("AFTER %s", writes), "");
+		list = add_spec(list, history, table, "begin", psprintf("BEFORE %s", writes), "");
+		list = add_spec(list, history, table, "end", psprintf("AFTER %s", writes), "");
 
 		/* The server copies this one to the partitions, future ones included. */
 		if (table == attachment->staging)
-			list = want(list, history, table, "row", psprintf("AFTER %s", writes),
-						"FOR EACH ROW");
+			list = add_spec(list, history, table, "row", psprintf("AFTER %s", writes),
+							"FOR EACH ROW");
 		return list;
 	}
 
-	list = want(list, history, table, "insert", "AFTER INSERT",
-				"REFERENCING NEW TABLE new_rows");
-	list = want(list, history, table, "update", "AFTER UPDATE",
-				attachment->deletes ? "REFERENCING OLD TABLE old_rows NEW TABLE new_rows"
-									: "REFERENCING NEW TABLE new_rows");
+	list = add_spec(list, history, table, "insert", "AFTER INSERT",
+					"REFERENCING NEW TABLE new_rows");
+	list =
+		add_spec(list, history, table, "update", "AFTER UPDATE",
+				 attachment->deletes ? "REFERENCING OLD TABLE old_rows NEW TABLE new_rows"
+									 : "REFERENCING NEW TABLE new_rows");
 	if (attachment->deletes)
-		list = want(list, history, table, "delete", "AFTER DELETE",
-					"REFERENCING OLD TABLE old_rows");
+		list = add_spec(list, history, table, "delete", "AFTER DELETE",
+						"REFERENCING OLD TABLE old_rows");
 	return list;
 }
 
-/* Replacing a trigger, unlike dropping one, does not make readers wait. */
+/*
+ * Gives one table the triggers that it should have, and drops the history's others.
+ * Existing ones are replaced, because dropping a trigger would block queries.
+ */
 static void
 install_on(const History *history, const Attachment *attachment, Oid table)
 {
@@ -119,7 +130,7 @@ install_on(const History *history, const Attachment *attachment, Oid table)
 	ListCell *cell;
 
 	foreach(cell, list)
-		names = lappend(names, ((Wanted *) lfirst(cell))->name);
+		names = lappend(names, ((TriggerSpec *) lfirst(cell))->name);
 	foreach(cell, scd2_triggers_on(table))
 	{
 		const TriggerRow *row = lfirst(cell);
@@ -131,7 +142,7 @@ install_on(const History *history, const Attachment *attachment, Oid table)
 
 	foreach(cell, list)
 	{
-		const Wanted *wanted = lfirst(cell);
+		const TriggerSpec *wanted = lfirst(cell);
 		const char *name = quote_identifier(wanted->name);
 
 		scd2_execute("CREATE OR REPLACE TRIGGER %s %s ON %s %s"
@@ -166,7 +177,11 @@ grant_permit(const History *history, const Attachment *attachment)
 	scd2_execute("ALTER TABLE %s DISABLE TRIGGER %s", scd2_relation_sql(holder), name);
 }
 
-/* The staging table and its partitions are locked. */
+/*
+ * Creates or replaces the triggers on a staging table and its partitions, except
+ * foreign ones, and records the permit.  The caller has locked all of those tables.
+ * The current role must own the history.
+ */
 void
 scd2_install_triggers(const History *history, const Attachment *attachment)
 {
@@ -180,7 +195,12 @@ scd2_install_triggers(const History *history, const Attachment *attachment)
 	grant_permit(history, attachment);
 }
 
-/* Of one staging table, or of all for InvalidOid.  False if there were none. */
+/*
+ * Drops the history's triggers and permit for a staging table and its partitions, or
+ * for all tables if "staging" is InvalidOid.  Returns false if there were none.  Takes
+ * AccessExclusiveLock on each table that loses a trigger.  Checks no rights, so the
+ * caller must have checked that the user owns the history.
+ */
 bool
 scd2_remove_triggers(const History *history, Oid staging)
 {
@@ -188,7 +208,10 @@ scd2_remove_triggers(const History *history, Oid staging)
 	bool found = false;
 	ListCell *cell;
 
-	/* With the last attachment go the triggers that detached partitions took along. */
+	/*
+	 * If this is the last staging table, drop all of the history's triggers, including
+	 * those left on partitions that have since been detached.
+	 */
 	if (list_length(scd2_permits(history)) == 1 &&
 		scd2_find_permit(history, staging) != NULL)
 		tables = NIL;

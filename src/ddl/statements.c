@@ -8,7 +8,11 @@
 
 #include "ddl/ddl.h"
 
-/* Pair by pair, and by way of spare names, since one may take another's. */
+/*
+ * Renames each column in "from" to the name at the same position in "to"; the rest of
+ * the longer list is ignored.  "relation" is quoted for SQL.  Each gets a temporary
+ * name first, since its new name may be another's old one.
+ */
 void
 scd2_rename_columns(const char *relation, List *from, List *to)
 {
@@ -26,7 +30,7 @@ scd2_rename_columns(const char *relation, List *from, List *to)
 	}
 }
 
-/* Runs a statement that has the table's name between its two parts. */
+/* Runs the statement "verb <name of relid> rest" as the history's DDL role. */
 void
 scd2_alter_companion(const History *history, const char *verb, Oid relid,
 					 const char *rest)

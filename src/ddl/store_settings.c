@@ -20,7 +20,11 @@ firing_events(const History *history)
 									: "AFTER TRUNCATE";
 }
 
-/* Does nothing, and so takes no further lock, if nothing has changed. */
+/*
+ * Creates or replaces the settings trigger, and records the present owner, also in
+ * history->settings.  That takes ShareRowExclusiveLock, and rights that the DDL role
+ * has.  Does nothing, and so needs neither, if the stored settings are the same.
+ */
 void
 scd2_store_settings(History *history)
 {
@@ -31,7 +35,7 @@ scd2_store_settings(History *history)
 		return;
 	level = scd2_pin_ddl();
 
-	/* Replacing a trigger, unlike dropping one, does not make readers wait. */
+	/* Replace the trigger, because dropping it would block queries on the table. */
 	scd2_execute("CREATE OR REPLACE TRIGGER %s %s ON %s%s EXECUTE FUNCTION %s(%s)",
 				 quote_identifier(stored.trigger ? stored.trigger : SETTINGS_TRIGGER),
 				 firing_events(history), history->sql,
@@ -42,6 +46,7 @@ scd2_store_settings(History *history)
 	history->settings.owner = GetUserNameFromId(history->owner, false);
 }
 
+/* Drops the relation's settings triggers, if any, under AccessExclusiveLock. */
 void
 scd2_drop_settings(Oid relid)
 {

@@ -14,8 +14,9 @@
 #include "ddl/ddl.h"
 
 /*
- * Makes _version_id count on from the greatest in use.  An identity, unlike a
- * default, takes no rights on its sequence.
+ * Makes _version_id an identity column unless it is one or has a default, and advances
+ * its sequence to the greatest value in the table.  An identity, unlike a default,
+ * needs no rights on its sequence.  The caller has locked the table.
  */
 void
 scd2_ensure_version_ids(const History *history)
@@ -34,7 +35,11 @@ scd2_ensure_version_ids(const History *history)
 	scd2_reserve_version_ids(history, psprintf("max(_version_id) FROM %s", history->sql));
 }
 
-/* Creates the table that a description without a relid describes. */
+/*
+ * Creates the table for a description that has none yet, with the control columns and a
+ * primary key on _version_id, and sets history->relid and history->sql.  The settings
+ * must be resolved.  The caller adds the other indexes and the settings trigger.
+ */
 void
 scd2_create_table(History *history, RangeVar *name)
 {
@@ -57,7 +62,10 @@ scd2_create_table(History *history, RangeVar *name)
 	scd2_ensure_version_ids(history);
 }
 
-/* As after CREATE TABLE ... (LIKE source INCLUDING ALL). */
+/*
+ * Raises an error if a unique index would allow only one version of an entity, as after
+ * CREATE TABLE ... (LIKE source INCLUDING ALL).
+ */
 static void
 refuse_unique_entities(const History *history)
 {
@@ -80,7 +88,11 @@ refuse_unique_entities(const History *history)
 	scd2_leave_role(saved);
 }
 
-/* Prepares a table that users made, or that was tracked before.  Its rows are sound. */
+/*
+ * Prepares an existing table to be a history: adds missing control columns, and sets up
+ * _version_id.  "filled" says that it has rows, which the caller has checked against
+ * the invariants.  If it has none, its unique indexes are checked instead.
+ */
 void
 scd2_take_up_table(History *history, bool filled)
 {
