@@ -25,29 +25,29 @@ typedef enum AccumulateArgument
 	ARG_DAY_COLUMN
 } AccumulateArgument;
 
-/* The join has these after the source's values, and the spools the first of them. */
-typedef enum Trailing
+/* The join's columns after the source's values.  The tuplestores keep only the first. */
+typedef enum ExtraColumn
 {
 	AT_TID,
 	AT_CHANGED
-} Trailing;
+} ExtraColumn;
 
 typedef struct Accumulation
 {
 	Target *target;
-	ColumnSet columns; /* that the source has */
-	int *positions;	   /* in the join, by column */
-	TupleDesc desc;
-	Tuplestorestate *fresh;
-	Tuplestorestate *changed;
-	bool has_nulls;			 /* in a key; a table that was taken up might let them in */
-	Tuplesortstate *matched; /* the stored rows' TIDs, to find one that was met twice */
+	ColumnSet columns;		   /* that the source has */
+	int *positions;			   /* in the join's rows, by position in History.columns */
+	TupleDesc desc;			   /* of both tuplestores */
+	Tuplestorestate *new_rows; /* source rows whose key is not stored */
+	Tuplestorestate *changed;  /* source rows that differ from the stored row */
+	bool has_nulls; /* a new row's key has a null; a user's table might accept it */
+	Tuplesortstate *matched; /* the matched rows' TIDs, to find one that matched twice */
 
-	/* The window's ends. */
-	MemoryContext context;
-	int day_column; /* or NO_COLUMN */
+	/* The least and greatest values of the day_column in the source. */
+	MemoryContext context; /* holds oldest and newest */
+	int day_column;		   /* or NO_COLUMN */
 	SortSupportData ordering;
-	bool has_days;
+	bool has_days; /* oldest and newest are set */
 	Datum oldest;
 	Datum newest;
 } Accumulation;
@@ -69,7 +69,7 @@ read_settings(Target *target, FunctionCallInfo fcinfo)
 		scd2_refuse_setting_change(target, "key");
 	scd2_keep_setting(target, "key", settings->key, key);
 
-	/* The index has the columns in the order first given. */
+	/* If only the order differs, keep the stored order, which the index has. */
 	if (!scd2_same_names(key, settings->key))
 		settings->key = key;
 	scd2_column_from_call(target, fcinfo, ARG_DAY_COLUMN, "day_column",
@@ -91,7 +91,7 @@ begin(Accumulation *state, Target *target)
 	*state = (Accumulation){.target = target,
 							.columns = scd2_provided_columns(target),
 							.positions = palloc(sizeof(int) * table->ncolumns),
-							.fresh = tuplestore_begin_heap(false, false, work_mem),
+							.new_rows = tuplestore_begin_heap(false, false, work_mem),
 							.changed = tuplestore_begin_heap(false, false, work_mem),
 							.matched = tuplesort_begin_datum(INT8OID, Int8LessOperator,
 															 InvalidOid, false,
@@ -147,33 +147,35 @@ note_day(Accumulation *state, Datum day)
 	state->has_days = true;
 }
 
+/* Takes one row of the join, and stores it if it is new or changed. */
 static void
-take_row(TupleTableSlot *slot, void *arg)
+classify_row(TupleTableSlot *slot, void *arg)
 {
 	Accumulation *state = arg;
 	Datum *values = slot->tts_values;
 	bool *nulls = slot->tts_isnull;
-	int trailing = state->columns.count;
+	int extra = state->columns.count;
 
 	state->target->run.source_rows++;
 	if (state->day_column != NO_COLUMN && !nulls[state->positions[state->day_column]])
 		note_day(state, values[state->positions[state->day_column]]);
 
-	if (nulls[trailing + AT_TID])
+	if (nulls[extra + AT_TID])
 	{
 		foreach_column(c, state->target->table->key)
 			state->has_nulls |= nulls[state->positions[c]];
-		tuplestore_putvalues(state->fresh, state->desc, values, nulls);
+		tuplestore_putvalues(state->new_rows, state->desc, values, nulls);
 		return;
 	}
 	tuplesort_putdatum(state->matched,
 					   Int64GetDatum(itemptr_encode(
-						   (ItemPointer) DatumGetPointer(values[trailing + AT_TID]))),
+						   (ItemPointer) DatumGetPointer(values[extra + AT_TID]))),
 					   false);
-	if (DatumGetBool(values[trailing + AT_CHANGED]))
+	if (DatumGetBool(values[extra + AT_CHANGED]))
 		tuplestore_putvalues(state->changed, state->desc, values, nulls);
 }
 
+/* Returns the query that joins each source row to the stored row with its key. */
 static char *
 join_query(const Accumulation *state)
 {
@@ -197,14 +199,14 @@ join_query(const Accumulation *state)
 							 scd2_type_sql(column->base_type, -1));
 	}
 
-	/* Citus cannot join a distributed source to a system column. */
+	/* ctid is selected in a subquery: a remote source cannot join to a system column. */
 	return psprintf("SELECT s.*, t._scd2_tid, NOT (true%s) FROM (SELECT %s FROM %s s) s"
 					" LEFT JOIN (SELECT ctid AS _scd2_tid, * FROM ONLY %s) t ON %s",
 					same.data, values.data, scd2_relation_sql(target->source), table->sql,
 					scd2_same_key_sql(table, "s", "t"));
 }
 
-/* Fails on the first repeated key of the rows that a FROM clause gives. */
+/* Raises the error for a repeated key if the FROM clause gives a row, naming its key. */
 static void
 refuse_repeats(const Accumulation *state, const char *from)
 {
@@ -227,6 +229,7 @@ refuse_repeats(const Accumulation *state, const char *from)
 			scd2_errcolumn(table, NULL));
 }
 
+/* Raises an error if two source rows matched the same stored row. */
 static void
 check_matched(Accumulation *state)
 {
@@ -251,7 +254,10 @@ check_matched(Accumulation *state)
 	}
 }
 
-/* The day of a value of the day_column.  No zone is given, so an instant's is UTC's. */
+/*
+ * Returns SQL for the day of a value of the day_column.  A timestamptz is read in UTC,
+ * since scd2_accumulate takes no time zone.
+ */
 static char *
 day_sql(const Accumulation *state, const char *value)
 {
@@ -277,7 +283,11 @@ same_day_sql(const Accumulation *state, const char *value, Datum day)
 	return psprintf("(%s)", sql.data);
 }
 
-/* The oldest day is often half expired, unless the window has no other. */
+/*
+ * Returns the condition under which the stored row "t" may be updated.  Rows of the
+ * window's oldest day may not, because the source has often lost part of that day,
+ * unless it is also the newest.
+ */
 static char *
 updatable_sql(const Accumulation *state)
 {
@@ -339,10 +349,13 @@ refuse_nulls(const Accumulation *state, const char *rows)
 	}
 }
 
-/* The primary key finds a bad key for nothing.  Only then is it worth looking for in
- * "rows". */
+/*
+ * Runs a statement that the unique index on the key may refuse.  Only if it fails is
+ * the relation "rows" searched for a null or repeated key, to give a better message; so
+ * a good load pays nothing for the check.
+ */
 static void
-store_keys(const Accumulation *state, char *sql, const char *rows)
+run_checking_keys(const Accumulation *state, char *sql, const char *rows)
 {
 	ErrorData *error = scd2_catch_statement(sql);
 
@@ -363,20 +376,25 @@ merge_window(Accumulation *state)
 	char *columns = scd2_column_list(table, state->columns, "");
 
 	scd2_ensure_index(table->relid, table->settings.key, true);
-	scd2_for_each_row(join_query(state), NULL, take_row, state);
+	scd2_for_each_row(join_query(state), NULL, classify_row, state);
 	check_matched(state);
-	scd2_register_rows("scd2_fresh", state->fresh, state->desc, state->context);
+	scd2_register_rows("scd2_fresh", state->new_rows, state->desc, state->context);
 	if (state->has_nulls)
 		refuse_nulls(state, "scd2_fresh");
 
 	target->run.counts[OUTCOME_CHANGED] = update_changed(state);
-	store_keys(state,
-			   psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM scd2_fresh",
-						table->sql, columns, columns),
-			   "scd2_fresh");
-	target->run.counts[OUTCOME_INSERTED] = tuplestore_tuple_count(state->fresh);
+	run_checking_keys(state,
+					  psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM scd2_fresh",
+							   table->sql, columns, columns),
+					  "scd2_fresh");
+	target->run.counts[OUTCOME_INSERTED] = tuplestore_tuple_count(state->new_rows);
 }
 
+/*
+ * scd2_accumulate(target, source, key, day_column): inserts the source's new keys and
+ * updates its changed ones, creating the table on the first call.  Returns one row:
+ * inserted, updated, unchanged.  Rights and locks are those of scd2_open_target.
+ */
 SCD2_FUNCTION(scd2_accumulate, 4, 3)
 {
 	Target *target = scd2_open_target(fcinfo, KIND_ACCUMULATE, "accumulate", false);
@@ -389,10 +407,11 @@ SCD2_FUNCTION(scd2_accumulate, 4, 3)
 	if (target->is_new)
 	{
 		counts[OUTCOME_INSERTED] = target->run.source_rows;
-		store_keys(&state,
-				   psprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", target->table->sql,
-							scd2_name_list(target->table->settings.key)),
-				   target->table->sql);
+		run_checking_keys(&state,
+						  psprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)",
+								   target->table->sql,
+								   scd2_name_list(target->table->settings.key)),
+						  target->table->sql);
 	}
 	else
 		merge_window(&state);
@@ -400,7 +419,7 @@ SCD2_FUNCTION(scd2_accumulate, 4, 3)
 		target->run.source_rows - counts[OUTCOME_INSERTED] - counts[OUTCOME_CHANGED];
 	tuplesort_end(state.matched);
 	tuplestore_end(state.changed);
-	tuplestore_end(state.fresh);
+	tuplestore_end(state.new_rows);
 
 	scd2_return_row(fcinfo,
 					(Datum[]){Int64GetDatum(counts[OUTCOME_INSERTED]),

@@ -22,23 +22,23 @@ typedef enum AdjustArgument
 	ARG_DRY_RUN
 } AdjustArgument;
 
-/* A difference has these, and then the columns of Adjustment.columns. */
-typedef enum Leading
+/* The columns of a row of differences.  Adjustment.columns start at AT_COLUMNS. */
+typedef enum DifferenceColumn
 {
 	AT_MONTH,
 	AT_ROWS,
 	AT_COLUMNS
-} Leading;
+} DifferenceColumn;
 
 typedef struct Adjustment
 {
 	Target *ledger;
-	int month_column;
+	int month_column; /* or NO_COLUMN */
 	ColumnSet measures;
 	ColumnSet columns; /* the measures, and all that a month may be grouped by */
-	List *months;
-	TupleDesc desc;
-	Tuplestorestate *differences;
+	List *months;	   /* the ClosedMonths to compare, in order */
+	TupleDesc desc;	   /* of differences */
+	Tuplestorestate *differences; /* the rows to book */
 } Adjustment;
 
 static void
@@ -68,6 +68,7 @@ begin(Adjustment *state, Target *ledger, List *months)
 						   table->columns[c].base_type, -1, 0);
 }
 
+/* Raises an error unless found_on is after every closed month, and not in the future. */
 static void
 require_open(const Adjustment *state, DateADT found_on)
 {
@@ -99,7 +100,10 @@ pick_month(Adjustment *state, DayRange days)
 	state->months = list_make1(month);
 }
 
-/* A column's value in the ledger's row "b".  In a dry run it may not be widened yet. */
+/*
+ * Returns SQL for a column's value in the ledger's row "b".  It is cast to the
+ * described type, because a dry run does not widen the table.
+ */
 static char *
 booked_value(const Adjustment *state, int c)
 {
@@ -127,10 +131,13 @@ first_day(const Adjustment *state, const char *value, const char *from, DateADT 
 	return scd2_day_of_time(time, table->zone);
 }
 
-/* The first day of the source as it stands for a month, or any that is no later than the
- * month's. */
+/*
+ * Returns the first day in the source, as read for this month, or DATEVAL_NOEND if it
+ * has none.  If that is the month's first day or earlier, returns the month's first day
+ * instead, which saves a full scan.
+ */
 static DateADT
-source_reach(const Adjustment *state, DayRange month)
+source_start(const Adjustment *state, DayRange month)
 {
 	const Target *ledger = state->ledger;
 	char *value = scd2_source_value(ledger, state->month_column);
@@ -144,6 +151,7 @@ source_reach(const Adjustment *state, DayRange month)
 	return first_day(state, value, source, DATEVAL_NOEND);
 }
 
+/* Returns the first day among a month's closing rows, or its last day if it has none. */
 static DateADT
 first_frozen_day(const Adjustment *state, DayRange month)
 {
@@ -154,11 +162,15 @@ first_frozen_day(const Adjustment *state, DayRange month)
 		month.last);
 }
 
-/* A source that keeps only a recent window must not seem to cancel the months before it. */
+/*
+ * Sets is_skipped for each month whose first frozen day is before the source's first
+ * day.  Otherwise a source that keeps only a recent window would seem to cancel the
+ * months before it.
+ */
 static void
 skip_uncovered(Adjustment *state)
 {
-	DateADT reach = DATEVAL_NOEND;
+	DateADT start = DATEVAL_NOEND;
 	ListCell *cell;
 
 	foreach(cell, state->months)
@@ -166,25 +178,31 @@ skip_uncovered(Adjustment *state)
 		ClosedMonth *month = lfirst(cell);
 		DayRange days = month->days;
 
-		/* Only a history is another source for each month. */
+		/*
+		 * A history is read as of each month's end; any other source is asked only
+		 * once.
+		 */
 		if (cell == list_head(state->months) || state->ledger->history != NULL)
-			reach = source_reach(state, days);
-		month->is_skipped = reach > days.last;
-		if (month->is_skipped || reach <= days.first ||
-			reach <= first_frozen_day(state, days))
+			start = source_start(state, days);
+		month->is_skipped = start > days.last;
+		if (month->is_skipped || start <= days.first ||
+			start <= first_frozen_day(state, days))
 			continue;
 
 		month->is_skipped = true;
 		ereport(WARNING,
 				errmsg("month %s of ledger \"%s\" is skipped, since the source starts on %s",
 					   scd2_day_text(days.first), state->ledger->table->name,
-					   scd2_day_text(reach)),
+					   scd2_day_text(start)),
 				errhint(
 					"If its first rows were deleted or moved, and have not merely expired, name it as month."));
 	}
 }
 
-/* The month of the source's row "s" if it is one of these, else NULL. */
+/*
+ * Returns SQL for the month of the source's row "s": NULL if not among "months".  With
+ * a single month it is a constant, and the caller's WHERE clause picks the rows.
+ */
 static char *
 month_sql(const Adjustment *state, List *months)
 {
@@ -213,6 +231,10 @@ month_sql(const Adjustment *state, List *months)
 					scd2_source_value(ledger, c), bounds.data);
 }
 
+/*
+ * Returns the query for the differences of months that were closed with the same
+ * columns.
+ */
 static char *
 difference_query(const Adjustment *state, List *months)
 {
@@ -306,6 +328,7 @@ find_differences(Adjustment *state)
 		scd2_for_each_row(difference_query(state, pass), NULL, take_difference, state);
 }
 
+/* Inserts the differences into the ledger, and counts them in the register. */
 static void
 book(Adjustment *state, DateADT found_on, const char *reason)
 {
@@ -346,6 +369,12 @@ book(Adjustment *state, DateADT found_on, const char *reason)
 	}
 }
 
+/*
+ * scd2_adjust(ledger, source, reason, month, found_on, dry_run): appends the
+ * differences between the source and what is booked for each closed month, or for the
+ * one named.  Returns a row per month: month, booked_month, written, skipped.  Rights
+ * and locks are those of scd2_open_target, also in a dry run.
+ */
 SCD2_FUNCTION(scd2_adjust, 6, 4)
 {
 	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "adjust",

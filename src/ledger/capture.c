@@ -14,9 +14,12 @@ typedef enum CaptureArgument
 	ARG_REPLACE
 } CaptureArgument;
 
-/* The source shows today's state, so capturing an old day again is mostly a mistake. */
+/*
+ * Raises an error if the table has this day and a later one.  The source shows today's
+ * state, so capturing an old day again is usually a mistake.
+ */
 static void
-refuse_settled_day(const History *table, DateADT day)
+refuse_old_day(const History *table, DateADT day)
 {
 	char *literal = scd2_day_sql(day);
 
@@ -32,6 +35,11 @@ refuse_settled_day(const History *table, DateADT day)
 				scd2_errcolumn(table, DAY_COLUMN));
 }
 
+/*
+ * scd2_capture(target, source, day, time_zone, allow_empty, replace): replaces one
+ * day's rows with the source's, creating the table on the first call.  Returns one row:
+ * day, written, replaced.  Rights and locks are those of scd2_open_target.
+ */
 SCD2_FUNCTION(scd2_capture, 6, 3)
 {
 	Target *target = scd2_open_target(fcinfo, KIND_CAPTURE, "capture", false);
@@ -46,9 +54,12 @@ SCD2_FUNCTION(scd2_capture, 6, 3)
 	scd2_prepare_target(target);
 	table = target->table;
 	if (!scd2_flag_argument(fcinfo, ARG_REPLACE))
-		refuse_settled_day(table, day);
+		refuse_old_day(table, day);
 
-	/* First, so that a source that reads this table gives the same rows on a second run. */
+	/*
+	 * Delete the day before reading the source, so that a source that reads this table
+	 * gives the same rows on a second run.
+	 */
 	counts[OUTCOME_DELETED] = (int64)
 		scd2_execute_unguarded(table->relid,
 							   psprintf("DELETE FROM %s WHERE _day OPERATOR(pg_catalog.=) %s",

@@ -34,7 +34,7 @@ read_settings(Target *ledger, FunctionCallInfo fcinfo)
 	scd2_column_from_call(ledger, fcinfo, ARG_MONTH_COLUMN, "month_column",
 						  &settings->month_column);
 
-	/* So that the ledger's months end when the history's do. */
+	/* Take a source history's zone and calendar, so that their months end together. */
 	if (ledger->is_first && ledger->history != NULL)
 	{
 		settings->time_zone = ledger->history->settings.time_zone;
@@ -57,9 +57,13 @@ is_grouped_by(const Target *ledger, List *closed, const char *name)
 	return false;
 }
 
-/* Closed months were cut and summed by these.  Only a new column can become a measure. */
+/*
+ * Raises an error if the call changes a setting that closed months depend on: the
+ * month_column, the time_zone or the measures.  Only a column that no month was closed
+ * with can become a measure.
+ */
 static void
-keep_settings(const Target *ledger, List *closed)
+check_setting_changes(const Target *ledger, List *closed)
 {
 	const Settings *before = &ledger->before;
 	const Settings *after = &ledger->table->settings;
@@ -94,6 +98,7 @@ require_ended(const History *table, DayRange month)
 				scd2_errcolumn(table, NULL));
 }
 
+/* Prepares the table, and checks the measures and the month_column against the source. */
 static void
 prepare(Target *ledger)
 {
@@ -102,7 +107,10 @@ prepare(Target *ledger)
 	(void) scd2_month_column(ledger);
 }
 
-/* Adjustments that were booked in this month are for others, and stay. */
+/*
+ * Deletes a month's closing rows; adjustments for that month are an error.  Adjustments
+ * that were only booked in it are for other months, and stay.
+ */
 static void
 reopen(Target *ledger, DayRange month)
 {
@@ -120,6 +128,7 @@ reopen(Target *ledger, DayRange month)
 		(int64) scd2_execute_unguarded(table->relid, psprintf("DELETE %s", rows));
 }
 
+/* Copies the month's rows from the source, and registers it as closed. */
 static void
 freeze(Target *ledger, DayRange month, bool allow_empty)
 {
@@ -136,6 +145,13 @@ freeze(Target *ledger, DayRange month, bool allow_empty)
 		scd2_ensure_index(ledger->table->relid, list_make1(FOR_MONTH_COLUMN), false);
 }
 
+/*
+ * scd2_close_month(ledger, source, month, measures, month_column, time_zone,
+ * allow_empty, replace): copies the source's rows of a month that has ended into the
+ * ledger, creating that on the first call.  A month that is already closed stays as it
+ * is, unless "replace".  Returns one row: month, written.  Rights and locks are those
+ * of scd2_open_target.
+ */
 SCD2_FUNCTION(scd2_close_month, 8, 2)
 {
 	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "close_month", false);
@@ -149,7 +165,10 @@ SCD2_FUNCTION(scd2_close_month, 8, 2)
 	month = scd2_month_from_call(ledger, fcinfo, ARG_MONTH);
 	require_ended(ledger->table, month);
 
-	/* A plain table gets its control columns before its rows are asked for their months. */
+	/*
+	 * On the first call, prepare the table now: scd2_closed_months reads its control
+	 * columns, which a user's table may not have yet.
+	 */
 	if (ledger->is_first)
 	{
 		prepare(ledger);
@@ -157,7 +176,7 @@ SCD2_FUNCTION(scd2_close_month, 8, 2)
 	}
 	closed = scd2_closed_months(ledger);
 	earlier = scd2_find_month(closed, month.first);
-	keep_settings(ledger, replace ? list_delete_ptr(closed, earlier) : closed);
+	check_setting_changes(ledger, replace ? list_delete_ptr(closed, earlier) : closed);
 	if (!ledger->is_first &&
 		(earlier == NULL || replace ||
 		 !scd2_same_settings(&ledger->before, &ledger->table->settings)))

@@ -1,9 +1,11 @@
 /*
  * closed.c
- *	  The register of a ledger's closed months, and scd2_closed_months.
+ *	  Reads and writes the register of a ledger's closed months, which the view
+ *	  scd2_closed_months shows.
  *
- * It is a companion, since a month may have been closed without rows.  If it is
- * missing, as after scd2_untrack, the ledger's rows stand in for it.
+ * The register is a companion, since a month may have been closed without rows.  If it
+ * is missing, as after scd2_untrack, it is derived from the ledger's rows.  It is read
+ * and written as its owner.
  */
 #include "postgres.h"
 
@@ -17,8 +19,10 @@
 #define SHOWN_COLUMNS "month, closed_at, closed_by, frozen_rows, adjustments"
 #define ALL_COLUMNS SHOWN_COLUMNS ", closed_with"
 
-/* A column that a month has no value in is taken to have come later, unless it is a
- * measure. */
+/*
+ * Returns a query that derives the register from the ledger's rows.  A column that is
+ * null throughout a month is assumed to have been added later, unless it is a measure.
+ */
 static char *
 rebuilding_query(const History *ledger)
 {
@@ -42,7 +46,10 @@ rebuilding_query(const History *ledger)
 					filled.data, ledger->sql);
 }
 
-/* Enters a role that can run the query that it returns. */
+/*
+ * Returns a query for these columns of the register, and switches to a role that can
+ * run it.  The caller passes *saved to scd2_leave_role afterwards.
+ */
 static char *
 begin_reading(const History *ledger, const char *columns, SavedRole *saved)
 {
@@ -55,7 +62,11 @@ begin_reading(const History *ledger, const char *columns, SavedRole *saved)
 						: psprintf("(%s) m (" ALL_COLUMNS ")", rebuilding_query(ledger)));
 }
 
-/* Taking a renamed column for a later one would leave its changes unbooked. */
+/*
+ * Raises an error if the ledger no longer has a column that a month was closed with.
+ * If it was renamed, it would be taken for a later column, and changes in it would not
+ * be booked.
+ */
 static void
 require_columns(const History *ledger, const ClosedMonth *month)
 {
@@ -74,8 +85,11 @@ require_columns(const History *ledger, const ClosedMonth *month)
 	}
 }
 
-/* In order.  Call it before the table follows the source, which may bring a lost column
- * back. */
+/*
+ * Returns the ledger's ClosedMonths, oldest first, under the active snapshot.  Raises
+ * an error if a column of one is gone.  Except on the first call, use it before
+ * scd2_prepare_target, which could add such a column again from the source.
+ */
 List *
 scd2_closed_months(const Target *ledger)
 {
@@ -101,7 +115,7 @@ scd2_closed_months(const Target *ledger)
 	return months;
 }
 
-/* NULL if it is not among them. */
+/* Returns the ClosedMonth in the list that starts on this day, or NULL. */
 ClosedMonth *
 scd2_find_month(List *months, DateADT first_day)
 {
@@ -115,7 +129,7 @@ scd2_find_month(List *months, DateADT first_day)
 	return NULL;
 }
 
-/* Runs a statement that has the register's name between its two parts. */
+/* Runs the statement "verb <register> rest", first creating the register if need be. */
 static void
 write_register(const Target *ledger, const char *verb, const char *rest)
 {
@@ -126,7 +140,10 @@ write_register(const Target *ledger, const char *verb, const char *rest)
 	scd2_leave_role(saved);
 }
 
-/* Before any row is written to the ledger. */
+/*
+ * Creates the register if it is missing, and fills it from the ledger's rows.  Call it
+ * before writing to the ledger, or the new rows would be counted twice.
+ */
 void
 scd2_ensure_register(const Target *ledger)
 {
@@ -135,6 +152,10 @@ scd2_ensure_register(const Target *ledger)
 					   psprintf("(" ALL_COLUMNS ") %s", rebuilding_query(ledger->table)));
 }
 
+/*
+ * Records a month as closed now, by the current role, with this many rows and the
+ * columns that the source has.  Replaces any earlier entry for it.
+ */
 void
 scd2_register_month(const Target *ledger, DayRange month, int64 rows)
 {
@@ -156,6 +177,7 @@ scd2_register_month(const Target *ledger, DayRange month, int64 rows)
 							rows, names.data));
 }
 
+/* Adds "rows" to a closed month's count of adjustments. */
 void
 scd2_register_adjustments(const Target *ledger, DayRange month, int64 rows)
 {
@@ -165,7 +187,11 @@ scd2_register_adjustments(const Target *ledger, DayRange month, int64 rows)
 							rows, scd2_day_sql(month.first)));
 }
 
-/* _scd2_list_months(ledger): its rows in scd2_closed_months */
+/*
+ * _scd2_list_months(ledger): returns one ledger's rows of the view scd2_closed_months,
+ * and none if the table is no ledger or the current role may not read all of it.  Takes
+ * AccessShareLock on it, and reads under the active snapshot.
+ */
 SCD2_FUNCTION(scd2_list_months, 1, 5)
 {
 	History *ledger = scd2_describe_visible(scd2_relation_argument(fcinfo, 0, "ledger"));

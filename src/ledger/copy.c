@@ -8,7 +8,12 @@
 
 #include "ledger/ledger.h"
 
-/* Inserts the rows "s" that a FROM clause gives, with values for the control columns. */
+/*
+ * Inserts the source's rows into the table, and sets the run's counts of rows read and
+ * inserted.  "from" is a FROM clause that calls them "s". control_names and
+ * control_values are SQL lists for the control columns.  A measure that is not finite
+ * is an error.
+ */
 void
 scd2_copy_source(Target *target, const char *control_names, const char *control_values,
 				 const char *from)

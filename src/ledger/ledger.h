@@ -24,22 +24,30 @@
 /* In the order in which close.c and adjust.c supply them. */
 #define LEDGER_COLUMNS "_rows, _for_month, _booked_month, _kind, _reason, _recorded_at"
 
+/*
+ * The state of one call that writes to a guarded table.
+ *
+ * A function that takes a Target runs between scd2_open_target and scd2_close_target,
+ * which provide the SPI connection, the locks and the active snapshot.  It acts as the
+ * current role unless it says otherwise.  One that takes or returns column positions,
+ * or writes SQL for the source's values, also needs scd2_prepare_target to have run.
+ */
 typedef struct Target
 {
 	TableKind kind;
 	bool dry_run;
-	RangeVar *name; /* NULL if the call took a regclass */
-	History *table; /* its relid is invalid until it exists */
-	Settings before;
-	bool is_first; /* it is new, or was a plain table */
-	bool is_new;
+	RangeVar *name;	 /* NULL if the call took a regclass */
+	History *table;	 /* its relid is invalid until it exists */
+	Settings before; /* the settings before this call changed them */
+	bool is_first;	 /* it has no stored settings: it is new, or a user's table */
+	bool is_new;	 /* this call creates it */
 
 	Oid source;
-	TupleDesc shape;
+	TupleDesc shape;  /* the source's columns */
 	History *history; /* the source, if that is one */
-	SourceMap *map;
+	SourceMap *map;	  /* NULL until scd2_prepare_target */
 
-	Run run;
+	Run run; /* what scd2_close_target logs */
 } Target;
 
 /* target.c */
@@ -88,11 +96,11 @@ extern char *scd2_source_of_days(const Target *ledger, DayRange days);
 typedef struct ClosedMonth
 {
 	DayRange days;
-	List *columns; /* that the source had then */
+	List *columns; /* names of those that the source had at the close */
 
 	/* For adjust.c. */
-	bool is_skipped;
-	int64 written;
+	bool is_skipped; /* the source no longer covers it */
+	int64 written;	 /* rows of differences found */
 } ClosedMonth;
 
 extern List *scd2_closed_months(const Target *ledger);

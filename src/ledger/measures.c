@@ -1,6 +1,6 @@
 /*
  * measures.c
- *	  A ledger's measures: which values they admit, and when a difference is one.
+ *	  Checks a ledger's measures, and sums them so that float noise is no difference.
  */
 #include "postgres.h"
 
@@ -18,13 +18,15 @@
 #define FLOAT8_NOISE 1e-12
 #define FLOAT4_NOISE (2 * FLT_EPSILON)
 
-typedef struct Net
+/* The transition state of the aggregate _scd2_net. */
+typedef struct NetState
 {
 	float8 sum;
-	float8 lost;  /* to rounding, so far */
-	float8 noise; /* the terms' own, added in quadrature */
-} Net;
+	float8 lost;  /* what rounding has taken from sum so far */
+	float8 noise; /* the terms' possible errors, as a root of summed squares */
+} NetState;
 
+/* Returns the measures' positions.  Each must be a number, and be in the source. */
 ColumnSet
 scd2_measures(const Target *ledger)
 {
@@ -49,7 +51,10 @@ scd2_measures(const Target *ledger)
 	return measures;
 }
 
-/* No later row could take a NaN or an infinity out of a sum. */
+/*
+ * Wraps the SQL for a value of measure "c" in a check that it is finite.  No later
+ * adjustment could take a NaN or an infinity out of a sum.
+ */
 char *
 scd2_finite_sql(const Target *ledger, int c, char *value)
 {
@@ -62,7 +67,7 @@ scd2_finite_sql(const Target *ledger, int c, char *value)
 					quote_literal_cstr(column->name));
 }
 
-/* _scd2_finite(value, ledger, measure): the value. */
+/* Returns the first argument of _scd2_finite, or raises its error. */
 static Datum
 require_finite(FunctionCallInfo fcinfo, bool is_finite)
 {
@@ -80,11 +85,16 @@ require_finite(FunctionCallInfo fcinfo, bool is_finite)
 			scd2_errcolumn(ledger, scd2_text_argument(fcinfo, 2)));
 }
 
+/*
+ * _scd2_finite(value float8, ledger, measure): returns the value, or raises an error if
+ * it is NaN or infinite.  The two names are for the message.
+ */
 SCD2_FUNCTION(scd2_finite_float, 3, 0)
 {
 	return require_finite(fcinfo, isfinite(PG_GETARG_FLOAT8(0)));
 }
 
+/* _scd2_finite(value numeric, ledger, measure): as scd2_finite_float. */
 SCD2_FUNCTION(scd2_finite_numeric, 3, 0)
 {
 	Numeric number = PG_GETARG_NUMERIC(0);
@@ -92,7 +102,10 @@ SCD2_FUNCTION(scd2_finite_numeric, 3, 0)
 	return require_finite(fcinfo, !numeric_is_nan(number) && !numeric_is_inf(number));
 }
 
-/* The sum of a measure over a group.  It is 0 for nulls, and for float noise. */
+/*
+ * Returns SQL that sums "value", a value of measure "c", over a group.  The sum is 0 if
+ * all values are null or it is within float noise, and must be finite.
+ */
 char *
 scd2_net_sql(const Target *ledger, int c, const char *value)
 {
@@ -115,18 +128,19 @@ scd2_net_sql(const Target *ledger, int c, const char *value)
 }
 
 /*
- * The aggregate _scd2_net(value, relative_noise).  It sums by Neumaier's method, so
- * that the order of the rows adds no noise to that of the values.
+ * The transition function of the aggregate _scd2_net(value, relative_noise).  It skips
+ * nulls, and sums by Neumaier's method, so that the order of the rows adds no noise to
+ * that of the values.
  */
 SCD2_FUNCTION(scd2_net_step, 3, 0)
 {
 	MemoryContext context;
-	Net *net;
+	NetState *net;
 
 	if (!AggCheckCallContext(fcinfo, &context))
 		elog(ERROR, "aggregate function called in non-aggregate context");
-	net = PG_ARGISNULL(0) ? MemoryContextAllocZero(context, sizeof(Net))
-						  : (Net *) PG_GETARG_POINTER(0);
+	net = PG_ARGISNULL(0) ? MemoryContextAllocZero(context, sizeof(NetState))
+						  : (NetState *) PG_GETARG_POINTER(0);
 
 	if (!PG_ARGISNULL(1) && !PG_ARGISNULL(2))
 	{
@@ -141,9 +155,10 @@ SCD2_FUNCTION(scd2_net_step, 3, 0)
 	PG_RETURN_POINTER(net);
 }
 
+/* The final function of _scd2_net: returns the sum, or 0 if it is below the noise. */
 SCD2_FUNCTION(scd2_net_final, 1, 0)
 {
-	const Net *net = (Net *) PG_GETARG_POINTER(0);
+	const NetState *net = (NetState *) PG_GETARG_POINTER(0);
 	float8 sum = net->sum + net->lost;
 
 	PG_RETURN_FLOAT8(fabs(sum) < net->noise ? 0 : sum);

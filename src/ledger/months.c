@@ -9,6 +9,10 @@
 
 #include "ledger/ledger.h"
 
+/*
+ * Returns the first and last day of the month that holds a day, in the ledger's
+ * calendar.
+ */
 DayRange
 scd2_ledger_month(const Target *ledger, DateADT day)
 {
@@ -17,6 +21,7 @@ scd2_ledger_month(const Target *ledger, DateADT day)
 	return scd2_period_of(&calendar, UNIT_MONTH, day);
 }
 
+/* Returns the ledger's month that a "month" argument, not NULL, falls in. */
 DayRange
 scd2_month_from_call(const Target *ledger, FunctionCallInfo fcinfo, int argno)
 {
@@ -30,7 +35,10 @@ scd2_month_from_call(const Target *ledger, FunctionCallInfo fcinfo, int argno)
 	return scd2_ledger_month(ledger, day);
 }
 
-/* Its position, or NO_COLUMN. */
+/*
+ * Returns the month_column's position, or NO_COLUMN if it is unset.  Raises an error if
+ * the source lacks it, or it is no date or timestamp.
+ */
 int
 scd2_month_column(const Target *ledger)
 {
@@ -47,8 +55,10 @@ scd2_month_column(const Target *ledger)
 	return c;
 }
 
-/* The first value of the month column that lies in a day.  A timestamp goes by its own
- * date. */
+/*
+ * Returns an SQL constant for the start of a day, in the type of column "c".  A
+ * timestamptz day starts in the ledger's zone; a timestamp's at its own midnight.
+ */
 char *
 scd2_day_start_sql(const Target *ledger, int c, DateADT day)
 {
@@ -59,7 +69,10 @@ scd2_day_start_sql(const Target *ledger, int c, DateADT day)
 	return psprintf("%s::%s", scd2_day_sql(day), scd2_type_sql(type, -1));
 }
 
-/* A FROM item "s".  A history stands for its state at the end of the last day. */
+/*
+ * Returns a FROM item for the source, with the alias "s".  A history is read as of the
+ * end of last_day; any other source is read whole.
+ */
 char *
 scd2_source_until(const Target *ledger, DateADT last_day)
 {
@@ -71,7 +84,10 @@ scd2_source_until(const Target *ledger, DateADT last_day)
 					scd2_instant_sql(scd2_day_end(last_day, ledger->table->zone)));
 }
 
-/* A FROM and a WHERE clause for the source's rows "s" of some days. */
+/*
+ * Returns what follows FROM in a query for the source's rows "s" whose month_column
+ * lies in these days.  Without a month_column, it gives all rows.
+ */
 char *
 scd2_source_of_days(const Target *ledger, DayRange days)
 {

@@ -8,7 +8,7 @@
 
 #include "ledger/ledger.h"
 
-/* A column of the table or the source, as it is spelt there. */
+/* Returns the exact name of the table's or source's column that "name" matches. */
 static char *
 spelling_of(const Target *target, const char *name, const char *argument)
 {
@@ -18,7 +18,10 @@ spelling_of(const Target *target, const char *name, const char *argument)
 											   get_rel_name(target->source)));
 }
 
-/* The columns that an argument lists, each once. */
+/*
+ * Returns the exact names of the columns that a text[] argument lists, each once; NIL
+ * if it is NULL.  A name that neither the table nor the source has is an error.
+ */
 List *
 scd2_columns_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
 					   const char *argument)
@@ -32,7 +35,9 @@ scd2_columns_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
 	return names;
 }
 
-/* NULL keeps the setting, and '' clears it. */
+/*
+ * Sets *setting to the column that a text argument names.  NULL keeps it; '' clears it.
+ */
 void
 scd2_column_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
 					  const char *argument, char **setting)
@@ -43,7 +48,10 @@ scd2_column_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
 		*setting = *name != '\0' ? spelling_of(target, name, argument) : NULL;
 }
 
-/* Refuses to let a setting lose a column, unless that was renamed or dropped. */
+/*
+ * Raises an error if a column in "before" is not in "after", unless the table no longer
+ * has it, as after a rename or a drop.
+ */
 void
 scd2_keep_setting(const Target *target, const char *setting, List *before, List *after)
 {
@@ -58,6 +66,7 @@ scd2_keep_setting(const Target *target, const char *setting, List *before, List 
 	}
 }
 
+/* Raises the error for changing a setting that the stored rows depend on. */
 void
 scd2_refuse_setting_change(const Target *target, const char *setting)
 {
@@ -70,6 +79,7 @@ scd2_refuse_setting_change(const Target *target, const char *setting)
 			scd2_errcolumn(target->table, NULL));
 }
 
+/* Sets the time_zone setting from an argument unless that is NULL, and loads the zone. */
 void
 scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno)
 {
@@ -80,7 +90,7 @@ scd2_zone_from_call(Target *target, FunctionCallInfo fcinfo, int argno)
 	target->table->zone = scd2_zone(settings->time_zone);
 }
 
-/* The position of a column that a setting names, and that the source must have. */
+/* Returns the position of a column that a setting names.  The source must have it. */
 int
 scd2_setting_column(const Target *target, const char *name, const char *setting)
 {
@@ -96,7 +106,11 @@ scd2_setting_column(const Target *target, const char *name, const char *setting)
 	return c;
 }
 
-/* A mistyped year could not be deleted.  Tomorrow passes, being today in some zone. */
+/*
+ * Raises an error if a day is infinite or after tomorrow in the table's zone, because
+ * the guard would keep rows with a mistyped year from being deleted.  Tomorrow is
+ * allowed, since it is already today in some zone.
+ */
 void
 scd2_require_reached(const Target *target, DateADT day, const char *argument)
 {

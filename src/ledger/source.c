@@ -1,6 +1,7 @@
 /*
  * source.c
- *	  Spells the values of a guarded table's source in SQL.
+ *	  Says which of a guarded table's columns its source has, and writes SQL for their
+ *	  values.
  */
 #include "postgres.h"
 
@@ -8,6 +9,7 @@
 
 #include "ledger/ledger.h"
 
+/* Returns the positions of the table's columns that the source has. */
 ColumnSet
 scd2_provided_columns(const Target *target)
 {
@@ -21,7 +23,10 @@ scd2_provided_columns(const Target *target)
 	return provided;
 }
 
-/* A column's value in the source's row "s". */
+/*
+ * Returns SQL for the value of column "c" in the source's row "s", converted to the
+ * column's type.  The source must have the column.
+ */
 char *
 scd2_source_value(const Target *target, int c)
 {

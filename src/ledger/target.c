@@ -1,7 +1,7 @@
 /*
  * target.c
- *	  Opens a guarded table for one call: creates or takes it up, and lets it follow
- *	  the source.
+ *	  Opens and closes a guarded table for one call: locks it, creates it or adapts a
+ *	  user's table, and adds or widens columns as the source requires.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 
 #include "ledger/ledger.h"
 
-/* The columns that follow the source's.  Each list ends with one without a name. */
+/* Each kind's control columns.  A list ends with an entry without a name. */
 static const ControlColumn *const control_columns[] =
 	{[KIND_ACCUMULATE] = (const ControlColumn[]){{NULL}},
 	 [KIND_CAPTURE] =
@@ -47,6 +47,10 @@ is_control(const Target *target, const char *name)
 	return false;
 }
 
+/*
+ * Describes the table again, without its control columns, and keeps the call's
+ * settings.
+ */
 static void
 describe(Target *target, Oid relid)
 {
@@ -92,7 +96,10 @@ open_existing(Target *target, Oid relid)
 	describe(target, relid);
 }
 
-/* What a reader of a history returns has its control columns, which stay behind. */
+/*
+ * Reads the source's columns.  If it has _available_from and _available_until, as a
+ * history and a reader's result do, a history's control columns are left out.
+ */
 static void
 open_source(Target *target)
 {
@@ -118,8 +125,16 @@ open_source(Target *target)
 				errhint("Pass its current view."));
 }
 
-/* The first two arguments are the table, which if given as text may be new, and the
- * source.  "call" is the name in the log. */
+/*
+ * Starts a call on a guarded table.  The SQL function's first argument is the table,
+ * which may be new if it is given as text, and its second is the source.  "call" is the
+ * function's name without "scd2_".
+ *
+ * Sets up the function's result, opens an SPI connection, and pushes a snapshot after
+ * taking the locks: AccessShareLock on the source, and then those of scd2_lock_for_load
+ * or, for a new table, the lock on its name.  The current role needs WRITER_RIGHTS on
+ * an existing table, and must own one that has no settings yet.
+ */
 Target *
 scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool dry_run)
 {
@@ -169,7 +184,10 @@ scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool
 	return target;
 }
 
-/* An accumulation gets its rows at once, which is twice as fast as inserting them. */
+/*
+ * Creates the table with the source's columns.  An accumulation is filled by the same
+ * statement, which is twice as fast as inserting its rows afterwards.
+ */
 static void
 create_table(Target *target, TupleDesc shape)
 {
@@ -196,7 +214,7 @@ create_table(Target *target, TupleDesc shape)
 							 fills ? "" : " WITH NO DATA");
 	describe(target, get_relname_relid(table->name, schema));
 
-	/* Or a publication FOR ALL TABLES would forbid replacing rows. */
+	/* Without a replica identity, a publication FOR ALL TABLES forbids deleting rows. */
 	if (!fills)
 		scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL", target->table->sql);
 }
@@ -223,7 +241,10 @@ ensure_control_columns(const Target *target)
 	}
 }
 
-/* A difference can exceed every value, and must be stored without rounding. */
+/*
+ * Returns the source's columns with integer measures as bigint and real ones as float8.
+ * A difference can exceed every value, and must be stored without rounding.
+ */
 static TupleDesc
 shape_with_wide_measures(const Target *target)
 {
@@ -243,7 +264,14 @@ shape_with_wide_measures(const Target *target)
 	return shape;
 }
 
-/* With the settings as the call leaves them. */
+/*
+ * Creates the table if it is new, checks the settings, and sets target->map.  Except in
+ * a dry run, also adds and widens columns, stores the settings and creates the
+ * companions.  Call it once the call's arguments are in the settings.
+ *
+ * Changing settings or columns requires ownership.  Replaces the active snapshot, and
+ * may replace target->table.
+ */
 void
 scd2_prepare_target(Target *target)
 {
@@ -271,7 +299,10 @@ scd2_prepare_target(Target *target)
 	scd2_renew_snapshot();
 }
 
-/* A failed job looks just like a result without rows.  "which" may be empty. */
+/*
+ * Raises the error for a source without rows, which may mean that the job that fills it
+ * has failed.  "which" follows "no rows" in the message, and may be empty.
+ */
 void
 scd2_refuse_empty(const Target *target, const char *which)
 {
@@ -283,6 +314,10 @@ scd2_refuse_empty(const Target *target, const char *which)
 			scd2_errcolumn(target->table, NULL));
 }
 
+/*
+ * Ends the call: logs the run unless it is a dry run, pops the snapshot, and closes the
+ * SPI connection, which frees the Target.
+ */
 void
 scd2_close_target(Target *target)
 {
