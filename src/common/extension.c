@@ -9,6 +9,7 @@
 #include "access/table.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "nodes/execnodes.h"
 #include "utils/builtins.h"
@@ -61,6 +62,17 @@ scd2_trigger_function(const char *name)
 						   ObjectIdGetDatum(scd2_schema()));
 }
 
+/* Raises the error for a function whose declaration does not suit its code. */
+void
+scd2_refuse_declaration(FunctionCallInfo fcinfo)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_FUNCTION_DEFINITION),
+			errmsg("the declaration of function \"%s\" does not match scd2's library",
+				   get_func_name(fcinfo->flinfo->fn_oid)),
+			errhint(
+				"Install the library and the scripts of one release of scd2, reconnect, and run ALTER EXTENSION scd2 UPDATE."));
+}
+
 /*
  * Raises an error if the function being called was declared with other counts than its
  * code has.  The code would otherwise read past its arguments, or return garbage.
@@ -73,12 +85,11 @@ scd2_check_declaration(FunctionCallInfo fcinfo, int arguments, int columns)
 		result != NULL && IsA(result, ReturnSetInfo) && result->expectedDesc != NULL
 			? result->expectedDesc->natts
 			: 0;
+	const Node *call = fcinfo->flinfo->fn_expr;
+	bool returns_records = call != NULL && IsA(call, FuncExpr) &&
+						   ((const FuncExpr *) call)->funcresulttype == RECORDOID;
 
 	if ((arguments != ANY_COUNT && PG_NARGS() != arguments) ||
-		(columns > 0 && declared != columns))
-		ereport(ERROR, errcode(ERRCODE_INVALID_FUNCTION_DEFINITION),
-				errmsg("the declaration of function \"%s\" does not match scd2's library",
-					   get_func_name(fcinfo->flinfo->fn_oid)),
-				errhint(
-					"Install the library and the scripts of one release of scd2, reconnect, and run ALTER EXTENSION scd2 UPDATE."));
+		(columns > 0 && declared != columns) || (columns == 0 && returns_records))
+		scd2_refuse_declaration(fcinfo);
 }

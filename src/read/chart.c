@@ -311,7 +311,7 @@ entity_condition(const History *history, Jsonb *key, ParamListInfo params)
 	return sql.data;
 }
 
-SCD2_FUNCTION(scd2_timeline, 2, 0)
+SCD2_FUNCTION(scd2_timeline, 2, 1)
 {
 	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));
 	ParamListInfo params = makeParamList(history->key.count);

@@ -35,13 +35,17 @@
 
 typedef char *(*QueryBuilder)(const FuncExpr *call);
 
-static const struct
+/* A C function that a SQL wrapper calls, and that is replaced by its query. */
+typedef struct InlinedReader
 {
 	const char *function;
 	int arguments;
+	int columns; /* ANY_COUNT if it returns the history's own rows */
 	QueryBuilder build;
-} readers[] = {{"_scd2_asof", 6, scd2_asof_query},
-			   {"_scd2_snapshots", 7, scd2_snapshots_query}};
+} InlinedReader;
+
+static const InlinedReader readers[] = {{"_scd2_asof", 6, ANY_COUNT, scd2_asof_query},
+										{"_scd2_snapshots", 7, 3, scd2_snapshots_query}};
 
 static post_parse_analyze_hook_type previous_hook;
 
@@ -49,8 +53,8 @@ static post_parse_analyze_hook_type previous_hook;
 static bool is_inlining = false;
 
 /* NULL if it is no call of a reader's C function. */
-static QueryBuilder
-builder_for(const Node *node)
+static const InlinedReader *
+find_reader(const Node *node)
 {
 	const FuncExpr *call = (const FuncExpr *) node;
 
@@ -59,7 +63,7 @@ builder_for(const Node *node)
 		if (list_length(call->args) == readers[i].arguments &&
 			strcmp(get_func_name(call->funcid), readers[i].function) == 0 &&
 			get_func_namespace(call->funcid) == scd2_schema())
-			return readers[i].build;
+			return &readers[i];
 	}
 	return NULL;
 }
@@ -115,7 +119,7 @@ replace_body(Query *query)
 {
 	RangeTblEntry *entry =
 		list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
-	QueryBuilder build;
+	const InlinedReader *reader;
 	ParseState *state;
 	Node *call;
 
@@ -123,11 +127,11 @@ replace_body(Query *query)
 		entry->rtekind != RTE_FUNCTION)
 		return;
 	call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
-	if ((build = builder_for(call)) == NULL)
+	if ((reader = find_reader(call)) == NULL)
 		return;
 
 	state = make_parsestate(NULL);
-	state->p_sourcetext = build((FuncExpr *) call);
+	state->p_sourcetext = reader->build((FuncExpr *) call);
 	state->p_paramref_hook = call_argument;
 	state->p_ref_hook_state = ((FuncExpr *) call)->args;
 	*query =
@@ -191,18 +195,22 @@ count_call(Oid row_type, int64 returned)
 /* _scd2_asof and _scd2_snapshots, when their wrapper has not been inlined. */
 SCD2_FUNCTION(scd2_run_reader, ANY_COUNT, ANY_COUNT)
 {
-	QueryBuilder build = builder_for(fcinfo->flinfo->fn_expr);
+	const InlinedReader *reader = find_reader(fcinfo->flinfo->fn_expr);
 	ParamListInfo params = makeParamList(PG_NARGS());
 
-	if (build == NULL)
-		elog(ERROR, "could not tell which reader was called");
+	if (reader == NULL ||
+		(reader->columns == ANY_COUNT &&
+		 get_fn_expr_rettype(fcinfo->flinfo) != get_fn_expr_argtype(fcinfo->flinfo, 0)))
+		scd2_refuse_declaration(fcinfo);
+	scd2_check_declaration(fcinfo, reader->arguments, reader->columns);
 	for (int i = 0; i < PG_NARGS(); i++)
 		params->params[i] =
 			(ParamExternData){PG_GETARG_DATUM(i), PG_ARGISNULL(i), PARAM_FLAG_CONST,
 							  get_fn_expr_argtype(fcinfo->flinfo, i)};
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	scd2_return_query(fcinfo, build((FuncExpr *) fcinfo->flinfo->fn_expr), params);
+	scd2_return_query(fcinfo, reader->build((FuncExpr *) fcinfo->flinfo->fn_expr),
+					  params);
 	count_call(params->params[0].ptype,
 			   tuplestore_tuple_count(((ReturnSetInfo *) fcinfo->resultinfo)->setResult));
 	return (Datum) 0;

@@ -55,7 +55,7 @@ may_read_below(Oid relid)
 }
 
 /* _scd2_histories() */
-SCD2_FUNCTION(scd2_list_histories, 0, 0)
+SCD2_FUNCTION(scd2_list_histories, 0, 1)
 {
 	ListCell *cell;
 
