@@ -63,5 +63,14 @@ SELECT scd2_track('persian', 'src', '{id}', calendar => 'fa-IR-u-ca-persian');
 SELECT counts(m) FROM unnest('{2025-04-20,2025-04-21}'::date[]) day, scd2_merge('persian', stage('v' || day), at => day) m;
 SELECT * FROM scd2_close_month('persian_book', 'persian', '2025-04-01', '{}');
 SELECT v, _for_month FROM persian_book;
+
+-- A month as a scd2_moment is one of the history's calendar, for readers and writers alike.  Esfand 1403 is 19 February to 20 March.
+CREATE TABLE spring (id, v, ts) AS VALUES (1, 'A', timestamptz '2025-02-18Z'), (1, 'B', '2025-02-19Z'), (1, 'C', '2025-03-21Z');
+SELECT changed FROM scd2_merge(scd2_track('esfand', 'spring', '{id}', effective_column => 'ts'), 'spring');
+PREPARE march AS SELECT v, scd2_instant(NULL::esfand, '2025-03') FROM scd2_asof(NULL::esfand, '2025-03'::scd2_moment);
+EXECUTE march;
+SELECT scd2_configure('esfand', '{"calendar": "fa-IR-u-ca-persian"}') ->> 'calendar';
+EXECUTE march;
+SELECT * FROM scd2_rewind('esfand', '2025-03'::scd2_moment);
 \set ECHO none
 \i test/teardown.sql

@@ -24,6 +24,9 @@ SELECT day, field, old_value, new_value FROM public.scd2_changed_fields(NULL::to
 SELECT * FROM public.scd2_change_counts(NULL::tour.h, period => 'week', last_day => '2025-02-01');
 SELECT p.*, public.scd2_last_instant(period_end, 'Asia/Tokyo'), public.scd2_valid_at(starts_at, ends_at, _available_from)
     FROM public.scd2_periods('month', '2025-01-01', '2025-01-31') p, tour.h;
+SELECT public.scd2_instant(NULL::tour.h, '2025-01', 'quarter') AS folded, public.scd2_instant(NULL::tour.h, ts) FROM tour.src;
+SELECT id, _available_from FROM public.scd2_asof(NULL::tour.h, '2025-01'::public.scd2_moment);
+SELECT public.scd2_configure('tour.h', '{"max_future": "1 day 2 hours", "fiscal_year_start": 4}');
 SELECT * FROM public.scd2_timeline('tour.h', '1');
 SELECT * FROM public.scd2_check('tour.h');
 SELECT kind, clock, settings, watermark FROM public.scd2_tables;
@@ -36,6 +39,7 @@ SELECT public.scd2_erase('tour.h', '2');
 CREATE TABLE tour.snap (id int, v pg_catalog.text, dbt_scd_id pg_catalog.text, dbt_updated_at timestamp, dbt_valid_from timestamp, dbt_valid_to timestamp);
 INSERT INTO tour.snap VALUES (1, 'secret A', 'a', NULL, '2025-01-01', '2025-01-09'), (1, 'secret B', 'b', NULL, '2025-01-05', '2025-01-20');
 SELECT public.scd2_adopt('tour.adopted', 'tour.snap', '{id}', source_time_zone => 'Asia/Tokyo') IS NULL AS lacks;
+SELECT public.scd2_configure('tour.adopted', '{"time_zone": "Asia/Seoul"}');
 SELECT * FROM tour.adopted;
 SELECT * FROM public.scd2_check('tour.adopted');
 CREATE TABLE tour.staging (id int PRIMARY KEY, v pg_catalog.text);

@@ -11,6 +11,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -197,6 +198,15 @@ is_shown(const Adoption *adoption, const char *name)
 	return scd2_exact_name(name, adoption->hidden) == NAME_UNKNOWN;
 }
 
+/* Adds a text id column, if there is one, to the ignore list: every version has its own. */
+void
+scd2_ignore_surrogate(Settings *settings)
+{
+	if (settings->surrogate != NULL &&
+		scd2_exact_name(settings->surrogate, settings->ignore) == NAME_UNKNOWN)
+		settings->ignore = lappend(list_copy(settings->ignore), settings->surrogate);
+}
+
 static void
 choose_columns(Adoption *adoption)
 {
@@ -232,9 +242,7 @@ choose_columns(Adoption *adoption)
 		if (!scd2_is_wildcard(lfirst(cell)) && !is_shown(adoption, lfirst(cell)))
 			settings->ignore = foreach_delete_current(settings->ignore, cell);
 	}
-	if (settings->surrogate != NULL &&
-		scd2_exact_name(id, settings->ignore) == NAME_UNKNOWN)
-		settings->ignore = lappend(settings->ignore, id);
+	scd2_ignore_surrogate(settings);
 
 	add_column(adoption, VERSION_ID_COLUMN,
 			   psprintf("%s::bigint", has_number ? reference(id) : "NULL"));
@@ -355,7 +363,13 @@ SCD2_FUNCTION(scd2_adopt, 11, 0)
 			: scd2_recognize_layout(adoption.source_name, adoption.columns,
 									scd2_text_argument(fcinfo, ARG_FROM_COLUMN));
 	name = scd2_parse_relation_name(scd2_text_argument(fcinfo, ARG_NAME), "name");
-	read_settings(&adoption, RangeVarGetRelid(name, NoLock, true));
+	view = RangeVarGetRelid(name, NoLock, true);
+
+	/* Queue with scd2_configure, or the settings that it stores could be overwritten. */
+	if (scd2_has_settings_nolock(view) &&
+		object_ownercheck(RelationRelationId, view, GetUserId()))
+		scd2_lock_writers(view);
+	read_settings(&adoption, view);
 	choose_columns(&adoption);
 
 	view = make_view(&adoption, name);
@@ -368,4 +382,39 @@ SCD2_FUNCTION(scd2_adopt, 11, 0)
 
 	scd2_disconnect();
 	PG_RETURN_OID(view);
+}
+
+/* Does the view turn dates into instants?  Only for that does it call scd2_last_instant. */
+static bool
+embeds_business_zone(Oid view)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	uint64 found = scd2_read_latest(
+		psprintf("SELECT FROM pg_rewrite r"
+				 " JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid"
+				 " JOIN pg_proc p ON p.tableoid = d.refclassid AND p.oid = d.refobjid"
+				 " WHERE r.ev_class = '%u' AND p.proname = 'scd2_last_instant'",
+				 view));
+
+	scd2_leave_role(saved);
+	return found > 0;
+}
+
+/*
+ * Stores new settings for an adopted history, whose old ones were "before".  Refuses a
+ * time_zone that disagrees with the view's definition.  The caller holds the writers' lock.
+ */
+void
+scd2_reconfigure_adopted(History *history, const Settings *before)
+{
+	if (strcmp(before->time_zone, history->settings.time_zone) != 0 &&
+		embeds_business_zone(history->relid))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot configure the time_zone of adopted history \"%s\"",
+					   history->name),
+				errdetail("Its view turns dates into instants in the present zone, %s.",
+						  before->time_zone),
+				errhint("Call scd2_adopt again with the new time_zone."),
+				scd2_errcolumn(history, NULL));
+	scd2_store_settings(history);
 }

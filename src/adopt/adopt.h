@@ -29,4 +29,8 @@ extern const ForeignLayout *scd2_named_layout(const char *name);
 extern const ForeignLayout *scd2_recognize_layout(const char *source, List *columns,
 												  const char *from);
 
+/* adopt.c */
+extern void scd2_ignore_surrogate(Settings *settings);
+extern void scd2_reconfigure_adopted(History *history, const Settings *before);
+
 #endif

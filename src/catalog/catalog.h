@@ -85,7 +85,10 @@ typedef enum EpochUnit
 	EPOCH_MICROSECONDS
 } EpochUnit;
 
-/* What scd2_track was told, with defaults filled in.  Unset is NULL or NIL. */
+/*
+ * A table's settings, with defaults filled in.  Unset is NULL, NIL or NO_CHOICE.  Each
+ * field has an entry in the table in settings.c.
+ */
 typedef struct Settings
 {
 	List *key;
@@ -211,13 +214,16 @@ typedef struct History
 /* settings.c */
 #define SETTINGS_HINT                                                                    \
 	"Drop the trigger that holds its settings and call scd2_track; the rows stay."
+#define NEWER_SETTINGS_HINT "Install the release of scd2 that wrote them, and reconnect."
 
 extern int scd2_choice(const char *setting, const char *name);
 extern const char *scd2_choice_name(const char *setting, int choice);
 extern Settings scd2_default_settings(void);
 extern void scd2_require_key(const Settings *settings, const char *history);
 extern int scd2_fiscal_year_start(const Settings *settings);
+extern void scd2_reset_settings(Settings *settings);
 extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
+extern void scd2_settings_from_object(History *history, bool is_adopted, Jsonb *object);
 extern Settings scd2_settings_from_json(const char *json, const char *history);
 extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
 extern bool scd2_same_settings(const Settings *a, const Settings *b);
@@ -299,6 +305,8 @@ extern void scd2_resolve_zones(History *history);
 extern void scd2_resolve_settings(History *history);
 extern void scd2_check_limits(const History *history);
 extern void scd2_check_settings(const History *history);
+extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
+										const char *business_zone);
 
 /* rights.c */
 #define WRITER_RIGHTS (ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE)

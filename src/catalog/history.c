@@ -107,7 +107,8 @@ scd2_describe_if_sound(Oid relid)
 {
 	Relation relation = try_relation_open(relid, AccessShareLock);
 	History *history;
-	const char *cause;
+	ErrorData *error;
+	bool is_newer;
 
 	if (relation == NULL)
 		return NULL;
@@ -116,10 +117,11 @@ scd2_describe_if_sound(Oid relid)
 		return NULL;
 
 	history = scd2_describe_table(relid);
-	if ((cause = scd2_try(read_settings, history)) == NULL)
+	if ((error = scd2_catch(read_settings, history)) == NULL)
 		return history;
-	ereport(WARNING, errmsg("skipping \"%s\": %s", history->name, cause),
-			errhint(SETTINGS_HINT));
+	is_newer = error->hint != NULL && strcmp(error->hint, NEWER_SETTINGS_HINT) == 0;
+	ereport(WARNING, errmsg("skipping \"%s\": %s", history->name, error->message),
+			is_newer ? errhint(NEWER_SETTINGS_HINT) : errhint(SETTINGS_HINT));
 	return NULL;
 }
 

@@ -349,3 +349,22 @@ scd2_check_settings(const History *history)
 		refuse_setting(history, NULL, "max_future is not between 0 and 10000 years",
 					   "Pass how far ahead of the clock a time may lie, such as '1 day'.");
 }
+
+/*
+ * The instant that a writer's moment argument means.  The argument must not be NULL.  The
+ * call's first argument must be the history, already locked: a month is one of its
+ * calendar.
+ */
+TimestampTz
+scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
+					 const char *business_zone)
+{
+	Moment moment = scd2_read_moment(fcinfo, argno, use);
+	MomentContext context = {.business_zone = business_zone, .fiscal_year_start = 1};
+	Settings settings;
+
+	Assert(get_fn_expr_argtype(fcinfo->flinfo, 0) == REGCLASSOID);
+	if (moment.time.form == FORM_MONTH && scd2_read_settings(PG_GETARG_OID(0), &settings))
+		context.calendar = settings.calendar;
+	return scd2_moment_instant(moment, use, &context);
+}

@@ -1,87 +1,116 @@
 /*
  * settings.c
- *	  The settings of a history: their defaults, and their forms as arguments
- *	  and as JSON.
+ *	  The settings of a table: their defaults, and their forms as arguments and as JSON.
  *
- * Each value is checked by itself here.  roles.c checks them together, against
- * the table's columns.
+ * Each value is checked by itself here.  resolve.c checks them together, against the
+ * table's columns.
+ *
+ * To add a setting, give it a field in Settings and an entry in all_settings.  A default
+ * is never stored, so an older release can read the settings of a table that uses nothing
+ * newer, and refuses those of one that does.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "catalog/catalog.h"
 
 typedef enum SettingType
 {
-	SETTING_TEXT,
+	SETTING_TEXT, /* '' unsets it */
 	SETTING_LIST,
 	SETTING_CHOICE,
 	SETTING_ZONE,
 	SETTING_INTERVAL,
 	SETTING_INTEGER,
-	SETTING_NAME /* text, of which '' is a value */
+	SETTING_AMOUNT, /* as SETTING_TEXT, but scd2_configure also takes a number */
+	SETTING_NAME	/* text, of which '' is a value */
 } SettingType;
+
+/* The kinds of table on which scd2_configure can change a setting. */
+#define ON_KIND(kind) (1 << (kind))
+#define ON_HISTORY ON_KIND(KIND_HISTORY)
+#define ON_CAPTURE ON_KIND(KIND_CAPTURE)
+#define ON_ADOPTED ON_KIND(KIND_LEDGER + 1)
 
 typedef struct Setting
 {
 	const char *name;
-	int argno; /* in scd2_track; 0 for those that scd2 keeps itself */
-	SettingType type;
 	size_t offset;
-	const char *fallback; /* for a list, its one element */
+	SettingType type;
+	int argno;			  /* in scd2_track; 0 if that neither sets nor resets it */
+	int configurable;	  /* ON_* flags */
+	bool is_internal;	  /* users neither see nor name it */
+	const char *fallback; /* the default; for a list, its one element */
 	const char *choices[5];
 } Setting;
 
-/* In place of an argno: scd2 keeps it itself, but users see it. */
-#define SHOWN (-1)
-
-#define SETTING(field, argno, type, ...)                                                 \
+#define SETTING(field, ...)                                                              \
 	{                                                                                    \
-		CppAsString(field), argno, type, offsetof(Settings, field), __VA_ARGS__          \
+		CppAsString(field), offsetof(Settings, field), __VA_ARGS__                       \
 	}
 
 static const Setting all_settings[] =
-	{SETTING(key, 2, SETTING_LIST, NULL),
-	 SETTING(time_zone, 3, SETTING_ZONE, "UTC"),
-	 SETTING(effective_column, 4, SETTING_TEXT, NULL),
-	 SETTING(order_by, 5, SETTING_LIST, NULL),
-	 SETTING(track, 6, SETTING_LIST, "*"),
-	 SETTING(ignore, 7, SETTING_LIST, NULL),
-	 SETTING(overwrite, 8, SETTING_LIST, NULL),
-	 SETTING(deleted_column, 9, SETTING_TEXT, NULL),
-	 SETTING(deleted_values, 10, SETTING_LIST, NULL),
-	 SETTING(watermark_column, 11, SETTING_TEXT, NULL),
-	 SETTING(lookback, 12, SETTING_TEXT, NULL),
-	 SETTING(dedupe, 13, SETTING_CHOICE, "all",
-			 {[DEDUPE_ALL] = "all", [DEDUPE_LATEST] = "latest"}),
-	 SETTING(on_late, 14, SETTING_CHOICE, "error",
-			 {[LATE_ERROR] = "error", [LATE_REJECT] = "reject", [LATE_RESTATE] = "restate"}),
-	 SETTING(on_invalid, 15, SETTING_CHOICE, "error",
-			 {[INVALID_ERROR] = "error", [INVALID_REJECT] = "reject"}),
-	 SETTING(on_schema_change, 16, SETTING_CHOICE, "add",
-			 {[SCHEMA_ADD] = "add", [SCHEMA_ERROR] = "error", [SCHEMA_IGNORE] = "ignore"}),
-	 SETTING(max_future, 17, SETTING_INTERVAL, "1 day"),
-	 SETTING(source_time_zone, 18, SETTING_ZONE, NULL),
-	 SETTING(epoch_unit, 19, SETTING_CHOICE, NULL,
-			 {[EPOCH_SECONDS] = "s", [EPOCH_MILLISECONDS] = "ms", [EPOCH_MICROSECONDS] = "us"}),
-	 SETTING(calendar, 20, SETTING_TEXT, NULL),
-	 SETTING(fiscal_year_start, 21, SETTING_INTEGER, NULL),
-	 SETTING(current_view, 22, SETTING_NAME, NULL),
-	 SETTING(layout, SHOWN, SETTING_TEXT, NULL),
-	 SETTING(day_column, SHOWN, SETTING_TEXT, NULL),
-	 SETTING(month_column, SHOWN, SETTING_TEXT, NULL),
-	 SETTING(measures, SHOWN, SETTING_LIST, NULL),
-	 SETTING(kind, 0, SETTING_CHOICE, "history",
-			 {[KIND_HISTORY] = "history",
-			  [KIND_ACCUMULATE] = "accumulate",
-			  [KIND_CAPTURE] = "capture",
-			  [KIND_LEDGER] = "ledger"}),
-	 SETTING(surrogate, 0, SETTING_TEXT, NULL),
-	 SETTING(owner, 0, SETTING_TEXT, NULL),
-	 SETTING(added_columns, 0, SETTING_LIST, NULL),
-	 SETTING(added_at, 0, SETTING_LIST, NULL),
+	{SETTING(key, SETTING_LIST, 2),
+	 SETTING(time_zone, SETTING_ZONE, 3, ON_HISTORY | ON_ADOPTED | ON_CAPTURE,
+			 .fallback = "UTC"),
+	 SETTING(effective_column, SETTING_TEXT, 4, ON_HISTORY),
+	 SETTING(order_by, SETTING_LIST, 5, ON_HISTORY),
+	 SETTING(track, SETTING_LIST, 6, ON_HISTORY | ON_ADOPTED, .fallback = "*"),
+	 SETTING(ignore, SETTING_LIST, 7, ON_HISTORY | ON_ADOPTED),
+	 SETTING(overwrite, SETTING_LIST, 8, ON_HISTORY),
+	 SETTING(deleted_column, SETTING_TEXT, 9, ON_HISTORY),
+	 SETTING(deleted_values, SETTING_LIST, 10, ON_HISTORY),
+	 SETTING(watermark_column, SETTING_TEXT, 11, ON_HISTORY),
+	 SETTING(lookback, SETTING_AMOUNT, 12, ON_HISTORY),
+	 SETTING(dedupe, SETTING_CHOICE, 13, ON_HISTORY, .fallback = "all",
+			 .choices = {[DEDUPE_ALL] = "all", [DEDUPE_LATEST] = "latest"}),
+	 SETTING(on_late, SETTING_CHOICE, 14, ON_HISTORY, .fallback = "error",
+			 .choices =
+				 {
+					 [LATE_ERROR] = "error",
+					 [LATE_REJECT] = "reject",
+					 [LATE_RESTATE] = "restate",
+				 }),
+	 SETTING(on_invalid, SETTING_CHOICE, 15, ON_HISTORY, .fallback = "error",
+			 .choices = {[INVALID_ERROR] = "error", [INVALID_REJECT] = "reject"}),
+	 SETTING(on_schema_change, SETTING_CHOICE, 16, ON_HISTORY, .fallback = "add",
+			 .choices =
+				 {
+					 [SCHEMA_ADD] = "add",
+					 [SCHEMA_ERROR] = "error",
+					 [SCHEMA_IGNORE] = "ignore",
+				 }),
+	 SETTING(max_future, SETTING_INTERVAL, 17, ON_HISTORY, .fallback = "1 day"),
+	 SETTING(source_time_zone, SETTING_ZONE, 18, ON_HISTORY),
+	 SETTING(epoch_unit, SETTING_CHOICE, 19, ON_HISTORY,
+			 .choices =
+				 {
+					 [EPOCH_SECONDS] = "s",
+					 [EPOCH_MILLISECONDS] = "ms",
+					 [EPOCH_MICROSECONDS] = "us",
+				 }),
+	 SETTING(calendar, SETTING_TEXT, 20, ON_HISTORY | ON_ADOPTED),
+	 SETTING(fiscal_year_start, SETTING_INTEGER, 21, ON_HISTORY | ON_ADOPTED),
+	 SETTING(current_view, SETTING_NAME, 22, ON_HISTORY),
+	 SETTING(layout, SETTING_TEXT),
+	 SETTING(day_column, SETTING_TEXT),
+	 SETTING(month_column, SETTING_TEXT),
+	 SETTING(measures, SETTING_LIST),
+	 SETTING(kind, SETTING_CHOICE, .is_internal = true, .fallback = "history",
+			 .choices =
+				 {
+					 [KIND_HISTORY] = "history",
+					 [KIND_ACCUMULATE] = "accumulate",
+					 [KIND_CAPTURE] = "capture",
+					 [KIND_LEDGER] = "ledger",
+				 }),
+	 SETTING(surrogate, SETTING_TEXT, .is_internal = true),
+	 SETTING(owner, SETTING_TEXT, .is_internal = true),
+	 SETTING(added_columns, SETTING_LIST, .is_internal = true),
+	 SETTING(added_at, SETTING_LIST, .is_internal = true),
 	 {NULL}};
 
 #define TEXT_FIELD(settings, setting)                                                    \
@@ -99,31 +128,53 @@ require_well_formed(bool well_formed)
 				errmsg("stored settings are malformed"), errhint(SETTINGS_HINT));
 }
 
+/* NULL if there is no such setting. */
 static const Setting *
 find_setting(const char *name)
 {
-	const Setting *setting = all_settings;
+	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
+	{
+		if (strcmp(setting->name, name) == 0)
+			return setting;
+	}
+	return NULL;
+}
 
-	while (setting->name != NULL && strcmp(setting->name, name) != 0)
-		setting++;
-	require_well_formed(setting->name != NULL);
-	return setting;
+static const char *const *
+choices_of(const char *name)
+{
+	const Setting *setting = find_setting(name);
+
+	if (setting == NULL)
+		elog(ERROR, "unrecognized setting \"%s\"", name);
+	return setting->choices;
+}
+
+static int
+find_choice(const char *const *choices, const char *name)
+{
+	for (int i = 0; choices[i] != NULL; i++)
+	{
+		if (pg_strcasecmp(choices[i], name) == 0)
+			return i;
+	}
+	return NO_CHOICE;
 }
 
 /* A choice's number, from its name in any letter case.  Another name is an error. */
 int
 scd2_choice(const char *setting, const char *name)
 {
-	const char *const *choices = find_setting(setting)->choices;
+	const char *const *choices = choices_of(setting);
+	int choice = find_choice(choices, name);
 	StringInfoData listed;
+
+	if (choice != NO_CHOICE)
+		return choice;
 
 	initStringInfo(&listed);
 	for (int i = 0; choices[i] != NULL; i++)
-	{
-		if (pg_strcasecmp(choices[i], name) == 0)
-			return i;
 		appendStringInfo(&listed, "%s'%s'", i > 0 ? ", " : "", choices[i]);
-	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("invalid value \"%s\" for %s", name, setting),
 			errhint("Use one of %s.", listed.data));
@@ -133,7 +184,7 @@ scd2_choice(const char *setting, const char *name)
 const char *
 scd2_choice_name(const char *setting, int choice)
 {
-	return choice == NO_CHOICE ? NULL : find_setting(setting)->choices[choice];
+	return choice == NO_CHOICE ? NULL : choices_of(setting)[choice];
 }
 
 /* The value of a setting that is no list; NULL if it is unset. */
@@ -187,6 +238,18 @@ scd2_default_settings(void)
 	return settings;
 }
 
+/* Returns scd2_track's own settings to their defaults, and leaves the others alone. */
+void
+scd2_reset_settings(Settings *settings)
+{
+	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
+	{
+		if (setting->argno > 0)
+			set_default(settings, setting);
+	}
+}
+
+/* Raises an error if the key is empty.  "history" is the name for the message. */
 void
 scd2_require_key(const Settings *settings, const char *history)
 {
@@ -214,16 +277,19 @@ set_text(Settings *settings, const Setting *setting, char *value)
 		TEXT_FIELD(settings, setting) = scd2_zone_name(value);
 	else
 		TEXT_FIELD(settings, setting) =
-			*value == '\0' && setting->type == SETTING_TEXT ? NULL : value;
+			*value == '\0' &&
+					(setting->type == SETTING_TEXT || setting->type == SETTING_AMOUNT)
+				? NULL
+				: value;
 }
 
 /* Takes over each argument of a scd2_track call that is not NULL. */
 void
 scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
 {
-	for (const Setting *setting = all_settings; setting->argno > 0; setting++)
+	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
 	{
-		if (PG_ARGISNULL(setting->argno))
+		if (setting->argno == 0 || PG_ARGISNULL(setting->argno))
 			continue;
 		if (setting->type == SETTING_LIST)
 			LIST_FIELD(settings, setting) =
@@ -238,6 +304,205 @@ scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
 	}
 }
 
+static void
+refuse_json_type(const Setting *setting)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("the value for %s has the wrong JSON type", setting->name),
+			setting->type == SETTING_LIST
+				? errhint("Pass an array of strings, or null for the default.")
+			: setting->type == SETTING_INTEGER
+				? errhint("Pass a number, or null for the default.")
+				: errhint("Pass a string, or null for the default."));
+}
+
+/* The text of a JSON string, or if "any_scalar" also of a number or boolean. */
+static char *
+given_text(const Setting *setting, const JsonbValue *value, bool any_scalar)
+{
+	if (any_scalar && value->type == jbvNumeric)
+		return scd2_value_text(NUMERICOID, PointerGetDatum(value->val.numeric));
+	if (any_scalar && value->type == jbvBool)
+		return scd2_value_text(BOOLOID, BoolGetDatum(value->val.boolean));
+	if (value->type != jbvString)
+		refuse_json_type(setting);
+	return scd2_json_text(value);
+}
+
+/* The elements of a JSON array, without repeats. */
+static List *
+given_list(const Setting *setting, const JsonbValue *value)
+{
+	List *list = NIL;
+
+	if (value->type != jbvBinary || !JsonContainerIsArray(value->val.binary.data))
+		refuse_json_type(setting);
+	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
+	{
+		char *text =
+			given_text(setting, getIthJsonbValueFromContainer(value->val.binary.data, i),
+					   true);
+
+		CHECK_FOR_INTERRUPTS();
+		if (scd2_exact_name(text, list) == NAME_UNKNOWN)
+			list = lappend(list, text);
+	}
+	return list;
+}
+
+/* Spells a value of this type as scd2_settings_from_call does. */
+static char *
+normalized(Oid type, const char *text)
+{
+	int level = scd2_pin_output();
+	Datum value = scd2_text_value(type, text);
+
+	scd2_unpin(level);
+	return scd2_value_excerpt(type, value);
+}
+
+static void
+given_value_context(void *name)
+{
+	errcontext("setting \"%s\"", (const char *) name);
+}
+
+static void
+set_given(Settings *settings, const Setting *setting, const JsonbValue *value)
+{
+	ErrorContextCallback context = {error_context_stack, given_value_context,
+									unconstify(char *, setting->name)};
+	bool is_number = value->type == jbvNumeric;
+
+	error_context_stack = &context;
+	if (value->type == jbvNull)
+		set_default(settings, setting);
+	else if (setting->type == SETTING_LIST)
+		LIST_FIELD(settings, setting) = given_list(setting, value);
+	else if (setting->type == SETTING_INTEGER)
+		set_text(settings, setting,
+				 normalized(INT4OID, given_text(setting, value, is_number)));
+	else if (setting->type == SETTING_INTERVAL)
+		set_text(settings, setting,
+				 normalized(INTERVALOID, given_text(setting, value, false)));
+	else
+		set_text(settings, setting,
+				 given_text(setting, value, is_number && setting->type == SETTING_AMOUNT));
+	error_context_stack = context.previous;
+}
+
+/* Lists are equal if they have the same names, in any order and letter case. */
+static bool
+has_same_value(const Settings *a, const Settings *b, const Setting *setting)
+{
+	List *rest;
+	ListCell *cell;
+
+	if (setting->type != SETTING_LIST)
+		return strcmp(scd2_nullable_literal(text_of(a, setting)),
+					  scd2_nullable_literal(text_of(b, setting))) == 0;
+
+	rest = list_copy(LIST_FIELD(a, setting));
+	foreach(cell, LIST_FIELD(b, setting))
+	{
+		int position = scd2_match_name(lfirst(cell), LIST_FIELD(a, setting));
+
+		if (position < 0)
+			return false;
+		rest = list_delete_ptr(rest, list_nth(LIST_FIELD(a, setting), position));
+	}
+	return rest == NIL;
+}
+
+/* The setting that a user names.  An unknown name is an error. */
+static const Setting *
+named_setting(const char *name)
+{
+	const Setting *setting = find_setting(name);
+	List *names = NIL;
+	const char *nearest;
+
+	if (setting != NULL && !setting->is_internal)
+		return setting;
+
+	for (setting = all_settings; setting->name != NULL; setting++)
+	{
+		if (!setting->is_internal)
+			names = lappend(names, unconstify(char *, setting->name));
+	}
+	nearest = scd2_nearest_name(name, names);
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized setting \"%s\"", name),
+			nearest != NULL ? errhint("Perhaps you meant \"%s\".", nearest) : 0);
+}
+
+/* "table" is the ON_* flag of the table, on which the setting is not configurable. */
+static void
+refuse_change(const History *history, int table, const Setting *refused)
+{
+	static const char *const hints[] = {
+		[KIND_HISTORY] =
+			"Only scd2_track sets the key, and it can change it only while the history is empty.",
+		[KIND_ACCUMULATE] =
+			"Pass key and day_column to scd2_accumulate. The other settings of a history do not apply.",
+		[KIND_CAPTURE] = "A capture's only setting is time_zone.",
+		[KIND_LEDGER] =
+			"Its closed months depend on its settings. Pass a new measure to scd2_close_month, or start a new ledger.",
+	};
+	const char *hint = hints[history->settings.kind];
+
+	if (table == ON_ADOPTED)
+		hint =
+			"To change key, layout or source_time_zone, call scd2_adopt again. The settings for loading do not apply.";
+	else if (table == ON_HISTORY && refused->argno == 0)
+		hint = "That setting is for another kind of table.";
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot configure the %s of %s \"%s\"", refused->name,
+				   table == ON_ADOPTED ? "adopted history" : scd2_noun(history),
+				   history->name),
+			errhint("%s", hint), scd2_errcolumn(history, NULL));
+}
+
+/*
+ * Takes each member of scd2_configure's JSON object into history->settings.  A setting
+ * that is not configurable on this kind of table is an error, unless its value is the
+ * present one; so whatever scd2_tables shows is accepted.
+ */
+void
+scd2_settings_from_object(History *history, bool is_adopted, Jsonb *object)
+{
+	int table = is_adopted ? ON_ADOPTED : ON_KIND(history->settings.kind);
+	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	JsonbValue value;
+
+	if (JsonbIteratorNext(&iterator, &value, true) != WJB_BEGIN_OBJECT)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("settings must be a JSON object"),
+				errhint("Write them as '{\"on_late\": \"reject\"}'."));
+	while (JsonbIteratorNext(&iterator, &value, true) == WJB_KEY)
+	{
+		const Setting *setting = named_setting(scd2_json_text(&value));
+		Settings changed = history->settings;
+
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		set_given(&changed, setting, &value);
+		if ((setting->configurable & table) != 0)
+			history->settings = changed;
+		else if (!has_same_value(&history->settings, &changed, setting))
+			refuse_change(history, table, setting);
+	}
+}
+
+/* "unknown" says what in the stored settings this release does not have. */
+static void
+refuse_newer(const char *unknown)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("stored settings are from a newer release of scd2"),
+			errdetail("This release does not know %s.", unknown),
+			errhint(NEWER_SETTINGS_HINT));
+}
+
 static char *
 json_string(const JsonbValue *value)
 {
@@ -245,6 +510,22 @@ json_string(const JsonbValue *value)
 
 	require_well_formed(text != NULL);
 	return text;
+}
+
+static void
+set_stored(Settings *settings, const char *name, const JsonbValue *value)
+{
+	const Setting *setting = find_setting(name);
+
+	if (setting == NULL)
+		refuse_newer(psprintf("the setting \"%s\"", name));
+	else if (setting->type == SETTING_LIST)
+		require_well_formed(scd2_json_list(value, &LIST_FIELD(settings, setting)));
+	else if (setting->type == SETTING_CHOICE &&
+			 find_choice(setting->choices, json_string(value)) == NO_CHOICE)
+		refuse_newer(psprintf("the value \"%s\" for %s", json_string(value), name));
+	else
+		set_text(settings, setting, json_string(value));
 }
 
 static void
@@ -271,13 +552,10 @@ scd2_settings_from_json(const char *json, const char *history)
 	require_well_formed(JsonbIteratorNext(&iterator, &value, true) == WJB_BEGIN_OBJECT);
 	while (JsonbIteratorNext(&iterator, &value, true) == WJB_KEY)
 	{
-		const Setting *setting = find_setting(json_string(&value));
+		char *name = json_string(&value);
 
 		(void) JsonbIteratorNext(&iterator, &value, true);
-		if (setting->type == SETTING_LIST)
-			require_well_formed(scd2_json_list(&value, &LIST_FIELD(&settings, setting)));
-		else
-			set_text(&settings, setting, json_string(&value));
+		set_stored(&settings, name, &value);
 	}
 	require_well_formed(settings.key != NIL || settings.kind > KIND_ACCUMULATE);
 	require_well_formed(list_length(settings.added_columns) ==
@@ -299,14 +577,13 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
 	{
-		bool applies =
-			settings->kind == KIND_HISTORY ||
-			(setting->type == SETTING_ZONE && settings->kind != KIND_ACCUMULATE);
+		bool applies = (setting->configurable & ON_KIND(settings->kind)) != 0 ||
+					   (setting->type == SETTING_ZONE && settings->kind == KIND_LEDGER);
 
 		if (is_default(settings, setting) &&
 			(for_storage || setting->fallback == NULL || !applies))
 			continue;
-		if (setting->argno == 0 && !for_storage)
+		if (setting->is_internal && !for_storage)
 			continue;
 
 		if (setting->type == SETTING_LIST)

@@ -8,4 +8,10 @@
 #include "ddl/ddl.h"
 #include "load/load.h"
 
+/* reconfigure.c */
+extern bool scd2_is_filled(const History *history);
+extern void scd2_validate_settings(History *history);
+extern void scd2_reconfigure(History *history, const Settings *before);
+extern void scd2_finish_setup(History *history);
+
 #endif

@@ -9,7 +9,6 @@
 
 #include "access/xact.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -34,21 +33,14 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 	List *named;
 
 	if (scd2_flag_argument(fcinfo, RESET_ARGNO))
-	{
-		Settings defaults = scd2_default_settings();
-
-		defaults.owner = settings->owner;
-		defaults.added_columns = settings->added_columns;
-		defaults.added_at = settings->added_at;
-		*settings = defaults;
-	}
+		scd2_reset_settings(settings);
 	scd2_settings_from_call(settings, fcinfo);
 	scd2_require_key(settings, history->name);
 	(void) scd2_calendar(settings->calendar, scd2_fiscal_year_start(settings));
 
 	/*
-	 * A setting may name a column of either; also the source's "_deleted", or
-	 * the last one's.
+	 * A setting may name a column of the history or of the source.  It may also go on
+	 * naming "_deleted", which an earlier source had.
 	 */
 	shape = scd2_source_shape(source, settings);
 	names = scd2_names_of_both(history, shape);
@@ -71,144 +63,17 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 			(void) scd2_append_column(history, column);
 	}
 
-	scd2_resolve_settings(history);
-	scd2_check_settings(history);
-	scd2_check_lookback(history);
+	scd2_validate_settings(history);
 }
 
-static bool
-was_renamed(const History *history, const char *name)
-{
-	return get_attnum(history->relid, name) == InvalidAttrNumber;
-}
-
-/* Is it the key that the rows were stored under, if perhaps by other names? */
-static bool
-keeps_key(const History *history, const Settings *before)
-{
-	ListCell *cell;
-
-	foreach(cell, before->key)
-	{
-		if (was_renamed(history, lfirst(cell)))
-			return list_length(before->key) == history->key.count &&
-				   scd2_has_key_index(history, history->settings.key);
-	}
-	return scd2_same_names(before->key, history->settings.key);
-}
-
-static bool
-keeps_clock(const History *history, const Settings *before)
-{
-	if (before->effective_column == NULL || !history->event_time)
-		return before->effective_column == NULL && !history->event_time;
-	return strcmp(before->effective_column, history->settings.effective_column) == 0 ||
-		   (was_renamed(history, before->effective_column) &&
-			OidIsValid(history->columns[history->effective].stored_type));
-}
-
-/* Holds off direct writers too, so that the answer stays true. */
-static bool
-is_filled(const History *history)
-{
-	LockRelationOid(history->relid, ShareRowExclusiveLock);
-	scd2_require_rights(history->relid, ACL_SELECT);
-	scd2_require_visible(scd2_lock_tables(history->relid));
-	(void) scd2_previous_run(history); /* fails if our snapshot misses a load */
-	return !scd2_is_empty(history);
-}
-
-static void
-change_identity(History *history, const Settings *before)
-{
-	bool same_key = keeps_key(history, before);
-
-	if (same_key && scd2_same_names(before->key, history->settings.key))
-	{
-		/* The indexes have the columns in the order first given. */
-		history->settings.key = before->key;
-		scd2_resolve_settings(history);
-	}
-	if (same_key && keeps_clock(history, before))
-		return;
-
-	if (is_filled(history))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot change the %s of history \"%s\", which has rows",
-					   same_key ? "clock" : "key", history->name),
-				errhint("Repeat the %s that scd2_tables shows, or track a new history.",
-						same_key ? "effective_column" : "key"),
-				scd2_errcolumn(history, NULL));
-
-	scd2_add_new_columns(history);
-	if (!same_key)
-		scd2_replace_key(history, before->key);
-	foreach_companion(kind)
-	{
-		if (scd2_companions[kind].has_entities)
-			scd2_drop_companion(history, kind);
-	}
-}
-
-/* The setting through which values of the effective column become instants, or NULL. */
-static const char *
-time_basis(const History *history, const Settings *settings)
-{
-	Oid type = history->columns[history->effective].base_type;
-
-	if (type == TIMESTAMPTZOID)
-		return NULL;
-	if (type == DATEOID)
-		return settings->time_zone;
-	if (scd2_is_number_type(type) ||
-		(type != TIMESTAMPOID && settings->epoch_unit != EPOCH_UNSET))
-		return scd2_choice_name("epoch_unit", settings->epoch_unit);
-	if (settings->source_time_zone != NULL)
-		return settings->source_time_zone;
-	return scd2_zone_is_utc(scd2_zone(settings->time_zone)) ? "UTC" : NULL;
-}
-
-/* Only a warning, since text with offsets never needed the old setting. */
-static void
-warn_of_moved_times(const History *history, const Settings *before)
-{
-	const Settings *after = &history->settings;
-	const char *old_basis = history->event_time ? time_basis(history, before) : NULL;
-	const char *new_basis = history->event_time ? time_basis(history, after) : NULL;
-
-	if (old_basis != NULL && new_basis != NULL && strcmp(old_basis, new_basis) != 0 &&
-		scd2_has_rows(history->sql))
-		ereport(
-			WARNING,
-			errmsg("the new settings change how history \"%s\" reads column \"%s\"",
-				   history->name, after->effective_column),
-			errdetail(
-				"Stored versions keep their times, so a row that comes again may count as a new event."),
-			errhint(
-				"To start over, call scd2_rewind from '-infinity'::timestamptz and load all rows again."));
-}
-
-/* Remembered events need the values of columns that are tracked no longer. */
-static void
-refill_untracked(const History *history, const Settings *before)
-{
-	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
-
-	for (int c = 0; OidIsValid(events) && c < history->ncolumns; c++)
-	{
-		const Column *column = &history->columns[c];
-
-		if (column->use != COLUMN_TRACKED && column->use != COLUMN_KEY &&
-			scd2_use_under(before, column->name) == COLUMN_TRACKED)
-			scd2_refill_events(history, events, column);
-	}
-}
-
+/* Makes a history of a table that has no settings.  Its rows, if any, must be sound. */
 static void
 take_up(History *history)
 {
-	bool filled = is_filled(history);
+	bool filled;
 
+	scd2_add_new_columns(history);
+	filled = scd2_is_filled(history);
 	if (filled)
 	{
 		scd2_require_control_columns(history->relid);
@@ -218,6 +83,9 @@ take_up(History *history)
 		PopActiveSnapshot();
 	}
 	scd2_take_up_table(history, filled);
+	scd2_require_control_columns(history->relid);
+	scd2_note_added_columns(history, GetCurrentTimestamp());
+	scd2_maintain_companions(history);
 }
 
 static History *
@@ -262,20 +130,9 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 	apply_arguments(history, fcinfo, source);
 
 	if (was_tracked)
-		change_identity(history, &before);
-	scd2_add_new_columns(history);
-	if (!was_tracked)
+		scd2_reconfigure(history, &before);
+	else
 		take_up(history);
-	scd2_require_control_columns(relid);
-
-	scd2_note_added_columns(history, GetCurrentTimestamp());
-	scd2_maintain_companions(history);
-	if (was_tracked)
-	{
-		scd2_warn_of_lost_state(history);
-		warn_of_moved_times(history, &before);
-		refill_untracked(history, &before);
-	}
 	scd2_sync_current_view(history, was_tracked ? before.current_view : "");
 
 	PopActiveSnapshot();
@@ -300,10 +157,7 @@ SCD2_FUNCTION(scd2_track, 24, 0)
 	relid = scd2_find_or_reserve(name);
 	history = OidIsValid(relid) ? track_existing(relid, fcinfo, source)
 								: track_new(name, fcinfo, source);
-
-	scd2_ensure_indexes(history);
-	scd2_store_settings(history);
-	scd2_ensure_companions(history);
+	scd2_finish_setup(history);
 
 	relid = history->relid;
 	scd2_unpin(level);
@@ -322,7 +176,8 @@ SCD2_FUNCTION(scd2_untrack, 1, 0)
 
 	history = scd2_describe_tracked(relid);
 
-	/* Without its marker the view would pass writes on to the other tool's table. */
+	/* Without its settings trigger the view would pass writes on to the other tool's
+	 * table. */
 	if (scd2_is_adopted(history))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot untrack \"%s\", which is an adopted history",

@@ -13,6 +13,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "read/read.h"
 
@@ -53,18 +54,20 @@ first_version_test(History *history)
 char *
 scd2_asof_query(const FuncExpr *call)
 {
-	History *history = scd2_describe_readable(call);
+	History *history = scd2_describe_readable(exprType(linitial(call->args)));
 	const Const *flag = llast(call->args);
 	bool is_day = IsA(flag, Const) && !DatumGetBool(flag->constvalue);
+	Oid type = exprType(lsecond(call->args));
+	bool needs_calendar = !is_day || scd2_is_moment_type(getBaseType(type));
 	char *is_first = first_version_test(history);
 	char *instant = "$2";
 	StringInfoData sql;
 
-	if (exprType(lsecond(call->args)) != TIMESTAMPTZOID || !is_day)
-		instant =
-			psprintf("%s($2, $6, $5, %s, %s)", scd2_function_name("_scd2_moment"),
-					 scd2_nullable_literal(history->settings.time_zone),
-					 scd2_nullable_literal(is_day ? NULL : history->settings.calendar));
+	if (type != TIMESTAMPTZOID || !is_day)
+		instant = psprintf("%s($2, $6, $5, %s, %s)", scd2_function_name("_scd2_moment"),
+						   scd2_nullable_literal(history->settings.time_zone),
+						   scd2_nullable_literal(
+							   needs_calendar ? history->settings.calendar : NULL));
 
 	initStringInfo(&sql);
 	appendStringInfo(&sql,

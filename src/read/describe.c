@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -27,10 +26,9 @@ scd2_row_type_relation(Oid type)
 
 /* Any relation with a validity.  One without settings has neither key nor time_zone. */
 History *
-scd2_describe_readable(const FuncExpr *call)
+scd2_describe_readable(Oid row_type)
 {
-	History *history =
-		scd2_describe_table(scd2_row_type_relation(exprType(linitial(call->args))));
+	History *history = scd2_describe_table(scd2_row_type_relation(row_type));
 
 	if (!scd2_read_settings(history->relid, &history->settings))
 		history->settings.time_zone = NULL;

@@ -15,7 +15,7 @@
 
 /* describe.c */
 extern Oid scd2_row_type_relation(Oid type);
-extern History *scd2_describe_readable(const FuncExpr *call);
+extern History *scd2_describe_readable(Oid row_type);
 extern History *scd2_describe_keyed(Oid relid);
 
 /* inline.c */

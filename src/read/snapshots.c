@@ -14,6 +14,7 @@
 #include "access/htup_details.h"
 #include "executor/executor.h"
 #include "funcapi.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
@@ -57,7 +58,7 @@ typedef struct Cuts
 char *
 scd2_snapshots_query(const FuncExpr *call)
 {
-	History *history = scd2_describe_readable(call);
+	History *history = scd2_describe_readable(exprType(linitial(call->args)));
 	const Settings *settings = &history->settings;
 	char *periods =
 		psprintf("$2, $3, $4, $7, %s, %s, %d", scd2_nullable_literal(settings->time_zone),

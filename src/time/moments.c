@@ -2,8 +2,8 @@
  * moments.c
  *	  Resolves a moment, an argument of any time-like type, to an instant.
  *
- * Moments are declared anycompatible, so a literal arrives as text, before the
- * connection's TimeZone could touch it.
+ * 1.0's functions declare their moments anycompatible, and later ones scd2_moment. Either
+ * way a literal arrives before the connection's TimeZone could touch it.
  */
 #include "postgres.h"
 
@@ -14,36 +14,7 @@
 #include "common/common.h"
 #include "time/time.h"
 
-static TimeValue
-read_moment(Oid type, Datum value, MomentUse use)
-{
-	TimeValue time;
-	const char *text;
-	const char *cause;
-
-	if (scd2_is_time_type(type))
-		return scd2_typed_time(type, value);
-	if (!scd2_is_text_type(type) && type != UNKNOWNOID)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("a moment cannot be of type %s", format_type_be(type)),
-				errhint(
-					"Pass a timestamptz, a date, or ISO 8601 text such as '2025-03-10'."));
-
-	text = scd2_value_text(type, value);
-	cause = scd2_parse_iso8601(text, &time);
-	if (cause == NULL && time.form == FORM_MONTH && use != MOMENT_MONTH)
-		cause = "it names a month, not a day";
-	if (cause != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-				errmsg("cannot read \"%s\" as a moment: %s", text, cause),
-				use == MOMENT_MONTH
-					? errhint("Write '2025-03', or any day of the month as '2025-03-10'.")
-					: errhint(
-						  "Write '2025-03-10', '2025-03-10 14:00' or '2025-03-10T14:00:00-03:00', or pass a timestamptz such as now()."));
-	return time;
-}
-
-/* A time without a zone goes by its own date. */
+/* The business day of a time.  One without a zone goes by its own date. */
 DateADT
 scd2_day_of_time(TimeValue time, pg_tz *zone)
 {
@@ -52,80 +23,125 @@ scd2_day_of_time(TimeValue time, pg_tz *zone)
 }
 
 /*
- * call_zone is the call's time_zone argument and business_zone the history's
- * setting.  Either may be NULL.  The calendar counts only for a month.
+ * Reads an argument of any type that can hold a moment.  It must not be NULL.  Text may
+ * name a month only for MOMENT_MONTH; a scd2_moment may do so for any use.
  */
-static TimestampTz
-resolve(Oid type, Datum value, MomentUse use, const char *call_zone,
-		const char *business_zone, const Calendar *calendar)
+Moment
+scd2_read_moment(FunctionCallInfo fcinfo, int argno, MomentUse use)
 {
-	TimeValue time = read_moment(type, value, use);
-	pg_tz *zone;
-	DateADT day;
+	Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno));
+	Datum value = PG_GETARG_DATUM(argno);
+	Moment moment = {0};
+	const char *text;
+	const char *cause;
 
-	if (time.form == FORM_INSTANT && use != MOMENT_MONTH)
-		return time.value;
+	if (scd2_is_time_type(type))
+		return scd2_typed_moment(type, value);
+	if (scd2_is_moment_type(type))
+		return scd2_datum_moment(value);
+	if (!scd2_is_text_type(type) && type != UNKNOWNOID)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("a moment cannot be of type %s", format_type_be(type)),
+				errhint(
+					"Pass a timestamptz, a date, or ISO 8601 text such as '2025-03-10'."));
 
-	zone = scd2_business_zone(call_zone, business_zone);
-
-	if (time.form == FORM_WALL_CLOCK && use != MOMENT_MONTH)
-	{
-		/* Stored timestamps are as often UTC as local; text is typed by a person. */
-		if (type == TIMESTAMPOID && call_zone == NULL && !scd2_zone_is_utc(zone))
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("a timestamp without time zone is ambiguous as a moment"),
-					errdetail("It could be in UTC or in the business time zone, %s.",
-							  pg_get_timezone_name(zone)),
-					errhint(
-						"Say which with AT TIME ZONE, or with the time_zone argument of a reader."));
-		return scd2_from_wall_clock(time.value, zone);
-	}
-
-	day = scd2_day_of_time(time, zone);
-	if (use == MOMENT_BOUND)
-		return scd2_day_start(day, zone);
-	return scd2_day_end(use == MOMENT_MONTH
-							? scd2_period_of(calendar, UNIT_MONTH, day).last
-							: day,
-						zone);
+	text = scd2_value_text(type, value);
+	cause = scd2_parse_iso8601(text, &moment.time);
+	if (cause == NULL && moment.time.form == FORM_MONTH && use != MOMENT_MONTH)
+		cause = "it names a month, not a day";
+	if (cause != NULL)
+		scd2_refuse_moment(text, cause, use);
+	return moment;
 }
 
-/* The argument must not be NULL, nor the use MOMENT_MONTH. */
-TimestampTz
-scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
-					 const char *business_zone)
+static DayRange
+period_of(const MomentContext *context, PeriodUnit unit, DateADT day)
 {
-	return resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno)),
-				   PG_GETARG_DATUM(argno), use, NULL, business_zone, NULL);
+	Calendar calendar = scd2_calendar(context->calendar, context->fiscal_year_start);
+
+	return scd2_period_of(&calendar, unit, day);
 }
 
-/* A day of the month that an argument means.  It must not be NULL. */
-DateADT
-scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone)
+/* A moment's day, or for a month the days of the business month that holds its first. */
+static DayRange
+days_of(Moment moment, pg_tz *zone, const MomentContext *context)
 {
-	return scd2_day_of_time(read_moment(getBaseType(
-											get_fn_expr_argtype(fcinfo->flinfo, argno)),
-										PG_GETARG_DATUM(argno), MOMENT_MONTH),
-							zone);
+	DateADT day = scd2_day_of_time(moment.time, zone);
+
+	return moment.time.form == FORM_MONTH ? period_of(context, UNIT_MONTH, day)
+										  : (DayRange){day, day};
 }
 
 /*
- * _scd2_moment(moment, month_end, call_zone, business_zone, calendar), which the
- * readers' queries call.
+ * The last instant of the period that a moment lies in.  A month goes by its last day,
+ * and a timestamp by its own date.  Raises an error if the context has no zone.
+ */
+TimestampTz
+scd2_period_end(Moment moment, PeriodUnit unit, const MomentContext *context)
+{
+	pg_tz *zone = scd2_business_zone(context->call_zone, context->business_zone);
+
+	return scd2_day_end(period_of(context, unit, days_of(moment, zone, context).last).last,
+						zone);
+}
+
+/*
+ * The instant that a moment means for a use.  Raises an error if that takes a zone which
+ * the context lacks, or leaves in doubt.
+ */
+TimestampTz
+scd2_moment_instant(Moment moment, MomentUse use, const MomentContext *context)
+{
+	pg_tz *zone;
+	DayRange days;
+
+	if (use == MOMENT_MONTH)
+		return scd2_period_end(moment, UNIT_MONTH, context);
+	if (moment.time.form == FORM_INSTANT)
+		return moment.time.value;
+
+	zone = scd2_business_zone(context->call_zone, context->business_zone);
+	if (moment.needs_zone && context->call_zone == NULL && !scd2_zone_is_utc(zone))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a timestamp without time zone is ambiguous as a moment"),
+				errdetail("It could be in UTC or in the business time zone, %s.",
+						  pg_get_timezone_name(zone)),
+				errhint(
+					"Say which with AT TIME ZONE, or with the time_zone argument of a reader."));
+	if (moment.time.form == FORM_WALL_CLOCK)
+		return scd2_from_wall_clock(moment.time.value, zone);
+
+	days = days_of(moment, zone, context);
+	return use == MOMENT_BOUND ? scd2_day_start(days.first, zone)
+							   : scd2_day_end(days.last, zone);
+}
+
+/* A day of the month that an argument means.  The argument must not be NULL. */
+DateADT
+scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone)
+{
+	return scd2_day_of_time(scd2_read_moment(fcinfo, argno, MOMENT_MONTH).time, zone);
+}
+
+/*
+ * _scd2_moment(moment, month_end, call_zone, business_zone, calendar): the instant that a
+ * moment means as "at", or with month_end as "month".  The readers' queries call it.
  */
 SCD2_FUNCTION(scd2_resolve_moment, 5, 0)
 {
-	Calendar calendar = scd2_calendar(scd2_text_argument(fcinfo, 4), 1);
+	MomentUse use = scd2_flag_argument(fcinfo, 1) ? MOMENT_MONTH : MOMENT_AT;
+	MomentContext context = {.call_zone = scd2_text_argument(fcinfo, 2),
+							 .business_zone = scd2_text_argument(fcinfo, 3),
+							 .calendar = scd2_text_argument(fcinfo, 4),
+							 .fiscal_year_start = 1};
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	PG_RETURN_TIMESTAMPTZ(
-		resolve(getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 0)), PG_GETARG_DATUM(0),
-				scd2_flag_argument(fcinfo, 1) ? MOMENT_MONTH : MOMENT_AT,
-				scd2_text_argument(fcinfo, 2), scd2_text_argument(fcinfo, 3), &calendar));
+		scd2_moment_instant(scd2_read_moment(fcinfo, 0, use), use, &context));
 }
 
-/* _scd2_check_zone(time_zone): true, unless it names no zone. */
+/* _scd2_check_zone(time_zone): true for NULL and for a zone's name, else an error. */
 SCD2_FUNCTION(scd2_check_zone, 1, 0)
 {
 	if (!PG_ARGISNULL(0))

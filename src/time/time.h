@@ -98,17 +98,42 @@ extern bool scd2_is_too_fine(const char *fraction);
 extern const char *scd2_parse_iso8601(const char *text, TimeValue *result);
 extern TimeValue scd2_typed_time(Oid type, Datum value);
 
-/* moments.c */
+/* moment_type.c */
+/* A time as a caller gave it, before any zone is applied. */
+typedef struct Moment
+{
+	TimeValue time;
+	bool needs_zone; /* it was a timestamp, which may be in UTC or in local time */
+} Moment;
+
 typedef enum MomentUse
 {
-	MOMENT_AT,	  /* a day means its last instant */
-	MOMENT_BOUND, /* a day means its first instant */
+	MOMENT_AT,	  /* a day or month means its last instant */
+	MOMENT_BOUND, /* a day or month means its first instant */
 	MOMENT_MONTH  /* anything means the last instant of its month */
 } MomentUse;
 
+extern Moment scd2_datum_moment(Datum datum);
+extern bool scd2_is_moment_type(Oid type);
+extern Moment scd2_typed_moment(Oid type, Datum value);
+extern void scd2_refuse_moment(const char *text, const char *cause, MomentUse use);
+
+/* moments.c */
+/* What gives a moment its meaning.  Each of the names may be NULL. */
+typedef struct MomentContext
+{
+	const char *call_zone;	   /* the call's time_zone argument */
+	const char *business_zone; /* the history's time_zone setting */
+	const char *calendar;
+	int fiscal_year_start;
+} MomentContext;
+
 extern DateADT scd2_day_of_time(TimeValue time, pg_tz *zone);
-extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
-										const char *business_zone);
+extern Moment scd2_read_moment(FunctionCallInfo fcinfo, int argno, MomentUse use);
+extern TimestampTz scd2_period_end(Moment moment, PeriodUnit unit,
+								   const MomentContext *context);
+extern TimestampTz scd2_moment_instant(Moment moment, MomentUse use,
+									   const MomentContext *context);
 extern DateADT scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone);
 
 #endif

@@ -1,0 +1,75 @@
+-- complain if script is sourced in psql, rather than via ALTER EXTENSION
+\echo Use "ALTER EXTENSION scd2 UPDATE TO '1.1'" to load this file. \quit
+
+-- This script only adds objects.  Users' views, grants and dumps name those of 1.0, so
+-- none is replaced.  It touches no history, since a restored 1.0 dump arrives after it.
+
+--
+-- Moments
+--
+
+CREATE TYPE scd2_moment;
+
+CREATE FUNCTION _scd2_moment_in(cstring, oid, int) RETURNS scd2_moment
+    AS 'MODULE_PATHNAME', 'scd2_moment_in' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_moment_in IS 'internal: input function of scd2_moment';
+
+CREATE FUNCTION _scd2_moment_out(scd2_moment) RETURNS cstring
+    AS 'MODULE_PATHNAME', 'scd2_moment_out' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_moment_out IS 'internal: output function of scd2_moment';
+
+CREATE FUNCTION _scd2_moment_recv(internal, oid, int) RETURNS scd2_moment
+    AS 'MODULE_PATHNAME', 'scd2_moment_recv' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_moment_recv IS 'internal: binary input function of scd2_moment';
+
+CREATE FUNCTION _scd2_moment_send(scd2_moment) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'scd2_moment_send' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_moment_send IS 'internal: binary output function of scd2_moment';
+
+-- It has no operators, and a category apart from times and strings.  The implicit casts
+-- therefore apply only where an argument is declared with this type.
+CREATE TYPE scd2_moment (
+    INPUT = _scd2_moment_in, OUTPUT = _scd2_moment_out,
+    RECEIVE = _scd2_moment_recv, SEND = _scd2_moment_send,
+    INTERNALLENGTH = 16, ALIGNMENT = double, CATEGORY = 'U');
+COMMENT ON TYPE scd2_moment IS 'an instant, a wall-clock time, a day or a month';
+
+CREATE FUNCTION _scd2_to_moment(date) RETURNS scd2_moment
+    AS 'MODULE_PATHNAME', 'scd2_date_to_moment' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_to_moment(date) IS 'internal: cast to scd2_moment';
+
+CREATE FUNCTION _scd2_to_moment(timestamp) RETURNS scd2_moment
+    AS 'MODULE_PATHNAME', 'scd2_timestamp_to_moment' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_to_moment(timestamp) IS 'internal: cast to scd2_moment';
+
+CREATE FUNCTION _scd2_to_moment(timestamptz) RETURNS scd2_moment
+    AS 'MODULE_PATHNAME', 'scd2_timestamptz_to_moment' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_to_moment(timestamptz) IS 'internal: cast to scd2_moment';
+
+CREATE FUNCTION _scd2_to_moment(text) RETURNS scd2_moment
+    AS 'MODULE_PATHNAME', 'scd2_text_to_moment' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_to_moment(text) IS 'internal: cast to scd2_moment';
+
+CREATE CAST (date AS scd2_moment) WITH FUNCTION _scd2_to_moment(date) AS IMPLICIT;
+CREATE CAST (timestamp AS scd2_moment) WITH FUNCTION _scd2_to_moment(timestamp) AS IMPLICIT;
+CREATE CAST (timestamptz AS scd2_moment) WITH FUNCTION _scd2_to_moment(timestamptz) AS IMPLICIT;
+CREATE CAST (text AS scd2_moment) WITH FUNCTION _scd2_to_moment(text) AS IMPLICIT;
+CREATE CAST (varchar AS scd2_moment) WITH FUNCTION _scd2_to_moment(text) AS IMPLICIT;
+
+CREATE FUNCTION _scd2_instant_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'scd2_instant_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _scd2_instant_support IS 'internal: fold a call of scd2_instant to a constant';
+
+-- Safe because it reads only the catalogs, even for a temporary history.
+CREATE FUNCTION scd2_instant(history anyelement, at scd2_moment, period text DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS timestamptz
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE SUPPORT _scd2_instant_support;
+COMMENT ON FUNCTION scd2_instant IS 'the instant that a moment means for a history, or the last of its period';
+
+--
+-- Setting up
+--
+
+CREATE FUNCTION scd2_configure(history regclass, settings jsonb) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_configure IS 'change settings by name, and return all that now hold';

@@ -1,0 +1,115 @@
+/*
+ * configure.c
+ *	  scd2_configure: changes settings by name, on any table that has them.
+ *
+ * catalog/settings.c knows which settings each kind of table takes.  For a history the
+ * change itself is made by reconfigure.c, as it is for scd2_track.
+ */
+#include "postgres.h"
+
+#include "utils/snapmgr.h"
+
+#include "adopt/adopt.h"
+#include "commands/commands.h"
+
+/* The names that the settings may use.  A source's "_deleted" is stored in no column. */
+static List *
+nameable_columns(const History *history)
+{
+	const char *deleted = history->settings.deleted_column;
+	List *names = scd2_column_names(history);
+
+	if (deleted != NULL && scd2_match_name(deleted, names) == NAME_UNKNOWN)
+		names = lappend(names, DELETED_COLUMN);
+	return names;
+}
+
+/*
+ * Describes the table as it would be with the changes, and sets *before to its stored
+ * settings.  Changes nothing, and takes only AccessShareLock.
+ */
+static History *
+describe_changed(Oid relid, Jsonb *changes, Settings *before)
+{
+	History *history = scd2_describe_tracked(relid);
+	Settings *settings = &history->settings;
+
+	*before = *settings;
+	scd2_settings_from_object(history, scd2_is_adopted(history), changes);
+	if (settings->kind != KIND_HISTORY || scd2_same_settings(before, settings))
+		return history;
+
+	(void) scd2_calendar(settings->calendar, scd2_fiscal_year_start(settings));
+	scd2_canonicalize_names(settings, nameable_columns(history), history->name);
+	scd2_ignore_surrogate(settings);
+	scd2_validate_settings(history);
+	return history;
+}
+
+static void
+change_history(History *history, const Settings *before)
+{
+	PushActiveSnapshot(GetTransactionSnapshot());
+	scd2_reconfigure(history, before);
+
+	/* Unless that setting changes, a view that was dropped or renamed stays so. */
+	if (strcmp(scd2_nullable_literal(before->current_view),
+			   scd2_nullable_literal(history->settings.current_view)) != 0)
+		scd2_sync_current_view(history, before->current_view);
+	PopActiveSnapshot();
+	scd2_finish_setup(history);
+}
+
+/* The caller holds the writers' lock. */
+static void
+change(History *history, const Settings *before)
+{
+	int level;
+
+	scd2_connect();
+	level = scd2_pin_ddl();
+	if (scd2_is_adopted(history))
+		scd2_reconfigure_adopted(history, before);
+	else if (history->settings.kind == KIND_HISTORY)
+		change_history(history, before);
+	else
+		scd2_maintain_companions(history); /* which also stores the settings */
+	scd2_unpin(level);
+	scd2_disconnect();
+}
+
+/*
+ * scd2_configure(history, settings): changes the settings that a JSON object names, and
+ * returns all that then hold, as scd2_tables shows them.  The caller must own the table.
+ *
+ * A call that changes nothing takes only AccessShareLock.  Any other takes the writers'
+ * lock, and ShareRowExclusiveLock on the table.
+ */
+SCD2_FUNCTION(scd2_configure, 2, 0)
+{
+	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	History *history;
+	Settings before;
+	Jsonb *changes;
+	bool is_repeat;
+
+	scd2_require_argument(fcinfo, 1, "settings");
+	changes = PG_GETARG_JSONB_P(1);
+	scd2_require_owner(relid, "configure it");
+
+	/* The writers' lock comes before any table lock, so a change gives this one back. */
+	scd2_begin_trial();
+	history = describe_changed(relid, changes, &before);
+	is_repeat = scd2_same_settings(&before, &history->settings);
+	scd2_end_trial(is_repeat);
+
+	if (!is_repeat)
+	{
+		/* Start again from the settings that the previous holder left. */
+		scd2_lock_writers(relid);
+		history = describe_changed(relid, changes, &before);
+		change(history, &before);
+		history = scd2_describe_tracked(relid);
+	}
+	PG_RETURN_JSONB_P(scd2_settings_to_json(&history->settings, false));
+}

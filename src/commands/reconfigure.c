@@ -1,0 +1,194 @@
+/*
+ * reconfigure.c
+ *	  Brings a history in line with new settings, for scd2_track and scd2_configure.
+ *
+ * The callers decide what the settings are.  This file decides whether the stored rows
+ * allow the change, and runs the DDL that it needs.  With unchanged settings it runs none.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "commands/commands.h"
+
+static bool
+was_renamed(const History *history, const char *name)
+{
+	return get_attnum(history->relid, name) == InvalidAttrNumber;
+}
+
+/* Is it the key that the rows were stored under, if perhaps by other names? */
+static bool
+keeps_key(const History *history, const Settings *before)
+{
+	ListCell *cell;
+
+	foreach(cell, before->key)
+	{
+		if (was_renamed(history, lfirst(cell)))
+			return list_length(before->key) == history->key.count &&
+				   scd2_has_key_index(history, history->settings.key);
+	}
+	return scd2_same_names(before->key, history->settings.key);
+}
+
+static bool
+keeps_clock(const History *history, const Settings *before)
+{
+	if (before->effective_column == NULL || !history->event_time)
+		return before->effective_column == NULL && !history->event_time;
+	return strcmp(before->effective_column, history->settings.effective_column) == 0 ||
+		   (was_renamed(history, before->effective_column) &&
+			OidIsValid(history->columns[history->effective].stored_type));
+}
+
+/*
+ * Does the history have rows?  The caller holds the writers' lock.  This takes
+ * ShareRowExclusiveLock on the table too, so that no direct write can change the answer.
+ */
+bool
+scd2_is_filled(const History *history)
+{
+	LockRelationOid(history->relid, ShareRowExclusiveLock);
+	scd2_require_rights(history->relid, ACL_SELECT);
+	scd2_require_visible(scd2_lock_tables(history->relid));
+	(void) scd2_previous_run(history); /* fails if our snapshot misses a load */
+	return !scd2_is_empty(history);
+}
+
+/* Changes the key or the clock, if the settings do.  Refuses that if there are rows. */
+static void
+change_identity(History *history, const Settings *before)
+{
+	bool same_key = keeps_key(history, before);
+
+	if (same_key && scd2_same_names(before->key, history->settings.key))
+	{
+		/* The indexes have the columns in the order first given. */
+		history->settings.key = before->key;
+		scd2_resolve_settings(history);
+	}
+	if (same_key && keeps_clock(history, before))
+		return;
+
+	if (scd2_is_filled(history))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot change the %s of history \"%s\", which has rows",
+					   same_key ? "clock" : "key", history->name),
+				errhint("Repeat the %s that scd2_tables shows, or track a new history.",
+						same_key ? "effective_column" : "key"),
+				scd2_errcolumn(history, NULL));
+
+	scd2_add_new_columns(history);
+	if (!same_key)
+		scd2_replace_key(history, before->key);
+	foreach_companion(kind)
+	{
+		if (scd2_companions[kind].has_entities)
+			scd2_drop_companion(history, kind);
+	}
+}
+
+/* The setting through which values of the effective column become instants, or NULL. */
+static const char *
+time_basis(const History *history, const Settings *settings)
+{
+	Oid type = history->columns[history->effective].base_type;
+
+	if (type == TIMESTAMPTZOID)
+		return NULL;
+	if (type == DATEOID)
+		return settings->time_zone;
+	if (scd2_is_number_type(type) ||
+		(type != TIMESTAMPOID && settings->epoch_unit != EPOCH_UNSET))
+		return scd2_choice_name("epoch_unit", settings->epoch_unit);
+	if (settings->source_time_zone != NULL)
+		return settings->source_time_zone;
+	return scd2_zone_is_utc(scd2_zone(settings->time_zone)) ? "UTC" : NULL;
+}
+
+/*
+ * Warns if stored event times would now be read as other instants.  It is no error, since
+ * the column may hold text with offsets, which the settings do not affect.
+ */
+static void
+warn_of_moved_times(const History *history, const Settings *before)
+{
+	const Settings *after = &history->settings;
+	const char *old_basis = history->event_time ? time_basis(history, before) : NULL;
+	const char *new_basis = history->event_time ? time_basis(history, after) : NULL;
+
+	if (old_basis != NULL && new_basis != NULL && strcmp(old_basis, new_basis) != 0 &&
+		scd2_has_rows(history->sql))
+		ereport(
+			WARNING,
+			errmsg("the new settings change how history \"%s\" reads column \"%s\"",
+				   history->name, after->effective_column),
+			errdetail(
+				"Stored versions keep their times, so a row that comes again may count as a new event."),
+			errhint(
+				"To start over, call scd2_rewind from '-infinity'::timestamptz and load all rows again."));
+}
+
+/*
+ * Copies into the remembered events the values of columns that are no longer tracked.
+ * Events take tracked values from their version, and must store the others.
+ */
+static void
+refill_untracked(const History *history, const Settings *before)
+{
+	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
+
+	for (int c = 0; OidIsValid(events) && c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		if (column->use != COLUMN_TRACKED && column->use != COLUMN_KEY &&
+			scd2_use_under(before, column->name) == COLUMN_TRACKED)
+			scd2_refill_events(history, events, column);
+	}
+}
+
+/* Resolves a history's new settings against its columns, and refuses unworkable ones. */
+void
+scd2_validate_settings(History *history)
+{
+	scd2_resolve_settings(history);
+	scd2_check_settings(history);
+	scd2_check_lookback(history);
+}
+
+/*
+ * Takes a tracked history from the settings "before" to history->settings, which
+ * scd2_validate_settings has passed, and stores them.  The current view is left to the
+ * caller, who must call scd2_finish_setup next.
+ *
+ * The caller holds the writers' lock, and has pushed a snapshot taken since.
+ */
+void
+scd2_reconfigure(History *history, const Settings *before)
+{
+	change_identity(history, before);
+	scd2_add_new_columns(history);
+	scd2_require_control_columns(history->relid);
+	scd2_note_added_columns(history, GetCurrentTimestamp());
+	scd2_maintain_companions(history);
+
+	scd2_warn_of_lost_state(history);
+	warn_of_moved_times(history, before);
+	refill_untracked(history, before);
+}
+
+/*
+ * Creates whichever of its indexes, settings trigger and companions a history lacks.  The
+ * caller holds the writers' lock, or has just created the table.
+ */
+void
+scd2_finish_setup(History *history)
+{
+	scd2_ensure_indexes(history);
+	scd2_store_settings(history);
+	scd2_ensure_companions(history);
+}
