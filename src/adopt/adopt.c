@@ -96,7 +96,10 @@ refuse_type(const Adoption *adoption, const char *column, const char *wanted)
 			errhint("Cast it to %s in a view, and adopt that.", wanted));
 }
 
-/* NULL if nothing says which it is. */
+/*
+ * The zone of the source's timestamps; NULL if neither the settings nor the layout give
+ * it.
+ */
 static const char *
 source_zone(const Adoption *adoption)
 {
@@ -161,7 +164,10 @@ deletion_of(const Adoption *adoption, const char *column)
 					reference(column));
 }
 
-/* A tool's own note of the time is worth no error, nor a guess. */
+/*
+ * The expression for _recorded_at.  It is the version's start if the tool's own column
+ * is missing, null, or in an unknown zone.
+ */
 static char *
 recording_of(const Adoption *adoption, const char *column, const char *from)
 {
@@ -236,7 +242,7 @@ choose_columns(Adoption *adoption)
 		add_column(adoption, lfirst(cell), reference(lfirst(cell)));
 	}
 
-	/* Ignoring a column that is hidden anyway is no mistake. */
+	/* Drop hidden columns from the ignore list, rather than refuse them as unknown. */
 	foreach(cell, settings->ignore)
 	{
 		if (!scd2_is_wildcard(lfirst(cell)) && !is_shown(adoption, lfirst(cell)))
@@ -252,7 +258,10 @@ choose_columns(Adoption *adoption)
 	add_column(adoption, RECORDED_COLUMN, recording_of(adoption, recorded, from));
 }
 
-/* A view can gain columns only at its end. */
+/*
+ * The view's select list.  Existing columns keep their order, since a view can gain
+ * columns only at its end.
+ */
 static char *
 select_list(const Adoption *adoption, Oid view)
 {
@@ -344,6 +353,11 @@ read_settings(Adoption *adoption, Oid view)
 	scd2_canonicalize_names(settings, adoption->columns, adoption->source_name);
 }
 
+/*
+ * scd2_adopt(name, source, key, ...): creates or replaces the view, stores its
+ * settings, and returns it.  Takes AccessShareLock on the source; on an existing view,
+ * the writers' lock and then AccessExclusiveLock.
+ */
 SCD2_FUNCTION(scd2_adopt, 11, 0)
 {
 	Adoption adoption = {.fcinfo = fcinfo,

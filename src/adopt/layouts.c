@@ -34,6 +34,7 @@ layout_names(void)
 	return names.data;
 }
 
+/* The layout of this name, in any letter case.  An unknown name is an error. */
 const ForeignLayout *
 scd2_named_layout(const char *name)
 {
@@ -48,7 +49,11 @@ scd2_named_layout(const char *name)
 					layout_names()));
 }
 
-/* "from" is the column that the caller gave as the start, or NULL. */
+/*
+ * The layout whose start and end are among a table's columns; none, or two, is an
+ * error.  If the caller gave the start column as "from", it is the layout with that
+ * start, else a custom one.
+ */
 const ForeignLayout *
 scd2_recognize_layout(const char *source, List *columns, const char *from)
 {

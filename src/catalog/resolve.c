@@ -45,7 +45,10 @@ respell_list(List **list, bool wildcards, List *names, const char *setting,
 	*list = result;
 }
 
-/* Respells each column that the settings name as it is spelt among "names". */
+/*
+ * Respells each column that the settings name as it is spelt among "names".  A column
+ * that is not among them is an error, which names "relation".
+ */
 void
 scd2_canonicalize_names(Settings *settings, List *names, const char *relation)
 {
@@ -102,6 +105,10 @@ is_matched(const char *name, List *patterns)
 	return false;
 }
 
+/*
+ * Is it one of the columns that loaders rewrite on every sync?  Their deletion flags
+ * are not.
+ */
 bool
 scd2_is_loader_column(const char *name)
 {
@@ -121,7 +128,10 @@ is_column(const char *name, const char *setting)
 	return setting != NULL && strcmp(name, setting) == 0;
 }
 
-/* A name outranks a wildcard; among wildcards, overwrite, then ignore, then track. */
+/*
+ * What a column is used for under these settings.  A name outranks a wildcard; among
+ * wildcards, overwrite comes first, then ignore, then track.
+ */
 ColumnUse
 scd2_use_under(const Settings *settings, const char *name)
 {
@@ -161,6 +171,7 @@ positions_of(List *list, List *names)
 	return set;
 }
 
+/* Fills in History.zone and History.source_zone from the settings. */
 void
 scd2_resolve_zones(History *history)
 {
@@ -173,7 +184,10 @@ scd2_resolve_zones(History *history)
 		history->source_zone = scd2_zone_is_utc(history->zone) ? history->zone : NULL;
 }
 
-/* Fills in the derived part of a History; again, whenever its columns change. */
+/*
+ * Fills in the derived part of a History.  Call it again whenever its columns or
+ * settings change.  A setting that names a missing column is an error.
+ */
 void
 scd2_resolve_settings(History *history)
 {
@@ -233,6 +247,7 @@ refuse_setting(const History *history, const char *column, const char *problem,
 			errhint("%s", hint), scd2_errcolumn(history, column));
 }
 
+/* Refuses a table with too many columns, or too many in its key. */
 void
 scd2_check_limits(const History *history)
 {
@@ -318,7 +333,7 @@ check_deleted_column(const History *history)
 }
 
 static bool
-is_sane_horizon(const char *text)
+is_sane_max_future(const char *text)
 {
 	return strchr(text, '-') == NULL &&
 		   DatumGetBool(DirectFunctionCall2(interval_le,
@@ -345,7 +360,7 @@ scd2_check_settings(const History *history)
 	else if (history->settings.lookback != NULL)
 		refuse_setting(history, NULL, "lookback is set without watermark_column",
 					   "Pass watermark_column too, or lookback => ''.");
-	if (!is_sane_horizon(history->settings.max_future))
+	if (!is_sane_max_future(history->settings.max_future))
 		refuse_setting(history, NULL, "max_future is not between 0 and 10000 years",
 					   "Pass how far ahead of the clock a time may lie, such as '1 day'.");
 }

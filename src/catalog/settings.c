@@ -68,30 +68,20 @@ static const Setting all_settings[] =
 	 SETTING(dedupe, SETTING_CHOICE, 13, ON_HISTORY, .fallback = "all",
 			 .choices = {[DEDUPE_ALL] = "all", [DEDUPE_LATEST] = "latest"}),
 	 SETTING(on_late, SETTING_CHOICE, 14, ON_HISTORY, .fallback = "error",
-			 .choices =
-				 {
-					 [LATE_ERROR] = "error",
-					 [LATE_REJECT] = "reject",
-					 [LATE_RESTATE] = "restate",
-				 }),
+			 .choices = {[LATE_ERROR] = "error",
+						 [LATE_REJECT] = "reject",
+						 [LATE_RESTATE] = "restate"}),
 	 SETTING(on_invalid, SETTING_CHOICE, 15, ON_HISTORY, .fallback = "error",
 			 .choices = {[INVALID_ERROR] = "error", [INVALID_REJECT] = "reject"}),
 	 SETTING(on_schema_change, SETTING_CHOICE, 16, ON_HISTORY, .fallback = "add",
 			 .choices =
-				 {
-					 [SCHEMA_ADD] = "add",
-					 [SCHEMA_ERROR] = "error",
-					 [SCHEMA_IGNORE] = "ignore",
-				 }),
+				 {[SCHEMA_ADD] = "add", [SCHEMA_ERROR] = "error", [SCHEMA_IGNORE] = "ignore"}),
 	 SETTING(max_future, SETTING_INTERVAL, 17, ON_HISTORY, .fallback = "1 day"),
 	 SETTING(source_time_zone, SETTING_ZONE, 18, ON_HISTORY),
 	 SETTING(epoch_unit, SETTING_CHOICE, 19, ON_HISTORY,
-			 .choices =
-				 {
-					 [EPOCH_SECONDS] = "s",
-					 [EPOCH_MILLISECONDS] = "ms",
-					 [EPOCH_MICROSECONDS] = "us",
-				 }),
+			 .choices = {[EPOCH_SECONDS] = "s",
+						 [EPOCH_MILLISECONDS] = "ms",
+						 [EPOCH_MICROSECONDS] = "us"}),
 	 SETTING(calendar, SETTING_TEXT, 20, ON_HISTORY | ON_ADOPTED),
 	 SETTING(fiscal_year_start, SETTING_INTEGER, 21, ON_HISTORY | ON_ADOPTED),
 	 SETTING(current_view, SETTING_NAME, 22, ON_HISTORY),
@@ -100,13 +90,10 @@ static const Setting all_settings[] =
 	 SETTING(month_column, SETTING_TEXT),
 	 SETTING(measures, SETTING_LIST),
 	 SETTING(kind, SETTING_CHOICE, .is_internal = true, .fallback = "history",
-			 .choices =
-				 {
-					 [KIND_HISTORY] = "history",
-					 [KIND_ACCUMULATE] = "accumulate",
-					 [KIND_CAPTURE] = "capture",
-					 [KIND_LEDGER] = "ledger",
-				 }),
+			 .choices = {[KIND_HISTORY] = "history",
+						 [KIND_ACCUMULATE] = "accumulate",
+						 [KIND_CAPTURE] = "capture",
+						 [KIND_LEDGER] = "ledger"}),
 	 SETTING(surrogate, SETTING_TEXT, .is_internal = true),
 	 SETTING(owner, SETTING_TEXT, .is_internal = true),
 	 SETTING(added_columns, SETTING_LIST, .is_internal = true),
@@ -228,6 +215,7 @@ is_default(const Settings *settings, const Setting *setting)
 	return strcmp(value, setting->fallback) == 0;
 }
 
+/* The settings of a history for which nothing was given.  The key is empty. */
 Settings
 scd2_default_settings(void)
 {
@@ -260,6 +248,7 @@ scd2_require_key(const Settings *settings, const char *history)
 					"Name the columns that identify an entity, such as key => '{account_code}'."));
 }
 
+/* The month in which years start, 1 by default.  scd2_calendar checks its range. */
 int
 scd2_fiscal_year_start(const Settings *settings)
 {
@@ -283,7 +272,7 @@ set_text(Settings *settings, const Setting *setting, char *value)
 				: value;
 }
 
-/* Takes over each argument of a scd2_track call that is not NULL. */
+/* Sets each setting whose argument in a call of scd2_track is not NULL. */
 void
 scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
 {
@@ -534,7 +523,11 @@ settings_context(void *history)
 	errcontext("settings of history \"%s\"", (const char *) history);
 }
 
-/* Anyone who may create triggers can write the JSON, so nothing is assumed. */
+/*
+ * Parses stored settings.  "history" is the table's name, for errors.  Anyone who may
+ * create triggers can write this JSON, so it is checked in full.  An unknown name or
+ * choice is reported as a newer release's.
+ */
 Settings
 scd2_settings_from_json(const char *json, const char *history)
 {
@@ -566,8 +559,9 @@ scd2_settings_from_json(const char *json, const char *history)
 }
 
 /*
- * The stored form leaves defaults out, to keep psql's \d short.  The form for
- * users shows them, and hides what scd2 keeps for itself.
+ * The settings as a JSON object.  The form for storage leaves defaults out.  The form
+ * for users shows the defaults that apply to this kind of table, and leaves the
+ * internal settings out.
  */
 Jsonb *
 scd2_settings_to_json(const Settings *settings, bool for_storage)
@@ -594,6 +588,7 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 }
 
+/* Would the two be stored alike? */
 bool
 scd2_same_settings(const Settings *a, const Settings *b)
 {

@@ -6,6 +6,11 @@
 
 #include "commands/commands.h"
 
+/*
+ * scd2_create_current_view(history, name): creates or refreshes a view of the open,
+ * undeleted versions, and returns it.  The caller must own the relation.  Takes the
+ * writers' lock.
+ */
 SCD2_FUNCTION(scd2_create_current_view, 2, 0)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");

@@ -139,6 +139,14 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 	return history;
 }
 
+/*
+ * scd2_track(history, source, key, ...): creates a history, takes up an existing table,
+ * or changes a history's settings, and returns the table.  The caller must own an
+ * existing one.
+ *
+ * Takes AccessShareLock on the source, and then the writers' lock, or for a new table a
+ * lock on its name.  Stronger locks on the table come only with DDL that is needed.
+ */
 SCD2_FUNCTION(scd2_track, 24, 0)
 {
 	Oid source = scd2_relation_argument(fcinfo, 1, "source");
@@ -165,6 +173,11 @@ SCD2_FUNCTION(scd2_track, 24, 0)
 	PG_RETURN_OID(relid);
 }
 
+/*
+ * scd2_untrack(history): drops a table's settings trigger and companions, and the
+ * triggers on its staging tables.  The caller must own it.  Takes the writers' lock,
+ * and then AccessExclusiveLock.
+ */
 SCD2_FUNCTION(scd2_untrack, 1, 0)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
@@ -176,8 +189,7 @@ SCD2_FUNCTION(scd2_untrack, 1, 0)
 
 	history = scd2_describe_tracked(relid);
 
-	/* Without its settings trigger the view would pass writes on to the other tool's
-	 * table. */
+	/* Only its settings trigger keeps writes from the other tool's table. */
 	if (scd2_is_adopted(history))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot untrack \"%s\", which is an adopted history",

@@ -17,7 +17,10 @@
 
 #include "read/read.h"
 
-/* _scd2_lacks_key(relation): the planner drops this call unless extend_first is true. */
+/*
+ * _scd2_lacks_key(relation): raises the error for extend_first on a relation whose key
+ * is not known.  The query calls it only if extend_first is true.
+ */
 SCD2_FUNCTION(scd2_lacks_key, 1, 0)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -50,7 +53,10 @@ first_version_test(History *history)
 											 : ")");
 }
 
-/* With constant flags this folds to the predicate that one would write by hand. */
+/*
+ * The query that takes the place of a call of _scd2_asof.  With constant flags it folds
+ * to the predicate that one would write by hand.  Takes AccessShareLock on the history.
+ */
 char *
 scd2_asof_query(const FuncExpr *call)
 {

@@ -22,7 +22,7 @@ typedef struct Change
 	TimestampTz at;
 	NullableDatum old_value;
 	NullableDatum new_value;
-	bool is_gap; /* it belongs to the version before the one in hand */
+	bool is_gap; /* it belongs to the version before the current one */
 } Change;
 
 typedef struct Tally
@@ -105,7 +105,7 @@ report_deleted(Comparison *comparison, int number, TimestampTz at, bool is_delet
 static void
 report_gap(Comparison *comparison)
 {
-	Span before = comparison->walk.cover;
+	Span before = comparison->walk.furthest;
 
 	if (!before.deleted)
 		report_deleted(comparison, comparison->deleted, before.until, true, true);
@@ -117,7 +117,7 @@ compare_deleted(Comparison *comparison)
 	const Walk *walk = &comparison->walk;
 	bool was_deleted = walk->previous.deleted;
 
-	if (comparison->shows_gaps && walk->cover.until < walk->version.from)
+	if (comparison->shows_gaps && walk->furthest.until < walk->version.from)
 	{
 		report_gap(comparison);
 		was_deleted = true;
@@ -175,7 +175,10 @@ report_closed_end(Walk *walk)
 	report_gap((Comparison *) walk);
 }
 
-/* first_day, last_day and time_zone are the arguments from "argno" on. */
+/*
+ * Sets up a comparison from the call's arguments.  first_day, last_day and time_zone
+ * are those from "argno" on.
+ */
 static History *
 begin(Comparison *comparison, FunctionCallInfo fcinfo, int argno)
 {
@@ -239,6 +242,11 @@ return_change(Comparison *comparison, const Change *change)
 	scd2_return_row(comparison->fcinfo, values, nulls);
 }
 
+/*
+ * scd2_changed_fields(history, fields, first_day, last_day, time_zone): a row for each
+ * field in which a version that starts on those days differs from the live one before
+ * it.  Reads the history as the caller.
+ */
 SCD2_FUNCTION(scd2_changed_fields, 5, 6)
 {
 	Comparison comparison;
@@ -306,6 +314,11 @@ return_counts(const Comparison *comparison, int number, const Tally *tallies)
 	}
 }
 
+/*
+ * scd2_change_counts(history, fields, period, first_day, last_day, time_zone): counts
+ * the rows of scd2_changed_fields, and their entities, by period and field.  Reads the
+ * history as the caller.
+ */
 SCD2_FUNCTION(scd2_change_counts, 6, 5)
 {
 	Comparison comparison;

@@ -114,7 +114,7 @@ cell_of(const Chart *chart, TimestampTz instant)
 					  ((double) chart->last - (double) chart->first));
 }
 
-/* However short, it gets a cell. */
+/* Draws a span's bar, which has at least one cell however short the span is. */
 static void
 append_bar(StringInfo line, const Chart *chart, Span span)
 {
@@ -133,7 +133,7 @@ append_bar(StringInfo line, const Chart *chart, Span span)
 	}
 }
 
-/* In the largest unit that leaves two digits' worth of it, or nearly. */
+/* A span's length, in the largest unit of which it has at least "least". */
 static const char *
 duration(Span span)
 {
@@ -162,7 +162,7 @@ duration(Span span)
 	return psprintf("%.0f us", length);
 }
 
-/* Its start, on one line. */
+/* Appends the first characters of a value, with control characters as spaces. */
 static void
 append_value(StringInfo line, const Chart *chart, const Field *field, const Datum *values,
 			 const bool *nulls)
@@ -247,13 +247,16 @@ return_title(const Chart *chart)
 	return_line(chart, line->data);
 }
 
-/* Other tools show a deletion by a gap. */
+/*
+ * Draws a gap before "until" as a deletion, as other tools mean it.  False if there is
+ * none.
+ */
 static bool
 draw_gap(const Chart *chart, TimestampTz until)
 {
-	Span before = chart->walk.cover;
+	Span before = chart->walk.furthest;
 
-	if (!chart->walk.has_cover || before.deleted || before.until >= until)
+	if (!chart->walk.has_furthest || before.deleted || before.until >= until)
 		return false;
 	return_line(chart, begin_line(chart, (Span){before.until, until, true})->data);
 	return true;
@@ -311,6 +314,10 @@ entity_condition(const History *history, Jsonb *key, ParamListInfo params)
 	return sql.data;
 }
 
+/*
+ * scd2_timeline(history, key): a title, and a line for each of the entity's versions;
+ * no rows for an unknown entity.  Reads the history as the caller.
+ */
 SCD2_FUNCTION(scd2_timeline, 2, 1)
 {
 	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));

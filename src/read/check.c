@@ -49,7 +49,10 @@ has_null_key(const Walk *walk)
 	return false;
 }
 
-/* False if it cannot be placed among the others. */
+/*
+ * Reports a version's own damage, and returns false if it has any.  Such a version is
+ * not compared with the others.
+ */
 static bool
 check_alone(const Checker *checker)
 {
@@ -72,24 +75,26 @@ check_alone(const Checker *checker)
 }
 
 static void
-check_against_cover(const Checker *checker)
+check_against_earlier(const Checker *checker)
 {
 	Span version = checker->walk.version;
-	Span cover = checker->walk.cover;
+	Span earlier = checker->walk.furthest;
 
-	if (cover.until == DT_NOEND && version.until == DT_NOEND)
+	if (earlier.until == DT_NOEND && version.until == DT_NOEND)
 		report(checker, "several open versions", version.from,
-			   psprintf("the version from %s is open too", scd2_instant_text(cover.from)));
-	else if (cover.until == DT_NOEND)
+			   psprintf("the version from %s is open too",
+						scd2_instant_text(earlier.from)));
+	else if (earlier.until == DT_NOEND)
 		report(checker, "overlap", version.from,
 			   psprintf("the version from %s is still open",
-						scd2_instant_text(cover.from)));
-	else if (cover.until > version.from)
+						scd2_instant_text(earlier.from)));
+	else if (earlier.until > version.from)
 		report(checker, "overlap", version.from,
 			   psprintf("the version from %s lasts until %s",
-						scd2_instant_text(cover.from), scd2_instant_text(cover.until)));
-	else if (cover.until < version.from && !checker->allows_gaps)
-		report(checker, "gap", cover.until,
+						scd2_instant_text(earlier.from),
+						scd2_instant_text(earlier.until)));
+	else if (earlier.until < version.from && !checker->allows_gaps)
+		report(checker, "gap", earlier.until,
 			   psprintf("no version starts before %s", scd2_instant_text(version.from)));
 }
 
@@ -104,8 +109,8 @@ check_version(Walk *walk)
 		report(checker, "null control column", walk->version.from,
 			   "a version lacks _version_id, _deleted or _recorded_at, or ends at infinity");
 
-	if (walk->has_cover)
-		check_against_cover(checker);
+	if (walk->has_furthest)
+		check_against_earlier(checker);
 }
 
 static void
@@ -113,8 +118,8 @@ check_end(Walk *walk)
 {
 	Checker *checker = (Checker *) walk;
 
-	if (walk->has_cover && walk->cover.until != DT_NOEND && !checker->allows_gaps)
-		report(checker, "gap", walk->cover.until, "the last version is not open");
+	if (walk->has_furthest && walk->furthest.until != DT_NOEND && !checker->allows_gaps)
+		report(checker, "gap", walk->furthest.until, "the last version is not open");
 }
 
 static void
@@ -131,7 +136,10 @@ check(const History *history, FunctionCallInfo fcinfo)
 			  "true", NULL);
 }
 
-/* For a table that is taken up, since every load would build on its rows. */
+/*
+ * Raises an error at the first problem that scd2_check would list.  Reads the table as
+ * its owner, under the active snapshot; the caller's lock must keep writers out.
+ */
 void
 scd2_require_sound(const History *history)
 {
@@ -141,6 +149,10 @@ scd2_require_sound(const History *history)
 	scd2_leave_role(saved);
 }
 
+/*
+ * scd2_check(history): a row for each broken invariant.  Gaps are no problem in an
+ * adopted history.  Reads the history as the caller.
+ */
 SCD2_FUNCTION(scd2_check, 1, 4)
 {
 	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));

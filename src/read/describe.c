@@ -10,7 +10,10 @@
 
 #include "read/read.h"
 
-/* The relation that a reader's first argument stands for. */
+/*
+ * The table or view whose row type a reader's first argument has.  Any other type is an
+ * error.  Takes no lock.
+ */
 Oid
 scd2_row_type_relation(Oid type)
 {
@@ -24,7 +27,11 @@ scd2_row_type_relation(Oid type)
 	return relid;
 }
 
-/* Any relation with a validity.  One without settings has neither key nor time_zone. */
+/*
+ * Describes the relation of a row type, which needs only _available_from and
+ * _available_until.  If it has no settings, its key is empty and its time_zone NULL.
+ * The settings are not resolved.  Takes AccessShareLock, and checks no rights.
+ */
 History *
 scd2_describe_readable(Oid row_type)
 {
@@ -36,7 +43,10 @@ scd2_describe_readable(Oid row_type)
 	return history;
 }
 
-/* A tracked or adopted history, for a reader. */
+/*
+ * Describes a tracked or adopted history, with its settings resolved.  Any other
+ * relation is an error.  Takes AccessShareLock, and checks no rights.
+ */
 History *
 scd2_describe_keyed(Oid relid)
 {

@@ -68,7 +68,11 @@ find_reader(const Node *node)
 	return NULL;
 }
 
-/* The planner's own conditions.  A wrong yes costs only the warning in scd2_run_reader. */
+/*
+ * Will the planner inline this call of a wrapper?  This repeats its conditions.  After
+ * a wrong yes the query is still right, but scd2_run_reader does not warn of repeated
+ * calls.
+ */
 static bool
 can_inline(const PlannerInfo *root, const FuncExpr *call)
 {
@@ -79,7 +83,7 @@ can_inline(const PlannerInfo *root, const FuncExpr *call)
 		contain_subplans((Node *) call->args))
 		return false;
 
-	/* Citus must see its tables before the planner starts. */
+	/* A remote table must be in the query before planning starts, to be planned as one. */
 	if (scd2_reads_remote(get_typ_typrelid(exprType(linitial(call->args)))))
 		return false;
 	foreach(cell, root->parse->rtable)
@@ -97,6 +101,10 @@ can_inline(const PlannerInfo *root, const FuncExpr *call)
 	return false;
 }
 
+/*
+ * The planner support function of the SQL wrappers.  It simplifies nothing, but tells
+ * analyze_hook whether the wrapper's body is about to be parsed for inlining.
+ */
 SCD2_FUNCTION(scd2_support, 1, 0)
 {
 	SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
@@ -113,7 +121,10 @@ call_argument(ParseState *state, ParamRef *reference)
 	return copyObject(list_nth(state->p_ref_hook_state, reference->number - 1));
 }
 
-/* If the query is SELECT * FROM a reader's C function. */
+/*
+ * If the query is SELECT * FROM a reader's C function, replaces it with that reader's
+ * query.
+ */
 static void
 replace_body(Query *query)
 {
@@ -154,6 +165,7 @@ analyze_hook(ParseState *state, Query *query, JumbleState *jumble)
 	}
 }
 
+/* Installs the parser hook.  _PG_init calls this once. */
 void
 scd2_install_inlining(void)
 {
@@ -161,7 +173,10 @@ scd2_install_inlining(void)
 	post_parse_analyze_hook = analyze_hook;
 }
 
-/* Each call of a wrapper has an executor of its own, so calls are counted by statement. */
+/*
+ * Warns once if a statement calls a reader that was not inlined many times.  The counts
+ * are static, because each call of a wrapper has an executor of its own.
+ */
 static void
 count_call(Oid row_type, int64 returned)
 {
@@ -192,7 +207,10 @@ count_call(Oid row_type, int64 returned)
 			errhidecontext(true));
 }
 
-/* _scd2_asof and _scd2_snapshots, when their wrapper has not been inlined. */
+/*
+ * _scd2_asof and _scd2_snapshots: runs the reader's query as the caller, when its
+ * wrapper has not been inlined.
+ */
 SCD2_FUNCTION(scd2_run_reader, ANY_COUNT, ANY_COUNT)
 {
 	const InlinedReader *reader = find_reader(fcinfo->flinfo->fn_expr);

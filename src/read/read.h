@@ -59,16 +59,19 @@ typedef struct Walk
 	List *fields; /* of Field */
 	int extra;	  /* the position of the extra expression */
 
-	/* The caller's.  They may leak, and must not write. */
+	/* The caller's callbacks.  They may leak memory, and must not write to tables. */
 	void (*visit)(struct Walk *walk);
-	void (*after_entity)(struct Walk *walk); /* optional; "row" is not its to read */
+	void (*after_entity)(struct Walk *walk); /* optional; must not read "row" */
 
 	TupleTableSlot *row;
 	Span version;
 	Span previous; /* unless it is the entity's first */
 	bool is_first;
-	bool has_cover;
-	Span cover; /* of the entity's earlier versions that last, the one that ends last */
+
+	/* Among the entity's earlier versions that are not empty, the one that ends last. */
+	bool has_furthest;
+	Span furthest;
+
 	int64 entities; /* so far */
 	Values entity;	/* its key */
 	Values kept;	/* the fields, as of scd2_walk_keep */

@@ -8,6 +8,11 @@
 
 #include "read/read.h"
 
+/*
+ * scd2_rejects(history): the rows that were set aside.  The caller must be able to read
+ * the whole history; the companion is then read as its owner.  Takes AccessShareLock on
+ * both.
+ */
 SCD2_FUNCTION(scd2_rejects, 1, 4)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");

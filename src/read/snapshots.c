@@ -48,13 +48,17 @@ typedef struct Cuts
 	int first; /* if so */
 	TupleDesc desc;
 
-	/* For the version in hand. */
+	/* For the current version. */
 	bool in_version;
 	bool has_callback;
 	int next;
 	int last;
 } Cuts;
 
+/*
+ * The query that takes the place of a call of _scd2_snapshots.  Takes AccessShareLock
+ * on the history.
+ */
 char *
 scd2_snapshots_query(const FuncExpr *call)
 {
@@ -112,7 +116,10 @@ find_periods(Cuts *cuts, FunctionCallInfo fcinfo)
 		cuts->first = scd2_period_of_day(cuts->periods, first);
 }
 
-/* _scd2_check_cuts: true, unless the arguments are bad.  The history may be empty. */
+/*
+ * _scd2_check_cuts: true, or an error for bad arguments.  The query calls it once, so
+ * that the error also comes for an empty history, where _scd2_cuts is never called.
+ */
 SCD2_FUNCTION(scd2_check_cuts, 7, 0)
 {
 	Cuts cuts;
@@ -192,7 +199,7 @@ enter_version(Cuts *cuts, TimestampTz from, bool changes_only)
 		cuts->next = cuts->first;
 }
 
-/* The executor may abandon a version's set before its end. */
+/* Resets the state when the executor abandons a version's set before its end. */
 static void
 leave_version(Datum arg)
 {

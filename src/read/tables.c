@@ -27,8 +27,8 @@ regclass_array(List *relations)
 }
 
 /*
- * One history whose owner is locked out of its schema must not break the views
- * for all.
+ * The run log, or InvalidOid if there is none or its owner cannot use its schema.
+ * Reading it would then fail, and break the views for every history.
  */
 static Oid
 readable_log(const History *history)
@@ -38,7 +38,10 @@ readable_log(const History *history)
 	return OidIsValid(log) && scd2_owner_can_reach(log) ? log : InvalidOid;
 }
 
-/* Anyone may select from an adopted history; the rights on its table decide. */
+/*
+ * May the caller read the tables under an adopted history?  The view's own grant says
+ * nothing, since it is to PUBLIC.
+ */
 static bool
 may_read_below(Oid relid)
 {
@@ -54,7 +57,7 @@ may_read_below(Oid relid)
 	return true;
 }
 
-/* _scd2_histories() */
+/* _scd2_histories(): the relations with settings that the caller may read in full. */
 SCD2_FUNCTION(scd2_list_histories, 0, 1)
 {
 	ListCell *cell;
@@ -73,7 +76,10 @@ SCD2_FUNCTION(scd2_list_histories, 0, 1)
 	return (Datum) 0;
 }
 
-/* _scd2_history(history): its row in scd2_tables */
+/*
+ * _scd2_history(history): its row in scd2_tables, or none if the caller may not read
+ * it.  Takes AccessShareLock on it and on its run log.
+ */
 SCD2_FUNCTION(scd2_show_history, 1, 6)
 {
 	History *history =
@@ -111,7 +117,10 @@ SCD2_FUNCTION(scd2_show_history, 1, 6)
 	return (Datum) 0;
 }
 
-/* _scd2_list_runs(history): its rows in scd2_runs */
+/*
+ * _scd2_list_runs(history): its rows in scd2_runs, or none if the caller may not read
+ * it.  Takes AccessShareLock on it and on its run log.
+ */
 SCD2_FUNCTION(scd2_list_runs, 1, 15)
 {
 	History *history =

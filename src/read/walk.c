@@ -46,7 +46,10 @@ init_values(Values *values, int count)
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 walk", ALLOCSET_DEFAULT_SIZES);
 }
 
-/* "fields" are names of columns. */
+/*
+ * Prepares a walk that selects the key and the columns named in "fields".  The
+ * history's settings must be resolved.  The caller then sets the callbacks.
+ */
 void
 scd2_walk_init(Walk *walk, const History *history, List *fields)
 {
@@ -84,14 +87,14 @@ keep(const Walk *walk, Values *values, List *fields)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Copies the fields of the version in hand into Walk.kept. */
+/* Copies the fields of the current version into Walk.kept. */
 void
 scd2_walk_keep(Walk *walk)
 {
 	keep(walk, &walk->kept, walk->fields);
 }
 
-/* Between the version in hand and the kept values. */
+/* Does the current version differ from "values" in this field? */
 bool
 scd2_walk_differs(const Walk *walk, const Values *values, const Field *field)
 {
@@ -135,7 +138,7 @@ take_version(TupleTableSlot *slot, void *arg)
 		end_entity(walk);
 		keep(walk, &walk->entity, walk->key);
 		walk->entities++;
-		walk->has_cover = false;
+		walk->has_furthest = false;
 	}
 
 	walk->previous = walk->version;
@@ -145,18 +148,19 @@ take_version(TupleTableSlot *slot, void *arg)
 			   !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED])};
 	walk->visit(walk);
 
-	/* Another tool's version may be in effect at no instant. */
+	/* Skip an empty or inverted version, which another tool may have written. */
 	if (walk->version.from < walk->version.until &&
-		(!walk->has_cover || walk->version.until > walk->cover.until))
+		(!walk->has_furthest || walk->version.until > walk->furthest.until))
 	{
-		walk->cover = walk->version;
-		walk->has_cover = true;
+		walk->furthest = walk->version;
+		walk->has_furthest = true;
 	}
 }
 
 /*
- * Visits the versions "h" that meet a condition.  "extra" is an expression to
- * select as well, or NULL.  A null start, like a null end, reads as DT_NOEND.
+ * Visits the versions "h" that meet a condition, by key and then by start.  "extra" is
+ * an expression to select as well, or NULL.  A null start, like a null end, reads as
+ * DT_NOEND.  The query runs as the current user, under the active snapshot.
  */
 void
 scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo params)
@@ -175,7 +179,10 @@ scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo pa
 	if (extra != NULL)
 		appendStringInfo(&sql, ", %s", extra);
 
-	/* Only another tool's versions can share a start, and only ours have the index. */
+	/*
+	 * Another tool's versions can share a start, so they are ordered by their end too.
+	 * Ours cannot, and without the end their order is that of an index.
+	 */
 	appendStringInfo(&sql, " FROM %s h WHERE %s ORDER BY %s, h._available_from%s",
 					 history->sql, condition, key,
 					 scd2_is_adopted(history) ? ", h._available_until" : "");
@@ -185,7 +192,7 @@ scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo pa
 	end_entity(walk);
 }
 
-/* The entity's key as a JSON object. */
+/* The current entity's key as a JSON object. */
 Datum
 scd2_walk_key(const Walk *walk)
 {

@@ -18,6 +18,9 @@ static const char *const unit_names[] = {[UNIT_DAY] = "day",
 										 [UNIT_QUARTER] = "quarter",
 										 [UNIT_YEAR] = "year"};
 
+/*
+ * The unit that a period argument names, in any letter case.  Another name is an error.
+ */
 PeriodUnit
 scd2_period_unit(const char *name)
 {
@@ -31,7 +34,11 @@ scd2_period_unit(const char *name)
 			errhint("Use one of 'day', 'week', 'month', 'quarter', 'year'."));
 }
 
-/* NULL, '' and 'ISO' name the ISO calendar.  The name must outlast the result. */
+/*
+ * The calendar of this name, with its years starting in the given month.  NULL, '' and
+ * 'ISO' name the ISO calendar; an unknown name or month is an error.  The result may
+ * point to the name.
+ */
 Calendar
 scd2_calendar(const char *name, int fiscal_year_start)
 {
@@ -58,7 +65,10 @@ month_start(const Calendar *calendar, DateADT day, int *number)
 	return day - day_of_month + 1;
 }
 
-/* No month has more than 31 days, but the Coptic thirteenth has five. */
+/*
+ * The first day of the month after the one that starts on "first".  Going 31 days ahead
+ * can skip a short month, such as the Coptic thirteenth, so it then steps back.
+ */
 static DateADT
 next_month(const Calendar *calendar, DateADT first)
 {

@@ -42,6 +42,7 @@ zone_offset(pg_time_t time, pg_tz *zone, pg_time_t *next_change)
 	return offset;
 }
 
+/* The first instant at which the zone's date is this day or a later one. */
 TimestampTz
 scd2_day_start(DateADT day, pg_tz *zone)
 {
@@ -73,6 +74,7 @@ scd2_day_end(DateADT day, pg_tz *zone)
 	return scd2_day_start(day + 1, zone) - 1;
 }
 
+/* The business day that an instant lies in, by the cuts of scd2_day_start. */
 DateADT
 scd2_day_of(TimestampTz instant, pg_tz *zone)
 {
@@ -84,6 +86,7 @@ scd2_day_of(TimestampTz instant, pg_tz *zone)
 	return day;
 }
 
+/* The date of a wall-clock time. */
 DateADT
 scd2_date_part(Timestamp wall_clock)
 {
@@ -91,13 +94,17 @@ scd2_date_part(Timestamp wall_clock)
 		DirectFunctionCall1(timestamp_date, TimestampGetDatum(wall_clock)));
 }
 
+/* The business day on which the current transaction started. */
 DateADT
 scd2_today(pg_tz *zone)
 {
 	return scd2_day_of(GetCurrentTransactionStartTimestamp(), zone);
 }
 
-/* Resolves a skipped or repeated time as AT TIME ZONE does. */
+/*
+ * The instant at which the zone's clocks show this time.  A skipped or repeated time is
+ * resolved as AT TIME ZONE does.
+ */
 TimestampTz
 scd2_from_wall_clock(Timestamp wall_clock, pg_tz *zone)
 {
@@ -113,6 +120,7 @@ scd2_from_wall_clock(Timestamp wall_clock, pg_tz *zone)
 	return instant;
 }
 
+/* The time that the zone's clocks show at an instant. */
 Timestamp
 scd2_to_wall_clock(TimestampTz instant, pg_tz *zone)
 {

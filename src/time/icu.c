@@ -95,7 +95,10 @@ refuse_locale(const char *name, const char *detail)
 			errhint("Use an ICU locale such as 'pt-BR' or 'fa-IR-u-ca-persian'."));
 }
 
-/* ICU would take any name, and fall back on its defaults without a word. */
+/*
+ * Turns a language tag or locale ID into ICU's ID, and refuses one with an unknown
+ * part.  ICU itself would silently use its defaults.
+ */
 static void
 parse_locale(const char *name, char *locale)
 {
@@ -132,7 +135,9 @@ keyword(const char *locale, const char *name)
 	return value;
 }
 
-/* Older versions of ICU pass over the keyword. */
+/*
+ * The first day of the week.  It reads "fw" itself, since older versions of ICU do not.
+ */
 static int
 week_start(const char *locale, const UCalendar *calendar)
 {
@@ -162,7 +167,7 @@ calendar_of(const char *name)
 	if (open_calendar != NULL && *open_name != '\0' && strcmp(name, open_name) == 0)
 		return open_calendar;
 
-	/* A region's default system differs between ICU's versions, so it never applies. */
+	/* Default to Gregorian: a region's own default differs between ICU's versions. */
 	parse_locale(name, locale);
 	if (*keyword(locale, "calendar") == '\0' ||
 		strcmp(keyword(locale, "calendar"), "iso8601") == 0)
@@ -181,7 +186,10 @@ calendar_of(const char *name)
 	return open_calendar;
 }
 
-/* Sets the calendar's week_start, and its locale if months are not Gregorian. */
+/*
+ * Sets the calendar's week_start, and its locale if months are not Gregorian.  An
+ * unknown locale is an error.
+ */
 void
 scd2_read_locale(const char *name, Calendar *calendar)
 {
@@ -198,7 +206,10 @@ scd2_read_locale(const char *name, Calendar *calendar)
 	calendar->locale = name;
 }
 
-/* The first day of a day's month.  A thirteenth month repeats its neighbour's number. */
+/*
+ * The first day of the month that holds "day" in a locale's calendar.  Sets *number to
+ * the month's, from 1 to 12; a thirteenth month repeats its neighbour's.
+ */
 DateADT
 scd2_locale_month(const char *locale, DateADT day, int *number)
 {
@@ -237,6 +248,7 @@ require_icu(const char *what, const char *name, const char *instead)
 					instead));
 }
 
+/* Without ICU, refuses what looks like a Windows name, and returns NULL for any other. */
 const char *
 scd2_windows_zone(const char *name, List *zones)
 {
@@ -245,12 +257,14 @@ scd2_windows_zone(const char *name, List *zones)
 	return NULL;
 }
 
+/* Without ICU, refuses every locale. */
 void
 scd2_read_locale(const char *name, Calendar *calendar)
 {
 	require_icu("calendar", name, "Use the ISO calendar");
 }
 
+/* Not reached without ICU, since scd2_read_locale sets no locale. */
 DateADT
 scd2_locale_month(const char *locale, DateADT day, int *number)
 {

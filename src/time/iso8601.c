@@ -137,7 +137,10 @@ parse_time(const char *cursor, TimeValue *result)
 	return *cursor == '\0' ? NULL : parse_offset(cursor, result);
 }
 
-/* Returns NULL, or a clause that says why the text cannot be read. */
+/*
+ * Parses text into *result and returns NULL, or returns a clause that says why it
+ * cannot be read.  White space around the text is ignored.
+ */
 const char *
 scd2_parse_iso8601(const char *text, TimeValue *result)
 {

@@ -60,7 +60,10 @@ append(Periods *periods, Side *side, DateADT day)
 				 scd2_day_start(range.last + 1, periods->zone)};
 }
 
-/* Number 0 is the period of "day". */
+/*
+ * Starts a series of periods whose number 0 holds "day".  It is allocated in the
+ * current memory context, and grows there.
+ */
 Periods *
 scd2_periods_from(const Calendar *calendar, PeriodUnit unit, pg_tz *zone, DateADT day)
 {
@@ -75,8 +78,10 @@ scd2_periods_from(const Calendar *calendar, PeriodUnit unit, pg_tz *zone, DateAD
 	return periods;
 }
 
-/* Of a number that has been returned, or lies between two such.  Good until the next
- * search. */
+/*
+ * The period of this number, which a search must have returned, or which must lie
+ * between two that searches returned.  The pointer is valid until the next search.
+ */
 const Period *
 scd2_period(const Periods *periods, int number)
 {
@@ -84,7 +89,10 @@ scd2_period(const Periods *periods, int number)
 					   : &periods->earlier.items[-1 - number];
 }
 
-/* Slow calendars must not take seconds to find that they have too many. */
+/*
+ * Refuses a day that is surely over MAX_PERIODS away, without working the periods out.
+ * With an ICU calendar that would take seconds.
+ */
 static void
 check_distance(const Periods *periods, DateADT day)
 {
@@ -112,6 +120,7 @@ reach(Periods *periods, DateADT day)
 		append(periods, &periods->later, edge + 1);
 }
 
+/* The number of the period that holds a day.  Over MAX_PERIODS in all is an error. */
 int
 scd2_period_of_day(Periods *periods, DateADT day)
 {
@@ -125,7 +134,10 @@ scd2_period_of_day(Periods *periods, DateADT day)
 	return number;
 }
 
-/* The first period that ends after the instant. */
+/*
+ * The number of the first period that ends after an instant.  Over MAX_PERIODS in all
+ * is an error.
+ */
 int
 scd2_period_of_instant(Periods *periods, TimestampTz instant)
 {
@@ -150,7 +162,11 @@ scd2_period_of_instant(Periods *periods, TimestampTz instant)
 	return low;
 }
 
-/* As generate_series, it has no rows for a null day. */
+/*
+ * scd2_periods(period, first_day, last_day, time_zone, calendar, fiscal_year_start):
+ * the periods that touch those days, in order.  Like generate_series, it returns no
+ * rows for a NULL bound.
+ */
 SCD2_FUNCTION(scd2_periods, 6, 4)
 {
 	char *zone_name = scd2_text_argument(fcinfo, 3);
@@ -183,6 +199,10 @@ SCD2_FUNCTION(scd2_periods, 6, 4)
 	return (Datum) 0;
 }
 
+/*
+ * scd2_last_instant(day, time_zone, period): the last instant of the ISO period that
+ * holds the day; NULL for a NULL day.  Adopted views call it.
+ */
 SCD2_FUNCTION(scd2_last_instant, 3, 0)
 {
 	Calendar calendar = scd2_calendar(NULL, 1);

@@ -44,7 +44,10 @@ has_digit(const char *name)
 	return strpbrk(name, "0123456789") != NULL;
 }
 
-/* Files beside the zones, which differ by machine.  A colon would reach them too. */
+/*
+ * Does the name mean a file of the zone directory that differs between machines, such
+ * as "localtime"?  A name that starts with a colon could mean any file there.
+ */
 static bool
 is_machine_specific(const char *name)
 {
@@ -65,7 +68,7 @@ hint_at_zone(const char *name)
 		return errhint(
 			"Use an IANA name such as \"America/Sao_Paulo\". An offset knows no daylight saving time, and PostgreSQL reads its sign reversed.");
 
-	/* An abbreviation resembles too many names. */
+	/* Suggest nothing for an abbreviation, which resembles too many names. */
 	nearest = strlen(name) > 5 ? scd2_nearest_name(name, zone_names()) : NULL;
 	if (nearest != NULL && !is_machine_specific(nearest))
 		return errhint("Use an IANA name from pg_timezone_names; the nearest is \"%s\".",
@@ -78,12 +81,12 @@ find_zone(const char *name)
 {
 	pg_tz *zone = NULL;
 
-	/* A POSIX specification always has a digit. */
+	/* A name with a digit may be a POSIX specification, so it must be a listed zone. */
 	if (!is_machine_specific(name) &&
 		(!has_digit(name) || scd2_match_name(name, zone_names()) != NAME_UNKNOWN))
 		zone = pg_tzset(name);
 
-	/* Windows' "UTC-02" has no space, and is as easily misread as any offset. */
+	/* Try Windows' names, but not those without a space: "UTC-02" is just an offset. */
 	if (zone == NULL && strchr(name, ' ') != NULL)
 	{
 		const char *iana = scd2_windows_zone(name, zone_names());
@@ -97,7 +100,10 @@ find_zone(const char *name)
 	return zone;
 }
 
-/* A join asks for the same zone once for each row, so the last is kept. */
+/*
+ * The zone with this IANA or Windows name.  Any other name is an error.  The last
+ * result is cached, since a join asks for it once for each row.
+ */
 pg_tz *
 scd2_zone(const char *name)
 {
@@ -112,7 +118,10 @@ scd2_zone(const char *name)
 	return last_zone;
 }
 
-/* A call's time_zone argument, else the history's setting.  Either may be NULL. */
+/*
+ * The zone of a call: its time_zone argument, else the history's setting.  Either may
+ * be NULL; if both are, that is an error.
+ */
 pg_tz *
 scd2_business_zone(const char *call_zone, const char *setting)
 {
@@ -135,8 +144,9 @@ scd2_zone_is_utc(pg_tz *zone)
 }
 
 /*
- * The operand of AT TIME ZONE, which would take a name such as CET for an
- * abbreviation.  A leading colon is POSIX for "the zone of this name".
+ * A zone's name as a literal for AT TIME ZONE.  That would take a name such as CET for
+ * an abbreviation, so such a name gets a leading colon, which is POSIX for "the zone of
+ * this name".
  */
 char *
 scd2_zone_sql(const char *name)
@@ -146,7 +156,7 @@ scd2_zone_sql(const char *name)
 	return quote_literal_cstr(is_plain ? name : psprintf(":%s", name));
 }
 
-/* The spelling that settings store. */
+/* A zone's canonical IANA name, which settings store.  An unknown name is an error. */
 char *
 scd2_zone_name(const char *name)
 {
