@@ -2,9 +2,10 @@
  * import.c
  *	  scd2_import: copies an adopted history into an empty tracked one.
  *
- * The versions are given, so the decider has no say.  They are converted and
- * written as a load's are, and in between made to tile time: each ends no later
- * than the next starts, and what is left open between them becomes a tombstone.
+ * The versions are given, with their ids and their equal neighbours, so the decider has
+ *no part in this.  They pass through a load's parser and its writer.  In between they are
+ * made to tile time: each ends no later than the next starts, and a gap between two
+ *becomes a tombstone.
  */
 #include "postgres.h"
 
@@ -14,11 +15,8 @@
 #include "utils/memutils.h"
 
 #include "adopt/adopt.h"
-#include "load/load.h"
+#include "load/run/run.h"
 #include "read/read.h"
-
-/* As Row.serial, which otherwise holds the version's id. */
-#define NO_ID PG_INT64_MIN
 
 /* 0001-01-01 UTC, where a version starts that another tool began at -infinity. */
 #define EARLIEST_START (-730119 * USECS_PER_DAY)
@@ -35,31 +33,33 @@ typedef enum Trailing
 
 typedef struct Import
 {
-	Load *load;
+	const LoadTarget *target;
+	const LoadSpec *spec;
+	Pipeline *pipeline;
 	const History *adopted;
 	bool repairs;
 	Sorter sorter;
 	MemoryContext scratch;
-	int64 last_id;
 	int64 versions;
 	int64 repaired;
+	TimestampTz latest_start;
 
 	Row held; /* the entity's latest version so far, whose end is not settled */
-	Row spare;
+	Row part; /* of a version, as it is written */
 
-	/* Versions that have its start and end sooner, by their ends. */
-	Tuplestorestate *rivals;
-	TupleTableSlot *slot;
+	/* Versions that have the start of "held" and end sooner, in the order of their ends. */
+	Spool rivals;
 	Row rival;
 } Import;
 
+/* Counts a repair, or raises the error if repairs are not allowed. */
 static void
 require_repair(Import *import, const Row *row, Problem problem)
 {
 	if (!import->repairs)
 	{
 		problem.hint = "scd2_check lists the damage. Mend it, or pass repair => true.";
-		scd2_raise_problem(import->load, row, problem);
+		scd2_raise_problem(import->pipeline->rejects, row, problem);
 	}
 	import->repaired++;
 }
@@ -77,28 +77,28 @@ drop(Import *import, const Row *row, TupleTableSlot *original, Problem problem)
 	int level = scd2_pin_output();
 
 	require_repair(import, row, problem);
-	scd2_set_version_aside(import->load, row, original, problem);
+	scd2_set_version_aside(import->pipeline->rejects, row, original, problem);
 	scd2_unpin(level);
 }
 
-/* The next load would have to start after such a time. */
+/* Refuses a time beyond max_future, since the next load would have to start after it. */
 static void
 refuse_future(const Import *import, const Row *row, TimestampTz instant)
 {
-	if (instant > import->load->horizon && instant != DT_NOEND)
+	if (instant > import->spec->latest_allowed && instant != DT_NOEND)
 		scd2_raise_problem(
-			import->load, row,
+			import->pipeline->rejects, row,
 			(Problem){ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, NULL,
 					  psprintf("a version starts or ends at %s, too far in the future",
 							   scd2_instant_text(instant)),
 					  "If that means \"open\", turn it into NULL in a view and adopt that. Otherwise pass a greater max_future to scd2_track."});
 }
 
-/* The other tool may have stored as data what is this history's deleted_column. */
+/* Does the history's deleted_column mark the row?  The other tool stored that as data. */
 static bool
-is_delete_row(const Load *load, const Row *row)
+is_delete_row(const LoadTarget *target, const Row *row)
 {
-	const History *history = load->history;
+	const History *history = target->history;
 	int c = history->deleted;
 	bool is_deleted = false;
 
@@ -109,30 +109,32 @@ is_delete_row(const Load *load, const Row *row)
 }
 
 static void
-take_version(Import *import, Reader *reader, TupleTableSlot *slot)
+take_version(Import *import, RowParser *parser, TupleTableSlot *slot)
 {
-	Load *load = import->load;
-	const Datum *values = slot->tts_values + load->source->shape->natts;
-	const bool *nulls = slot->tts_isnull + load->source->shape->natts;
-	Problem problem;
-	Row *row = scd2_convert_row(reader, slot, &problem);
+	const LoadTarget *target = import->target;
+	const Datum *values = slot->tts_values + target->source->shape->natts;
+	const bool *nulls = slot->tts_isnull + target->source->shape->natts;
+	ParsedRow *parsed = scd2_parse_values(parser, slot);
+	Problem problem = parsed->problem;
+	Row *row = &parsed->row;
 
-	load->run.source_rows++;
+	scd2_tick(&import->pipeline->tally->progress, "reading the source");
+	import->pipeline->tally->progress.rows_read++;
 	row->kind = !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED]) ? ROW_TOMBSTONE
 																	   : ROW_VERSION;
-	row->serial = nulls[AT_ID] ? NO_ID : DatumGetInt64(values[AT_ID]);
+	row->id = nulls[AT_ID] ? NO_VERSION_ID : DatumGetInt64(values[AT_ID]);
 	row->at = nulls[AT_FROM] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_FROM]);
 	row->until = nulls[AT_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[AT_UNTIL]);
 	row->recorded_at =
 		nulls[AT_RECORDED] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_RECORDED]);
 	if (!nulls[AT_FROM] && row->at == DT_NOBEGIN)
 		row->at = EARLIEST_START;
-	if (problem.sqlstate == 0 && is_delete_row(load, row))
+	if (problem.sqlstate == 0 && is_delete_row(target, row))
 		row->kind = ROW_TOMBSTONE;
 
-	/* A value that does not fit is no damage, and no repair may drop its version. */
+	/* A value that does not fit is always an error: no repair may drop its version. */
 	if (problem.sqlstate != 0 && problem.sqlstate != ERRCODE_NOT_NULL_VIOLATION)
-		scd2_raise_problem(load, row, problem);
+		scd2_raise_problem(import->pipeline->rejects, row, problem);
 
 	if (problem.sqlstate != 0)
 		drop(import, row, slot, problem);
@@ -150,26 +152,27 @@ take_version(Import *import, Reader *reader, TupleTableSlot *slot)
 	}
 }
 
-/* By cursor, since a conversion may need a subtransaction. */
+/* Reads by cursor, since a conversion may need a subtransaction. */
 static void
 read_versions(Import *import)
 {
-	Load *load = import->load;
-	Reader *reader = scd2_reader_begin(load);
+	const LoadTarget *target = import->target;
+	RowParser *parser = scd2_parser_begin(target, import->spec, NULL);
 	Cursor *cursor = scd2_cursor_open_scan(
 		psprintf("SELECT %s, _version_id, _available_from, _available_until, _deleted, _recorded_at FROM %s",
-				 scd2_name_list(scd2_shape_names(load->source->shape)),
+				 scd2_name_list(scd2_shape_names(target->source->shape)),
 				 import->adopted->sql));
 
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(import->scratch);
 
-		/* Row by row, since the views that the cursor runs may depend on the styles. */
-		int level = load->converted.count > 0 ? scd2_pin_output() : 0;
+		/* Styles are pinned row by row, since the cursor's views may depend on the
+		 * caller's. */
+		int level = target->converted.count > 0 ? scd2_pin_output() : 0;
 
 		slot_getallattrs(slot);
-		take_version(import, reader, slot);
+		take_version(import, parser, slot);
 		if (level != 0)
 			scd2_unpin(level);
 		MemoryContextSwitchTo(caller);
@@ -178,27 +181,21 @@ read_versions(Import *import)
 	scd2_cursor_close(cursor);
 }
 
-/* Writes a version's values for an interval.  Only the first part has its id. */
+/* Writes a version's values for an interval.  Only the first part gets its id. */
 static void
 write_part(Import *import, Row *version, RowKind kind, TimestampTz from,
 		   TimestampTz until)
 {
-	Load *load = import->load;
-	Row *part = &import->spare;
+	Row *part = &import->part;
 
-	scd2_row_borrow(&load->format, part, version);
+	scd2_row_borrow(&import->target->format, part, version);
 	part->kind = kind;
 	part->at = from;
 	part->until = until;
-	part->recorded_at = load->run.start;
-	load->entity = part->serial != NO_ID ? part->serial : ++import->last_id;
-	version->serial = NO_ID;
-	scd2_emit(load, ACTION_INSERT, part);
+	version->id = NO_VERSION_ID;
+	scd2_take_action(import->pipeline, &(Action){ACTION_INSERT, part});
 	import->versions++;
-
-	/* The next merge must come later, and need not scan to find out. */
-	if (!load->history->event_time)
-		load->run.state.latest_at = Max(load->run.state.latest_at, from);
+	import->latest_start = Max(import->latest_start, from);
 }
 
 /*
@@ -213,7 +210,7 @@ settle_rivals(Import *import, TimestampTz next)
 	Row *held = &import->held;
 	Row *rival = &import->rival;
 
-	while (scd2_row_unspool(&import->load->format, rival, import->rivals, import->slot))
+	while (scd2_spool_get(&import->rivals, rival))
 	{
 		if (rival->kind != ROW_VERSION || held->kind != ROW_VERSION ||
 			rival->until <= held->at || rival->until >= Min(held->until, next) - 1)
@@ -226,7 +223,7 @@ settle_rivals(Import *import, TimestampTz next)
 		write_part(import, rival, ROW_TOMBSTONE, rival->until, rival->until + 1);
 		held->at = rival->until + 1;
 	}
-	tuplestore_clear(import->rivals);
+	scd2_spool_clear(&import->rivals);
 }
 
 /* Settles the held version, given the next start or DT_NOEND. */
@@ -239,7 +236,7 @@ release(Import *import, TimestampTz next)
 	if (held->kind == ROW_NONE)
 		return;
 	if (held->at == next)
-		scd2_row_spool(&import->load->format, held, import->rivals);
+		scd2_spool_put(&import->rivals, held);
 	else
 	{
 		settle_rivals(import, next);
@@ -263,9 +260,9 @@ release(Import *import, TimestampTz next)
 static void
 interrupt(Import *import, const Row *tombstone)
 {
-	const RowFormat *format = &import->load->format;
+	const RowFormat *format = &import->target->format;
 	Row *held = &import->held;
-	int64 id = tombstone->serial;
+	int64 id = tombstone->id;
 
 	require_repair(import, tombstone, damage("a version ends before it starts"));
 	if (held->kind != ROW_VERSION || held->at >= tombstone->at ||
@@ -278,7 +275,7 @@ interrupt(Import *import, const Row *tombstone)
 
 	settle_rivals(import, tombstone->at);
 	write_part(import, held, ROW_VERSION, held->at, tombstone->at);
-	held->serial = id;
+	held->id = id;
 	write_part(import, held, ROW_TOMBSTONE, tombstone->at, tombstone->at + 1);
 	held->at = tombstone->at + 1;
 }
@@ -286,22 +283,19 @@ interrupt(Import *import, const Row *tombstone)
 static void
 tile_versions(Import *import)
 {
-	Load *load = import->load;
-	const RowFormat *format = &load->format;
+	const LoadTarget *target = import->target;
+	const RowFormat *format = &target->format;
 	MemoryContext caller;
 	Row row;
 
 	scd2_row_init(format, &row);
-	scd2_row_init(format, &import->rival);
-	import->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	import->slot = MakeSingleTupleTableSlot(format->desc, &TTSOpsMinimalTuple);
 	scd2_sorter_sort(&import->sorter);
 	caller = MemoryContextSwitchTo(import->scratch);
 	while (scd2_sorter_get(&import->sorter, &row))
 	{
-		scd2_tick(load, "ordering the versions");
+		scd2_tick(&import->pipeline->tally->progress, "ordering the versions");
 		if (import->held.kind != ROW_NONE &&
-			scd2_rows_compare(format, &import->held, &row, load->history->key) != 0)
+			scd2_rows_compare(format, &import->held, &row, target->history->key) != 0)
 			release(import, DT_NOEND);
 
 		/* What came back after a deletion starts just after the rows of that instant. */
@@ -324,60 +318,66 @@ tile_versions(Import *import)
 	}
 	release(import, DT_NOEND);
 	MemoryContextSwitchTo(caller);
-	tuplestore_end(import->rivals);
+	scd2_spool_end(&import->rivals);
 	scd2_sorter_end(&import->sorter);
 }
 
-/* By key and start.  Of one start, the longest and then the newest comes last, and stays. */
+/*
+ * Sorts by key and start.  Of those with one start, the longest and then the newest
+ * comes last, and is kept.
+ */
 static void
 begin_sort(Import *import)
 {
-	const RowFormat *format = &import->load->format;
-	static const RowField fields[] = {FIELD_AT, FIELD_UNTIL, FIELD_RECORDED_AT,
-									  FIELD_SERIAL};
+	const RowFormat *format = &import->target->format;
+	static const RowField fields[] = {FIELD_AT, FIELD_UNTIL, FIELD_RECORDED_AT};
 	SortColumn *order =
-		palloc0(sizeof(SortColumn) * (format->history->key.count + lengthof(fields)));
+		palloc0(sizeof(SortColumn) * (format->history->key.count + lengthof(fields) + 1));
 	int count = 0;
 
 	foreach_column(c, format->history->key)
 		order[count++].position = c;
 	for (size_t i = 0; i < lengthof(fields); i++)
 		order[count++].position = format->ncolumns + (int) fields[i];
+	order[count++] = (SortColumn){format->ncolumns + FIELD_ID, .nulls_first = true};
 	scd2_sorter_begin(&import->sorter, format, order, count, maintenance_work_mem, false);
 }
 
-/* New ids must come after all that are kept, and after all that were ever used. */
+/*
+ * If the adopted versions have ids, numbers any further versions after those, and after
+ * all that the history has ever used.  Ids that repeat are an error.
+ */
 static void
-survey_ids(Import *import)
+choose_ids(LoadCall *call, const History *adopted)
 {
-	Load *load = import->load;
 	bool isnull;
 	Datum greatest;
 
 	(void) scd2_read(
 		psprintf("SELECT pg_catalog.max(_version_id), pg_catalog.count(_version_id)"
 				 " OPERATOR(pg_catalog.>) pg_catalog.count(DISTINCT _version_id) FROM %s",
-				 import->adopted->sql));
+				 adopted->sql));
 	if (DatumGetBool(scd2_result(1, &isnull)))
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
-				errmsg("versions of \"%s\" share a _version_id", import->adopted->name),
+				errmsg("versions of \"%s\" share a _version_id", adopted->name),
 				errhint(
 					"Adopt a view that leaves their ids out, and the versions get new ones."));
 	greatest = scd2_result(0, &isnull);
-	load->keeps_ids = !isnull;
-	if (load->keeps_ids)
-		import->last_id =
-			Max(DatumGetInt64(greatest), scd2_last_version_id(load->history));
+	if (isnull)
+		return;
+	call->spec.first_id =
+		Max(DatumGetInt64(greatest), scd2_last_version_id(call->history)) + 1;
+	call->spec.id_step = 1;
 }
 
 static void
-check_histories(const Load *load, const History *adopted)
+check_histories(const LoadCall *call, const History *adopted)
 {
-	const History *history = load->history;
+	const History *history = call->history;
 	bool same_key = history->key.count == adopted->key.count;
 	ListCell *cell;
 
-	if (!load->history_is_empty)
+	if (!call->is_empty)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot import into history \"%s\", which has rows", history->name),
 				errhint(
@@ -394,7 +394,10 @@ check_histories(const Load *load, const History *adopted)
 				scd2_errcolumn(history, NULL));
 }
 
-/* No later load would supply the other tool's surrogate, so it comes only if asked for. */
+/*
+ * The adopted columns.  The other tool's surrogate is left out unless the history
+ * has that column, since no later load would supply it.
+ */
 static TupleDesc
 shape_to_import(const History *history, const History *adopted)
 {
@@ -419,38 +422,66 @@ shape_to_import(const History *history, const History *adopted)
 	return shape;
 }
 
+/* Reads, repairs and writes the versions.  Each that is written counts as inserted. */
+static LoadResult
+run_import(Import *import)
+{
+	const RowFormat *format = &import->target->format;
+	Pipeline *pipeline = scd2_pipeline_begin(import->target, import->spec);
+	LoadResult result;
+
+	import->pipeline = pipeline;
+	import->scratch = AllocSetContextCreate(CurrentMemoryContext, "scd2 import",
+											ALLOCSET_DEFAULT_SIZES);
+	scd2_row_init(format, &import->held);
+	scd2_row_init(format, &import->part);
+	scd2_row_init(format, &import->rival);
+	scd2_spool_init(&import->rivals, format);
+	begin_sort(import);
+	read_versions(import);
+
+	/* To the writer it is all one new entity. */
+	scd2_writer_expect(pipeline->writer, pipeline->tally->progress.rows_read);
+	scd2_writer_enter(pipeline->writer, &pipeline->entity, true);
+	tile_versions(import);
+	scd2_writer_leave(pipeline->writer);
+
+	result = scd2_pipeline_end(pipeline);
+	result.source_rows = pipeline->tally->progress.rows_read;
+	result.counts[OUTCOME_INSERTED] = import->versions;
+	return result;
+}
+
+/* scd2_import(history, adopted, repair).  It holds the writers' lock alone. */
 SCD2_FUNCTION(scd2_import, 3, 2)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
 	Oid source = scd2_relation_argument(fcinfo, 1, "adopted");
-	Load *load = scd2_begin_load("import", relid, source, false);
-	Import import = {.load = load,
+	LoadCall *call = scd2_begin_call(LOAD_IMPORT, relid, source, false);
+	Import import = {.spec = &call->spec,
 					 .adopted = scd2_describe_keyed(source),
-					 .repairs = scd2_flag_argument(fcinfo, 2)};
+					 .repairs = scd2_flag_argument(fcinfo, 2),
+					 .latest_start = DT_NOBEGIN};
+	LoadResult result;
 	Datum values[2];
 	bool nulls[2] = {false, false};
 
 	scd2_refuse_remote(relid, "import",
 					   "Import into a new history, and call scd2_distribute afterwards.");
-	check_histories(load, import.adopted);
-	scd2_prepare_load_of(load, source, shape_to_import(load->history, import.adopted));
-	import.scratch =
-		AllocSetContextCreate(load->context, "scd2 import", ALLOCSET_DEFAULT_SIZES);
-	scd2_row_init(&load->format, &import.held);
-	scd2_row_init(&load->format, &import.spare);
+	check_histories(call, import.adopted);
+	scd2_prepare_call(call, shape_to_import(call->history, import.adopted));
+	choose_ids(call, import.adopted);
+	import.target = call->target;
+	result = run_import(&import);
 
-	load->writes_at_once = load->storage->is_plain;
-	survey_ids(&import);
-	begin_sort(&import);
-	read_versions(&import);
-	tile_versions(&import);
-
-	load->run.counts[OUTCOME_INSERTED] = import.versions;
-	load->run.notices = lappend(load->run.notices,
+	/* In sync time the next merge must come after every version. */
+	if (!call->history->event_time)
+		call->run.state.latest_at = import.latest_start;
+	call->run.notices = lappend(call->run.notices,
 								psprintf("%lld repaired", (long long) import.repaired));
-	scd2_end_load(load);
-	if (load->keeps_ids)
-		scd2_ensure_version_ids(load->history);
+	scd2_end_call(call, &result);
+	if (call->spec.id_step != 0)
+		scd2_ensure_version_ids(call->history);
 
 	values[0] = Int64GetDatum(import.versions);
 	values[1] = Int64GetDatum(import.repaired);

@@ -418,7 +418,7 @@ typedef struct Storage
 	 */
 	bool is_plain;
 	int unique_indexes; /* how many of "indexes" are unique */
-	Oid sequence;		/* of _version_id */
+	Oid sequence;		/* of _version_id; invalid unless that is an identity */
 	List *indexes;		/* OIDs; that of open versions first */
 	List *index_infos;	/* an IndexInfo for each */
 } Storage;

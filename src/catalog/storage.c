@@ -171,10 +171,8 @@ add_table(Storage *storage, const History *history, Relation table)
 
 	storage->sequence = id_sequence(table, heap);
 	if (relid != history->relid || table->rd_tableam != GetHeapamTableAmRoutine() ||
-		table->rd_rel->relispartition ||
-		(!OidIsValid(storage->sequence) && history->given == NULL) ||
-		has_write_triggers(table) || constraints->num_check > 0 ||
-		has_generated_columns(table))
+		table->rd_rel->relispartition || has_write_triggers(table) ||
+		constraints->num_check > 0 || has_generated_columns(table))
 		storage->is_plain = false;
 	return true;
 }

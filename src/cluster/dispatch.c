@@ -21,15 +21,13 @@ refuse_unready(const History *history, const char *detail)
 			scd2_errcolumn(history, NULL));
 }
 
-/* Invalid if the history needs none. */
+/* Raises an error unless the companion is distributed as its history is. */
 static Oid
 colocated_companion(const History *history, CompanionKind kind)
 {
 	Distribution distribution = scd2_distribution(history->relid);
 	Oid companion = scd2_find_companion(history, kind);
 
-	if (kind == COMPANION_EVENTS && !history->event_time)
-		return InvalidOid;
 	if (distribution.column == NULL ||
 		scd2_exact_name(distribution.column, history->settings.key) == NAME_UNKNOWN)
 		refuse_unready(history,
@@ -39,9 +37,9 @@ colocated_companion(const History *history, CompanionKind kind)
 	return companion;
 }
 
-/* Those of co-located tables come in the same order.  For no table, "count" empty names. */
+/* The names of a table's shards.  Those of co-located tables come in the same order. */
 static List *
-shard_names(Oid relid, int count)
+shard_names(Oid relid)
 {
 	int level = scd2_pin_styles();
 	List *names;
@@ -49,51 +47,58 @@ shard_names(Oid relid, int count)
 	scd2_execute("SELECT shard_name(logicalrelid, shardid, false) FROM pg_dist_shard WHERE logicalrelid = %u::regclass ORDER BY shardminvalue::int",
 				 relid);
 	names = scd2_result_texts();
-	while (list_length(names) < count)
-		names = lappend(names, "");
 	scd2_unpin(level);
 	return names;
 }
 
+/* A list of ShardTables, without their sources. */
 static List *
-list_parts(const History *history, Oid source, int count)
+list_shards(const History *history)
 {
-	List *names[SHARD_PARTS] =
-		{[PART_HISTORY] = shard_names(history->relid, count),
-		 [PART_EVENTS] =
-			 shard_names(colocated_companion(history, COMPANION_EVENTS), count),
-		 [PART_REJECTS] =
-			 shard_names(colocated_companion(history, COMPANION_REJECTS), count),
-		 [PART_SOURCE] = shard_names(source, count)};
+	List *names[COMPANION_KINDS] = {NIL};
 	List *shards = NIL;
+	ListCell *cell;
 
-	for (int number = 0; number < count; number++)
+	foreach_companion(kind)
 	{
-		List *parts = list_make1(psprintf("%d", number));
+		if (IS_SHARDED(history, kind))
+			names[kind] = shard_names(colocated_companion(history, kind));
+	}
+	foreach(cell, shard_names(history->relid))
+	{
+		ShardTables *tables = palloc(sizeof(ShardTables));
 
-		for (ShardPart part = PART_HISTORY; part < SHARD_PARTS; part++)
-			parts = lappend(parts, list_nth(names[part], number));
-		shards = lappend(shards, parts);
+		*tables = (ShardTables){foreach_current_index(cell), lfirst(cell)};
+		foreach_companion(kind)
+		{
+			if (tables->number < list_length(names[kind]))
+				tables->companions[kind] = list_nth(names[kind], (int) tables->number);
+			else if (IS_SHARDED(history, kind))
+				refuse_unready(history, "The number of its shards has changed.");
+		}
+		shards = lappend(shards, tables);
 	}
 	return shards;
 }
 
 static char *
-source_column_sql(const Load *load, int position)
+source_column_sql(const LoadTarget *target, int position)
 {
-	return psprintf("s.%s", quote_identifier(NameStr(
-								TupleDescAttr(load->source->shape, position)->attname)));
+	return psprintf("s.%s",
+					quote_identifier(NameStr(
+						TupleDescAttr(target->source->shape, position)->attname)));
 }
 
 /*
- * An entity can be absent if its scope occurs on any shard.  The nulls of a delete row
- * are no values, so such a row must not stand in for a live one.
+ * One source row, as text, for each scope that occurs on any shard, since an entity
+ * of that scope can be absent.  NIL if each scope lies on one shard.  A delete row's
+ * nulls are not values of a scope, so such a row never stands in for a live one.
  */
 static List *
-find_scope_rows(const Load *load, Oid source)
+find_scope_rows(const LoadTarget *target, const LoadSpec *spec, Oid source)
 {
-	const History *history = load->history;
-	ColumnSet scope = scd2_scope_columns(load);
+	const History *history = target->history;
+	ColumnSet scope = scd2_scope_columns(target, spec);
 	StringInfo values = makeStringInfo();
 	const char *distributed_by = scd2_distribution(history->relid).column;
 	List *rows;
@@ -104,12 +109,12 @@ find_scope_rows(const Load *load, Oid source)
 		if (strcmp(history->columns[c].name, distributed_by) == 0)
 			return NIL;
 		appendStringInfo(values, "%s%s::text COLLATE \"C\"", values->len > 0 ? ", " : "",
-						 source_column_sql(load, load->source->position[c]));
+						 source_column_sql(target, target->source->position[c]));
 	}
-	if (load->source->deleted != NO_COLUMN)
+	if (target->source->deleted != NO_COLUMN)
 		appendStringInfo(values, ", CASE WHEN num_nulls(%s) > 0 THEN %s::text END",
 						 pstrdup(values->data),
-						 source_column_sql(load, load->source->deleted));
+						 source_column_sql(target, target->source->deleted));
 
 	level = scd2_pin_styles();
 	scd2_execute("SELECT min(ROW(s.*)::text) FROM %s s GROUP BY %s",
@@ -119,73 +124,84 @@ find_scope_rows(const Load *load, Oid source)
 	return rows;
 }
 
+/* Sends the request to every shard, and adds their results to the tally. */
 static void
-add_response(Load *load, Jsonb *message)
+exchange(const History *history, const Request *request, List *shards, Tally *tally)
 {
-	Load *shard = palloc0(sizeof(Load));
-
-	scd2_read_response(message, shard);
-	load->run.source_rows += shard->run.source_rows;
-	for (int i = 0; i < OUTCOMES; i++)
-		load->run.counts[i] += shard->run.counts[i];
-	load->live_entities += shard->live_entities;
-	load->absent_entities += shard->absent_entities;
-	load->reopened += shard->reopened;
-	load->removed += shard->removed;
-	load->last_id = Max(load->last_id, shard->last_id);
-	if (load->watermark != NULL)
-		scd2_watermark_absorb(load->watermark, &shard->run.state);
-	pfree(shard);
-}
-
-static void
-exchange(Load *load, Oid anchor, Jsonb *request, int shards)
-{
+	Oid mailbox = scd2_find_companion(history, COMPANION_MAILBOX);
+	Jsonb *message = scd2_write_request(request, shards);
 	uint64 count =
 		scd2_execute("UPDATE %s SET " MESSAGE_COLUMN " = %s RETURNING " MESSAGE_COLUMN,
-					 scd2_relation_sql(anchor),
-					 scd2_value_sql(JSONBOID, JsonbPGetDatum(request)));
+					 scd2_relation_sql(mailbox),
+					 scd2_value_sql(JSONBOID, JsonbPGetDatum(message)));
 	SPITupleTable *responses = SPI_tuptable;
-	bool isnull;
 
-	if (count != (uint64) shards)
-		refuse_unready(load->history, "The number of its shards has changed.");
+	if (count != (uint64) list_length(shards))
+		refuse_unready(history, "The number of its shards has changed.");
 	for (uint64 i = 0; i < count; i++)
-		add_response(load, DatumGetJsonbP(SPI_getbinval(responses->vals[i],
-														responses->tupdesc, 1, &isnull)));
+	{
+		bool isnull;
+		LoadResult result = scd2_read_response(DatumGetJsonbP(
+			SPI_getbinval(responses->vals[i], responses->tupdesc, 1, &isnull)));
+
+		scd2_tally_add(tally, &result);
+	}
 }
 
-/* The load has followed its source's columns.  "source" may be invalid. */
-void
-scd2_dispatch(Load *load, Oid source)
+/*
+ * Adds the source to a request and its shards, and returns the table whose shards they
+ * will read.  If that is not the source itself, the caller must drop it.
+ */
+static Oid
+add_source(const LoadTarget *target, const Tally *tally, Request *request, List *shards)
 {
-	const History *history = load->history;
-	Oid anchor = colocated_companion(history, COMPANION_MAILBOX);
-	List *anchors = shard_names(anchor, 0);
-	Oid shared =
-		!OidIsValid(source) || scd2_is_colocated(load) ? source : scd2_route_source(load);
-	Request request = {.history = history->name,
-					   .source = OidIsValid(source) ? load->source->name : NULL,
+	const SourceMap *map = target->source;
+	Oid colocated = scd2_is_colocated(target)
+						? map->relid
+						: scd2_route_source(target, tally->watermark);
+	List *names = shard_names(colocated);
+	ListCell *shard;
+	ListCell *name;
+
+	forboth(shard, shards, name, names)
+		((ShardTables *) lfirst(shard))->source = lfirst(name);
+	request->source = map->name;
+	foreach_column(c, map->widened)
+		request->widened = lappend(request->widened, target->history->columns[c].name);
+	if (request->spec.scope != NIL)
+		request->spec.other_scopes = find_scope_rows(target, &request->spec, colocated);
+	return colocated;
+}
+
+/*
+ * Does what scd2_run_load does, for a distributed history.  The caller holds the writers'
+ * lock on the coordinator, and each shard takes its own.
+ *
+ * The shards take turns at the ids that follow the last in use.  The workers' sequences
+ * cannot serve, because Citus resets them with a node's metadata.
+ */
+LoadResult
+scd2_run_on_cluster(const LoadTarget *target, const LoadSpec *spec)
+{
+	const History *history = target->history;
+	List *shards = list_shards(history);
+	Tally *tally = scd2_tally_begin(target, spec);
+	Request request = {*spec, history->name,
 					   .settings = scd2_json_to_text(
-						   scd2_settings_to_json(&history->settings, true)),
-					   .key = load->key != NULL ? scd2_json_to_text(load->key) : NULL,
-					   .last_id = scd2_last_version_id(history),
-					   .shards = list_length(anchors),
-					   .scope_rows =
-						   load->scope != NIL ? find_scope_rows(load, shared) : NIL};
+						   scd2_settings_to_json(&history->settings, true))};
+	Oid colocated =
+		target->source != NULL ? add_source(target, tally, &request, shards) : InvalidOid;
 
-	if (OidIsValid(source))
-	{
-		foreach_column(c, load->source->widened)
-			request.widened = lappend(request.widened, history->columns[c].name);
-	}
-	exchange(load, anchor,
-			 scd2_write_request(load, &request, anchors,
-								list_parts(history, shared, list_length(anchors))),
-			 list_length(anchors));
+	request.spec.first_id = scd2_last_version_id(history) + 1;
+	request.spec.id_step = list_length(shards);
+	exchange(history, &request, shards, tally);
 
-	if (load->last_id > 0)
-		scd2_reserve_version_ids(history, psprintf(INT64_FORMAT, load->last_id));
-	if (shared != source)
-		scd2_execute("DROP TABLE %s", scd2_relation_sql(shared));
+	if (tally->result.last_id > 0)
+		scd2_reserve_version_ids(history, psprintf(INT64_FORMAT, tally->result.last_id));
+	if (target->source != NULL && colocated != target->source->relid)
+		scd2_execute("DROP TABLE %s", scd2_relation_sql(colocated));
+
+	scd2_check_source_rows(target, spec, tally->result.source_rows);
+	scd2_check_absences(target, spec, &tally->result);
+	return scd2_tally_result(tally);
 }

@@ -96,7 +96,10 @@ require_standalone(const History *history)
 			   "Drop that key. Afterwards it can be made again, with the distribution column after _version_id.");
 }
 
-/* Both are names in SQL, and the second may be NULL. */
+/*
+ * Has Citus distribute a table.  "table" and "colocate_with" are names in SQL, and
+ * the latter may be NULL.
+ */
 void
 scd2_distribute_table(const char *table, const char *column, const char *colocate_with)
 {
@@ -108,7 +111,10 @@ scd2_distribute_table(const char *table, const char *column, const char *colocat
 	scd2_unpin(level);
 }
 
-/* Citus leaves the rows in the shell too, where scd2_erase would miss them. */
+/*
+ * Distributes a table.  Citus leaves the rows in the coordinator's shell too, where
+ * scd2_erase would miss them, so that is emptied.
+ */
 static void
 move_to_shards(Oid relid, const Column *column, const char *colocate_with)
 {
@@ -125,9 +131,9 @@ move_to_shards(Oid relid, const Column *column, const char *colocate_with)
 	scd2_unpin(level);
 }
 
-/* Citus can keep unique only what includes the distribution column. */
+/* Adds the distribution column to a unique index, since Citus can enforce no other. */
 static void
-widen_unique_index(Oid relid, const char *first, const Column *column)
+extend_unique_index(Oid relid, const char *first, const Column *column)
 {
 	Oid index;
 	List *columns = scd2_unique_columns(relid, first, &index);
@@ -148,7 +154,10 @@ widen_unique_index(Oid relid, const char *first, const Column *column)
 	}
 }
 
-/* Cuts the history's part of it. */
+/*
+ * Renames a companion whose name is too long for its shards, by cutting the
+ * history's part.
+ */
 static void
 shorten_name(Oid companion)
 {
@@ -166,17 +175,16 @@ shorten_name(Oid companion)
 				 quote_identifier(name));
 }
 
+/* Readies a companion for distribution.  Invalid if it needs none, or has had it. */
 static Oid
 prepare_companion(const History *history, CompanionKind kind, const Column *column)
 {
 	Oid companion;
 
-	if (kind == COMPANION_EVENTS && !history->event_time)
-		return InvalidOid;
-	if (scd2_is_remote(scd2_find_companion(history, kind)))
+	if (!IS_SHARDED(history, kind) || scd2_is_remote(scd2_find_companion(history, kind)))
 		return InvalidOid;
 
-	/* A restore leaves one that is of no use. */
+	/* A restored mailbox has no row in each shard, so it is made anew. */
 	if (kind == COMPANION_MAILBOX)
 		scd2_drop_companion(history, kind);
 	companion = scd2_ensure_companion(history, kind);
@@ -196,27 +204,28 @@ prepare_companion(const History *history, CompanionKind kind, const Column *colu
 		refuse(history, ERRCODE_NOT_NULL_VIOLATION,
 			   psprintf("It has rejects without a value in column \"%s\".", column->name),
 			   "Clear them with scd2_replay and discard => true.");
-	widen_unique_index(companion, "_scd2_digest", column);
+	extend_unique_index(companion, "_scd2_digest", column);
 	return companion;
 }
 
-/* Gives the anchor one row in each shard, and its trigger. */
+/* Gives the mailbox one row in each shard, and its trigger. */
 static void
-fill_anchor(const History *history, const char *candidate)
+fill_mailbox(const History *history, const char *candidate)
 {
-	Oid anchor = scd2_find_companion(history, COMPANION_MAILBOX);
-	char *table = scd2_relation_sql(anchor);
+	Oid mailbox = scd2_find_companion(history, COMPANION_MAILBOX);
+	char *table = scd2_relation_sql(mailbox);
 	int level = scd2_pin_ddl();
 	uint64 shards =
 		scd2_execute("SELECT FROM pg_dist_shard WHERE logicalrelid = %u::regclass",
-					 anchor);
+					 mailbox);
 
 	scd2_execute("CREATE OR REPLACE TRIGGER scd2_load BEFORE UPDATE ON %s FOR EACH ROW EXECUTE FUNCTION %s()",
 				 table, scd2_function_name(SHARD_FUNCTION));
 	scd2_execute("DELETE FROM %s", table);
 	if (scd2_execute("INSERT INTO %s (_scd2_key) SELECT DISTINCT ON (get_shard_id_for_distribution_column(%u::regclass, key)) key"
 					 " FROM generate_series(1, %d) n, LATERAL (SELECT %s) c (key)",
-					 table, anchor, (int) Min(shards * CANDIDATES_PER_SHARD, PG_INT16_MAX),
+					 table, mailbox,
+					 (int) Min(shards * CANDIDATES_PER_SHARD, PG_INT16_MAX),
 					 candidate) != shards)
 		refuse(history, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
 			   "Some of its shards cover too narrow a range of hash values.",
@@ -224,12 +233,14 @@ fill_anchor(const History *history, const char *candidate)
 	scd2_unpin(level);
 }
 
+/*
+ * scd2_distribute(history, distribution_column, colocate_with).  It takes the
+ * writers' lock, and AccessExclusiveLock on the current views and the history.
+ */
 SCD2_FUNCTION(scd2_distribute, 3, 0)
 {
-	static const CompanionKind kinds[] = {COMPANION_EVENTS, COMPANION_REJECTS,
-										  COMPANION_MAILBOX};
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
-	Oid companions[lengthof(kinds)];
+	Oid companions[COMPANION_KINDS];
 	const Column *column;
 	History *history;
 	char *candidate;
@@ -254,13 +265,13 @@ SCD2_FUNCTION(scd2_distribute, 3, 0)
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
 	scd2_maintain_companions(history);
-	for (size_t i = 0; i < lengthof(kinds); i++)
-		companions[i] = prepare_companion(history, kinds[i], column);
+	foreach_companion(kind)
+		companions[kind] = prepare_companion(history, kind, column);
 
-	/* The marker would take the emptying of the shell for a fresh start. */
+	/* The settings trigger is dropped meanwhile, or emptying the shell would fire it. */
 	if (!scd2_is_remote(relid))
 	{
-		widen_unique_index(relid, VERSION_ID_COLUMN, column);
+		extend_unique_index(relid, VERSION_ID_COLUMN, column);
 		scd2_drop_settings(relid);
 		move_to_shards(relid, column,
 					   PG_ARGISNULL(2) ? NULL : scd2_relation_sql(PG_GETARG_OID(2)));
@@ -272,15 +283,14 @@ SCD2_FUNCTION(scd2_distribute, 3, 0)
 			   "It is distributed already, and not with that table.",
 			   "Leave out colocate_with, or co-locate the other table with the history.");
 
-	for (size_t i = 0; i < lengthof(kinds); i++)
+	foreach_companion(kind)
 	{
-		if (OidIsValid(companions[i]))
-			move_to_shards(companions[i],
-						   kinds[i] == COMPANION_MAILBOX ? &(Column){"_scd2_key"}
-														 : column,
+		if (OidIsValid(companions[kind]))
+			move_to_shards(companions[kind],
+						   kind == COMPANION_MAILBOX ? &(Column){"_scd2_key"} : column,
 						   history->sql);
 	}
-	fill_anchor(history, candidate);
+	fill_mailbox(history, candidate);
 
 	scd2_leave_role(saved);
 	scd2_disconnect();

@@ -2,7 +2,8 @@
  * routing.c
  *	  Brings a source's rows to the shards of their entities, unless they are there.
  *
- * They go into a table that lives for one load.  Citus distributes no temporary table.
+ * They go into an unlogged table that lives for one load, because Citus distributes no
+ * temporary table.
  */
 #include "postgres.h"
 
@@ -14,7 +15,7 @@
 
 #include "cluster/cluster.h"
 
-/* Its position in the history. */
+/* The position of the history's distribution column. */
 static int
 distribution_column(const History *history)
 {
@@ -23,71 +24,77 @@ distribution_column(const History *history)
 }
 
 static Form_pg_attribute
-source_key(const Load *load)
+source_key(const LoadTarget *target)
 {
-	return TupleDescAttr(load->source->shape,
-						 load->source->position[distribution_column(load->history)]);
+	return scd2_source_column(target, distribution_column(target->history));
 }
 
-/* A conversion could move a key to another shard. */
+/*
+ * Does each of the source's rows lie with its entity's shard?  A key that needs
+ * converting may not.
+ */
 bool
-scd2_is_colocated(const Load *load)
+scd2_is_colocated(const LoadTarget *target)
 {
-	Distribution source = scd2_distribution(load->source->relid);
+	Distribution source = scd2_distribution(target->source->relid);
 
-	return source.colocation == scd2_distribution(load->history->relid).colocation &&
-		   strcmp(source.column, NameStr(source_key(load)->attname)) == 0 &&
-		   load->converters[distribution_column(load->history)] == NULL;
+	return source.colocation == scd2_distribution(target->history->relid).colocation &&
+		   strcmp(source.column, NameStr(source_key(target)->attname)) == 0 &&
+		   target->converters[distribution_column(target->history)] == NULL;
 }
 
 static void
-require_schema(const Load *load, Oid schema)
+require_schema(const LoadTarget *target, Oid schema)
 {
 	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_CREATE) !=
 		ACLCHECK_OK)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to route source \"%s\" to the shards of history \"%s\"",
-					   load->source->name, load->history->name),
+					   target->source->name, target->history->name),
 				errhint("That takes CREATE on schema \"%s\". A source that is co-located with the history does not.",
 						get_namespace_name(schema)),
-				scd2_errcolumn(load->history, NULL));
+				scd2_errcolumn(target->history, NULL));
 }
 
 static void
-copy_rows(const Load *load, const char *table, const char *values)
+copy_rows(const LoadTarget *target, const Watermark *watermark, const char *table,
+		  const char *values)
 {
-	char *condition = scd2_fresh_rows_sql(load);
-	int key = distribution_column(load->history);
+	char *condition = scd2_fresh_rows_sql(target, watermark);
+	int key = distribution_column(target->history);
 
-	/* A conversion takes subtransactions, which must be over before Citus starts to copy. */
-	char *order = load->converters[key] != NULL
-					  ? psprintf(" ORDER BY %d", load->source->position[key] + 1)
+	/* The sort makes the conversions' subtransactions end before Citus starts to copy. */
+	char *order = target->converters[key] != NULL
+					  ? psprintf(" ORDER BY %d", target->source->position[key] + 1)
 					  : "";
 	ErrorData *error = scd2_catch_statement(
 		psprintf("INSERT INTO %s SELECT %s FROM %s s WHERE %s%s", table, values,
-				 scd2_relation_sql(load->source->relid),
+				 scd2_relation_sql(target->source->relid),
 				 condition != NULL ? condition : "true", order));
 
 	if (error != NULL && error->sqlerrcode == ERRCODE_NULL_VALUE_NOT_ALLOWED &&
 		strstr(error->message, "partition column") != NULL)
 		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 				errmsg("cannot load into history \"%s\": a row of source \"%s\" has a null in key column \"%s\"",
-					   load->history->name, load->source->name,
-					   NameStr(source_key(load)->attname)),
+					   target->history->name, target->source->name,
+					   NameStr(source_key(target)->attname)),
 				errdetail("It belongs to no shard, and so cannot be set aside either."),
 				errhint("Give every row a key, or leave such rows out in a view."),
-				scd2_errcolumn(load->history, NameStr(source_key(load)->attname)));
+				scd2_errcolumn(target->history, NameStr(source_key(target)->attname)));
 	if (error != NULL)
 		ReThrowError(error);
 }
 
-/* Returns a co-located table with the source's rows and columns, bar the type of one. */
+/*
+ * Creates and returns a co-located table with the source's rows and columns, except
+ * that the distribution column has the history's type.  The watermark may be NULL.
+ */
 Oid
-scd2_route_source(const Load *load)
+scd2_route_source(const LoadTarget *target, const Watermark *watermark)
 {
-	const History *history = load->history;
+	const History *history = target->history;
 	const Column *key = &history->columns[distribution_column(history)];
-	Form_pg_attribute source_of_key = source_key(load);
+	Form_pg_attribute source_of_key = source_key(target);
 	Oid schema = get_rel_namespace(history->relid);
 	char *name = ChooseRelationName("scd2_routed", NULL, psprintf("%u", history->relid),
 									schema, false);
@@ -95,10 +102,10 @@ scd2_route_source(const Load *load)
 	StringInfo columns = makeStringInfo();
 	StringInfo values = makeStringInfo();
 
-	require_schema(load, schema);
-	for (int i = 0; i < load->source->shape->natts; i++)
+	require_schema(target, schema);
+	for (int i = 0; i < target->source->shape->natts; i++)
 	{
-		Form_pg_attribute source = TupleDescAttr(load->source->shape, i);
+		Form_pg_attribute source = TupleDescAttr(target->source->shape, i);
 		Column column = {NameStr(source->attname), source->atttypid, source->atttypmod,
 						 source->attcollation};
 		char *value = psprintf("s.%s", quote_identifier(column.name));
@@ -116,6 +123,6 @@ scd2_route_source(const Load *load)
 
 	scd2_execute("CREATE UNLOGGED TABLE %s (%s)", table, columns->data);
 	scd2_distribute_table(table, NameStr(source_of_key->attname), history->sql);
-	copy_rows(load, table, values->data);
+	copy_rows(target, watermark, table, values->data);
 	return get_relname_relid(name, schema);
 }

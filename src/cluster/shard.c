@@ -2,102 +2,106 @@
  * shard.c
  *	  Runs one shard's part of a load, where the shard is.
  *
- * It reads no metadata of Citus's: a table that this transaction distributed has none
- * here yet.  The request names the tables instead.  A forged one gains nothing, since
- * every table is reached with the caller's own rights.
+ * It reads none of Citus's metadata, since a table that this transaction distributed has
+ * none here yet.  The request names the tables instead.  A forged request gains nothing,
+ * because every table is reached with the caller's own rights.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "cluster/cluster.h"
 
+/* InvalidOid for NULL. */
 static Oid
-find_part(List *parts, ShardPart part)
+find_table(const char *name)
 {
-	const char *name = list_nth(parts, part);
-
-	return *name == '\0' ? InvalidOid
-						 : RangeVarGetRelid(scd2_parse_relation_name(name, "a shard"),
-											NoLock, false);
+	return name == NULL ? InvalidOid
+						: RangeVarGetRelid(scd2_parse_relation_name(name, "a shard"),
+										   NoLock, false);
 }
 
 static Oid
-find_companion(List *parts, ShardPart part)
+find_companion(const History *history, const ShardTables *tables, CompanionKind kind)
 {
-	Oid relid = find_part(parts, part);
+	Oid relid = find_table(tables->companions[kind]);
 
 	if (OidIsValid(relid) && !scd2_is_detached_companion(relid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a shard of a companion table", get_rel_name(relid)));
+	if (OidIsValid(relid) != IS_SHARDED(history, kind))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a shard of history \"%s\" lacks a companion table", history->name),
+				errhint(DISTRIBUTE_HINT));
 	return relid;
 }
 
+/* Locks the shard as scd2_lock_for_load does, and describes it as a history. */
 static History *
-open_shard(const Request *request, List *parts, bool dry_run)
+open_shard(const Request *request, const ShardTables *tables)
 {
-	Oid relid = find_part(parts, PART_HISTORY);
+	Oid relid = find_table(tables->history);
 	History *history;
 
 	scd2_lock_for_load(relid);
 	history = scd2_describe_table(relid);
 	history->name = request->history;
 	history->settings = scd2_settings_from_json(request->settings, history->name);
-	history->given = palloc(sizeof(GivenFacts));
-	*history->given =
-		(GivenFacts){{[COMPANION_EVENTS] = find_companion(parts, PART_EVENTS),
-					  [COMPANION_REJECTS] = find_companion(parts, PART_REJECTS)},
-					 request->widened};
 
-	/* The coordinator has altered every shard, as far as it may. */
-	if (!dry_run)
+	/* The coordinator has already altered every shard, as far as it may. */
+	if (!request->spec.dry_run)
 		history->settings.on_schema_change = SCHEMA_IGNORE;
 	scd2_require_kind(relid, &history->settings, KIND_HISTORY);
 	scd2_require_control_columns(relid);
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
-	if (!OidIsValid(history->given->companions[COMPANION_REJECTS]) ||
-		history->event_time != OidIsValid(history->given->companions[COMPANION_EVENTS]))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("a shard of history \"%s\" lacks a companion table", history->name),
-				errhint(DISTRIBUTE_HINT));
+
+	history->given = palloc0(sizeof(GivenFacts));
+	history->given->widened = request->widened;
+	foreach_companion(kind)
+	{
+		if (scd2_companions[kind].has_entities)
+			history->given->companions[kind] = find_companion(history, tables, kind);
+	}
 	return history;
 }
 
 static Jsonb *
-serve(Jsonb *message, const char *anchor)
+serve(Jsonb *message, const char *mailbox)
 {
-	List *parts = scd2_requested_parts(message, anchor);
-	Oid source = find_part(parts, PART_SOURCE);
-	Load *load = palloc0(sizeof(Load));
-	Request request;
+	ShardTables tables;
+	Request request = scd2_read_request(message, mailbox, &tables);
+	LoadSpec *spec = &request.spec;
+	History *history = open_shard(&request, &tables);
+	Oid source = find_table(tables.source);
+	SourceMap *map = NULL;
+	LoadTarget *target;
+	LoadResult result;
 
-	scd2_read_request(message, load, &request);
-	load->history = open_shard(&request, parts, load->dry_run);
-	load->source_name = request.source;
-	load->scope_rows = request.scope_rows;
-	if (request.key != NULL)
-		load->key =
-			DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(request.key)));
+	if (OidIsValid(source))
+	{
+		(void) scd2_lock_tables(source);
+		map = scd2_map_source(history, source,
+							  scd2_source_shape(source, &history->settings), spec->start);
+		map->name = request.source;
+	}
+	(void) scd2_lock_tables(history->relid);
+	target = scd2_describe_target(history, map, spec->dry_run);
+	target->is_empty = scd2_restart_if_empty(history, spec->dry_run);
+	scd2_push_snapshot();
 
-	/* The shards take turns at the numbers that follow the last. */
-	load->keeps_ids = true;
-	load->id_step = request.shards;
-	load->next_id = request.last_id + 1 + pg_strtoint32(list_nth(parts, PART_NUMBER));
-
-	scd2_begin_shard_load(load, source);
-	scd2_feed_load(load, source);
-	scd2_decide_load(load);
-	scd2_end_load(load);
-	return scd2_write_response(load);
+	spec->first_id += tables.number;
+	result = scd2_run_load(target, spec);
+	PopActiveSnapshot();
+	return scd2_write_response(&result);
 }
 
-/* _scd2_load_shard(): replaces the request in an anchor's row by the response. */
+/* _scd2_load_shard(): the mailbox's trigger.  It replaces the request by the response. */
 SCD2_FUNCTION(scd2_load_shard, 0, 0)
 {
 	TriggerData *trigger = (TriggerData *) fcinfo->context;

@@ -5,8 +5,10 @@
 #ifndef SCD2_COMMANDS_H
 #define SCD2_COMMANDS_H
 
-#include "ddl/ddl.h"
-#include "load/load.h"
+#include "load/run/run.h"
+
+/* load.c */
+extern LoadResult scd2_run_call(const LoadCall *call);
 
 /* reconfigure.c */
 extern bool scd2_is_filled(const History *history);

@@ -2,9 +2,9 @@
  * batch.c
  *	  Sorts a load's rows, and hands them out by entity, one for each instant.
  *
- * Within an entity, bare keys come first, then rows by time (the newest first if
- * only that counts).  Of the rows at one instant the highest in rank wins: by
- * order_by, then by order of arrival.  Nothing stored is consulted here.
+ * Within an entity, bare keys come first, then rows by time; under DEDUPE_LATEST, the
+ * newest first.  Of the rows at one instant the highest in rank wins: by order_by, then
+ *by order of arrival.  The losers are counted here.  Nothing stored is consulted.
  */
 #include "postgres.h"
 
@@ -16,61 +16,66 @@
 
 struct Batch
 {
-	Load *load;
 	const RowFormat *format;
+	const History *history;
+	const LoadSpec *spec;
+	Tally *tally;
+	Rejects *rejects;
 	Sorter sorter;
 	MemoryContext scratch; /* reset for each row read */
-	int64 entities;
+	int64 entities;		   /* that have been entered */
 
 	Row key;		/* of the current entity */
 	Row ahead;		/* the next in the sort */
 	bool in_entity; /* "ahead" belongs to the current entity */
-	Row recalled;	/* a row of it that the filter skipped */
+	Row extra;		/* from scd2_batch_add_to_entity, or ROW_NONE */
 
-	/* Rows that rank with the winner so far, once one has contradicted it. */
-	const char *disputed; /* the column in which it did */
-	Tuplestorestate *rivals;
-	TupleTableSlot *rival_slot;
+	/* Once a row of the winner's rank has contradicted it: that row and the later such. */
+	const char *disputed; /* the column in which it did; NULL until then */
+	Spool rivals;
 	Row rival;
 };
 
+/* Starts an empty batch.  Its sort takes up to maintenance_work_mem. */
 Batch *
-scd2_batch_begin(Load *load)
+scd2_batch_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally,
+				 Rejects *rejects)
 {
-	const History *history = load->history;
-	Batch *batch = palloc0(sizeof(Batch));
+	const History *history = target->history;
+	Batch *batch = palloc(sizeof(Batch));
 	SortColumn *order = palloc0(sizeof(SortColumn) * (history->key.count + 1));
 	int count = 0;
 
+	*batch = (Batch){&target->format, history, spec, tally, rejects};
 	foreach_column(c, history->key)
 		order[count++].position = c;
-	order[count++] = (SortColumn){history->ncolumns + FIELD_AT,
-								  .descending = load->latest_only, .nulls_first = true};
-	scd2_sorter_begin(&batch->sorter, &load->format, order, count, maintenance_work_mem,
-					  !load->history_is_empty);
+	order[count++] =
+		(SortColumn){history->ncolumns + FIELD_AT,
+					 .descending = spec->dedupe == DEDUPE_LATEST, .nulls_first = true};
+	scd2_sorter_begin(&batch->sorter, batch->format, order, count, maintenance_work_mem,
+					  !target->is_empty);
 
-	batch->load = load;
-	batch->format = &load->format;
 	batch->scratch =
-		AllocSetContextCreate(load->context, "scd2 batch", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 batch", ALLOCSET_DEFAULT_SIZES);
 	scd2_row_init(batch->format, &batch->key);
 	scd2_row_init(batch->format, &batch->ahead);
-	scd2_row_init(batch->format, &batch->recalled);
+	scd2_row_init(batch->format, &batch->extra);
+	scd2_row_init(batch->format, &batch->rival);
+	scd2_spool_init(&batch->rivals, batch->format);
 	return batch;
 }
 
-void
-scd2_batch_add(Batch *batch, Row *row)
+static void
+add_row(void *batch, Row *row)
 {
-	scd2_sorter_put(&batch->sorter, row);
+	scd2_sorter_put(&((Batch *) batch)->sorter, row);
 }
 
-void
-scd2_batch_add_key(Batch *batch, const Row *row, RowKind kind)
+/* The way into the batch, for events and bare keys, until scd2_batch_sort. */
+RowSink
+scd2_batch_sink(Batch *batch)
 {
-	scd2_row_clear(batch->format, &batch->key, kind);
-	scd2_row_take(&batch->key, row, batch->load->history->key);
-	scd2_sorter_put(&batch->sorter, &batch->key);
+	return (RowSink){add_row, batch};
 }
 
 static void
@@ -78,11 +83,11 @@ advance(Batch *batch)
 {
 	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
 
-	scd2_tick(batch->load, "comparing with the history");
+	scd2_tick(&batch->tally->progress, "comparing with the history");
 	batch->in_entity = scd2_sorter_get(&batch->sorter, &batch->ahead) &&
 					   batch->key.kind != ROW_NONE &&
 					   scd2_rows_compare(batch->format, &batch->ahead, &batch->key,
-										 batch->load->history->key) == 0;
+										 batch->history->key) == 0;
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(batch->scratch);
 }
@@ -95,54 +100,43 @@ start_reading(Batch *batch)
 	advance(batch);
 }
 
-/* Returns the number of rows that it passes. */
-int64
+/* Passes over the rest of the current entity's rows, without counting them. */
+void
 scd2_batch_skip_entity(Batch *batch)
 {
-	int64 rows = 0;
-
-	for (; batch->in_entity; rows++)
+	while (batch->in_entity)
 		advance(batch);
-	return rows;
 }
 
-/* Moves to the next entity and past its bare keys.  Says whether one was ROW_FRESH. */
+/* Moves to the next entity and past its bare keys.  True if one was ROW_KEY_FRESH. */
 static bool
 enter_entity(Batch *batch, Entity *entity)
 {
-	const Load *load = batch->load;
+	const LoadSpec *spec = batch->spec;
 	bool fresh = false;
 	bool present = false;
 
-	scd2_row_clear(batch->format, &batch->key, ROW_PROBE);
-	scd2_row_take(&batch->key, &batch->ahead, load->history->key);
+	scd2_row_clear(batch->format, &batch->key, ROW_KEY_ONLY);
+	scd2_row_take(&batch->key, &batch->ahead, batch->history->key);
 	scd2_row_own(batch->format, &batch->key);
 
 	for (batch->in_entity = true; batch->in_entity && batch->ahead.at == DT_NOBEGIN;
 		 advance(batch))
 	{
-		fresh |= batch->ahead.kind == ROW_FRESH;
-		present |= batch->ahead.kind == ROW_INVALID;
+		fresh |= batch->ahead.kind == ROW_KEY_FRESH;
+		present |= batch->ahead.kind == ROW_KEY_PRESENT;
 	}
 
-	entity->serial = ++batch->entities;
-	entity->absent = load->marks && !present && !batch->in_entity;
+	entity->number = ++batch->entities;
+	entity->is_absent = spec->absence != ABSENCE_NONE && !present && !batch->in_entity;
 	entity->since = batch->in_entity ? batch->ahead.at : DT_NOEND;
-	if (load->marks)
-		entity->since = Min(entity->since, load->run.at);
-	entity->since = Min(entity->since, load->window_start);
+	if (spec->absence != ABSENCE_NONE)
+		entity->since = Min(entity->since, spec->at);
+	entity->since = Min(entity->since, spec->window_start);
 	return fresh;
 }
 
-/* Makes one row, which it borrows, all that there is to read.  Nothing may have been
- * added. */
-void
-scd2_batch_hold(Batch *batch, const Row *row)
-{
-	scd2_row_borrow(batch->format, &batch->ahead, row);
-}
-
-/* Ends the input. */
+/* Ends the input.  The entities can then be read. */
 void
 scd2_batch_sort(Batch *batch)
 {
@@ -150,7 +144,7 @@ scd2_batch_sort(Batch *batch)
 	start_reading(batch);
 }
 
-/* Not possible if the history is empty. */
+/* Starts from the first entity again.  Not possible if the history is empty. */
 void
 scd2_batch_rewind(Batch *batch)
 {
@@ -159,43 +153,44 @@ scd2_batch_rewind(Batch *batch)
 }
 
 /*
- * Returns a row with the key; NULL at the end.  The rows of the entity before must
- * have been read to their end.
+ * Moves to the next entity, fills in the batch's part of "entity", and returns a row
+ * with its key; NULL at the end.  The rows of the one before must have been read or
+ * skipped.  An entity whose rows are all stale is passed over.
  */
 Row *
 scd2_batch_next_entity(Batch *batch, Entity *entity)
 {
-	Load *load = batch->load;
-
 	while (batch->ahead.kind != ROW_NONE)
 	{
-		if (enter_entity(batch, entity) || !scd2_reads_whole_entities(load))
+		if (enter_entity(batch, entity) ||
+			!scd2_reads_whole_entities(batch->tally->watermark))
 			return &batch->key;
-		load->run.source_rows -= scd2_batch_skip_entity(batch);
+		scd2_batch_skip_entity(batch);
 	}
 	return NULL;
 }
 
-/* The same for a later entity that an earlier pass has returned. */
+/* The same for a later entity, whose number an earlier pass has given. */
 void
-scd2_batch_seek(Batch *batch, Entity *entity, int64 serial)
+scd2_batch_seek(Batch *batch, Entity *entity, int64 number)
 {
-	for ((void) enter_entity(batch, entity); entity->serial < serial;
+	for ((void) enter_entity(batch, entity); entity->number < number;
 		 (void) enter_entity(batch, entity))
-		(void) scd2_batch_skip_entity(batch);
+		scd2_batch_skip_entity(batch);
 }
 
-/* Puts back the row, if any, that the filter skipped for this entity. */
+/* Has the current entity any rows left, as opposed to bare keys? */
 bool
-scd2_batch_recall(Batch *batch, const Entity *entity)
+scd2_batch_has_rows(const Batch *batch)
 {
-	Load *load = batch->load;
+	return batch->in_entity;
+}
 
-	if (!batch->in_entity ||
-		!scd2_filter_recall(load->filter, &entity->open, &batch->recalled))
-		return false;
-	load->run.counts[OUTCOME_UNCHANGED]--;
-	return true;
+/* Gives the current entity one more row, which is borrowed until the entity is read. */
+void
+scd2_batch_add_to_entity(Batch *batch, const Row *row)
+{
+	scd2_row_borrow(batch->format, &batch->extra, row);
 }
 
 static int
@@ -203,27 +198,28 @@ compare_rank(const Batch *batch, const Row *a, const Row *b)
 {
 	int order = scd2_compare_rank(batch->format, a, b);
 
-	return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
+	return order != 0 ? order : (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
-/* The entity's next row in sort order, with the recalled one in its place. */
+/* The entity's next row in sort order, with the extra one in its place. */
 static Row *
 peek(Batch *batch)
 {
-	Row *recalled = &batch->recalled;
+	Row *extra = &batch->extra;
 	Row *ahead = &batch->ahead;
 
-	if (recalled->kind == ROW_NONE)
+	if (extra->kind == ROW_NONE)
 		return batch->in_entity ? ahead : NULL;
 	if (!batch->in_entity)
-		return recalled;
-	return (recalled->at > ahead->at) == batch->load->latest_only ? recalled : ahead;
+		return extra;
+	return (extra->at > ahead->at) == (batch->spec->dedupe == DEDUPE_LATEST) ? extra
+																			 : ahead;
 }
 
 static void
 consume(Batch *batch, Row *row)
 {
-	if (row == &batch->recalled)
+	if (row == &batch->extra)
 		row->kind = ROW_NONE;
 	else
 		advance(batch);
@@ -233,7 +229,7 @@ consume(Batch *batch, Row *row)
 static const char *
 contradiction(const Batch *batch, const Row *a, const Row *b)
 {
-	const History *history = batch->load->history;
+	const History *history = batch->history;
 
 	if (a->kind != b->kind)
 		return history->settings.deleted_column;
@@ -252,7 +248,7 @@ static Problem
 ambiguity(const Batch *batch)
 {
 	const char *column = batch->disputed;
-	const History *history = batch->load->history;
+	const History *history = batch->history;
 
 	return (Problem){
 		ERRCODE_CARDINALITY_VIOLATION, column,
@@ -267,13 +263,13 @@ static void
 give_up_row(Batch *batch, const Row *row, bool is_outranked)
 {
 	if (is_outranked)
-		scd2_count(batch->load, row, OUTCOME_UNCHANGED);
+		scd2_count_row(batch->tally, row, OUTCOME_UNCHANGED);
 	else
-		scd2_refuse_invalid(batch->load, row, NULL, ambiguity(batch));
+		scd2_refuse_invalid(batch->rejects, row, NULL, ambiguity(batch));
 	MemoryContextReset(batch->scratch);
 }
 
-/* The winner so far and its rivals either are outranked, or stay in dispute. */
+/* Counts the winner so far and its rivals as outranked, or refuses them as ambiguous. */
 static void
 give_up(Batch *batch, const Row *winner, bool is_outranked)
 {
@@ -281,27 +277,27 @@ give_up(Batch *batch, const Row *winner, bool is_outranked)
 	if (batch->disputed == NULL)
 		return;
 
-	while (
-		scd2_row_unspool(batch->format, &batch->rival, batch->rivals, batch->rival_slot))
+	while (scd2_spool_get(&batch->rivals, &batch->rival))
 		give_up_row(batch, &batch->rival, is_outranked);
-	tuplestore_clear(batch->rivals);
+	scd2_spool_clear(&batch->rivals);
 	batch->disputed = NULL;
 }
 
 /*
- * Which of two equal rows goes on: the one with the greater watermark, which it
- * must carry, then with the greater ignored values.  The same batch thus stores
- * the same row, in whatever order it is read.
+ * Should this row stand for another that it equals?  The one with the greater
+ * watermark does, so that the watermark advances to it, and then the one with the
+ * greater ignored values.  A batch thus stores the same row in whatever order it is
+ * read.
  */
 static bool
 is_preferred(const Batch *batch, const Row *row, const Row *other)
 {
-	Watermark *watermark = batch->load->watermark;
+	Watermark *watermark = batch->tally->watermark;
 	int order = watermark != NULL ? scd2_watermark_compare(watermark, row, other) : 0;
 
 	for (int c = 0; order == 0 && c < batch->format->ncolumns; c++)
 	{
-		const Column *column = &batch->load->history->columns[c];
+		const Column *column = &batch->history->columns[c];
 		Form_pg_attribute type = TupleDescAttr(batch->format->desc, c);
 
 		if (column->use != COLUMN_IGNORED && row->kind == ROW_LIVE)
@@ -322,30 +318,14 @@ is_preferred(const Batch *batch, const Row *row, const Row *other)
 	return order > 0;
 }
 
-static void
-add_rival(Batch *batch, Row *row)
-{
-	if (batch->rivals == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(batch->load->context);
-
-		batch->rivals = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-		batch->rival_slot =
-			MakeSingleTupleTableSlot(batch->format->desc, &TTSOpsMinimalTuple);
-		scd2_row_init(batch->format, &batch->rival);
-		MemoryContextSwitchTo(caller);
-	}
-	scd2_row_spool(batch->format, row, batch->rivals);
-}
-
+/* Lets a further row compete with the winner so far. */
 static void
 challenge(Batch *batch, Row *row, Row *winner)
 {
-	Load *load = batch->load;
 	int rank = row->at == winner->at ? compare_rank(batch, row, winner) : -1;
 
 	if (rank < 0)
-		scd2_count(load, row, OUTCOME_UNCHANGED);
+		scd2_count_row(batch->tally, row, OUTCOME_UNCHANGED);
 	else if (rank > 0)
 	{
 		give_up(batch, winner, true);
@@ -353,10 +333,10 @@ challenge(Batch *batch, Row *row, Row *winner)
 	}
 	else if (batch->disputed != NULL ||
 			 (batch->disputed = contradiction(batch, row, winner)) != NULL)
-		add_rival(batch, row);
+		scd2_spool_put(&batch->rivals, row);
 	else
 	{
-		/* Equal rows share a fate. */
+		/* Equal rows go on as one, so that they are all taken or all rejected. */
 		int64 copies = winner->copies + 1;
 
 		if (is_preferred(batch, row, winner))
@@ -379,7 +359,7 @@ choose_winner(Batch *batch, Row *winner)
 	scd2_row_copy(batch->format, winner, row);
 	consume(batch, row);
 	while ((row = peek(batch)) != NULL &&
-		   (row->at == winner->at || batch->load->latest_only))
+		   (row->at == winner->at || batch->spec->dedupe == DEDUPE_LATEST))
 	{
 		challenge(batch, row, winner);
 		consume(batch, row);
@@ -392,9 +372,8 @@ choose_winner(Batch *batch, Row *winner)
 	return is_agreed;
 }
 
-/* The entity's next row that counts, in order of time; ROW_NONE at the end. */
-bool
-scd2_batch_next_row(Batch *batch, Row *winner)
+static bool
+next_row(void *batch, Row *winner)
 {
 	while (peek(batch) != NULL)
 	{
@@ -405,10 +384,17 @@ scd2_batch_next_row(Batch *batch, Row *winner)
 	return false;
 }
 
+/* The current entity's winning rows in order of time, each with values of its own. */
+RowStream
+scd2_batch_rows(Batch *batch)
+{
+	return (RowStream){next_row, batch};
+}
+
+/* Frees the batch's rows. */
 void
 scd2_batch_end(Batch *batch)
 {
 	scd2_sorter_end(&batch->sorter);
-	if (batch->rivals != NULL)
-		tuplestore_end(batch->rivals);
+	scd2_spool_end(&batch->rivals);
 }

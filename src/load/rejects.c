@@ -1,10 +1,10 @@
 /*
  * rejects.c
- *	  Rows that cannot be loaded: the error, or setting them aside.
+ *	  Refuses the rows that cannot be loaded, with an error or by setting them aside.
  *
- * A reject is kept twice in one row: as JSON for people, and in the history's
- * own types for replaying and for finding it by key.  A digest of its
- * significant columns keeps it from being stored again when it comes again.
+ * A reject is kept twice in one row: as JSON for people, and in the history's own types
+ * for replaying and for finding it by key.  A digest of the columns that identify it
+ *keeps it from being stored again when it comes again.
  */
 #include "postgres.h"
 
@@ -16,9 +16,10 @@
 
 #include "load/load.h"
 
-/* A spooled reject is a Row with these after it. */
+/* A queued reject is a Row with these after it. */
 typedef enum RejectField
 {
+	REJECT_SOURCE_KIND, /* the RowKind that it came with, as a number */
 	REJECT_REASON,
 	REJECT_KEY,
 	REJECT_ROW,
@@ -29,13 +30,20 @@ typedef enum RejectField
 
 struct Rejects
 {
-	bool has_old;
-	Tuplestorestate *rows; /* NULL until the first */
+	const LoadTarget *target;
+	const LoadSpec *spec;
+	Tally *tally;
+	MemoryContext context;
+
+	bool has_stored;   /* earlier loads may have left rejects */
+	Spool superseding; /* the events that make some of those obsolete */
+
+	Tuplestorestate *rows; /* this load's rejects; NULL until the first */
 	TupleDesc desc;
 	Row row;
 };
 
-/* For a trigger a query would cost more than the rare needless DELETE. */
+/* A cheap test for triggers, to which a query costs more than a rare needless DELETE. */
 static bool
 has_pages(Oid relid)
 {
@@ -46,46 +54,58 @@ has_pages(Oid relid)
 	return result;
 }
 
+/* Starts a load's rejects.  Nothing is written until scd2_rejects_end. */
 Rejects *
-scd2_rejects_begin(Load *load)
+scd2_rejects_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)
 {
-	Rejects *rejects = palloc0(sizeof(Rejects));
-	Oid table = load->reject_table;
+	Rejects *rejects = palloc(sizeof(Rejects));
 
-	rejects->has_old =
-		OidIsValid(table) &&
-		(load->is_trigger ? has_pages(table) : scd2_companion_has_rows(table));
+	*rejects = (Rejects){target, spec, tally, CurrentMemoryContext};
+	rejects->has_stored =
+		OidIsValid(target->rejects) &&
+		(spec->kind == LOAD_TRIGGER ? has_pages(target->rejects)
+									: scd2_companion_has_rows(target->rejects));
+	scd2_spool_init(&rejects->superseding, &target->format);
 	return rejects;
 }
 
-bool
-scd2_has_old_rejects(const Rejects *rejects)
+/* Notes that this event is being stored, which makes its earlier rejects obsolete. */
+void
+scd2_supersede_rejects(Rejects *rejects, Row *event)
 {
-	return rejects->has_old;
+	if (rejects->has_stored && !rejects->spec->dry_run)
+		scd2_spool_put(&rejects->superseding, event);
 }
 
 static void
-begin_spool(Load *load)
+begin_queue(Rejects *rejects)
 {
-	static const char *const names[REJECT_FIELDS] = {"_scd2_reason", "_scd2_key",
-													 "_scd2_row", "_scd2_identity"};
-	MemoryContext caller = MemoryContextSwitchTo(load->context);
-	Rejects *rejects = load->rejects;
-	AttrNumber count = (AttrNumber) load->format.desc->natts;
+	static const struct
+	{
+		const char *name;
+		Oid type;
+	} fields[REJECT_FIELDS] = {[REJECT_SOURCE_KIND] = {"_scd2_source_kind", INT4OID},
+							   [REJECT_REASON] = {"_scd2_reason", TEXTOID},
+							   [REJECT_KEY] = {"_scd2_key", JSONBOID},
+							   [REJECT_ROW] = {"_scd2_row", JSONBOID},
+							   [REJECT_IDENTITY] = {"_scd2_identity", JSONBOID}};
+	MemoryContext caller = MemoryContextSwitchTo(rejects->context);
+	const RowFormat *format = &rejects->target->format;
+	AttrNumber count = (AttrNumber) format->desc->natts;
 
 	rejects->desc = CreateTemplateTupleDesc(count + REJECT_FIELDS);
 	for (AttrNumber i = 1; i <= count; i++)
-		TupleDescCopyEntry(rejects->desc, i, load->format.desc, i);
+		TupleDescCopyEntry(rejects->desc, i, format->desc, i);
 	for (int i = 0; i < REJECT_FIELDS; i++)
-		TupleDescInitEntry(rejects->desc, (AttrNumber) (count + i + 1), names[i],
-						   i == REJECT_REASON ? TEXTOID : JSONBOID, -1, 0);
+		TupleDescInitEntry(rejects->desc, (AttrNumber) (count + i + 1), fields[i].name,
+						   fields[i].type, -1, 0);
 
 	rejects->rows = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	scd2_row_init(&load->format, &rejects->row);
+	scd2_row_init(format, &rejects->row);
 	MemoryContextSwitchTo(caller);
 }
 
-/* Each takes in the columns of the one before. */
+/* Sets of columns, each of which includes the one before. */
 typedef enum Selection
 {
 	SELECT_KEY,
@@ -95,7 +115,7 @@ typedef enum Selection
 	SELECT_ALL
 } Selection;
 
-/* The least selection that has this column. */
+/* The smallest selection that has this column. */
 static Selection
 selection_of(const History *history, int c)
 {
@@ -112,21 +132,21 @@ selection_of(const History *history, int c)
 
 /* Some of a row's columns as JSON; from the source's own tuple, if that is given. */
 static Datum
-columns_json(const Load *load, const Row *row, TupleTableSlot *original,
+columns_json(const LoadTarget *target, const Row *row, TupleTableSlot *original,
 			 Selection selection, const char *fault)
 {
-	TupleDesc desc = original ? original->tts_tupleDescriptor : load->format.desc;
+	TupleDesc desc = original ? original->tts_tupleDescriptor : target->format.desc;
 	bool *wanted = palloc(sizeof(bool) * desc->natts);
 
 	memset(wanted, original != NULL && selection == SELECT_ALL,
 		   sizeof(bool) * desc->natts);
-	for (int c = 0; c < load->format.ncolumns; c++)
+	for (int c = 0; c < target->format.ncolumns; c++)
 	{
-		if (scd2_provides(load, c))
-			wanted[original ? load->source->position[c] : c] =
-				selection_of(load->history, c) <= selection;
+		if (scd2_provides(target, c))
+			wanted[original ? target->source->position[c] : c] =
+				selection_of(target->history, c) <= selection;
 	}
-	/* The value at fault may be one of those that churn. */
+	/* The column at fault is always wanted, even if it is a loader's. */
 	for (int i = 0; original != NULL && fault != NULL && i < desc->natts; i++)
 		wanted[i] |= strcmp(NameStr(TupleDescAttr(desc, i)->attname), fault) == 0;
 
@@ -146,7 +166,7 @@ has_key(const History *history, const Row *row)
 	return true;
 }
 
-/* The columns that tell a reject from one that merely comes again. */
+/* The columns that tell a new reject from one that merely comes again. */
 static Selection
 identity_of(const History *history, const Row *row)
 {
@@ -155,67 +175,73 @@ identity_of(const History *history, const Row *row)
 	return row->kind == ROW_DELETE ? SELECT_EVENT : SELECT_SIGNIFICANT;
 }
 
+/* Queues a row as a reject of this kind, and counts it. */
 static void
-set_aside(Load *load, const Row *row, TupleTableSlot *original, RowKind kind,
+set_aside(Rejects *rejects, const Row *row, TupleTableSlot *original, RowKind kind,
 		  Problem problem)
 {
-	Rejects *rejects = load->rejects;
-	int count = load->format.desc->natts;
+	const LoadTarget *target = rejects->target;
+	int count = target->format.desc->natts;
 	Datum *values = palloc(sizeof(Datum) * (count + REJECT_FIELDS));
 	bool *nulls = palloc0(sizeof(bool) * (count + REJECT_FIELDS));
 
 	if (rejects->rows == NULL)
-		begin_spool(load);
+		begin_queue(rejects);
 
-	scd2_row_borrow(&load->format, &rejects->row, row);
+	scd2_row_borrow(&target->format, &rejects->row, row);
 	rejects->row.kind = kind;
-	rejects->row.serial =
-		row->kind; /* tells a delete row from a live one in the digest */
-	scd2_row_pack(&load->format, &rejects->row);
+	if (kind == ROW_DROPPED)
+		rejects->row.at = DT_NOBEGIN;
+	scd2_row_pack(&target->format, &rejects->row);
 	memcpy(values, rejects->row.values, sizeof(Datum) * count);
 	memcpy(nulls, rejects->row.nulls, sizeof(bool) * count);
 
+	values[count + REJECT_SOURCE_KIND] = Int32GetDatum(row->kind);
 	values[count + REJECT_REASON] = CStringGetTextDatum(problem.reason);
 	values[count + REJECT_KEY] =
-		columns_json(load, row, has_key(load->history, row) ? NULL : original, SELECT_KEY,
-					 NULL);
-	values[count + REJECT_ROW] = columns_json(load, row, original, SELECT_ALL, NULL);
+		columns_json(target, row, has_key(target->history, row) ? NULL : original,
+					 SELECT_KEY, NULL);
+	values[count + REJECT_ROW] = columns_json(target, row, original, SELECT_ALL, NULL);
+
+	/* Dropped versions are numbered, so that each is kept even if two are equal. */
 	if (kind == ROW_DROPPED)
-	{
-		nulls[load->format.ncolumns + FIELD_AT] = true;
 		values[count + REJECT_IDENTITY] =
 			scd2_text_value(JSONBOID, psprintf("[" INT64_FORMAT ", " INT64_FORMAT "]",
-											   load->run.start,
-											   load->run.counts[OUTCOME_REJECTED]));
-	}
+											   rejects->spec->start,
+											   tuplestore_tuple_count(rejects->rows)));
 	else
 		values[count + REJECT_IDENTITY] =
-			columns_json(load, row, original, identity_of(load->history, row),
+			columns_json(target, row, original, identity_of(target->history, row),
 						 problem.column);
 	tuplestore_putvalues(rejects->rows, rejects->desc, values, nulls);
 
-	scd2_count(load, row, OUTCOME_REJECTED);
+	scd2_count_row(rejects->tally, row, OUTCOME_REJECTED);
 }
 
-/* A trigger's caller may have no right to read the history, nor even the source. */
+/* May the caller see this table's data?  A trigger's caller need not have any rights. */
 static bool
-may_show(const Load *load, Oid table)
+may_show(const Rejects *rejects, Oid table)
 {
-	return !load->is_trigger || scd2_may_read(table, GetUserId());
+	return rejects->spec->kind != LOAD_TRIGGER || scd2_may_read(table, GetUserId());
 }
 
+/*
+ * Fails the load.  The row's key and value are shown only to a caller who may read
+ * them.
+ */
 void
-scd2_raise_problem(const Load *load, const Row *row, Problem problem)
+scd2_raise_problem(const Rejects *rejects, const Row *row, Problem problem)
 {
-	const History *history = load->history;
+	const History *history = rejects->target->history;
 	bool has_time = history->event_time && row->at != DT_NOBEGIN;
-	bool shows_row =
-		may_show(load, history->relid) || may_show(load, load->source->relid);
+	bool shows_row = may_show(rejects, history->relid) ||
+					 may_show(rejects, rejects->target->source->relid);
 
 	ereport(ERROR, errcode(problem.sqlstate),
 			errmsg("cannot load into history \"%s\": %s", history->name,
-				   shows_row || problem.discreet == NULL ? problem.reason
-														 : problem.discreet),
+				   shows_row || problem.reason_without_value == NULL
+					   ? problem.reason
+					   : problem.reason_without_value),
 			shows_row && has_key(history, row)
 				? errdetail("The row has key %s%s%s.",
 							scd2_describe_key(history, row->values, row->nulls),
@@ -225,152 +251,167 @@ scd2_raise_problem(const Load *load, const Row *row, Problem problem)
 			errhint("%s", problem.hint), scd2_errcolumn(history, problem.column));
 }
 
-/* "original" is the source's tuple, where the row could not be read in full. */
+/*
+ * Fails the load or sets the row aside, as on_invalid says.  "original" is the
+ * source's tuple where the row could not be read in full, and otherwise NULL.
+ */
 void
-scd2_refuse_invalid(Load *load, const Row *row, TupleTableSlot *original, Problem problem)
+scd2_refuse_invalid(Rejects *rejects, const Row *row, TupleTableSlot *original,
+					Problem problem)
 {
-	if (!load->reject_invalid)
+	if (rejects->spec->on_invalid == INVALID_ERROR)
 	{
 		problem.hint =
 			psprintf("%s %s", problem.hint,
-					 load->by_transaction
+					 rejects->spec->replaces == REPLACE_OWN
 						 ? "To have such rows set aside, the history's owner can pass on_invalid => 'reject' to scd2_track."
-					 : load->is_merge
+					 : IS_MERGE(rejects->spec->kind)
 						 ? "To set such rows aside, pass on_invalid => 'reject' to scd2_track."
 						 : "A window replacement sets no row aside.");
-		scd2_raise_problem(load, row, problem);
+		scd2_raise_problem(rejects, row, problem);
 	}
-	set_aside(load, row, original, ROW_INVALID, problem);
+	set_aside(rejects, row, original, ROW_INVALID, problem);
 }
 
-/* With its interval.  No load replays or supersedes it, since it is not an event. */
+/*
+ * Sets aside a version that an import drops.  "original" is as above.  No load
+ * replays or supersedes such a reject, because it is not an event.
+ */
 void
-scd2_set_version_aside(Load *load, const Row *row, TupleTableSlot *original,
+scd2_set_version_aside(Rejects *rejects, const Row *row, TupleTableSlot *original,
 					   Problem problem)
 {
 	if (original == NULL)
 		problem.reason =
 			psprintf("%s; this one was from %s until %s", problem.reason,
 					 scd2_instant_text(row->at), scd2_instant_text(row->until));
-	set_aside(load, row, original, ROW_DROPPED, problem);
+	set_aside(rejects, row, original, ROW_DROPPED, problem);
 }
 
+/*
+ * Fails the load or sets the row aside, as on_late says.  "newest" is the time of
+ * its entity's newest event.
+ */
 void
-scd2_refuse_late(Load *load, const Row *row, TimestampTz newest)
+scd2_refuse_late(Rejects *rejects, const Row *row, TimestampTz newest)
 {
 	Problem problem =
-		{ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, load->history->settings.effective_column,
+		{ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
+		 rejects->target->history->settings.effective_column,
 		 "a late row contradicts the stored event of the same time",
 		 "Pass on_late => 'restate' to put such rows where they belong, or on_late => 'reject' to set them aside."};
 
-	if (load->by_transaction)
+	if (rejects->spec->replaces == REPLACE_OWN)
 		problem.hint =
 			"Leave the row out, or have the history's owner pass on_late => 'restate' or 'reject' to scd2_track.";
 	if (row->at < newest)
 	{
 		problem.reason = "a late row is older than its entity's newest event";
-		if (load->on_late != LATE_ERROR || may_show(load, load->history->relid))
+		if (rejects->spec->on_late != LATE_ERROR ||
+			may_show(rejects, rejects->target->history->relid))
 			problem.reason =
 				psprintf("%s, of %s", problem.reason, scd2_instant_text(newest));
 	}
-	if (load->on_late == LATE_ERROR)
-		scd2_raise_problem(load, row, problem);
-	set_aside(load, row, NULL, row->kind, problem);
+	if (rejects->spec->on_late == LATE_ERROR)
+		scd2_raise_problem(rejects, row, problem);
+	set_aside(rejects, row, NULL, row->kind, problem);
 }
 
-/* A stored event supersedes the rejects of its instant that do not outrank it. */
+/* Deletes the rejects of each stored event's instant that do not outrank it. */
 static void
-drop_superseded(Load *load, const char *table)
+drop_superseded(Rejects *rejects, const char *table)
 {
-	const History *history = load->history;
+	const History *history = rejects->target->history;
 	char *condition = psprintf("%s AND h._scd2_kind <> '%c'",
 							   scd2_same_key_sql(history, "h", "r"), ROW_DROPPED);
 
 	if (history->event_time)
 		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
 							 scd2_compare_rank_sql(history, "h", "r"));
-	scd2_register_rows("scd2_rows", load->actions[ACTION_SUPERSEDE], load->format.desc,
-					   load->context);
+	scd2_spool_register(&rejects->superseding, "scd2_rows");
 	(void) scd2_execute_lookup(
-		load->plans,
+		rejects->target->plans,
 		psprintf("DELETE FROM %s h USING (SELECT f.* FROM scd2_rows r, LATERAL (SELECT h.tableoid, h.ctid"
 				 " FROM %s h WHERE %s OFFSET 0) f) r (_scd2_table, _scd2_tid) WHERE " SAME_TUPLE,
 				 table, table, condition));
 }
 
 /*
- * A reject that comes again keeps its first run, which for a trigger is 0, and moves
- * up in the order of arrival.
+ * Stores the queued rejects.  One that comes again keeps the id of its first run,
+ * which for a trigger is 0, but moves up in the order of arrival.
  */
 static void
-store_new(Load *load, Oid companion)
+store_new(Rejects *rejects, Oid companion)
 {
-	char *columns = scd2_column_list(load->history, load->format.all, "");
+	char *columns =
+		scd2_column_list(rejects->target->history, rejects->target->format.all, "");
 	const char *row = "_scd2_row";
 	Oid index;
 
 	/* The source's "_deleted" has no place among the history's own columns. */
-	if (load->source->deleted != NO_COLUMN && load->history->deleted == NO_COLUMN)
+	if (rejects->target->source->deleted != NO_COLUMN &&
+		rejects->target->history->deleted == NO_COLUMN)
 		row =
-			"CASE WHEN _scd2_kind IN ('x', 'i') THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_serial = ascii('d')) END || _scd2_row";
+			"CASE WHEN _scd2_kind IN ('x', 'i') THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_source_kind = ascii('d')) END || _scd2_row";
 
-	scd2_register_rows("scd2_rows", load->rejects->rows, load->rejects->desc,
-					   load->context);
+	scd2_register_rows("scd2_rows", rejects->rows, rejects->desc, rejects->context);
 	scd2_execute("INSERT INTO %s (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
 				 " _scd2_reason, _scd2_key, _scd2_row, %s)"
 				 " SELECT DISTINCT ON (1) sha256(convert_to("
-				 "  concat(_scd2_kind, _scd2_serial, jsonb_strip_nulls(_scd2_identity)), getdatabaseencoding())),"
+				 "  concat(_scd2_kind, _scd2_source_kind, jsonb_strip_nulls(_scd2_identity)), getdatabaseencoding())),"
 				 " _scd2_kind, _scd2_at, " INT64_FORMAT ", " INT64_FORMAT
 				 ", _scd2_reason, _scd2_key,"
 				 " %s, %s FROM scd2_rows"
 				 " ON CONFLICT (%s) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
-				 scd2_relation_sql(companion), columns, load->run.state.run_id,
-				 load->run.start, row, columns,
+				 scd2_relation_sql(companion), columns, rejects->spec->run_id,
+				 rejects->spec->start, row, columns,
 				 scd2_name_list(scd2_unique_columns(companion, "_scd2_digest", &index)));
 }
 
-static void
-store_rejects(Load *load)
+/* Deletes the obsolete rejects and stores the new ones, creating the companion if need
+ * be. */
+void
+scd2_rejects_end(Rejects *rejects)
 {
-	Rejects *rejects = load->rejects;
-	bool supersedes = scd2_action_count(load, ACTION_SUPERSEDE) > 0;
+	const LoadTarget *target = rejects->target;
+	bool supersedes = scd2_spool_count(&rejects->superseding) > 0;
 
-	if (!load->dry_run && (supersedes || rejects->rows != NULL))
+	if (!rejects->spec->dry_run && (supersedes || rejects->rows != NULL))
 	{
-		Oid companion = OidIsValid(load->reject_table)
-							? load->reject_table
-							: scd2_ensure_companion(load->history, COMPANION_REJECTS);
+		Oid companion = OidIsValid(target->rejects)
+							? target->rejects
+							: scd2_ensure_companion(target->history, COMPANION_REJECTS);
 		SavedRole saved = scd2_enter_owner(companion);
 
 		if (supersedes)
-			drop_superseded(load, scd2_relation_sql(companion));
+			drop_superseded(rejects, scd2_relation_sql(companion));
 		if (rejects->rows != NULL)
-			store_new(load, companion);
+			store_new(rejects, companion);
 		scd2_leave_role(saved);
 	}
 	if (rejects->rows != NULL)
 		tuplestore_end(rejects->rows);
+	scd2_spool_end(&rejects->superseding);
 }
 
-void
-scd2_rejects_end(Load *load)
+/* Gives a whole load's one WARNING about its rejects.  Returns its text, or NULL. */
+char *
+scd2_warn_of_rejects(const History *history, const LoadSpec *spec,
+					 const LoadResult *result)
 {
-	int64 count = load->run.counts[OUTCOME_REJECTED];
+	int64 count = result->counts[OUTCOME_REJECTED];
+	char *notice;
 
-	if (load->rejects != NULL)
-		store_rejects(load);
-	if (count == 0 || load->discards || load->history->given != NULL)
-		return;
-
-	load->run.notices =
-		lappend(load->run.notices, psprintf("%lld %s %s set aside", (long long) count,
-											count == 1 ? "row" : "rows",
-											load->dry_run ? "would be"
-											: count == 1  ? "was"
-														  : "were"));
+	if (count == 0 || spec->kind == LOAD_DISCARD)
+		return NULL;
+	notice =
+		psprintf("%lld %s %s set aside", (long long) count, count == 1 ? "row" : "rows",
+				 spec->dry_run ? "would be"
+				 : count == 1  ? "was"
+							   : "were");
 	ereport(WARNING, errcode(ERRCODE_WARNING),
-			errmsg("history \"%s\": %s", load->history->name,
-				   (char *) llast(load->run.notices)),
+			errmsg("history \"%s\": %s", history->name, notice),
 			errhint(
 				"scd2_rejects lists such rows, and scd2_replay restates the late ones."));
+	return notice;
 }

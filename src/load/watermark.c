@@ -2,9 +2,10 @@
  * watermark.c
  *	  The greatest value loaded so far, and the rows that it lets a merge pass over.
  *
- * The test here is the one that counts.  The same bound goes into the source's
- * query where its column compares alike, so that an index can serve.  A text
- * column is read as times or as numbers if it can be, since their spellings do not sort.
+ * A row is stale if it lies before the bound, which is the watermark less the lookback.
+ * scd2_watermark_test decides that.  The same bound also goes into the source's query
+ * where its column compares alike, so that an index can serve.  A text column is read as
+ * times or as numbers if it can be, because their spellings do not sort.
  */
 #include "postgres.h"
 
@@ -26,8 +27,8 @@ struct Watermark
 	const Column *column;
 	MemoryContext context;
 	bool is_text;
-	Oid type;			 /* of the two below; for text, invalid until a value tells */
-	size_t token_length; /* text that is neither sorts only at one length */
+	Oid type; /* of bound and greatest; for text, invalid until a value is read */
+	size_t token_length; /* other text than times and numbers must have one length */
 	SortSupportData ordering;
 	bool has_bound;
 	Datum bound;
@@ -77,6 +78,7 @@ lookback_type(const char *lookback)
 	return scd2_looks_numeric(lookback) ? NUMERICOID : TIMESTAMPTZOID;
 }
 
+/* Raises an error if the history's lookback does not suit its watermark column. */
 void
 scd2_check_lookback(const History *history)
 {
@@ -111,7 +113,7 @@ compare(Watermark *watermark, Datum a, Datum b)
 	return ApplySortComparator(a, false, b, false, &watermark->ordering);
 }
 
-/* What a text column holds, to judge by its first value. */
+/* The type that a text column is taken to hold, given its first value. */
 static Oid
 classify(const char *text)
 {
@@ -186,7 +188,7 @@ read_value(Watermark *watermark, const Row *row, Datum *value, const char **caus
 	return *text != '\0' && (*cause = read_text(watermark, text, value)) == NULL;
 }
 
-/* Rounds down, so that a coarse column errs toward reading more. */
+/* Sets the bound.  It rounds down, so that a coarse column errs toward reading more. */
 static void
 set_bound(Watermark *watermark)
 {
@@ -232,17 +234,17 @@ set_bound(Watermark *watermark)
 	}
 }
 
-/* NULL if this load neither uses nor moves a watermark. */
+/* Takes up the watermark in the spec.  NULL if this load neither uses nor moves one. */
 Watermark *
-scd2_watermark_begin(const Load *load)
+scd2_watermark_begin(const LoadTarget *target, const LoadSpec *spec)
 {
-	const History *history = load->history;
-	const char *stored = load->run.state.watermark;
-	Oid found = load->run.state.watermark_type;
+	const History *history = target->history;
+	const char *stored = spec->watermark.value;
+	Oid found = spec->watermark.type;
 	Watermark *watermark;
 
-	if (!load->is_merge || load->by_transaction || history->watermark == NO_COLUMN ||
-		!scd2_provides(load, history->watermark))
+	if (spec->kind != LOAD_MERGE || history->watermark == NO_COLUMN ||
+		!scd2_provides(target, history->watermark))
 		return NULL;
 
 	watermark = palloc0(sizeof(Watermark));
@@ -251,7 +253,7 @@ scd2_watermark_begin(const Load *load)
 	watermark->context = CurrentMemoryContext;
 	watermark->is_text = scd2_is_text_type(watermark->column->base_type);
 
-	/* The log is a table like any other, so what it says is not taken on trust. */
+	/* The owner can edit the run log, so an unexpected type voids the watermark. */
 	if (watermark->is_text && !is_found_type(found))
 		stored = NULL;
 	if (!watermark->is_text)
@@ -268,17 +270,23 @@ scd2_watermark_begin(const Load *load)
 
 		watermark->has_greatest = true;
 		watermark->greatest = scd2_text_value(watermark->type, stored);
-		if (!load->complete)
+		if (spec->absence != ABSENCE_COMPLETE)
 			set_bound(watermark);
 		scd2_unpin(level);
 	}
 	return watermark;
 }
 
+/*
+ * Must all rows of an entity be read, if one is at or past the bound?  That is so in sync
+ * time with order_by: a stored version has no rank, so a row can only be ranked against
+ * the entity's other rows.  The watermark may be NULL.
+ */
 bool
-scd2_watermark_filters(const Watermark *watermark)
+scd2_reads_whole_entities(const Watermark *watermark)
 {
-	return watermark != NULL && watermark->has_bound;
+	return watermark != NULL && watermark->has_bound && !watermark->history->event_time &&
+		   watermark->history->order.count > 0;
 }
 
 static char *
@@ -291,7 +299,10 @@ text_of(const Watermark *watermark, Datum value)
 	return text;
 }
 
-/* A condition on the source's own column that passes all fresh rows, or NULL. */
+/*
+ * A condition on the source's own column that passes at least the rows that are not
+ * stale.  NULL if SQL cannot say that.
+ */
 char *
 scd2_watermark_condition(const Watermark *watermark, Form_pg_attribute source,
 						 const char *alias)
@@ -319,7 +330,7 @@ scd2_watermark_condition(const Watermark *watermark, Form_pg_attribute source,
 	return psprintf("(%s OR %s IS NULL)", sql.data, column);
 }
 
-/* Says whether the row lies before the bound.  Returns why it cannot tell, or NULL. */
+/* Sets whether the row is stale.  Returns NULL, or why its value cannot be read. */
 const char *
 scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale)
 {
@@ -331,7 +342,7 @@ scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale)
 	return cause;
 }
 
-/* A row without a watermark is the lesser. */
+/* Compares two rows' values of the watermark column.  A row without one is the lesser. */
 int
 scd2_watermark_compare(Watermark *watermark, const Row *a, const Row *b)
 {
@@ -378,6 +389,7 @@ raise_to(Watermark *watermark, Datum value)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Raises the watermark to the row's value, if it has a greater and finite one. */
 void
 scd2_watermark_advance(Watermark *watermark, const Row *row)
 {
@@ -388,20 +400,23 @@ scd2_watermark_advance(Watermark *watermark, const Row *row)
 		raise_to(watermark, value);
 }
 
-/* Takes in what a shard has saved.  Each judges a text column by its own first value. */
+/*
+ * Raises the watermark to that of a part of the history.  Each part judges a text
+ * column by its own first value, and it is an error if they disagree.
+ */
 void
-scd2_watermark_absorb(Watermark *watermark, const RunState *state)
+scd2_watermark_absorb(Watermark *watermark, SavedWatermark saved)
 {
 	int level;
 
-	if (state->watermark == NULL)
+	if (saved.value == NULL)
 		return;
-	if (!OidIsValid(watermark->type) && is_found_type(state->watermark_type))
-		set_type(watermark, state->watermark_type);
+	if (!OidIsValid(watermark->type) && is_found_type(saved.type))
+		set_type(watermark, saved.type);
 	if (watermark->is_text &&
-		(watermark->type != state->watermark_type ||
+		(watermark->type != saved.type ||
 		 (watermark->type == TEXTOID && watermark->token_length > 0 &&
-		  watermark->token_length != strlen(state->watermark))))
+		  watermark->token_length != strlen(saved.value))))
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				errmsg("values of watermark_column \"%s\" of history \"%s\" cannot be compared",
 					   watermark->column->name, watermark->history->name),
@@ -409,17 +424,18 @@ scd2_watermark_absorb(Watermark *watermark, const RunState *state)
 					"Write them all as ISO 8601 times, as plain numbers, or as tokens of one length."),
 				scd2_errcolumn(watermark->history, watermark->column->name));
 
-	watermark->token_length = strlen(state->watermark);
+	watermark->token_length = strlen(saved.value);
 	level = scd2_pin_styles();
-	raise_to(watermark, scd2_text_value(watermark->type, state->watermark));
+	raise_to(watermark, scd2_text_value(watermark->type, saved.value));
 	scd2_unpin(level);
 }
 
-/* For the run log. */
-void
-scd2_watermark_save(const Watermark *watermark, RunState *state)
+/* The greatest value so far, for the run log. */
+SavedWatermark
+scd2_watermark_save(const Watermark *watermark)
 {
-	state->watermark =
-		watermark->has_greatest ? text_of(watermark, watermark->greatest) : NULL;
-	state->watermark_type = watermark->type;
+	return (SavedWatermark){watermark->has_greatest
+								? text_of(watermark, watermark->greatest)
+								: NULL,
+							watermark->type};
 }

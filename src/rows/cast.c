@@ -41,7 +41,10 @@ is_lossless(Oid from, Oid to)
 			 (scd2_is_integer_type(to) && get_typlen(to) > get_typlen(from))));
 }
 
-/* An expression of some type, with the type and collation of a column. */
+/*
+ * Spells an expression of some type so that it has a column's type and collation.
+ * Where the server's cast could lose something, the SQL raises an error instead.
+ */
 char *
 scd2_cast_sql(const History *table, const Column *column, const char *value, Oid type,
 			  int32 typmod)
@@ -88,8 +91,11 @@ begin_cast(FunctionCallInfo fcinfo)
 	return cast;
 }
 
-/* _scd2_cast(value, model, typmod, relation, field, time_zone, source_time_zone); all but
- * the first constant. */
+/*
+ * _scd2_cast(value, model, typmod, relation, field, time_zone, source_time_zone):
+ * converts a value to the model's type, or raises an error.  All arguments but the
+ * first must be constant.
+ */
 SCD2_FUNCTION(scd2_cast, 7, 0)
 {
 	Datum value = PG_GETARG_DATUM(ARG_VALUE);
@@ -141,7 +147,7 @@ SCD2_FUNCTION(scd2_same, 2, 0)
 									 PG_GETARG_DATUM(1), PG_ARGISNULL(1)));
 }
 
-/* _scd2_content(value) */
+/* _scd2_content(value): the value as jsonb, by which a type without order is grouped. */
 SCD2_FUNCTION(scd2_content, 1, 0)
 {
 	TupleDesc desc = CreateTemplateTupleDesc(1);
@@ -150,6 +156,7 @@ SCD2_FUNCTION(scd2_content, 1, 0)
 	return scd2_jsonb_object(desc, &PG_GETARG_DATUM(0), &PG_ARGISNULL(0), &(bool){true});
 }
 
+/* _scd2_any_step(state, value): keeps the first value of a group. */
 SCD2_FUNCTION(scd2_any_step, 2, 0)
 {
 	return PG_GETARG_DATUM(0);

@@ -80,7 +80,7 @@ attempt_step(void *arg)
 	attempt->cause = attempt->step(attempt->converter, attempt->value);
 }
 
-/* For steps that may raise an error. */
+/* Runs a step that may raise an error, and returns that as its cause. */
 static const char *
 catching(Step step, Converter *converter, Datum *value)
 {
@@ -169,7 +169,7 @@ to_boolean(Converter *converter, Datum *value)
 	return NULL;
 }
 
-/* Digits with an optional sign, decimal point and exponent, and nothing else. */
+/* Is it digits with an optional sign, decimal point and exponent, and nothing else? */
 bool
 scd2_looks_numeric(const char *text)
 {
@@ -200,7 +200,7 @@ is_number(Datum number, const char *text)
 		DirectFunctionCall2(numeric_eq, number, scd2_text_value(NUMERICOID, text)));
 }
 
-/* By way of its decimal digits, which for a float are those that it prints as. */
+/* Converts by way of decimal digits, which for a float are those that it prints as. */
 static const char *
 through_numeric(Converter *converter, Datum *value)
 {
@@ -269,7 +269,7 @@ bound_type(Oid type)
 	return type_is_range(type) ? getBaseType(get_range_subtype(type)) : type;
 }
 
-/* What the input functions of times, intervals and their ranges let pass in silence. */
+/* Refuses what the input functions of times, intervals and ranges would silently drop. */
 static const char *
 check_time_text(Oid type, const char *text)
 {
@@ -325,7 +325,7 @@ by_input(Converter *converter, Datum *value)
 			   : would_change;
 }
 
-/* A result that another zone or order of day and month would change was a guess. */
+/* Runs a step, and fails if another zone or order of day and month changes its result. */
 static const char *
 without_guessing(Step step, Converter *converter, Datum *value)
 {
@@ -404,6 +404,7 @@ evaluate(Converter *converter, ExprState *cast, Datum *value)
 	return !isnull;
 }
 
+/* Casts a value, and fails unless casting it back gives the original. */
 static const char *
 there_and_back(Converter *converter, Datum *value)
 {
@@ -455,7 +456,7 @@ prepare_cast(Oid from, Oid to, int32 typmod)
 	return ExecInitExpr(expression_planner((Expr *) cast), NULL);
 }
 
-/* Not int2vector and its like, which have elements but a syntax of their own. */
+/* False for int2vector and its like, which have elements but a syntax of their own. */
 static bool
 is_true_array(Oid type)
 {
@@ -485,7 +486,10 @@ choose_step(Oid from, Oid to)
 	return is_text ? from_text : by_casts;
 }
 
-/* NULL if values of that type can be stored in the column as they are. */
+/*
+ * Prepares the conversion of values of a type to a column's, in the current memory
+ * context.  NULL if they can be stored in the column as they are.
+ */
 Converter *
 scd2_converter(const History *history, const Column *column, Oid from, int32 from_typmod)
 {
@@ -536,7 +540,10 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 	return converter;
 }
 
-/* Converts in place, into the current memory context.  On failure the value is NULL. */
+/*
+ * Converts a value in place, into the current memory context.  Returns NULL, or a
+ * clause that says why it does not fit; the value is then null.
+ */
 const char *
 scd2_convert(Converter *converter, Datum *value, bool *isnull)
 {

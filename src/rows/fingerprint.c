@@ -32,6 +32,7 @@ hash128(const char *data, int length, uint64 seed)
 #endif
 }
 
+/* Sets up a hasher with a random seed.  Only its own fingerprints can be compared. */
 void
 scd2_hasher_init(Hasher *hasher, const RowFormat *format, ColumnSet columns,
 				 bool with_time)
@@ -47,21 +48,22 @@ scd2_hasher_init(Hasher *hasher, const RowFormat *format, ColumnSet columns,
 		size += 1 + Max(format->lengths[c], VARATT_SHORT_MAX);
 	}
 
-	/* Room for the worst row, so that appending needs no check.  No column is a cstring. */
+	/* The buffer fits any row, since no column is a cstring.  So appending needs no
+	 * check. */
 	hasher->buffer = palloc(size);
 }
 
-/*
- * Not memcpy, which gcc turns into a slow "rep movs" when it knows the length
- * is bounded.
- */
+/* Uses memmove, because gcc turns a memcpy of bounded length into a slow "rep movs". */
 static inline char *
 append(char *next, const void *data, size_t length)
 {
 	return (char *) memmove(next, data, length) + length;
 }
 
-/* In the form that a tuple would give it, if that has a short header. */
+/*
+ * Appends a value that has no short header.  A short one gets the form that it would
+ * have in a tuple, and a long one is replaced by its hash.
+ */
 static pg_noinline char *
 append_varlena(const Hasher *hasher, char *next, struct varlena *value)
 {
@@ -75,7 +77,7 @@ append_varlena(const Hasher *hasher, char *next, struct varlena *value)
 		return append(next + VARHDRSZ_SHORT, VARDATA_ANY(plain), length);
 	}
 
-	*next++ = '\0'; /* which no short header is */
+	*next++ = '\0'; /* no short header is 0 */
 	hash = hash128(VARDATA_ANY(plain), length, hasher->seed);
 	return append(next, &hash, sizeof(hash));
 }

@@ -31,7 +31,7 @@ from_epoch(const char *number, EpochUnit unit, TimestampTz *result)
 	return NULL;
 }
 
-/* The value is of the effective column's type in the history. */
+/* Reads a value of the effective column, in the history's type, as an instant. */
 const char *
 scd2_event_time(const History *history, Datum value, TimestampTz *result)
 {
@@ -87,6 +87,7 @@ is_listed(const char *text, List *values)
 	return false;
 }
 
+/* Reads whether a value of the deleted column, of this type, makes a delete row. */
 const char *
 scd2_marks_deletion(const History *history, Oid type, Datum value, bool *result)
 {

@@ -28,7 +28,7 @@ typedef struct Structure
 	MemoryContext context;
 } Structure;
 
-/* Not int2vector, which would come back with other bounds and match nothing. */
+/* False for int2vector, which would come back with other bounds and match nothing. */
 static bool
 is_plain_array(Oid type)
 {
@@ -45,13 +45,13 @@ keep_structure(TupleTableSlot *slot, void *arg)
 	MemoryContextSwitchTo(caller);
 }
 
-/* An array or composite, in the form that scd2_rejects and scd2_check show it in. */
+/* Reads an array or composite, in the form that scd2_rejects and scd2_check show. */
 static void
 read_structure(void *arg)
 {
 	Structure *structure = arg;
 
-	/* By itself the server would round, and pass over fields that it does not know. */
+	/* The result must convert back, since the server rounds and skips unknown fields. */
 	scd2_for_each_row(
 		psprintf("SELECT v FROM (SELECT %s) j (given), jsonb_to_record(jsonb_build_object('v', given)) r (v %s) WHERE to_jsonb(v) = given",
 				 scd2_value_sql(JSONBOID, JsonbPGetDatum(structure->json)),
@@ -98,7 +98,11 @@ read_value(const History *history, int c, JsonbValue *json, Datum *values, bool 
 		refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
 }
 
-/* An object of the key's columns; for a single column, also its bare value. */
+/*
+ * Reads a key into arrays in the order of History.columns; the other columns become
+ * nulls.  The JSON is an object of the key's columns, or for a single column its
+ * bare value.  Anything else is an error.
+ */
 void
 scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 {

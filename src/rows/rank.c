@@ -2,9 +2,9 @@
  * rank.c
  *	  Ranks rows by order_by.
  *
- * Text that a CSV load left behind must rank as its typed twin would, so two
- * numbers compare as numbers and two ISO 8601 times as times.  That is no total
- * order over mixed text, which is why rows are never sorted by it.
+ * In a text column, two numbers compare as numbers and two ISO 8601 times as times, so
+ * that a CSV load ranks as a typed one would.  That is no total order over mixed text,
+ * so rows are never sorted by it.
  */
 #include "postgres.h"
 
@@ -14,7 +14,7 @@
 
 #include "rows/rows.h"
 
-/* 1.0E7 is a number, but 0001E5 is more likely a hexadecimal position. */
+/* Is the text a number?  1.0E7 is, but 0001E5 is taken for a hexadecimal position. */
 bool
 scd2_is_plain_number(const char *text)
 {
@@ -75,7 +75,7 @@ scd2_compare_rank(const RowFormat *format, const Row *a, const Row *b)
 	return 0;
 }
 
-/* _scd2_rank_text(a, b, zone) */
+/* _scd2_rank_text(a, b, zone): compares two values of a text column in order_by. */
 SCD2_FUNCTION(scd2_rank_text, 3, 0)
 {
 	PG_RETURN_INT32(

@@ -1,9 +1,9 @@
 /*
  * row.c
- *	  Rows in the pipeline: their memory, their form as tuples, and comparisons.
+ *	  A Row's memory, its form as a tuple, and comparisons.
  *
- * A Row is a variable, not a pointer to shared data.  It reuses its own two
- * buffers, so memory does not grow with the number of rows of an entity.
+ * A Row is a variable, not a pointer to shared data.  It reuses its own two buffers, so
+ * memory does not grow with the number of rows that pass through it.
  */
 #include "postgres.h"
 
@@ -20,12 +20,16 @@ static const struct
 	Oid type;
 } fields[ROW_FIELDS] = {[FIELD_KIND] = {"_scd2_kind", CHAROID},
 						[FIELD_AT] = {"_scd2_at", TIMESTAMPTZOID},
-						[FIELD_SERIAL] = {"_scd2_serial", INT8OID},
+
 						[FIELD_UNTIL] = {"_scd2_until", TIMESTAMPTZOID},
 						[FIELD_RECORDED_AT] = {"_scd2_recorded_at", TIMESTAMPTZOID},
 						[FIELD_TABLE] = {"_scd2_table", OIDOID},
-						[FIELD_TID] = {"_scd2_tid", TIDOID}};
+						[FIELD_TID] = {"_scd2_tid", TIDOID},
+						[FIELD_ARRIVAL] = {"_scd2_arrival", INT8OID},
+						[FIELD_ENTITY] = {"_scd2_entity", INT8OID},
+						[FIELD_ID] = {"_scd2_id", INT8OID}};
 
+/* Describes the rows of a history, which must outlast the format. */
 void
 scd2_row_format_init(RowFormat *format, const History *history)
 {
@@ -36,8 +40,7 @@ scd2_row_format_init(RowFormat *format, const History *history)
 						  .desc = CreateTemplateTupleDesc(count + ROW_FIELDS),
 						  .equality = palloc(sizeof(Equality *) * count),
 						  .ordering = palloc0(sizeof(SortSupportData) * count),
-						  .lengths = palloc(sizeof(int16) * count),
-						  .context = CurrentMemoryContext};
+						  .lengths = palloc(sizeof(int16) * count)};
 
 	for (int c = 0; c < count; c++)
 	{
@@ -58,33 +61,34 @@ scd2_row_format_init(RowFormat *format, const History *history)
 						   fields[i].type, -1, 0);
 }
 
+/* Sets up a Row as ROW_NONE.  All of its memory comes from the current context. */
 void
 scd2_row_init(const RowFormat *format, Row *row)
 {
 	int count = format->desc->natts;
 
-	row->values =
-		MemoryContextAllocZero(format->context, (sizeof(Datum) + sizeof(bool)) * count);
+	row->values = palloc0((sizeof(Datum) + sizeof(bool)) * count);
 	row->nulls = (bool *) (row->values + count);
 	row->capacity[0] = row->capacity[1] = 0;
 	row->storage[0] = row->storage[1] = NULL;
 	scd2_row_clear(format, row, ROW_NONE);
 }
 
-/* Makes it a row of nulls, at no time and stored nowhere. */
+/* Makes it a row of nulls, with no time and stored nowhere. */
 void
 scd2_row_clear(const RowFormat *format, Row *row, RowKind kind)
 {
 	row->kind = kind;
 	row->at = row->recorded_at = DT_NOBEGIN;
 	row->until = DT_NOEND;
-	row->serial = 0;
+	row->arrival = row->entity = 0;
+	row->id = NO_VERSION_ID;
 	row->copies = 1;
 	row->table = InvalidOid;
 	memset(row->nulls, true, sizeof(bool) * format->ncolumns);
 }
 
-/* Good for as long as "from" does not change. */
+/* Makes it equal to "from".  Its values are good until "from" changes. */
 void
 scd2_row_borrow(const RowFormat *format, Row *row, const Row *from)
 {
@@ -93,7 +97,7 @@ scd2_row_borrow(const RowFormat *format, Row *row, const Row *from)
 	memmove(row->nulls, from->nulls, sizeof(bool) * format->ncolumns);
 }
 
-/* Borrows some of the values. */
+/* Borrows the values of some columns only. */
 void
 scd2_row_take(Row *row, const Row *from, ColumnSet columns)
 {
@@ -110,8 +114,7 @@ referenced_size(const RowFormat *format, const char *value, int c)
 	return format->lengths[c] == -1 ? VARSIZE_ANY(value) : (Size) format->lengths[c];
 }
 
-/* Makes the spare buffer large enough for the row's values.  False if it has none to
- * copy. */
+/* Makes the spare buffer large enough for the values.  False if none needs copying. */
 static bool
 reserve(const RowFormat *format, Row *row)
 {
@@ -142,9 +145,11 @@ reserve(const RowFormat *format, Row *row)
 }
 
 /*
- * Copies the values into the row's spare buffer, since some may lie in the one
- * in use.  Values on disk stay pointers, which the load's snapshot keeps
- * good.  Values that lie side by side and need no alignment are copied as one.
+ * Copies the row's values into its own memory.
+ *
+ * They go into the spare buffer, because some may lie in the one in use.  Values
+ * stored out of line stay pointers, which the caller's snapshot keeps valid.  Values
+ * that lie side by side and need no alignment are copied in one piece.
  */
 void
 scd2_row_own(const RowFormat *format, Row *row)
@@ -187,6 +192,7 @@ scd2_row_own(const RowFormat *format, Row *row)
 	row->capacity[0] = capacity;
 }
 
+/* Makes it equal to "from", with values of its own. */
 void
 scd2_row_copy(const RowFormat *format, Row *row, const Row *from)
 {
@@ -194,7 +200,7 @@ scd2_row_copy(const RowFormat *format, Row *row, const Row *from)
 	scd2_row_own(format, row);
 }
 
-/* Borrows from a tuple of the format's descriptor. */
+/* Borrows from a tuple that has the format's descriptor. */
 void
 scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot)
 {
@@ -207,18 +213,24 @@ scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot)
 
 	row->kind = (RowKind) DatumGetChar(values[FIELD_KIND]);
 	row->at = nulls[FIELD_AT] ? DT_NOBEGIN : DatumGetTimestampTz(values[FIELD_AT]);
-	row->serial = nulls[FIELD_SERIAL] ? 0 : DatumGetInt64(values[FIELD_SERIAL]);
 	row->until = nulls[FIELD_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[FIELD_UNTIL]);
 	row->recorded_at = nulls[FIELD_RECORDED_AT]
 						   ? DT_NOBEGIN
 						   : DatumGetTimestampTz(values[FIELD_RECORDED_AT]);
+	row->arrival = nulls[FIELD_ARRIVAL] ? 0 : DatumGetInt64(values[FIELD_ARRIVAL]);
+	row->entity = nulls[FIELD_ENTITY] ? 0 : DatumGetInt64(values[FIELD_ENTITY]);
+	row->id = nulls[FIELD_ID] ? NO_VERSION_ID : DatumGetInt64(values[FIELD_ID]);
 	row->copies = 1;
 	row->table = nulls[FIELD_TABLE] ? InvalidOid : DatumGetObjectId(values[FIELD_TABLE]);
 	if (OidIsValid(row->table))
 		row->tid = *(ItemPointer) DatumGetPointer(values[FIELD_TID]);
 }
 
-/* Extends values and nulls to a whole tuple.  Nulls take no room in a spill file. */
+/*
+ * Fills in the RowFields after the values, so that the two arrays form a whole
+ * tuple.  A field that is not in use becomes a null, which takes no room in a spill
+ * file.
+ */
 void
 scd2_row_pack(const RowFormat *format, Row *row)
 {
@@ -229,8 +241,6 @@ scd2_row_pack(const RowFormat *format, Row *row)
 	nulls[FIELD_KIND] = false;
 	values[FIELD_AT] = TimestampTzGetDatum(row->at);
 	nulls[FIELD_AT] = row->at == DT_NOBEGIN;
-	values[FIELD_SERIAL] = Int64GetDatum(row->serial);
-	nulls[FIELD_SERIAL] = row->serial == 0;
 	values[FIELD_UNTIL] = TimestampTzGetDatum(row->until);
 	nulls[FIELD_UNTIL] = row->until == DT_NOEND;
 	values[FIELD_RECORDED_AT] = TimestampTzGetDatum(row->recorded_at);
@@ -238,30 +248,15 @@ scd2_row_pack(const RowFormat *format, Row *row)
 	values[FIELD_TABLE] = ObjectIdGetDatum(row->table);
 	values[FIELD_TID] = PointerGetDatum(&row->tid);
 	nulls[FIELD_TABLE] = nulls[FIELD_TID] = !OidIsValid(row->table);
+	values[FIELD_ARRIVAL] = Int64GetDatum(row->arrival);
+	nulls[FIELD_ARRIVAL] = row->arrival == 0;
+	values[FIELD_ENTITY] = Int64GetDatum(row->entity);
+	nulls[FIELD_ENTITY] = row->entity == 0;
+	values[FIELD_ID] = Int64GetDatum(row->id);
+	nulls[FIELD_ID] = row->id == NO_VERSION_ID;
 }
 
-void
-scd2_row_spool(const RowFormat *format, Row *row, Tuplestorestate *store)
-{
-	scd2_row_pack(format, row);
-	tuplestore_putvalues(store, format->desc, row->values, row->nulls);
-}
-
-/* The row is borrowed until the next call.  At the end it becomes ROW_NONE. */
-bool
-scd2_row_unspool(const RowFormat *format, Row *row, Tuplestorestate *store,
-				 TupleTableSlot *slot)
-{
-	/* A row read back from disk is allocated now, and freed by the next call. */
-	MemoryContext caller = MemoryContextSwitchTo(format->context);
-
-	row->kind = ROW_NONE;
-	if (tuplestore_gettupleslot(store, true, false, slot))
-		scd2_row_from_slot(format, row, slot);
-	MemoryContextSwitchTo(caller);
-	return row->kind != ROW_NONE;
-}
-
+/* Does the row say that its entity does not exist? */
 bool
 scd2_row_is_deleted(const Row *row)
 {
@@ -269,6 +264,7 @@ scd2_row_is_deleted(const Row *row)
 		   row->kind == ROW_TOMBSTONE;
 }
 
+/* Are the values of these columns unchanged between two rows?  See equality.c. */
 bool
 scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b, ColumnSet columns)
 {
@@ -283,7 +279,7 @@ scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b, ColumnSet c
 	return true;
 }
 
-/* Would the one, after the other, make no version? */
+/* Are both deleted, or both live with equal tracked values? */
 bool
 scd2_same_state(const RowFormat *format, const Row *a, const Row *b)
 {
@@ -315,7 +311,7 @@ ordering_of(const RowFormat *format, int c)
 	return ordering;
 }
 
-/* In the order of the columns' types and collations.  NULL is least. */
+/* Compares some columns by their types and collations.  NULL is least. */
 int
 scd2_rows_compare(const RowFormat *format, const Row *a, const Row *b, ColumnSet columns)
 {
@@ -328,4 +324,23 @@ scd2_rows_compare(const RowFormat *format, const Row *a, const Row *b, ColumnSet
 			return order;
 	}
 	return 0;
+}
+
+static bool
+next_single_row(void *arg, Row *row)
+{
+	SingleRow *single = arg;
+
+	row->kind = ROW_NONE;
+	if (single->row != NULL && single->row->kind != ROW_NONE)
+		scd2_row_borrow(single->format, row, single->row);
+	single->row = NULL;
+	return row->kind != ROW_NONE;
+}
+
+/* A stream that lends out just that row, or none if it is ROW_NONE. */
+RowStream
+scd2_single_row(SingleRow *single)
+{
+	return (RowStream){next_single_row, single};
 }

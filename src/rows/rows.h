@@ -7,45 +7,61 @@
 #ifndef SCD2_ROWS_H
 #define SCD2_ROWS_H
 
+#include "miscadmin.h"
 #include "storage/itemptr.h"
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
 #include "catalog/catalog.h"
 
-/* The first four are stored in companion tables. */
 typedef enum RowKind
 {
-	ROW_NONE = 0,
-	ROW_LIVE = 'r',		 /* an event with values */
-	ROW_DELETE = 'd',	 /* a delete row */
-	ROW_ABSENT = 'a',	 /* a mark: a complete load lacked the entity */
-	ROW_RETURN = 'b',	 /* a mark: one had it again, with an old time */
-	ROW_INVALID = 'x',	 /* a row that was set aside; also stored, in rejects */
-	ROW_DROPPED = 'i',	 /* a version that an import set aside; likewise */
-	ROW_VERSION = 'v',	 /* a row of the history */
-	ROW_TOMBSTONE = 't', /* the same, with _deleted */
-	ROW_PROBE = 'p',	 /* just a key: this entity needs looking at */
-	ROW_FRESH = 'f'		 /* just a key: a row of it passed the watermark */
+	ROW_NONE = 0, /* there is no row */
+
+	/* Events.  Companion tables store these letters, and those of the next two groups. */
+	ROW_LIVE = 'r',	  /* it gives the entity's values */
+	ROW_DELETE = 'd', /* it deletes the entity */
+
+	/* Presence changes. */
+	ROW_ABSENT = 'a', /* a complete load lacked the entity */
+	ROW_RETURN = 'b', /* one had it again, with a time before its absence */
+
+	/* Rejects that are no events. */
+	ROW_INVALID = 'x', /* a row that could not be read */
+	ROW_DROPPED = 'i', /* a version that an import set aside */
+
+	/* Rows of the history. */
+	ROW_VERSION = 'v',
+	ROW_TOMBSTONE = 't',
+
+	/* Bare keys, which have no time and no other values. */
+	ROW_KEY_ONLY = 'k',	   /* the entity must be decided, with or without rows */
+	ROW_KEY_PRESENT = 'p', /* it has a row that was set aside, so it is not absent */
+	ROW_KEY_FRESH = 'f'	   /* it has a row at or past the watermark */
 } RowKind;
 
+/* As Row.id. */
+#define NO_VERSION_ID PG_INT64_MIN
+
 /*
- * What travels through the pipeline.  Values are in the order of
- * History.columns.  They are borrowed from elsewhere until scd2_row_own.
+ * A row of any kind.  Its values are in the order of History.columns, and are
+ * borrowed from elsewhere until scd2_row_own copies them.
  */
 typedef struct Row
 {
 	RowKind kind;
 	TimestampTz at;	   /* an event's time or a version's start; DT_NOBEGIN if none */
-	TimestampTz until; /* DT_NOEND if open */
+	TimestampTz until; /* a version's end; DT_NOEND if it is open */
 	TimestampTz recorded_at;
-	int64 serial; /* order of arrival; or the entity's number in the batch */
-	int64 copies; /* source rows that it stands for */
-	Oid table;	  /* with tid, where it is stored; invalid if nowhere */
+	int64 arrival; /* of events that rank alike, the greatest wins; usually 0 */
+	int64 entity;  /* its entity's number in the batch, or 0 */
+	int64 id;	   /* the _version_id that an insert is to give it, or NO_VERSION_ID */
+	int64 copies;  /* the number of equal source rows that it stands for */
+	Oid table;	   /* with tid, where it is stored; invalid if nowhere */
 	ItemPointerData tid;
 	Datum *values;
 	bool *nulls;
-	char *storage[2]; /* allocated when first needed */
+	char *storage[2]; /* the buffer in use and the spare; allocated when needed */
 	Size capacity[2];
 } Row;
 
@@ -54,30 +70,51 @@ typedef enum RowField
 {
 	FIELD_KIND,
 	FIELD_AT,
-	FIELD_SERIAL,
 	FIELD_UNTIL,
 	FIELD_RECORDED_AT,
 	FIELD_TABLE,
-	FIELD_TID
+	FIELD_TID,
+	FIELD_ARRIVAL,
+	FIELD_ENTITY,
+	FIELD_ID
 } RowField;
 
-#define ROW_FIELDS (FIELD_TID + 1)
+#define ROW_FIELDS (FIELD_ID + 1)
 
 /* How to hold and compare the rows of one history. */
 typedef struct RowFormat
 {
 	const History *history;
 	int ncolumns;
-	TupleDesc desc;
+	TupleDesc desc; /* of a Row as a tuple */
 	ColumnSet all;
 	ColumnSet by_reference;
 	int16 *lengths; /* of each column's type */
 	Equality **equality;
-	SortSupport ordering; /* each prepared at first use */
-	MemoryContext context;
+	SortSupport ordering; /* each is prepared at its first use */
 } RowFormat;
 
+/* Gives rows one by one.  At the end, "next" returns false and sets ROW_NONE. */
+typedef struct RowStream
+{
+	bool (*next)(void *arg, Row *row);
+	void *arg;
+} RowStream;
+
+/* Takes rows one by one, and keeps no pointer to them. */
+typedef struct RowSink
+{
+	void (*put)(void *arg, Row *row);
+	void *arg;
+} RowSink;
+
 /* row.c */
+typedef struct SingleRow
+{
+	const RowFormat *format;
+	const Row *row;
+} SingleRow;
+
 extern void scd2_row_format_init(RowFormat *format, const History *history);
 extern void scd2_row_init(const RowFormat *format, Row *row);
 extern void scd2_row_clear(const RowFormat *format, Row *row, RowKind kind);
@@ -87,15 +124,46 @@ extern void scd2_row_own(const RowFormat *format, Row *row);
 extern void scd2_row_copy(const RowFormat *format, Row *row, const Row *from);
 extern void scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot);
 extern void scd2_row_pack(const RowFormat *format, Row *row);
-extern void scd2_row_spool(const RowFormat *format, Row *row, Tuplestorestate *store);
-extern bool scd2_row_unspool(const RowFormat *format, Row *row, Tuplestorestate *store,
-							 TupleTableSlot *slot);
 extern bool scd2_row_is_deleted(const Row *row);
 extern bool scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b,
 							ColumnSet columns);
 extern bool scd2_same_state(const RowFormat *format, const Row *a, const Row *b);
 extern int scd2_rows_compare(const RowFormat *format, const Row *a, const Row *b,
 							 ColumnSet columns);
+extern RowStream scd2_single_row(SingleRow *single);
+
+/* spool.c */
+
+/* Kilobytes for each of a load's several tuplestores. */
+#define SPOOL_MEMORY Max(work_mem / 4, 64)
+
+typedef struct Spool
+{
+	const RowFormat *format;
+	MemoryContext context;
+	Tuplestorestate *store; /* NULL until the first row */
+	TupleTableSlot *slot;	/* NULL until the first is read */
+} Spool;
+
+extern void scd2_spool_init(Spool *spool, const RowFormat *format);
+extern void scd2_spool_put(Spool *spool, Row *row);
+extern bool scd2_spool_get(Spool *spool, Row *row);
+extern int64 scd2_spool_count(const Spool *spool);
+extern void scd2_spool_register(Spool *spool, const char *name);
+extern void scd2_spool_clear(Spool *spool);
+extern void scd2_spool_end(Spool *spool);
+
+/* select.c */
+
+/* Joins a registered spool "r" to the tuples "h" that its rows were read from. */
+#define SAME_TUPLE                                                                       \
+	"h.ctid OPERATOR(pg_catalog.=) r._scd2_tid"                                          \
+	" AND h.tableoid OPERATOR(pg_catalog.=) r._scd2_table"
+
+extern char *scd2_version_columns(const RowFormat *format, ColumnSet wanted,
+								  const char *entity);
+extern char *scd2_companion_columns(const RowFormat *format, Oid companion,
+									const char *arrival, const char *entity);
 
 /* rank.c */
 extern bool scd2_is_plain_number(const char *text);
@@ -115,20 +183,21 @@ typedef struct Sorter
 	const RowFormat *format;
 	const SortColumn *columns;
 	int count;
-	int memory;
-	bool rescan;
+	int memory; /* in kilobytes */
+	bool can_rewind;
+	MemoryContext context;
 
-	Row first; /* until there is a second */
+	Row first; /* the only row, until there is a second */
 	bool is_read;
 
-	Tuplesortstate *sort;
+	Tuplesortstate *sort; /* NULL until the second row */
 	TupleTableSlot *input;
 	TupleTableSlot *output;
 } Sorter;
 
 extern void scd2_sorter_begin(Sorter *sorter, const RowFormat *format,
 							  const SortColumn *columns, int count, int memory,
-							  bool rescan);
+							  bool can_rewind);
 extern void scd2_sorter_put(Sorter *sorter, Row *row);
 extern void scd2_sorter_sort(Sorter *sorter);
 extern void scd2_sorter_rewind(Sorter *sorter);
@@ -144,6 +213,10 @@ extern bool scd2_looks_numeric(const char *text);
 extern Converter *scd2_converter(const History *history, const Column *column, Oid from,
 								 int32 from_typmod);
 extern const char *scd2_convert(Converter *converter, Datum *value, bool *isnull);
+
+/* cast.c */
+extern char *scd2_cast_sql(const History *table, const Column *column, const char *value,
+						   Oid type, int32 typmod);
 
 /* key.c */
 extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
@@ -166,25 +239,15 @@ typedef struct Hasher
 {
 	const RowFormat *format;
 	ColumnSet columns;
-	bool with_time;
+	bool with_time; /* Row.at is hashed too */
 	uint64 seed;
 	ColumnSet by_value;
 	ColumnSet by_reference;
 	char *buffer;
 } Hasher;
 
-static inline bool
-scd2_same_fingerprint(Fingerprint a, Fingerprint b)
-{
-	return a.low == b.low && a.high == b.high;
-}
-
 extern void scd2_hasher_init(Hasher *hasher, const RowFormat *format, ColumnSet columns,
 							 bool with_time);
 extern Fingerprint scd2_fingerprint(const Hasher *hasher, const Row *row);
-
-/* cast.c */
-extern char *scd2_cast_sql(const History *table, const Column *column, const char *value,
-						   Oid type, int32 typmod);
 
 #endif

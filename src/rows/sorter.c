@@ -2,7 +2,7 @@
  * sorter.c
  *	  The server's external sort, for Rows.
  *
- * A trigger mostly has one row, so the sort is set up only for a second.
+ * A trigger mostly has one row, so the server's sort is set up only when a second comes.
  */
 #include "postgres.h"
 
@@ -11,12 +11,15 @@
 
 #include "rows/rows.h"
 
-/* "columns" must last as long as the sorter. */
+/*
+ * Sets up a sorter in the current memory context.  "columns" must last as long as it
+ * does, and "memory" is in kilobytes.
+ */
 void
 scd2_sorter_begin(Sorter *sorter, const RowFormat *format, const SortColumn *columns,
-				  int count, int memory, bool rescan)
+				  int count, int memory, bool can_rewind)
 {
-	*sorter = (Sorter){format, columns, count, memory, rescan};
+	*sorter = (Sorter){format, columns, count, memory, can_rewind, CurrentMemoryContext};
 	scd2_row_init(format, &sorter->first);
 }
 
@@ -26,7 +29,7 @@ begin_sort(Sorter *sorter)
 	const RowFormat *format = sorter->format;
 	const SortColumn *columns = sorter->columns;
 	int count = sorter->count;
-	MemoryContext caller = MemoryContextSwitchTo(format->context);
+	MemoryContext caller = MemoryContextSwitchTo(sorter->context);
 	AttrNumber *attnums = palloc(sizeof(AttrNumber) * count);
 	Oid *operators = palloc(sizeof(Oid) * count);
 	Oid *collations = palloc(sizeof(Oid) * count);
@@ -44,10 +47,10 @@ begin_sort(Sorter *sorter)
 		nulls_first[i] = columns[i].nulls_first;
 	}
 
-	sorter->sort =
-		tuplesort_begin_heap(format->desc, count, attnums, operators, collations,
-							 nulls_first, sorter->memory, NULL,
-							 sorter->rescan ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE);
+	sorter->sort = tuplesort_begin_heap(format->desc, count, attnums, operators,
+										collations, nulls_first, sorter->memory, NULL,
+										sorter->can_rewind ? TUPLESORT_RANDOMACCESS
+														   : TUPLESORT_NONE);
 	sorter->input = MakeSingleTupleTableSlot(format->desc, &TTSOpsVirtual);
 	sorter->output = MakeSingleTupleTableSlot(format->desc, &TTSOpsMinimalTuple);
 	MemoryContextSwitchTo(caller);
@@ -65,6 +68,7 @@ put(Sorter *sorter, Row *row)
 	tuplesort_puttupleslot(sorter->sort, ExecStoreVirtualTuple(slot));
 }
 
+/* Adds a copy of the row. */
 void
 scd2_sorter_put(Sorter *sorter, Row *row)
 {
@@ -81,6 +85,7 @@ scd2_sorter_put(Sorter *sorter, Row *row)
 	put(sorter, row);
 }
 
+/* Ends the input.  The rows can then be read. */
 void
 scd2_sorter_sort(Sorter *sorter)
 {
@@ -88,6 +93,7 @@ scd2_sorter_sort(Sorter *sorter)
 		tuplesort_performsort(sorter->sort);
 }
 
+/* Starts reading from the first row again.  It must have been begun with can_rewind. */
 void
 scd2_sorter_rewind(Sorter *sorter)
 {
@@ -96,7 +102,7 @@ scd2_sorter_rewind(Sorter *sorter)
 		tuplesort_rescan(sorter->sort);
 }
 
-/* The row is borrowed until the next call.  At the end it becomes ROW_NONE. */
+/* Lends out the next row until the next call.  At the end it becomes ROW_NONE. */
 bool
 scd2_sorter_get(Sorter *sorter, Row *row)
 {
@@ -110,6 +116,7 @@ scd2_sorter_get(Sorter *sorter, Row *row)
 	return row->kind != ROW_NONE;
 }
 
+/* Frees the sort's memory and files. */
 void
 scd2_sorter_end(Sorter *sorter)
 {

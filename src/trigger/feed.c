@@ -2,10 +2,12 @@
  * feed.c
  *	  Makes a load of one statement's changes to a staging table.
  *
- * New rows are the batch.  In a mirror, each key that has gone joins it as a bare
- * key, which is an absence unless the table still has a row for it.
+ * The new rows are the batch.  If the history mirrors the table, each key that has gone
+ * joins it as a bare key, which is an absence unless the table still has a row for it.
  *
- * The staging table is read as its owner, as a foreign key would read it.
+ * A statement is overtaken if a later command has changed its rows before its trigger
+ * fires.  The table's present rows must then be read as well.  That is done as the
+ * table's owner, as a foreign key would do it.
  */
 #include "postgres.h"
 
@@ -20,10 +22,11 @@
 
 typedef struct Feeder
 {
-	const Route *route;
+	const AttachedTable *attached;
 	const Changes *changes;
-	Load *load;
-	Reader *reader;
+	const LoadTarget *target;
+	SourceScan *scan;
+	MemoryContext load_context;
 	ExprContext *context; /* reset after each row */
 	ExprState **virtuals;
 	TupleTableSlot *shaped; /* a row, with the source's shape */
@@ -41,7 +44,10 @@ store_shaped(Feeder *feeder, const Datum *values, const bool *nulls)
 	ExecStoreVirtualTuple(shaped);
 }
 
-/* Drops the dropped columns, and computes those that are not stored. */
+/*
+ * Gives a row the source's shape: without dropped columns, and with virtual ones
+ * computed.
+ */
 static TupleTableSlot *
 shape(Feeder *feeder, TupleTableSlot *row)
 {
@@ -51,7 +57,7 @@ shape(Feeder *feeder, TupleTableSlot *row)
 	feeder->context->ecxt_scantuple = row;
 	for (int i = 0; i < shaped->tts_tupleDescriptor->natts; i++)
 	{
-		int index = feeder->route->attnums[i] - 1;
+		int index = feeder->attached->attnums[i] - 1;
 
 		shaped->tts_values[i] = row->tts_values[index];
 		shaped->tts_isnull[i] = row->tts_isnull[index];
@@ -67,7 +73,7 @@ look_up_later(Feeder *feeder, TupleTableSlot *shaped)
 {
 	if (feeder->keys == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(feeder->load->context);
+		MemoryContext caller = MemoryContextSwitchTo(feeder->load_context);
 
 		feeder->keys = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
 		MemoryContextSwitchTo(caller);
@@ -78,10 +84,11 @@ look_up_later(Feeder *feeder, TupleTableSlot *shaped)
 static bool
 have_same_key(const Feeder *feeder, TupleTableSlot *a, TupleTableSlot *b)
 {
-	foreach_column(c, feeder->load->history->key)
+	foreach_column(c, feeder->target->history->key)
 	{
-		AttrNumber attnum = feeder->route->attnums[feeder->load->source->position[c]];
-		Form_pg_attribute column = TupleDescAttr(feeder->route->desc, attnum - 1);
+		AttrNumber attnum =
+			feeder->attached->attnums[feeder->target->source->position[c]];
+		Form_pg_attribute column = TupleDescAttr(feeder->attached->desc, attnum - 1);
 		bool nulls[2];
 		Datum left = slot_getattr(a, attnum, &nulls[0]);
 		Datum right = slot_getattr(b, attnum, &nulls[1]);
@@ -93,7 +100,7 @@ have_same_key(const Feeder *feeder, TupleTableSlot *a, TupleTableSlot *b)
 	return true;
 }
 
-/* A transition table is shared by all the triggers of its statement. */
+/* Rewinds a transition table, which all the triggers of its statement share. */
 static TupleTableSlot *
 begin_reading(const Feeder *feeder, Tuplestorestate *rows)
 {
@@ -101,7 +108,7 @@ begin_reading(const Feeder *feeder, Tuplestorestate *rows)
 		return NULL;
 	tuplestore_select_read_pointer(rows, 0);
 	tuplestore_rescan(rows);
-	return MakeSingleTupleTableSlot(feeder->route->desc, &TTSOpsMinimalTuple);
+	return MakeSingleTupleTableSlot(feeder->attached->desc, &TTSOpsMinimalTuple);
 }
 
 static bool
@@ -110,24 +117,28 @@ read_next(Tuplestorestate *rows, TupleTableSlot *slot)
 	return rows != NULL && tuplestore_gettupleslot(rows, true, false, slot);
 }
 
-/* A mirror that was overtaken takes the table's word, if the row has a key to ask by. */
+/*
+ * If a mirror's statement is overtaken, only the row's key is taken, and the table's
+ * present row stands for it.  A row without a valid key is taken whole, to be
+ * refused.
+ */
 static void
 feed_new_row(Feeder *feeder, TupleTableSlot *row, bool is_overtaken)
 {
-	if (!(is_overtaken && feeder->load->marks && scd2_take_key(feeder->reader, row)))
-		scd2_take_row(feeder->reader, row, 0);
+	if (!(is_overtaken && feeder->attached->deletes && scd2_scan_key(feeder->scan, row)))
+		scd2_scan_row(feeder->scan, row, 0);
 	if (is_overtaken)
 		look_up_later(feeder, row);
 }
 
 /*
- * An update lists old and new rows in step, which shows most old keys to be there
- * still.  Any other order would only cost lookups.
+ * An update lists old and new rows in step, so comparing each pair shows that most
+ * old keys are still there.  Any other order would only cost lookups.
  */
 static void
 feed_rows(Feeder *feeder, bool is_overtaken)
 {
-	bool mirrors = feeder->load->marks;
+	bool mirrors = feeder->attached->deletes;
 	Tuplestorestate *old_rows = mirrors ? feeder->changes->old_rows : NULL;
 	Tuplestorestate *new_rows = feeder->changes->new_rows;
 	TupleTableSlot *old_row = begin_reading(feeder, old_rows);
@@ -144,7 +155,7 @@ feed_rows(Feeder *feeder, bool is_overtaken)
 		caller = MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
 		if (has_old && !(has_new && have_same_key(feeder, old_row, new_row)))
 		{
-			(void) scd2_take_key(feeder->reader, shape(feeder, old_row));
+			(void) scd2_scan_key(feeder->scan, shape(feeder, old_row));
 			look_up_later(feeder, feeder->shaped);
 		}
 
@@ -164,29 +175,29 @@ feed_rows(Feeder *feeder, bool is_overtaken)
 static Cursor *
 open_present_rows(const Feeder *feeder)
 {
-	const Load *load = feeder->load;
-	SavedRole saved = scd2_enter_owner(load->source->relid);
+	const LoadTarget *target = feeder->target;
+	SavedRole saved = scd2_enter_owner(target->source->relid);
 	StringInfoData same_key;
 	Cursor *cursor;
 	char *sql;
 
 	initStringInfo(&same_key);
-	foreach_column(c, load->history->key)
+	foreach_column(c, target->history->key)
 	{
-		Form_pg_attribute column =
-			TupleDescAttr(load->source->shape, load->source->position[c]);
+		Form_pg_attribute column = scd2_source_column(target, c);
 		const char *name = quote_identifier(NameStr(column->attname));
 
 		scd2_append_equality(&same_key, column->atttypid, psprintf("s.%s", name),
 							 psprintf("k.%s", name));
 	}
 	sql = psprintf("SELECT s.*, s.xmin, s.cmin FROM %s s WHERE",
-				   scd2_relation_sql(load->source->relid));
+				   scd2_relation_sql(target->source->relid));
 
-	scd2_register_rows("scd2_keys", feeder->keys, load->source->shape, load->context);
-	if (feeder->route->has_unique_key)
+	scd2_register_rows("scd2_keys", feeder->keys, target->source->shape,
+					   feeder->load_context);
+	if (feeder->attached->has_unique_key)
 		cursor =
-			scd2_cursor_open(load->plans,
+			scd2_cursor_open(target->plans,
 							 psprintf("SELECT s.* FROM scd2_keys k, LATERAL (%s %s OFFSET 0) s",
 									  sql, same_key.data));
 	else
@@ -196,12 +207,15 @@ open_present_rows(const Feeder *feeder)
 	return cursor;
 }
 
-/* A mirror takes them all.  Otherwise those that later statements wrote outrank ours. */
+/*
+ * A mirror takes all the present rows.  Otherwise only those that later commands of
+ * this transaction wrote are taken, and they outrank the statement's own.
+ */
 static void
 feed_present_rows(Feeder *feeder)
 {
 	Cursor *cursor = open_present_rows(feeder);
-	int count = feeder->load->source->shape->natts;
+	int count = feeder->target->source->shape->natts;
 
 	for (TupleTableSlot *row; (row = scd2_cursor_next(cursor)) != NULL;)
 	{
@@ -212,12 +226,12 @@ feed_present_rows(Feeder *feeder)
 		slot_getallattrs(row);
 		store_shaped(feeder, row->tts_values, row->tts_isnull);
 		command = DatumGetCommandId(row->tts_values[count + 1]);
-		if (feeder->load->marks)
-			scd2_take_row(feeder->reader, feeder->shaped, 0);
+		if (feeder->attached->deletes)
+			scd2_scan_row(feeder->scan, feeder->shaped, 0);
 		else if (command > feeder->changes->command &&
 				 TransactionIdIsCurrentTransactionId(
 					 DatumGetTransactionId(row->tts_values[count])))
-			scd2_take_row(feeder->reader, feeder->shaped, command);
+			scd2_scan_row(feeder->scan, feeder->shaped, command);
 		MemoryContextSwitchTo(caller);
 		ResetExprContext(feeder->context);
 	}
@@ -225,7 +239,10 @@ feed_present_rows(Feeder *feeder)
 	tuplestore_end(feeder->keys);
 }
 
-/* TRUNCATE also removes rows that the transaction's snapshot does not show. */
+/*
+ * Reads with the latest snapshot, since TRUNCATE also removes rows that ours does
+ * not show.
+ */
 static Cursor *
 open_truncated_rows(const Feeder *feeder)
 {
@@ -237,7 +254,7 @@ open_truncated_rows(const Feeder *feeder)
 	PushActiveSnapshot(GetLatestSnapshot());
 	cursor = scd2_cursor_open_scan(
 		psprintf("SELECT %s FROM %s",
-				 scd2_name_list(scd2_shape_names(feeder->load->source->shape)),
+				 scd2_name_list(scd2_shape_names(feeder->target->source->shape)),
 				 scd2_relation_sql(table)));
 	PopActiveSnapshot();
 	scd2_leave_role(saved);
@@ -255,7 +272,7 @@ feed_truncated_keys(Feeder *feeder)
 			MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
 
 		slot_getallattrs(row);
-		(void) scd2_take_key(feeder->reader, row);
+		(void) scd2_scan_key(feeder->scan, row);
 		MemoryContextSwitchTo(caller);
 		ResetExprContext(feeder->context);
 	}
@@ -263,56 +280,75 @@ feed_truncated_keys(Feeder *feeder)
 }
 
 /*
- * Might later commands have changed the statement's rows?  Users' triggers and foreign
- * keys run such commands before we are fired; a foreign key's rows even come mixed
- * with the statement's own.  Without an index, finding out is a scan, so there must
- * be more of a sign than that some command has run.
+ * Might later commands have changed the statement's rows?  Users' triggers and
+ * foreign keys run such commands before our trigger fires, and a foreign key's rows
+ * even come mixed with the statement's own.  Without a unique index, finding out
+ * takes a scan, so that is done only on a stronger sign than that some command has
+ * run.
  */
 static bool
-may_be_overtaken(const Route *route, const Changes *changes)
+may_be_overtaken(const AttachedTable *attached, const Changes *changes)
 {
-	if (route->has_unique_key)
+	if (attached->has_unique_key)
 		return changes->has_later_commands;
 	return scd2_note_statement(changes) ||
 		   (changes->has_later_commands && changes->has_updates &&
-			route->has_foreign_keys);
+			attached->has_foreign_keys);
 }
 
 static void
-feed(const Route *route, const Changes *changes, Load *load)
+feed(const AttachedTable *attached, const Changes *changes, SourceScan *scan)
 {
-	TupleDesc desc = load->source->shape;
-	Feeder feeder = {.route = route,
+	TupleDesc desc = attached->target->source->shape;
+	Feeder feeder = {.attached = attached,
 					 .changes = changes,
-					 .load = load,
-					 .reader = scd2_reader_begin(load),
+					 .target = attached->target,
+					 .scan = scan,
+					 .load_context = CurrentMemoryContext,
 					 .context = CreateStandaloneExprContext(),
 					 .shaped = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual)};
 
-	if (route->virtuals != NULL)
+	if (attached->virtuals != NULL)
 		feeder.virtuals = palloc(sizeof(ExprState *) * desc->natts);
-	for (int i = 0; route->virtuals != NULL && i < desc->natts; i++)
-		feeder.virtuals[i] = ExecInitExpr(route->virtuals[i], NULL);
+	for (int i = 0; attached->virtuals != NULL && i < desc->natts; i++)
+		feeder.virtuals[i] = ExecInitExpr(attached->virtuals[i], NULL);
 
 	if (!OidIsValid(changes->truncated))
-		feed_rows(&feeder, may_be_overtaken(route, changes));
-	else if (load->marks)
+		feed_rows(&feeder, may_be_overtaken(attached, changes));
+	else if (attached->deletes)
 		feed_truncated_keys(&feeder);
 	if (feeder.keys != NULL)
 		feed_present_rows(&feeder);
 }
 
 static void
-run_load(const Route *route, const Changes *changes, TimestampTz now)
+run_load(const AttachedTable *attached, const Changes *changes, TimestampTz now)
 {
-	Load *load = scd2_begin_trigger_load(&route->model, now);
-	int level = load->converted.count > 0 ? scd2_pin_styles() : 0;
+	const LoadTarget *target = attached->target;
+	LoadSpec spec = scd2_default_spec(LOAD_TRIGGER, target->history, now);
+	bool converts = target->converted.count > 0;
+	Pipeline *pipeline;
+	LoadResult result;
+	int level;
 
-	feed(route, changes, load);
-	if (load->converted.count > 0)
+	spec.at = GetCurrentTransactionStartTimestamp();
+	spec.replaces = REPLACE_OWN;
+	spec.absence = attached->deletes ? ABSENCE_NAMED : ABSENCE_NONE;
+
+	/* Reading the run log raises 40001 if the snapshot misses a load. */
+	scd2_push_snapshot();
+	if (IsolationUsesXactSnapshot())
+		(void) scd2_previous_run(target->history);
+
+	pipeline = scd2_pipeline_begin(target, &spec);
+	level = converts ? scd2_pin_styles() : 0;
+	feed(attached, changes, scd2_pipeline_scan(pipeline));
+	if (converts)
 		scd2_unpin(level);
-	scd2_decide_load(load);
-	scd2_end_load(load);
+	result = scd2_pipeline_end(pipeline);
+
+	(void) scd2_warn_of_rejects(target->history, &spec, &result);
+	PopActiveSnapshot();
 }
 
 static void
@@ -326,24 +362,28 @@ changes_context(void *arg)
 		errcontext("scd2 trigger on \"%s\", for history \"%s\"", staging, history);
 }
 
+/*
+ * Loads one statement's changes into their history.  It connects to SPI, and takes
+ * the locks of scd2_acquire_attached.
+ */
 void
 scd2_load_changes(Changes *changes)
 {
 	ErrorContextCallback context = {error_context_stack, changes_context, changes};
 	TimestampTz now;
-	Route *route;
+	AttachedTable *attached;
 
 	changes->has_later_commands = GetCurrentCommandId(false) > changes->command;
 	error_context_stack = &context;
 	scd2_connect();
-	route = scd2_acquire_route(changes->history, changes->staging, &now);
+	attached = scd2_acquire_attached(changes->history, changes->staging, &now);
 	PG_TRY();
 	{
-		run_load(route, changes, now);
+		run_load(attached, changes, now);
 	}
 	PG_FINALLY();
 	{
-		scd2_release_route(route);
+		scd2_release_attached(attached);
 	}
 	PG_END_TRY();
 	scd2_disconnect();

@@ -1,11 +1,11 @@
 /*
  * statements.c
- *	  What a transaction knows of its statements on staging tables.
+ *	  Gathers the rows of a statement from its row triggers.
  *
- * The rows of one statement must be judged together, as those of a merge are.  So
- * row triggers only collect them, between a statement trigger that opens the
- * statement and one that closes it.  A row that comes without those, as in logical
- * replication, is loaded at once.
+ * The rows of one statement must be judged together, as those of a merge are.  So row
+ * triggers only collect them, between a statement trigger that opens the statement and
+ *one that closes it.  A row that comes without those, as in logical replication, is
+ *loaded at once.
  */
 #include "postgres.h"
 
@@ -14,32 +14,26 @@
 
 #include "trigger/trigger.h"
 
-/* Without a staging table, it only says that a statement is open. */
-typedef struct Pending
+/*
+ * The rows so far.  An entry without a staging table only says that a statement is
+ * open.
+ */
+typedef struct OpenStatement
 {
 	Changes changes;
 	SubTransactionId subtransaction;
 	MemoryContext context; /* NULL until it has rows */
-} Pending;
+} OpenStatement;
 
-/* The newest statement that has reached a history from a staging table. */
-typedef struct Progress
-{
-	Oid history;
-	Oid staging;
-	CommandId command;
-} Progress;
-
-/* Both are in TopTransactionContext. */
-static List *all_pending = NIL;
-static List *all_progress = NIL;
+/* Of OpenStatement, in TopTransactionContext. */
+static List *open_statements = NIL;
 
 static void
-discard(Pending *pending)
+discard(OpenStatement *entry)
 {
-	if (pending->context != NULL)
-		MemoryContextDelete(pending->context);
-	pfree(pending);
+	if (entry->context != NULL)
+		MemoryContextDelete(entry->context);
+	pfree(entry);
 }
 
 static void
@@ -49,12 +43,12 @@ end_transaction(XactEvent event, void *arg)
 
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 	{
-		all_pending = all_progress = NIL;
+		open_statements = NIL;
 		return;
 	}
-	foreach(cell, all_pending)
+	foreach(cell, open_statements)
 	{
-		if (((Pending *) lfirst(cell))->context != NULL)
+		if (((OpenStatement *) lfirst(cell))->context != NULL)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg(
 						"rows written to a staging table have not reached their history"),
@@ -63,22 +57,21 @@ end_transaction(XactEvent event, void *arg)
 	}
 }
 
-/* The subtransaction's resource owner closes the temporary files. */
+/* Drops an aborted subtransaction's entries.  Its resource owner closes their files. */
 static void
 end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent,
 				   void *arg)
 {
-	while (event == SUBXACT_EVENT_ABORT_SUB && all_pending != NIL &&
-		   ((Pending *) llast(all_pending))->subtransaction >= id)
+	while (event == SUBXACT_EVENT_ABORT_SUB && open_statements != NIL &&
+		   ((OpenStatement *) llast(open_statements))->subtransaction >= id)
 	{
-		discard(llast(all_pending));
-		all_pending = list_delete_last(all_pending);
+		discard(llast(open_statements));
+		open_statements = list_delete_last(open_statements);
 	}
 }
 
-/* Appends a zeroed element to one of the lists. */
-static void *
-extend(List **list, Size size)
+static OpenStatement *
+add_entry(void)
 {
 	static bool is_registered = false;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -89,33 +82,36 @@ extend(List **list, Size size)
 		RegisterSubXactCallback(end_subtransaction, NULL);
 		is_registered = true;
 	}
-	*list = lappend(*list, palloc0(size));
+	open_statements = lappend(open_statements, palloc0(sizeof(OpenStatement)));
 	MemoryContextSwitchTo(caller);
-	return llast(*list);
+	return llast(open_statements);
 }
 
-static Pending *
-find_pending(Oid history, Oid staging, CommandId command, bool create)
+static OpenStatement *
+find_entry(Oid history, Oid staging, CommandId command, bool create)
 {
-	Pending *pending;
+	OpenStatement *entry;
 	ListCell *cell;
 
-	foreach(cell, all_pending)
+	foreach(cell, open_statements)
 	{
-		pending = lfirst(cell);
-		if (pending->changes.history == history && pending->changes.staging == staging &&
-			pending->changes.command == command)
-			return pending;
+		entry = lfirst(cell);
+		if (entry->changes.history == history && entry->changes.staging == staging &&
+			entry->changes.command == command)
+			return entry;
 	}
 	if (!create)
 		return NULL;
-	pending = extend(&all_pending, sizeof(Pending));
-	pending->changes = (Changes){history, staging, command};
-	pending->subtransaction = GetCurrentSubTransactionId();
-	return pending;
+	entry = add_entry();
+	entry->changes = (Changes){history, staging, command};
+	entry->subtransaction = GetCurrentSubTransactionId();
+	return entry;
 }
 
-/* By value, since an old tuple may lack columns that only its own table can fill in. */
+/*
+ * Stores by value, since an old tuple may lack columns that only its table can fill
+ * in.
+ */
 static void
 put_row(Tuplestorestate *rows, TupleTableSlot *row)
 {
@@ -147,21 +143,25 @@ load_rows(Changes *changes)
 	tuplestore_end(changes->new_rows);
 }
 
+/* Says that a statement has begun, whose rows are to be collected. */
 void
 scd2_open_statement(Oid history, CommandId command)
 {
-	(void) find_pending(history, InvalidOid, command, true);
+	(void) find_entry(history, InvalidOid, command, true);
 }
 
-/* "statement" has no rows.  Either slot may be NULL. */
+/*
+ * Adds a changed row to its statement, or loads it at once if none is open.
+ * "statement" itself has no rows, and either slot may be NULL.
+ */
 void
 scd2_collect_row(const Changes *statement, TupleTableSlot *old_row,
 				 TupleTableSlot *new_row)
 {
 	MemoryContext caller;
-	Pending *pending;
+	OpenStatement *entry;
 
-	if (find_pending(statement->history, InvalidOid, statement->command, false) == NULL)
+	if (find_entry(statement->history, InvalidOid, statement->command, false) == NULL)
 	{
 		Changes changes = *statement;
 
@@ -170,59 +170,34 @@ scd2_collect_row(const Changes *statement, TupleTableSlot *old_row,
 		return;
 	}
 
-	pending =
-		find_pending(statement->history, statement->staging, statement->command, true);
-	if (pending->context == NULL)
-		pending->context = AllocSetContextCreate(TopTransactionContext, "scd2 statement",
-												 ALLOCSET_DEFAULT_SIZES);
-	caller = MemoryContextSwitchTo(pending->context);
-	add_rows(&pending->changes, old_row, new_row);
+	entry = find_entry(statement->history, statement->staging, statement->command, true);
+	if (entry->context == NULL)
+		entry->context = AllocSetContextCreate(TopTransactionContext, "scd2 statement",
+											   ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(entry->context);
+	add_rows(&entry->changes, old_row, new_row);
 	MemoryContextSwitchTo(caller);
 }
 
 /*
- * Closes later statements too.  Those that a foreign key runs leave their AFTER
- * triggers to the outer one.
+ * Loads a statement's rows, and those of later statements that are still open.  A
+ * statement that a foreign key runs leaves its AFTER triggers to the outer one.
  */
 void
 scd2_close_statement(Oid history, CommandId command)
 {
-	for (int i = 0; i < list_length(all_pending);)
+	for (int i = 0; i < list_length(open_statements);)
 	{
-		Pending *pending = list_nth(all_pending, i);
+		OpenStatement *entry = list_nth(open_statements, i);
 
-		if (pending->changes.history != history || pending->changes.command < command)
+		if (entry->changes.history != history || entry->changes.command < command)
 		{
 			i++;
 			continue;
 		}
-		if (pending->context != NULL)
-			load_rows(&pending->changes);
-		all_pending = list_delete_ptr(all_pending, pending);
-		discard(pending);
+		if (entry->context != NULL)
+			load_rows(&entry->changes);
+		open_statements = list_delete_ptr(open_statements, entry);
+		discard(entry);
 	}
-}
-
-/*
- * Notes that a statement is being loaded.  True if a later one was first, as when
- * a user's trigger on the staging table writes to it again.
- */
-bool
-scd2_note_statement(const Changes *changes)
-{
-	Progress *progress;
-	ListCell *cell;
-
-	foreach(cell, all_progress)
-	{
-		progress = lfirst(cell);
-		if (progress->history != changes->history ||
-			progress->staging != changes->staging)
-			continue;
-		progress->command = Max(progress->command, changes->command);
-		return progress->command > changes->command;
-	}
-	progress = extend(&all_progress, sizeof(Progress));
-	*progress = (Progress){changes->history, changes->staging, changes->command};
-	return false;
 }

@@ -2,8 +2,8 @@
  * trigger.c
  *	  scd2_trigger: tells the kinds of trigger apart, and finds their rows.
  *
- * catalog/attachments.c makes the triggers.  Nothing about them is trusted here:
- * whatever they pass on, route.c asks for the permit.
+ * ddl/staging_triggers.c makes the triggers, but anyone can write one like them.  So
+ * nothing about them is trusted: cache.c checks the permit of whatever they name.
  */
 #include "postgres.h"
 
@@ -24,7 +24,10 @@ typedef struct RowSource
 	TupleTableSlot *slots[2];
 } RowSource;
 
-/* Parsing the condition would be a good part of a single row's cost, so the last is kept. */
+/*
+ * The history that a trigger's WHEN clause names.  The last answer is kept, because
+ * parsing the clause would be a good part of a single row's cost.
+ */
 static Oid
 named_history(const TriggerData *data)
 {
@@ -57,7 +60,7 @@ staging_table(const TriggerData *data, Oid history)
 
 	if (!data->tg_relation->rd_rel->relispartition && !is_for_partition)
 		return RelationGetRelid(data->tg_relation);
-	staging = scd2_attached_table(history, data->tg_relation);
+	staging = scd2_find_staging_table(history, data->tg_relation);
 	if (!OidIsValid(staging) &&
 		!(is_for_partition && TRIGGER_FIRED_BY_TRUNCATE(data->tg_event)))
 		scd2_refuse_trigger(RelationGetRelid(data->tg_relation));
@@ -142,6 +145,7 @@ fire_for_statement(const TriggerData *data, CommandId command)
 		scd2_load_changes(&changes);
 }
 
+/* scd2_trigger(): the function of every trigger that scd2_attach makes. */
 SCD2_FUNCTION(scd2_trigger, 0, 0)
 {
 	TriggerData *data = (TriggerData *) fcinfo->context;

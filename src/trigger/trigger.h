@@ -1,11 +1,14 @@
 /*
  * trigger.h
  *	  Carries the writes to a staging table into the pipeline.
+ *
+ * trigger.c is fired, statements.c gathers a statement's rows, and feed.c makes a load of
+ * them, with what cache.c knows of the two tables.
  */
 #ifndef SCD2_TRIGGER_H
 #define SCD2_TRIGGER_H
 
-#include "load/load.h"
+#include "load/run/run.h"
 
 /* What one statement did to a staging table.  Rows have that table's descriptor. */
 typedef struct Changes
@@ -20,33 +23,38 @@ typedef struct Changes
 	bool has_later_commands; /* as of the start of its load */
 } Changes;
 
-/* attach.c */
-extern bool scd2_has_unique_key(const Load *load);
+/* requirements.c */
+extern bool scd2_has_unique_key(const LoadTarget *target);
+extern void scd2_require_trigger_indexes(const LoadTarget *target);
 
-/* route.c */
+/* cache.c */
 
 /* All that is worked out once for a staging table and its history. */
-typedef struct Route
+typedef struct AttachedTable
 {
-	Load model;
+	LoadTarget *target;
+	bool deletes; /* the history mirrors the table */
+
 	TupleDesc desc;		 /* the staging table's */
 	AttrNumber *attnums; /* in that, of each column of the source's shape */
-	Expr **virtuals; /* likewise, its expression if it is not stored; NULL if none is */
-
+	Expr **virtuals; /* likewise, a virtual column's expression; NULL if there are none */
 	bool has_unique_key;
 	bool has_foreign_keys;
 
 	MemoryContext context;
 	List *locked;  /* the tables that a load uses */
-	List *watched; /* and those whose changes make this stale */
+	List *watched; /* the relations whose changes make this stale */
 	bool is_stale;
-	int users;
-} Route;
+	int users; /* loads that are running; it is not freed until there are none */
+} AttachedTable;
 
 extern void scd2_refuse_trigger(Oid table);
-extern Oid scd2_attached_table(Oid history, Relation table);
-extern Route *scd2_acquire_route(Oid history, Oid staging, TimestampTz *now);
-extern void scd2_release_route(Route *route);
+extern Oid scd2_find_staging_table(Oid history, Relation table);
+extern AttachedTable *scd2_acquire_attached(Oid history, Oid staging, TimestampTz *now);
+extern void scd2_release_attached(AttachedTable *attached);
+
+/* order.c */
+extern bool scd2_note_statement(const Changes *changes);
 
 /* feed.c */
 extern void scd2_load_changes(Changes *changes);
@@ -56,6 +64,5 @@ extern void scd2_open_statement(Oid history, CommandId command);
 extern void scd2_collect_row(const Changes *statement, TupleTableSlot *old_row,
 							 TupleTableSlot *new_row);
 extern void scd2_close_statement(Oid history, CommandId command);
-extern bool scd2_note_statement(const Changes *changes);
 
 #endif

@@ -27,9 +27,11 @@ CREATE TABLE forged (_scd2_message jsonb);
 CREATE TRIGGER forged BEFORE UPDATE ON forged FOR EACH ROW EXECUTE FUNCTION _scd2_load_shard();
 INSERT INTO forged VALUES (NULL);
 UPDATE forged SET _scd2_message = '[]';
-UPDATE forged SET _scd2_message = '{"test.forged": ["0", "test.h", "", "", ""], "run.kind": "rewind", "run.start": "0", "run.at": "0", "run.state.run_id": "1",
-    "run.state.watermark_type": "0", "dry_run": "0", "complete": "0", "correcting": "1", "discards": "0", "on_late": "2", "scope": [], "window_start": "0",
-    "window_end": "1", "forgets_marks": "1", "reject_invalid": "0", "horizon": "0", "history": "h", "settings": "{}", "last_id": "0", "shards": "1", "widened": [], "scope_rows": []}';
+UPDATE forged SET _scd2_message = '{"test.forged": ["0", "test.h", "", "", ""], "run.kind": "rewind"}'; -- as release 1.0 writes it
+UPDATE forged SET _scd2_message = '{"version": "2", "test.forged": {"number": "0", "history": "test.h"}, "kind": "rewind", "dry_run": "0", "run_id": "1",
+    "start": "0", "at": "0", "latest_allowed": "0", "absence": "none", "replaces": "same_start", "dedupe": "all", "on_late": "restate", "on_invalid": "error",
+    "watermark_type": "0", "window_start": "0", "window_end": "1", "scope": [], "first_id": "1", "id_step": "1", "other_scopes": [],
+    "history": "h", "settings": "{}", "widened": []}';
 \set VERBOSITY default
 RESET ROLE;
 

@@ -1,0 +1,233 @@
+/*
+ * fetch.c
+ *	  Fetches the versions and remembered events of some of a batch's entities.
+ *
+ * The entities are listed first.  One query then looks each up by index, in the batch's
+ * order.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "load/past/past.h"
+
+struct PastFetcher
+{
+	const LoadTarget *target;
+	const LoadSpec *spec;
+	Spool
+		requests; /* for each entity: its key, its number, and Entity.since as the time */
+	Row row;
+
+	Cursor *cursor; /* NULL until scd2_fetcher_open */
+	Row fetched;	/* the cursor's next row */
+	int64 entity;	/* the number of the one that is being fetched */
+	bool has_lent;	/* "fetched" has been handed out, and the cursor has yet to move */
+
+	/* One entity's rows, which are read twice: to summarize them, and to decide. */
+	Spool past;
+};
+
+/* A condition that finds the rows "h" of the entity "e". */
+static char *
+entity_condition(const History *history)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, scd2_same_key_sql(history, "h", "e"));
+
+	/* Where a dry run has not really widened an integer key, its index needs an integer. */
+	foreach_column(c, history->key)
+	{
+		const Column *column = &history->columns[c];
+		const char *name = quote_identifier(column->name);
+
+		if (scd2_is_integer_type(column->stored_type) &&
+			!scd2_is_integer_type(column->type))
+			appendStringInfo(&sql,
+							 " AND h.%s = CASE WHEN abs(e.%s) <= " INT64_FORMAT
+							 " THEN e.%s::bigint END",
+							 name, name, PG_INT64_MAX, name);
+	}
+	return sql.data;
+}
+
+/* An expression for the time of the entity's last row in a table before its "since". */
+static char *
+last_time_before(const char *table, const char *entity, const char *time)
+{
+	return psprintf("coalesce((SELECT h.%s FROM %s h WHERE %s AND h.%s < e._scd2_at"
+					" ORDER BY 1 DESC LIMIT 1), '-infinity')",
+					time, table, entity, time);
+}
+
+/*
+ * The events table, or InvalidOid if there is no need to read one.  A trigger keeps its
+ * plan, and so reads even an empty one.
+ */
+static Oid
+events_to_read(const LoadTarget *target, const LoadSpec *spec)
+{
+	Oid companion;
+
+	if (spec->kind == LOAD_TRIGGER)
+		return target->storage->events != NULL ? target->storage->events->relid
+											   : InvalidOid;
+	companion = scd2_find_companion(target->history, COMPANION_EVENTS);
+	return OidIsValid(companion) && scd2_companion_has_rows(companion) ? companion
+																	   : InvalidOid;
+}
+
+/* A query for the past of the entity "e", in order of time. */
+static char *
+past_query(const LoadTarget *target, const LoadSpec *spec)
+{
+	const History *history = target->history;
+	const RowFormat *format = &target->format;
+	char *entity = entity_condition(history);
+	char *versions = psprintf("SELECT %s FROM %s h WHERE %s",
+							  scd2_version_columns(format, format->all, "e._scd2_entity"),
+							  history->sql, entity);
+	char *first_version = last_time_before(history->sql, entity, FROM_COLUMN);
+	Oid companion = events_to_read(target, spec);
+	StringInfoData sql;
+	char *first_event;
+	char *events;
+
+	if (!history->event_time && spec->replaces == REPLACE_NONE)
+		return psprintf("%s AND h._available_until IS NULL OFFSET 0", versions);
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "(%s AND h._available_from >= %s ORDER BY h._available_from)",
+					 versions, first_version);
+	if (!OidIsValid(companion))
+		return sql.data;
+
+	events = psprintf("SELECT %s FROM %s h WHERE %s",
+					  scd2_companion_columns(format, companion, "NULL", "e._scd2_entity"),
+					  scd2_relation_sql(companion), entity);
+	first_event = last_time_before(scd2_relation_sql(companion),
+								   psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity,
+											ROW_LIVE, ROW_DELETE),
+								   "_scd2_at");
+	appendStringInfo(&sql, " UNION ALL (%s AND h._scd2_at >= %s ORDER BY h._scd2_at)",
+					 events, first_event);
+
+	/* The decider must then know whether the first version's event is remembered already. */
+	if (scd2_versions_drift(history))
+		appendStringInfo(&sql,
+						 " UNION ALL (%s AND h._scd2_at = %s AND h._scd2_at < %s ORDER BY h._scd2_at)",
+						 events, first_version, first_event);
+	appendStringInfo(&sql, " ORDER BY %d", format->ncolumns + FIELD_AT + 1);
+	return sql.data;
+}
+
+/* Starts an empty list of entities. */
+PastFetcher *
+scd2_fetcher_begin(const LoadTarget *target, const LoadSpec *spec)
+{
+	PastFetcher *fetcher = palloc(sizeof(PastFetcher));
+
+	*fetcher = (PastFetcher){target, spec};
+	scd2_spool_init(&fetcher->requests, &target->format);
+	scd2_spool_init(&fetcher->past, &target->format);
+	scd2_row_init(&target->format, &fetcher->row);
+	scd2_row_init(&target->format, &fetcher->fetched);
+	return fetcher;
+}
+
+/* Puts an entity on the list, after all those with lesser numbers. */
+void
+scd2_fetcher_request(PastFetcher *fetcher, const Row *key, const Entity *entity)
+{
+	scd2_row_borrow(&fetcher->target->format, &fetcher->row, key);
+	fetcher->row.entity = entity->number;
+	fetcher->row.at = entity->since;
+	scd2_spool_put(&fetcher->requests, &fetcher->row);
+}
+
+static void
+advance(PastFetcher *fetcher)
+{
+	TupleTableSlot *slot = scd2_cursor_next(fetcher->cursor);
+
+	fetcher->fetched.kind = ROW_NONE;
+	if (slot != NULL)
+		scd2_row_from_slot(&fetcher->target->format, &fetcher->fetched, slot);
+}
+
+/* Ends the list, and starts the query under the active snapshot. */
+void
+scd2_fetcher_open(PastFetcher *fetcher)
+{
+	const LoadTarget *target = fetcher->target;
+	SavedRole saved;
+
+	scd2_spool_register(&fetcher->requests, "scd2_entities");
+
+	/* Only the owner can read the companion.  The caller's rights have been checked. */
+	saved = scd2_enter_role(target->history->owner);
+	fetcher->cursor =
+		scd2_cursor_open(target->plans,
+						 psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
+								  past_query(target, fetcher->spec)));
+	scd2_leave_role(saved);
+	advance(fetcher);
+}
+
+/* The number of the next entity on the list; 0 at the end. */
+int64
+scd2_fetcher_next_entity(PastFetcher *fetcher)
+{
+	return scd2_spool_get(&fetcher->requests, &fetcher->row) ? fetcher->row.entity : 0;
+}
+
+/* Gives the cursor's rows of one entity, and keeps a copy of each. */
+static bool
+fetch_and_keep(void *arg, Row *row)
+{
+	PastFetcher *fetcher = arg;
+
+	if (fetcher->has_lent)
+		advance(fetcher);
+	fetcher->has_lent =
+		fetcher->fetched.kind != ROW_NONE && fetcher->fetched.entity == fetcher->entity;
+	row->kind = ROW_NONE;
+	if (fetcher->has_lent)
+	{
+		scd2_row_borrow(&fetcher->target->format, row, &fetcher->fetched);
+		scd2_spool_put(&fetcher->past, row);
+	}
+	return fetcher->has_lent;
+}
+
+static bool
+read_kept(void *past, Row *row)
+{
+	return scd2_spool_get(past, row);
+}
+
+/*
+ * Summarizes the entity that scd2_fetcher_next_entity has just named, and returns its
+ * past.  That is good until the next call.
+ */
+RowStream
+scd2_fetch_past(PastFetcher *fetcher, Entity *entity)
+{
+	fetcher->entity = entity->number;
+	scd2_spool_clear(&fetcher->past);
+	scd2_summarize_past(&fetcher->target->format, entity,
+						(RowStream){fetch_and_keep, fetcher}, &fetcher->row);
+	return (RowStream){read_kept, &fetcher->past};
+}
+
+/* Closes the query, and frees the list. */
+void
+scd2_fetcher_end(PastFetcher *fetcher)
+{
+	if (fetcher->cursor != NULL)
+		scd2_cursor_close(fetcher->cursor);
+	scd2_spool_end(&fetcher->past);
+	scd2_spool_end(&fetcher->requests);
+}

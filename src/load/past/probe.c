@@ -1,0 +1,337 @@
+/*
+ * probe.c
+ *	  Finds an entity's open version through the index, and locks it if need be.
+ *
+ * Where writers share a history, the lock on that row is the lock on the entity.
+ *
+ * Like the server's check of a unique index, a probe reads with a dirty snapshot.  So it
+ * sees whom to wait for, and what a transaction's own snapshot misses.  It also takes no
+ * predicate locks, which would make writers of other entities fail.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "load/past/past.h"
+
+/* A scan of one table by its index on the key. */
+typedef struct Search
+{
+	const Heap *heap;
+	Relation table;
+	Relation index;
+	IndexScanDesc scan;
+	ScanKey keys;
+	TupleTableSlot *slot;
+} Search;
+
+/* Index scans leak a little each time, so they are begun afresh after so many. */
+#define PROBES_PER_SCAN 1024
+
+struct Probe
+{
+	const LoadTarget *target;
+	SnapshotData dirty;
+	MemoryContext context; /* of the scans */
+	int64 uses;
+	Search *versions; /* one for each partition */
+	int count;
+	Search events;
+};
+
+static void
+begin_scan(Search *scan, const Heap *heap, Snapshot snapshot)
+{
+	int count;
+
+	scan->heap = heap;
+	scan->table = table_open(heap->relid, AccessShareLock);
+	scan->index = index_open(heap->index, AccessShareLock);
+	count = IndexRelationGetNumberOfKeyAttributes(scan->index);
+	scan->scan = index_beginscan(scan->table, scan->index, snapshot, NULL, count, 0);
+	scan->slot = table_slot_create(scan->table, NULL);
+	scan->keys = memcpy(palloc(sizeof(ScanKeyData) * count), heap->keys,
+						sizeof(ScanKeyData) * count);
+	for (int i = 0; i < count; i++)
+		scan->keys[i].sk_func.fn_mcxt = CurrentMemoryContext;
+}
+
+static void
+end_scan(Search *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	index_endscan(scan->scan);
+	index_close(scan->index, NoLock);
+	table_close(scan->table, NoLock);
+}
+
+/* "since" counts only in an index that has a time after the key. */
+static bool
+seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
+{
+	ColumnSet columns = probe->target->history->key;
+	int count = IndexRelationGetNumberOfKeyAttributes(scan->index);
+	ScanKey keys = scan->keys;
+
+	for (int i = 0; i < count; i++)
+		keys[i].sk_argument = i < columns.count ? key->values[columns.members[i]]
+												: TimestampTzGetDatum(since);
+	index_rescan(scan->scan, keys, count, NULL, 0);
+	return index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot);
+}
+
+static Search *
+seek_open(Probe *probe, const Row *key)
+{
+	for (int i = 0; i < probe->count; i++)
+	{
+		if (seek(probe, &probe->versions[i], key, DT_NOBEGIN))
+			return &probe->versions[i];
+	}
+	return NULL;
+}
+
+/*
+ * Does the entity have an open version under the latest snapshot?  A dirty scan can
+ * pass between two versions, if their writer commits meanwhile.  An insert would
+ * notice that by its conflict, but an absence would not.
+ */
+static bool
+was_missed(const Probe *probe, const Row *key)
+{
+	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+	bool found = false;
+
+	for (int i = 0; i < probe->count && !found; i++)
+	{
+		Search scan;
+
+		begin_scan(&scan, probe->versions[i].heap, latest);
+		found = seek(probe, &scan, key, DT_NOBEGIN);
+		end_scan(&scan);
+	}
+	UnregisterSnapshot(latest);
+	return found;
+}
+
+static bool
+was_written_here(const Search *scan)
+{
+	bool isnull;
+
+	return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+		slot_getsysattr(scan->slot, MinTransactionIdAttributeNumber, &isnull)));
+}
+
+/*
+ * False if the version was replaced meanwhile.  The lock lets foreign keys to it be
+ * checked.
+ */
+static bool
+lock_version(Search *scan)
+{
+	ItemPointerData tid = scan->slot->tts_tid;
+	TM_FailureData failure;
+
+	return table_tuple_lock(scan->table, &tid, GetActiveSnapshot(), scan->slot,
+							GetCurrentCommandId(false), LockTupleNoKeyExclusive,
+							LockWaitBlock, 0, &failure) == TM_Ok;
+}
+
+/*
+ * Waits until no other transaction is writing the entity, and in a shared history
+ * locks it.  NULL if it has no open version, which "must_be_sure" checks a second
+ * time.
+ */
+static Search *
+acquire(Probe *probe, const Row *key, bool must_be_sure)
+{
+	const LoadTarget *target = probe->target;
+
+	for (;;)
+	{
+		Search *scan = seek_open(probe, key);
+		TransactionId writer;
+
+		CHECK_FOR_INTERRUPTS();
+		if (scan == NULL)
+		{
+			if (target->is_shared && must_be_sure && was_missed(probe, key))
+				continue;
+			return NULL;
+		}
+
+		writer = TransactionIdIsValid(probe->dirty.xmin) ? probe->dirty.xmin
+														 : probe->dirty.xmax;
+		if (TransactionIdIsValid(writer))
+			XactLockTableWait(writer, scan->table, &scan->slot->tts_tid, XLTW_Lock);
+		else if (IsolationUsesXactSnapshot() &&
+				 !table_tuple_satisfies_snapshot(scan->table, scan->slot,
+												 GetActiveSnapshot()))
+			scd2_raise_race(target->history);
+		else if (!target->is_shared || was_written_here(scan) || lock_version(scan))
+			return scan;
+	}
+}
+
+static void
+read_version(const RowFormat *format, const Search *scan, Row *row)
+{
+	const Heap *heap = scan->heap;
+	const Datum *values = scan->slot->tts_values;
+
+	slot_getallattrs(scan->slot);
+	scd2_row_clear(format, row,
+				   DatumGetBool(values[heap->deleted - 1]) ? ROW_TOMBSTONE : ROW_VERSION);
+	for (int c = 0; c < format->ncolumns; c++)
+	{
+		row->values[c] = values[heap->data[c] - 1];
+		row->nulls[c] = scan->slot->tts_isnull[heap->data[c] - 1];
+	}
+	row->at = DatumGetTimestampTz(values[heap->from - 1]);
+	row->recorded_at = DatumGetTimestampTz(values[heap->recorded - 1]);
+	row->table = heap->relid;
+	row->tid = scan->slot->tts_tid;
+}
+
+static bool
+has_events(Probe *probe, const Row *key, TimestampTz since)
+{
+	return probe->events.heap != NULL && seek(probe, &probe->events, key, since);
+}
+
+static void
+end_scans(Probe *probe)
+{
+	for (int i = 0; i < probe->count; i++)
+		end_scan(&probe->versions[i]);
+	if (probe->events.heap != NULL)
+		end_scan(&probe->events);
+}
+
+/* Readies the scans for an entity, and switches to their memory context. */
+static MemoryContext
+enter(Probe *probe)
+{
+	const Storage *storage = probe->target->storage;
+	MemoryContext caller = MemoryContextSwitchTo(probe->context);
+	ListCell *cell;
+
+	if (probe->uses++ % PROBES_PER_SCAN != 0)
+		return caller;
+
+	end_scans(probe);
+	MemoryContextReset(probe->context);
+	probe->count = 0;
+	probe->versions = palloc(sizeof(Search) * list_length(storage->heaps));
+	foreach(cell, storage->heaps)
+		begin_scan(&probe->versions[probe->count++], lfirst(cell), &probe->dirty);
+	if (storage->events != NULL)
+		begin_scan(&probe->events, storage->events, &probe->dirty);
+	return caller;
+}
+
+/* Starts a probe.  The target's Storage must be indexed. */
+Probe *
+scd2_probe_begin(const LoadTarget *target)
+{
+	Probe *probe = palloc0(sizeof(Probe));
+
+	probe->target = target;
+	probe->context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 probe", ALLOCSET_DEFAULT_SIZES);
+	InitDirtySnapshot(probe->dirty);
+	return probe;
+}
+
+static PastKind
+find(Probe *probe, const LoadSpec *spec, const Row *key, Entity *entity, bool may_lock)
+{
+	Row *open = &entity->open;
+	Search *scan = may_lock ? acquire(probe, key, false) : seek_open(probe, key);
+
+	open->kind = ROW_NONE;
+	if (scan == NULL && !entity->is_absent && !has_events(probe, key, DT_NOBEGIN))
+		return PAST_NONE;
+	if (!may_lock)
+		return PAST_MUST_WAIT;
+
+	/* The events may belong to a version that was written after the first look. */
+	if (scan == NULL && (scan = acquire(probe, key, true)) == NULL)
+		return has_events(probe, key, DT_NOBEGIN) ? PAST_ORPHAN_EVENTS : PAST_NONE;
+
+	read_version(&probe->target->format, scan, open);
+	if (spec->replaces == REPLACE_OWN && was_written_here(scan) &&
+		open->recorded_at == GetCurrentTransactionStartTimestamp())
+		return PAST_OWN_VERSION;
+	if (!probe->target->history->event_time)
+		return open->at < entity->since || spec->replaces != REPLACE_SAME_START
+				   ? PAST_OPEN_ONLY
+				   : PAST_NEEDS_QUERY;
+	return open->kind == ROW_VERSION && open->at < entity->since &&
+				   !has_events(probe, key, open->at)
+			   ? PAST_OPEN_ONLY
+			   : PAST_NEEDS_QUERY;
+}
+
+/*
+ * Looks an entity up, and sets its Entity.open, which is borrowed until the next call.
+ * This waits for any transaction that is writing the entity, and in a shared history
+ * locks it.  A version that the snapshot cannot see raises 40001.
+ *
+ * Entities must be locked in key order, and a new one is locked by inserting it.  So pass
+ * may_lock = false while earlier new entities are still queued.
+ */
+PastKind
+scd2_probe(Probe *probe, const LoadSpec *spec, const Row *key, Entity *entity,
+		   bool may_lock)
+{
+	MemoryContext caller = enter(probe);
+	PastKind kind = find(probe, spec, key, entity, may_lock);
+
+	MemoryContextSwitchTo(caller);
+	return kind;
+}
+
+/*
+ * Waits for whoever is inserting a new entity.  True if it then exists; it is now
+ * locked.
+ */
+bool
+scd2_await_entity(const LoadTarget *target, const Row *key)
+{
+	Probe *probe = scd2_probe_begin(target);
+	MemoryContext caller = enter(probe);
+	bool exists = acquire(probe, key, false) != NULL;
+
+	MemoryContextSwitchTo(caller);
+	scd2_probe_end(probe);
+	return exists;
+}
+
+/* Waits for and locks the entity.  True if this transaction wrote its open version. */
+bool
+scd2_probe_holds(Probe *probe, const Row *key)
+{
+	MemoryContext caller = enter(probe);
+	Search *scan = acquire(probe, key, false);
+
+	MemoryContextSwitchTo(caller);
+	return scan != NULL && was_written_here(scan);
+}
+
+/* Closes the scans.  The locks stay. */
+void
+scd2_probe_end(Probe *probe)
+{
+	end_scans(probe);
+	MemoryContextDelete(probe->context);
+}

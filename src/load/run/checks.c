@@ -1,0 +1,54 @@
+/*
+ * checks.c
+ *	  Refuses a load that looks like a failed export.
+ *
+ * An export that is empty or cut short looks just like the deletion of all that it lacks.
+ */
+#include "postgres.h"
+
+#include "load/run/run.h"
+
+/* So few absences never exceed max_deleted, since in a small table they are ordinary. */
+#define MIN_CHECKED_ABSENCES 100
+
+/* Raises an error if the source had no rows for the load, unless the spec allows that. */
+void
+scd2_check_source_rows(const LoadTarget *target, const LoadSpec *spec, int64 rows)
+{
+	if (rows == 0 && !spec->allow_empty)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("source \"%s\" has no rows for history \"%s\"",
+					   target->source->name, target->history->name),
+				spec->kind == LOAD_WINDOW
+					? errdetail(
+						  "None lies in the window, so every event stored there would be removed.")
+					: errdetail("A complete load from it would delete every entity."),
+				errhint(
+					"Check that the export ran. If it is really empty, pass allow_empty => true."),
+				scd2_errcolumn(target->history, NULL));
+}
+
+/* Would so many absences, of so many live entities, exceed max_deleted? */
+bool
+scd2_exceeds_max_deleted(const LoadSpec *spec, int64 absent, int64 live)
+{
+	return spec->absence == ABSENCE_COMPLETE && absent > MIN_CHECKED_ABSENCES &&
+		   (double) absent > spec->max_deleted * (double) live;
+}
+
+/* Raises an error if they do.  An empty source that was allowed may delete everything. */
+void
+scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
+					const LoadResult *result)
+{
+	if (result->source_rows > 0 &&
+		scd2_exceeds_max_deleted(spec, result->absent_entities, result->live_entities))
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("a complete load from \"%s\" would delete %lld of the %lld live entities of history \"%s\"",
+					   target->source->name, (long long) result->absent_entities,
+					   (long long) result->live_entities, target->history->name),
+				errdetail("That is more than max_deleted, %g.", spec->max_deleted),
+				errhint(
+					"Check that the export is whole. If they are really gone, pass max_deleted => 1."),
+				scd2_errcolumn(target->history, NULL));
+}

@@ -1,0 +1,165 @@
+/*
+ * repairs.c
+ *	  Fills the batch for the loads that repair a history.
+ *
+ * A replay's rows are the late rejects.  A window replacement and a rewind have a window,
+ *in which stored events give way to the batch's; a rewind is a window without end or
+ *rows.
+ */
+#include "postgres.h"
+
+#include "utils/fmgrprotos.h"
+
+#include "load/run/run.h"
+
+typedef struct Feeder
+{
+	Pipeline *pipeline;
+	RowSink batch;
+	Row row;
+} Feeder;
+
+/* Runs a query for Rows as the owner of the table that it reads. */
+static void
+feed(Pipeline *pipeline, Oid table, const char *query, RowCallback callback)
+{
+	SavedRole saved = scd2_enter_owner(table);
+	Feeder feeder = {pipeline, scd2_batch_sink(pipeline->batch)};
+
+	scd2_row_init(&pipeline->target->format, &feeder.row);
+	scd2_for_each_row(query, NULL, callback, &feeder);
+	scd2_leave_role(saved);
+}
+
+static void
+take_reject(TupleTableSlot *slot, void *arg)
+{
+	Feeder *feeder = arg;
+	Progress *progress = &feeder->pipeline->tally->progress;
+
+	scd2_tick(progress, "reading rejects");
+	progress->rows_read++;
+	scd2_row_from_slot(&feeder->pipeline->target->format, &feeder->row, slot);
+	feeder->row.table = InvalidOid;
+	feeder->batch.put(feeder->batch.arg, &feeder->row);
+}
+
+/* Moves the late rejects into the batch. */
+void
+scd2_feed_rejects(Pipeline *pipeline)
+{
+	const LoadTarget *target = pipeline->target;
+	char *is_late = psprintf("h._scd2_kind IN ('%c', '%c')", ROW_LIVE, ROW_DELETE);
+
+	if (!OidIsValid(target->rejects))
+		return;
+	feed(pipeline, target->rejects,
+		 psprintf("SELECT %s FROM %s h WHERE %s",
+				  scd2_companion_columns(&target->format, target->rejects,
+										 "h._scd2_arrival", "NULL"),
+				  scd2_relation_sql(target->rejects), is_late),
+		 take_reject);
+	(void) scd2_clear_companion(target->history, COMPANION_REJECTS, is_late);
+}
+
+static void
+take_key(TupleTableSlot *slot, void *arg)
+{
+	Feeder *feeder = arg;
+	const RowFormat *format = &feeder->pipeline->target->format;
+	Row *key = &feeder->row;
+
+	scd2_tick(&feeder->pipeline->tally->progress, "finding the entities in the window");
+	scd2_row_clear(format, key, ROW_KEY_ONLY);
+	foreach_column(c, format->history->key)
+	{
+		key->values[c] = slot->tts_values[c];
+		key->nulls[c] = slot->tts_isnull[c];
+	}
+	feeder->batch.put(feeder->batch.arg, key);
+}
+
+static char *
+window_condition(const LoadSpec *spec, const char *column)
+{
+	return psprintf("h.%s >= %s AND h.%s < %s", column,
+					scd2_instant_sql(spec->window_start), column,
+					scd2_instant_sql(spec->window_end));
+}
+
+/*
+ * Puts the key of each entity that has something stored in the window into the batch,
+ * and deletes the window's rejects.
+ */
+void
+scd2_feed_window(Pipeline *pipeline)
+{
+	const RowFormat *format = &pipeline->target->format;
+	const History *history = format->history;
+	const LoadSpec *spec = pipeline->spec;
+	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
+
+	feed(pipeline, history->relid,
+		 psprintf("SELECT %s FROM %s h WHERE %s",
+				  scd2_version_columns(format, history->key, "NULL"), history->sql,
+				  window_condition(spec, FROM_COLUMN)),
+		 take_key);
+	if (OidIsValid(events))
+		feed(pipeline, events,
+			 psprintf("SELECT %s FROM %s h WHERE %s",
+					  scd2_companion_columns(format, events, "NULL", "NULL"),
+					  scd2_relation_sql(events), window_condition(spec, "_scd2_at")),
+			 take_key);
+	if (!spec->dry_run)
+		(void) scd2_clear_companion(history, COMPANION_REJECTS,
+									window_condition(spec, "_scd2_at"));
+}
+
+static int64
+delete_entity(const History *history, Oid table)
+{
+	return (
+		int64) scd2_execute_lookup(NULL,
+								   psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
+											scd2_relation_sql(table),
+											scd2_same_key_sql(history, "h", "r")));
+}
+
+/*
+ * Deletes all that is stored of the entity LoadSpec.key, and returns how many versions it
+ * had.  Nothing is left to decide, so this needs no batch.
+ */
+int64
+scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec)
+{
+	const History *history = target->history;
+	int64 versions;
+	Spool keys;
+	Row key;
+
+	scd2_row_init(&target->format, &key);
+	scd2_read_key(history,
+				  DatumGetJsonbP(
+					  DirectFunctionCall1(jsonb_in, CStringGetDatum(spec->key))),
+				  key.values, key.nulls);
+	scd2_spool_init(&keys, &target->format);
+	scd2_spool_put(&keys, &key);
+	scd2_spool_register(&keys, "scd2_rows");
+
+	versions = delete_entity(history, history->relid);
+	foreach_companion(kind)
+	{
+		Oid companion = scd2_companions[kind].has_entities
+							? scd2_find_companion(history, kind)
+							: InvalidOid;
+		SavedRole saved;
+
+		if (!OidIsValid(companion))
+			continue;
+		saved = scd2_enter_owner(companion);
+		(void) delete_entity(history, companion);
+		scd2_leave_role(saved);
+	}
+	scd2_spool_end(&keys);
+	return versions;
+}

@@ -1,0 +1,81 @@
+/*
+ * run.h
+ *	  The driver, which alone knows all the stages.
+ *
+ * A SQL function that loads calls, in this order:
+ *
+ * 		scd2_begin_call		locks, reads the history's state, and makes a LoadSpec
+ * 		(sets its options in that)
+ * 		scd2_prepare_call	lets the history follow the source, and makes the LoadTarget
+ * 		scd2_run_load		runs the stages
+ * 		scd2_end_call		logs the run
+ *
+ * A trigger has its LoadTarget and its locks, logs nothing, and has no source to query.
+ *It feeds the scan that scd2_pipeline_scan gives, between scd2_pipeline_begin and
+ * scd2_pipeline_end.
+ */
+#ifndef SCD2_RUN_H
+#define SCD2_RUN_H
+
+#include "load/scan/scan.h"
+#include "load/write/write.h"
+
+/* The stages of one load. */
+typedef struct Pipeline
+{
+	const LoadTarget *target;
+	const LoadSpec *spec;
+	Tally *tally;
+	Rejects *rejects;
+	SourceScan *scan; /* NULL if no source is read */
+	Batch *batch;
+	Decider *decider;
+	Writer *writer;
+	Entity entity; /* that is being decided */
+} Pipeline;
+
+/* checks.c */
+extern void scd2_check_source_rows(const LoadTarget *target, const LoadSpec *spec,
+								   int64 rows);
+extern bool scd2_exceeds_max_deleted(const LoadSpec *spec, int64 absent, int64 live);
+extern void scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
+								const LoadResult *result);
+
+/* passes.c */
+extern void scd2_take_action(void *arg, const Action *action);
+extern void scd2_decide_only_row(void *arg, Row *row);
+extern Bitmapset *scd2_decide_batch(Pipeline *pipeline, const Bitmapset *only,
+									bool may_write_at_once);
+
+/* repairs.c */
+extern void scd2_feed_rejects(Pipeline *pipeline);
+extern void scd2_feed_window(Pipeline *pipeline);
+extern int64 scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec);
+
+/* pipeline.c */
+extern Pipeline *scd2_pipeline_begin(const LoadTarget *target, const LoadSpec *spec);
+extern SourceScan *scd2_pipeline_scan(Pipeline *pipeline);
+extern void scd2_pipeline_read_source(Pipeline *pipeline);
+extern LoadResult scd2_pipeline_end(Pipeline *pipeline);
+extern LoadResult scd2_run_load(const LoadTarget *target, const LoadSpec *spec);
+
+/* call.c */
+
+/* A load as a SQL function sees it.  It lives until that disconnects from SPI. */
+typedef struct LoadCall
+{
+	History *history;
+	Oid source; /* or invalid */
+	bool is_empty;
+	LoadSpec spec;
+	LoadTarget *target; /* NULL until scd2_prepare_call */
+	Run run;			/* for the log */
+} LoadCall;
+
+extern bool scd2_restart_if_empty(const History *history, bool dry_run);
+extern LoadCall *scd2_begin_call(LoadKind kind, Oid relid, Oid source, bool dry_run);
+extern void scd2_prepare_call(LoadCall *call, TupleDesc shape);
+extern void scd2_end_call(LoadCall *call, const LoadResult *result);
+extern void scd2_return_counts(FunctionCallInfo fcinfo, const LoadCall *call);
+
+#endif

@@ -1,0 +1,321 @@
+/*
+ * parser.c
+ *	  Makes a Row of a source's tuple: converts its values, and reads its time and kind.
+ *
+ * A row that is not valid is returned with its problem, for the caller to refuse.  Each
+ * result is good until the next call.  These functions leak into the current memory
+ * context, and if the source needs converting they need pinned styles and must not be
+ * called from inside a query.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "load/scan/scan.h"
+
+struct RowParser
+{
+	const LoadTarget *target;
+	const LoadSpec *spec;
+	const History *history;
+	const SourceMap *map;
+	Watermark *watermark; /* or NULL */
+	Oid deleted_type;	  /* of the source's deleted_column */
+	bool is_aligned;	  /* the source has the history's columns, in their order */
+
+	TupleTableSlot *slot; /* that is being parsed */
+	ParsedRow parsed;
+};
+
+/* Starts a parser for slots that have the shape of the target's source. */
+RowParser *
+scd2_parser_begin(const LoadTarget *target, const LoadSpec *spec, Watermark *watermark)
+{
+	RowParser *parser = palloc(sizeof(RowParser));
+	const SourceMap *map = target->source;
+
+	*parser =
+		(RowParser){target, spec, target->history, map, watermark, .is_aligned = true};
+	for (int c = 0; c < target->history->ncolumns; c++)
+		parser->is_aligned &= map->position[c] == c;
+	if (map->deleted != NO_COLUMN)
+		parser->deleted_type =
+			getBaseType(TupleDescAttr(map->shape, map->deleted)->atttypid);
+	scd2_row_init(&target->format, &parser->parsed.row);
+	return parser;
+}
+
+static void
+note_problem(RowParser *parser, int sqlstate, const char *column, const char *reason,
+			 const char *hint)
+{
+	if (parser->parsed.problem.sqlstate == 0)
+		parser->parsed.problem = (Problem){sqlstate, column, reason, hint};
+}
+
+static void
+note_bad_value(RowParser *parser, int position, int sqlstate, const char *what,
+			   const char *cause, const char *hint)
+{
+	Form_pg_attribute column = TupleDescAttr(parser->map->shape, position);
+	char *value = scd2_value_excerpt(getBaseType(column->atttypid),
+									 parser->slot->tts_values[position]);
+	const char *name = NameStr(column->attname);
+
+	if (parser->parsed.problem.sqlstate == 0)
+		parser->parsed.problem =
+			(Problem){sqlstate, name,
+					  psprintf("value \"%s\" in column \"%s\" %s: %s", value, name, what,
+							   cause),
+					  hint, psprintf("a value in column \"%s\" %s", name, what)};
+}
+
+/* Converts one value.  If it does not fit it becomes null, and a problem if must_fit. */
+static void
+convert(RowParser *parser, int c, bool must_fit)
+{
+	const Column *column = &parser->history->columns[c];
+	const char *cause;
+
+	if (parser->target->converters[c] == NULL)
+		return;
+	cause = scd2_convert(parser->target->converters[c], &parser->parsed.row.values[c],
+						 &parser->parsed.row.nulls[c]);
+	if (cause == NULL)
+		return;
+
+	scd2_add_member(&parser->parsed.unreadable, c);
+	if (must_fit)
+		note_bad_value(parser, parser->map->position[c],
+					   scd2_is_time_type(column->base_type)
+						   ? ERRCODE_INVALID_DATETIME_FORMAT
+						   : ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   psprintf("does not fit type %s",
+								format_type_with_typemod(column->type, column->typmod)),
+					   cause, "Correct the value, or convert it in a view.");
+}
+
+static bool
+is_stale(RowParser *parser)
+{
+	const char *cause;
+	bool stale;
+
+	if (parser->watermark == NULL)
+		return false;
+	cause = scd2_watermark_test(parser->watermark, &parser->parsed.row, &stale);
+	if (cause != NULL)
+		note_bad_value(parser, parser->map->position[parser->history->watermark],
+					   ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   "cannot be read as a watermark", cause,
+					   "Write ISO 8601 times or plain numbers, or cast the column in a view.");
+	return stale;
+}
+
+/* True if the row has a key that an index can hold.  If not, one column of it is null. */
+static bool
+check_key(RowParser *parser)
+{
+	Row *row = &parser->parsed.row;
+	Size width = 0;
+
+	foreach_column(c, parser->history->key)
+	{
+		const char *name = parser->history->columns[c].name;
+		int16 length = TupleDescAttr(parser->target->format.desc, c)->attlen;
+
+		if (row->nulls[c])
+		{
+			note_problem(parser, ERRCODE_NOT_NULL_VIOLATION, name,
+						 psprintf("a row of source \"%s\" has a null in key column \"%s\"",
+								  parser->map->name, name),
+						 "Give every row a key, or leave such rows out in a view.");
+			return false;
+		}
+
+		width += length == -1 ? toast_raw_datum_size(row->values[c]) - VARHDRSZ
+							  : (Size) length;
+		if (width > MAX_KEY_BYTES)
+		{
+			note_bad_value(parser, parser->map->position[c],
+						   ERRCODE_PROGRAM_LIMIT_EXCEEDED, "is too long",
+						   psprintf("a key has at most %d bytes", MAX_KEY_BYTES),
+						   "Use a hash of it as the key, in a view.");
+			row->nulls[c] = true;
+			return false;
+		}
+	}
+	return true;
+}
+
+static void
+read_time(RowParser *parser)
+{
+	const History *history = parser->history;
+	Row *row = &parser->parsed.row;
+	int c = history->effective;
+	const char *cause;
+
+	if (!history->event_time)
+	{
+		row->at = parser->spec->at;
+		return;
+	}
+
+	if (row->nulls[c])
+		note_problem(parser, ERRCODE_NOT_NULL_VIOLATION, history->columns[c].name,
+					 psprintf("a row has a null in effective_column \"%s\"",
+							  history->columns[c].name),
+					 "Give every row a time, with coalesce() in a view if need be.");
+	else if ((cause = scd2_event_time(history, row->values[c], &row->at)) != NULL)
+		note_bad_value(parser, parser->map->position[c], ERRCODE_INVALID_DATETIME_FORMAT,
+					   "cannot be read as a time", cause,
+					   "Write times like 2025-03-10T14:00:00Z, or convert them in a view.");
+	else if (row->at > parser->spec->latest_allowed)
+		note_bad_value(parser, parser->map->position[c],
+					   ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, "is too far in the future",
+					   psprintf("max_future is %s", history->settings.max_future),
+					   "Check the time and its unit, or pass a greater max_future to scd2_track.");
+}
+
+static void
+read_deletion(RowParser *parser)
+{
+	const History *history = parser->history;
+	int position = parser->map->deleted;
+	bool deleted = false;
+	const char *cause = NULL;
+
+	if (position == NO_COLUMN)
+		return;
+
+	/* A listed value may be spelt as in the source, or as in the history. */
+	if ((history->deleted == NO_COLUMN || history->settings.deleted_values != NIL) &&
+		!parser->slot->tts_isnull[position])
+		cause = scd2_marks_deletion(history, parser->deleted_type,
+									parser->slot->tts_values[position], &deleted);
+	if (!deleted && history->deleted != NO_COLUMN &&
+		!parser->parsed.row.nulls[history->deleted])
+		cause =
+			scd2_marks_deletion(history, history->columns[history->deleted].base_type,
+								parser->parsed.row.values[history->deleted], &deleted);
+
+	if (cause != NULL)
+		note_bad_value(parser, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   "does not say whether the row is deleted", cause,
+					   "Pass the values that mark a deletion to scd2_track as deleted_values.");
+	if (deleted)
+		parser->parsed.row.kind = ROW_DELETE;
+}
+
+/* Does the column say which entity, when or how?  Even a delete row needs those. */
+static bool
+is_structural(const History *history, int c)
+{
+	return history->columns[c].use == COLUMN_KEY || c == history->effective ||
+		   c == history->deleted || scd2_is_member(history->order, c);
+}
+
+static void
+start_row(RowParser *parser, TupleTableSlot *slot)
+{
+	Row *row = &parser->parsed.row;
+	const int *positions = parser->map->position;
+	Datum *values = row->values;
+	bool *nulls = row->nulls;
+	int count = parser->history->ncolumns;
+
+	parser->slot = slot;
+	parser->parsed.problem.sqlstate = 0;
+	parser->parsed.unreadable.count = 0;
+	scd2_row_clear(&parser->target->format, row, ROW_LIVE);
+	if (parser->is_aligned)
+	{
+		memcpy(values, slot->tts_values, sizeof(Datum) * count);
+		memcpy(nulls, slot->tts_isnull, sizeof(bool) * count);
+		return;
+	}
+	for (int c = 0; c < count; c++)
+	{
+		if (positions[c] != NO_COLUMN)
+		{
+			values[c] = slot->tts_values[positions[c]];
+			nulls[c] = slot->tts_isnull[positions[c]];
+		}
+	}
+}
+
+/*
+ * Parses a whole row.  NULL if the load passes it over: it is stale, or lies outside the
+ * window that is being replaced.
+ */
+ParsedRow *
+scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
+{
+	const History *history = parser->history;
+	const LoadSpec *spec = parser->spec;
+	ParsedRow *parsed = &parser->parsed;
+	Row *row = &parsed->row;
+
+	start_row(parser, slot);
+	if (history->watermark != NO_COLUMN)
+		convert(parser, history->watermark, true);
+	parsed->is_stale = is_stale(parser);
+	if (parsed->is_stale && !scd2_reads_whole_entities(parser->watermark))
+		return NULL;
+
+	foreach_column(c, parser->target->converted)
+	{
+		if (c != history->watermark && is_structural(history, c))
+			convert(parser, c, true);
+	}
+	parsed->has_key = check_key(parser);
+	read_time(parser);
+	if (spec->kind == LOAD_WINDOW && row->at != DT_NOBEGIN &&
+		(row->at < spec->window_start || row->at >= spec->window_end))
+		return NULL;
+
+	read_deletion(parser);
+	foreach_column(c, parser->target->converted)
+	{
+		if (c != history->watermark && !is_structural(history, c))
+			convert(parser, c, row->kind != ROW_DELETE);
+	}
+
+	/* A stale row that is invalid is skipped too: an earlier load has reported it. */
+	return parsed->is_stale && parsed->problem.sqlstate != 0 ? NULL : parsed;
+}
+
+/* Converts the values and checks the key, but reads no time or kind. */
+ParsedRow *
+scd2_parse_values(RowParser *parser, TupleTableSlot *slot)
+{
+	start_row(parser, slot);
+	foreach_column(c, parser->target->converted)
+		convert(parser, c, true);
+	parser->parsed.has_key = check_key(parser);
+	return &parser->parsed;
+}
+
+/* Parses as much as tells a row's scope.  Its problem is of no account. */
+ParsedRow *
+scd2_parse_scope(RowParser *parser, TupleTableSlot *slot)
+{
+	start_row(parser, slot);
+	foreach_column(c, parser->target->converted)
+		convert(parser, c, false);
+	read_deletion(parser);
+	return &parser->parsed;
+}
+
+/* Parses the key alone.  NULL if it is not a valid one. */
+const Row *
+scd2_parse_key(RowParser *parser, TupleTableSlot *slot)
+{
+	start_row(parser, slot);
+	foreach_column(c, parser->history->key)
+		convert(parser, c, false);
+	return check_key(parser) ? &parser->parsed.row : NULL;
+}

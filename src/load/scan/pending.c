@@ -1,0 +1,142 @@
+/*
+ * pending.c
+ *	  Holds source rows until the fingerprint join can answer for them.
+ *
+ * Most will prove unchanged.  So of a row that comes straight from a table's page only
+ *the TID is kept, by which the few unmatched ones are fetched again.  Any other row is
+ * spooled, under a TID that is made up from its number.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "utils/snapmgr.h"
+
+#include "load/scan/scan.h"
+
+/* Fills one group of a TidSet, whose offset 0 is never used. */
+#define SPOOLED_PER_BLOCK (TIDS_PER_GROUP - 1)
+
+struct PendingRows
+{
+	Tally *tally;
+	TidSet *tids;
+	Spool spool;
+
+	/* For giving the unmatched rows back. */
+	Relation table; /* or NULL */
+	TupleTableSlot *slot;
+	int64 unspooled;
+	Row row;
+};
+
+/* Starts to hold rows in "tids", which is empty. */
+PendingRows *
+scd2_pending_begin(const RowFormat *format, Tally *tally, TidSet *tids)
+{
+	PendingRows *pending = palloc0(sizeof(PendingRows));
+
+	pending->tally = tally;
+	pending->tids = tids;
+	scd2_spool_init(&pending->spool, format);
+	scd2_row_init(format, &pending->row);
+	return pending;
+}
+
+static ItemPointerData
+spooled_tid(int64 number)
+{
+	ItemPointerData tid;
+
+	ItemPointerSet(&tid, number / SPOOLED_PER_BLOCK, number % SPOOLED_PER_BLOCK + 1);
+	return tid;
+}
+
+/*
+ * Holds a row that was made from this slot, and gives its place in the TidSet.  False if
+ * there is no room.
+ */
+bool
+scd2_pending_add(PendingRows *pending, Row *row, const TupleTableSlot *slot,
+				 uint32 *place)
+{
+	ItemPointerData tid;
+
+	/* With a watermark the whole row is kept, since matched rows advance it too. */
+	if (TTS_IS_BUFFERTUPLE(slot) && ItemPointerIsValid(&slot->tts_tid) &&
+		pending->tally->watermark == NULL)
+	{
+		tid = slot->tts_tid;
+		return scd2_tid_set_add(pending->tids, slot->tts_tableOid, &tid, place);
+	}
+
+	tid = spooled_tid(scd2_spool_count(&pending->spool));
+	if (!scd2_tid_set_add(pending->tids, InvalidOid, &tid, place))
+		return false;
+	scd2_spool_put(&pending->spool, row);
+	return true;
+}
+
+/* Makes it the open table, or closes that for InvalidOid.  The source's query locked it. */
+static void
+switch_table(PendingRows *pending, Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(pending->spool.context);
+
+	if (pending->table != NULL)
+	{
+		ExecDropSingleTupleTableSlot(pending->slot);
+		table_close(pending->table, NoLock);
+		pending->table = NULL;
+	}
+	if (OidIsValid(relid))
+	{
+		pending->table = table_open(relid, NoLock);
+		pending->slot = table_slot_create(pending->table, NULL);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Fetches the next unmatched row that was held by TID; NULL at the end.  The TidSet must
+ * be sealed, and the snapshot that of the source's query.
+ */
+TupleTableSlot *
+scd2_next_pending_tuple(PendingRows *pending)
+{
+	ItemPointerData tid;
+	Oid relid;
+
+	while (scd2_next_unmatched_tid(pending->tids, &relid, &tid))
+	{
+		if (!OidIsValid(relid))
+			continue;
+		if (pending->table == NULL || RelationGetRelid(pending->table) != relid)
+			switch_table(pending, relid);
+		if (!table_tuple_fetch_row_version(pending->table, &tid, GetActiveSnapshot(),
+										   pending->slot))
+			elog(ERROR, "could not fetch a source row again");
+		slot_getallattrs(pending->slot);
+		return pending->slot;
+	}
+	switch_table(pending, InvalidOid);
+	return NULL;
+}
+
+/*
+ * Lends out the next spooled row, and says whether it has matched.  NULL at the end,
+ * which also frees the spool.  The TidSet must be sealed.
+ */
+Row *
+scd2_next_pending_row(PendingRows *pending, bool *is_matched)
+{
+	ItemPointerData tid = spooled_tid(pending->unspooled++);
+
+	if (!scd2_spool_get(&pending->spool, &pending->row))
+	{
+		scd2_spool_end(&pending->spool);
+		return NULL;
+	}
+	*is_matched = scd2_tid_is_matched(pending->tids, InvalidOid, &tid);
+	return &pending->row;
+}

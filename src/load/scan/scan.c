@@ -1,0 +1,283 @@
+/*
+ * scan.c
+ *	  Reads a source, and passes each row through the parser and the filter to the sink.
+ *
+ * The source's query runs as the caller and under the caller's parameters, so a view
+ * gives what the caller sees.  Conversions need pinned parameters and subtransactions, so
+ * a source that needs any is copied into a tuplestore first.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "load/scan/scan.h"
+
+struct SourceScan
+{
+	const LoadTarget *target;
+	const LoadSpec *spec;
+	Tally *tally;
+	Rejects *rejects;
+	RowSink sink;
+	RowParser *parser;
+	Row key;
+
+	/* For scd2_scan_source. */
+	Filter *filter;		/* or NULL */
+	Absences *absences; /* NULL unless the load is complete */
+	int64 filtered;		/* rows that the filter took, and has not given back */
+	int64 candidates;	/* live entities that no row repeats: changed, or absent */
+	Tuplestorestate *tuples;
+	MemoryContext scratch; /* reset after each row */
+};
+
+/* Starts a scan of the target's source.  Valid rows and bare keys will go to "sink". */
+SourceScan *
+scd2_scan_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally,
+				Rejects *rejects, RowSink sink)
+{
+	SourceScan *scan = palloc(sizeof(SourceScan));
+
+	*scan =
+		(SourceScan){target,  spec, tally,
+					 rejects, sink, scd2_parser_begin(target, spec, tally->watermark)};
+	scd2_row_init(&target->format, &scan->key);
+	return scan;
+}
+
+static void
+put_row(SourceScan *scan, Row *row)
+{
+	scan->sink.put(scan->sink.arg, row);
+}
+
+static void
+put_key(SourceScan *scan, const Row *row, RowKind kind)
+{
+	scd2_row_clear(&scan->target->format, &scan->key, kind);
+	scd2_row_take(&scan->key, row, scan->target->history->key);
+	put_row(scan, &scan->key);
+}
+
+static void
+refuse(SourceScan *scan, const ParsedRow *parsed, TupleTableSlot *slot)
+{
+	AbsenceRule absence = scan->spec->absence;
+
+	/* A complete load fails on a row without a key, since any entity's row could be it. */
+	if (absence == ABSENCE_COMPLETE && !parsed->has_key)
+		scd2_raise_problem(scan->rejects, &parsed->row, parsed->problem);
+
+	scd2_refuse_invalid(scan->rejects, &parsed->row, slot, parsed->problem);
+	if (absence != ABSENCE_NONE && parsed->has_key && !scan->target->is_empty)
+		put_key(scan, &parsed->row, ROW_KEY_PRESENT);
+}
+
+/*
+ * Takes one tuple of the source's shape, under the conditions that parser.c states.  Of
+ * rows that rank alike, the one with the greatest "arrival" wins.
+ */
+void
+scd2_scan_row(SourceScan *scan, TupleTableSlot *slot, int64 arrival)
+{
+	Tally *tally = scan->tally;
+	ParsedRow *parsed;
+
+	scd2_tick(&tally->progress, "reading the source");
+	if ((parsed = scd2_parse_row(scan->parser, slot)) == NULL)
+		return;
+	parsed->row.arrival = arrival;
+	tally->progress.rows_read++;
+	if (scan->absences != NULL)
+		scd2_absences_note_row(scan->absences, parsed);
+
+	if (parsed->problem.sqlstate != 0)
+		refuse(scan, parsed, slot);
+	else if (scan->filter != NULL && scd2_filter_takes(scan->filter, &parsed->row, slot))
+		scan->filtered++;
+	else
+	{
+		put_row(scan, &parsed->row);
+		if (!parsed->is_stale && scd2_reads_whole_entities(tally->watermark))
+			put_key(scan, &parsed->row, ROW_KEY_FRESH);
+	}
+}
+
+/*
+ * Takes the key of a tuple that has left the source.  False if the key is not valid, in
+ * which case the row never reached the history.
+ */
+bool
+scd2_scan_key(SourceScan *scan, TupleTableSlot *slot)
+{
+	const Row *row;
+
+	scd2_tick(&scan->tally->progress, "reading the source");
+	if ((row = scd2_parse_key(scan->parser, slot)) != NULL)
+		put_key(scan, row, ROW_KEY_ONLY);
+	return row != NULL;
+}
+
+static void
+take_tuple(TupleTableSlot *slot, void *arg)
+{
+	scd2_scan_row(arg, slot, 0);
+}
+
+static void
+store_tuple(TupleTableSlot *slot, void *arg)
+{
+	SourceScan *scan = arg;
+
+	scd2_tick(&scan->tally->progress, "reading the source");
+	tuplestore_puttupleslot(scan->tuples, slot);
+}
+
+static void
+read_and_convert(SourceScan *scan, const char *query)
+{
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(scan->target->source->shape, &TTSOpsMinimalTuple);
+	int level;
+
+	scan->tuples = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	scd2_for_each_row(query, NULL, store_tuple, scan);
+
+	level = scd2_pin_styles();
+	while (tuplestore_gettupleslot(scan->tuples, true, false, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scan->scratch);
+
+		slot_getallattrs(slot);
+		scd2_scan_row(scan, slot, 0);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scan->scratch);
+	}
+	scd2_unpin(level);
+
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(scan->tuples);
+}
+
+/* Notes the scopes of LoadSpec.other_scopes.  Those rows count for nothing else. */
+static void
+read_other_scopes(SourceScan *scan)
+{
+	int level = scd2_pin_styles();
+	StringInfo rows = makeStringInfo();
+	Cursor *cursor;
+	ListCell *cell;
+
+	foreach(cell, scan->spec->other_scopes)
+		appendStringInfo(rows, "%s%s", rows->len > 0 ? ", " : "",
+						 quote_literal_cstr(lfirst(cell)));
+	cursor = scd2_cursor_open_scan(
+		psprintf("SELECT * FROM unnest(ARRAY[%s]::%s[])", rows->data,
+				 scd2_relation_sql(scan->target->source->relid)));
+	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		scd2_absences_note_row(scan->absences, scd2_parse_scope(scan->parser, slot));
+	}
+	scd2_cursor_close(cursor);
+	scd2_unpin(level);
+}
+
+/* Passes on the pending rows that have matched no version. */
+static void
+take_back_pending(SourceScan *scan, PendingRows *pending)
+{
+	Tally *tally = scan->tally;
+	MemoryContext caller = MemoryContextSwitchTo(scan->scratch);
+	bool is_matched;
+
+	/* Each of these was valid before, and needs no conversion. */
+	for (TupleTableSlot *slot; (slot = scd2_next_pending_tuple(pending)) != NULL;)
+	{
+		scd2_tick(&tally->progress, "sorting out the unchanged rows");
+		scan->filtered--;
+		put_row(scan, &scd2_parse_row(scan->parser, slot)->row);
+		MemoryContextReset(scan->scratch);
+	}
+	for (Row *row; (row = scd2_next_pending_row(pending, &is_matched)) != NULL;)
+	{
+		scd2_tick(&tally->progress, "sorting out the unchanged rows");
+		if (!is_matched)
+		{
+			scan->filtered--;
+			put_row(scan, row);
+		}
+		else if (tally->watermark != NULL)
+			scd2_watermark_advance(tally->watermark, row);
+		MemoryContextReset(scan->scratch);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Reads the whole source under the active snapshot.  In a complete load it then adds the
+ * keys of the entities that may be absent.  The source must be locked.  Its query may run
+ * in parallel, so a sink that writes needs parallel plans turned off.
+ */
+void
+scd2_scan_source(SourceScan *scan)
+{
+	const LoadTarget *target = scan->target;
+	char *query = scd2_source_query(target, scan->tally->watermark);
+	PendingRows *pending;
+
+	scan->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 scan", ALLOCSET_DEFAULT_SIZES);
+	if (scan->spec->absence == ABSENCE_COMPLETE)
+	{
+		scan->absences =
+			scd2_absences_begin(target, scan->spec, &scan->tally->progress, scan->sink);
+		if (scan->spec->other_scopes != NIL)
+			read_other_scopes(scan);
+	}
+
+	scan->filter = scd2_filter_begin(target, scan->spec, scan->tally);
+	if (target->converted.count > 0)
+		read_and_convert(scan, query);
+	else
+		scd2_for_each_row(query, NULL, take_tuple, scan);
+
+	if (scan->filter != NULL && (pending = scd2_filter_finish(scan->filter)) != NULL)
+		take_back_pending(scan, pending);
+	if (scan->absences != NULL)
+		scan->candidates = scd2_absences_end(scan->absences, scan->filter);
+}
+
+/* After scd2_scan_source: how many entities can be absent at most, of how many live ones. */
+int64
+scd2_most_absences(const SourceScan *scan, int64 *live)
+{
+	*live =
+		scan->candidates + (scan->filter != NULL ? scd2_filter_matches(scan->filter) : 0);
+	return scan->candidates;
+}
+
+/*
+ * Gives back the row that was skipped for repeating this open version, or NULL.  It is
+ * then the caller's to count, and is good until the next call.
+ */
+const Row *
+scd2_scan_recall(SourceScan *scan, const Row *open)
+{
+	const Row *row = scan->filter != NULL ? scd2_filter_recall(scan->filter, open) : NULL;
+
+	scan->filtered -= row != NULL;
+	return row;
+}
+
+/* Counts the skipped rows and their entities, once no more can be recalled. */
+void
+scd2_scan_end(SourceScan *scan)
+{
+	if (scan->filter == NULL)
+		return;
+	scd2_count_rows(scan->tally, OUTCOME_UNCHANGED, scan->filtered);
+	scan->tally->result.live_entities += scd2_filter_matches(scan->filter);
+}

@@ -1,0 +1,57 @@
+/*
+ * target.c
+ *	  Works out, once, what the stages need to know of a history and its source.
+ */
+#include "postgres.h"
+
+#include "load/load.h"
+
+/*
+ * Describes a load's target in the current memory context.  "source" may be NULL.
+ * Unless it is a dry run, the table must have the columns that "history" describes.
+ * The caller sets is_empty and is_shared.
+ */
+LoadTarget *
+scd2_describe_target(History *history, SourceMap *source, bool dry_run)
+{
+	LoadTarget *target = palloc0(sizeof(LoadTarget));
+
+	target->history = history;
+	scd2_row_format_init(&target->format, history);
+	target->storage = dry_run ? NULL : scd2_describe_storage(history);
+	target->rejects = scd2_find_companion(history, COMPANION_REJECTS);
+	target->plans = scd2_plan_cache();
+
+	target->source = source;
+	target->converters = palloc0(sizeof(Converter *) * history->ncolumns);
+	for (int c = 0; source != NULL && c < history->ncolumns; c++)
+	{
+		Form_pg_attribute column;
+
+		if (!scd2_provides(target, c))
+		{
+			scd2_add_member(&target->missing, c);
+			continue;
+		}
+		column = scd2_source_column(target, c);
+		target->converters[c] = scd2_converter(history, &history->columns[c],
+											   column->atttypid, column->atttypmod);
+		if (target->converters[c] != NULL)
+			scd2_add_member(&target->converted, c);
+	}
+	return target;
+}
+
+/* Do the load's rows have a value for this column of the history? */
+bool
+scd2_provides(const LoadTarget *target, int column)
+{
+	return target->source == NULL || target->source->position[column] != NO_COLUMN;
+}
+
+/* The source's column for one of the history's.  The source must provide it. */
+Form_pg_attribute
+scd2_source_column(const LoadTarget *target, int column)
+{
+	return TupleDescAttr(target->source->shape, target->source->position[column]);
+}

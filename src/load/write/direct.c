@@ -1,0 +1,361 @@
+/*
+ * direct.c
+ *	  Inserts versions and sets their ends without a statement.
+ *
+ * Those two are nearly all that loads do, and for a single row the executor's start-up
+ * costs as much as the write.  Only a plain history is written this way: one table, on
+ * which a write runs no trigger, rule, check or other code of its users (see
+ * catalog/storage.c).  So it does not matter which role is current.  The caller's rights
+ * and row security have been checked.
+ *
+ * Inserts are buffered, and written a page at a time as COPY's are.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "commands/sequence.h"
+#include "executor/executor.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "load/write/write.h"
+
+/* The limits of one multi-insert. */
+#define BUFFER_ROWS 500
+#define BUFFER_BYTES ((Size) 16 * BLCKSZ)
+
+/* Below so many rows, rebuilding the indexes would cost more than it saves. */
+#define MIN_ROWS_TO_REBUILD 2000
+
+typedef struct InsertBuffer
+{
+	TupleTableSlot **slots; /* allocated when first needed, as is each slot */
+	int allocated;
+	int count;
+	Size bytes;
+} InsertBuffer;
+
+struct DirectWriter
+{
+	const LoadTarget *target;
+	const Heap *heap;
+	Relation table;
+	Relation *indexes; /* as in Storage: that of open versions first */
+	int count;
+	TupleTableSlot *old;
+	TupleTableSlot *slot;
+	MemoryContext context;
+	MemoryContext scratch; /* reset after each row */
+	bool has_updated;
+
+	/* Closed versions, and open ones.  They are kept apart so that the latter fill few
+	 * pages. */
+	InsertBuffer buffers[2];
+	BulkInsertState bulk; /* for an empty history */
+	bool rebuilds;		  /* the indexes are built at the end, not row by row */
+};
+
+/*
+ * Should the indexes be built at the end?  That blocks readers, so it is done only
+ * if this transaction has locked them out anyway, as by creating the history.
+ */
+static bool
+may_rebuild(const DirectWriter *writer, int64 expected_rows)
+{
+	if (!writer->target->is_empty || expected_rows < SIZED(MIN_ROWS_TO_REBUILD) ||
+		!CheckRelationLockedByMe(writer->table, AccessExclusiveLock, false))
+		return false;
+
+	/* The query that called the load may have one of the indexes open. */
+	for (int i = 0; i < writer->count; i++)
+	{
+		if (writer->indexes[i]->rd_refcnt > 1)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Opens a plain history and its indexes.  "expected_rows" is about how many versions are
+ * to come.
+ */
+DirectWriter *
+scd2_direct_begin(const LoadTarget *target, int64 expected_rows)
+{
+	const Storage *storage = target->storage;
+	DirectWriter *writer = palloc0(sizeof(DirectWriter));
+
+	writer->target = target;
+	writer->context = CurrentMemoryContext;
+	writer->heap = linitial(storage->heaps);
+	writer->table = table_open(writer->heap->relid, NoLock);
+	writer->count = list_length(storage->indexes);
+	writer->indexes = palloc(sizeof(Relation) * writer->count);
+	for (int i = 0; i < writer->count; i++)
+		writer->indexes[i] =
+			index_open(list_nth_oid(storage->indexes, i), RowExclusiveLock);
+	writer->old = table_slot_create(writer->table, NULL);
+	writer->slot = table_slot_create(writer->table, NULL);
+	writer->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 write", ALLOCSET_DEFAULT_SIZES);
+	writer->bulk = target->is_empty ? GetBulkInsertState() : NULL;
+	writer->rebuilds = may_rebuild(writer, expected_rows);
+	return writer;
+}
+
+static void
+set_value(DirectWriter *writer, AttrNumber attnum, Datum value, bool isnull)
+{
+	writer->slot->tts_values[attnum - 1] = value;
+	writer->slot->tts_isnull[attnum - 1] = isnull;
+}
+
+/*
+ * Enforces NOT NULL.  The executor raises the error, since it knows who may see the
+ * row.
+ */
+static void
+check_nulls(const DirectWriter *writer)
+{
+	TupleDesc desc = RelationGetDescr(writer->table);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (writer->slot->tts_isnull[i] && TupleDescAttr(desc, i)->attnotnull)
+		{
+			ResultRelInfo *target = makeNode(ResultRelInfo);
+
+			InitResultRelInfo(target, writer->table, 0, NULL, 0);
+			ExecConstraints(target, writer->slot, CreateExecutorState());
+		}
+	}
+}
+
+static void
+complete_tuple(DirectWriter *writer, const Row *row)
+{
+	set_value(writer, writer->heap->until, TimestampTzGetDatum(row->until),
+			  row->until == DT_NOEND);
+	ExecStoreVirtualTuple(writer->slot);
+	check_nulls(writer);
+}
+
+static void
+form_version(DirectWriter *writer, const Row *row)
+{
+	const Heap *heap = writer->heap;
+
+	memset(writer->slot->tts_isnull, true,
+		   sizeof(bool) * RelationGetDescr(writer->table)->natts);
+	for (int c = 0; c < writer->target->format.ncolumns; c++)
+		set_value(writer, heap->data[c], row->values[c], row->nulls[c]);
+	set_value(writer, heap->id,
+			  Int64GetDatum(
+				  row->id != NO_VERSION_ID
+					  ? row->id
+					  : nextval_internal(writer->target->storage->sequence, false)),
+			  false);
+	set_value(writer, heap->from, TimestampTzGetDatum(row->at), false);
+	set_value(writer, heap->deleted, BoolGetDatum(row->kind == ROW_TOMBSTONE), false);
+	set_value(writer, heap->recorded, TimestampTzGetDatum(row->recorded_at), false);
+	complete_tuple(writer, row);
+}
+
+/* False if UNIQUE_CHECK_PARTIAL has found a possible duplicate. */
+static bool
+add_entry(const DirectWriter *writer, TupleTableSlot *slot, int position,
+		  IndexUniqueCheck check, bool is_unchanged)
+{
+	Relation index = writer->indexes[position];
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < index->rd_index->indnatts; i++)
+		values[i] = slot_getattr(slot, index->rd_index->indkey.values[i], &nulls[i]);
+	return index_insert(index, values, nulls, &slot->tts_tid, writer->table,
+						index->rd_index->indisunique ? check : UNIQUE_CHECK_NO,
+						is_unchanged,
+						list_nth(writer->target->storage->index_infos, position));
+}
+
+/* False if the version has been changed or deleted since it was read. */
+static bool
+set_end(DirectWriter *writer, Row *row)
+{
+	int count = RelationGetDescr(writer->table)->natts;
+	TU_UpdateIndexes indexes;
+	TM_FailureData failure;
+	LockTupleMode mode;
+
+	if (!writer->has_updated)
+		CheckCmdReplicaIdentity(writer->table, CMD_UPDATE);
+	writer->has_updated = true;
+
+	if (!table_tuple_fetch_row_version(writer->table, &row->tid, SnapshotAny, writer->old))
+		return false;
+	slot_getallattrs(writer->old);
+	memcpy(writer->slot->tts_values, writer->old->tts_values, sizeof(Datum) * count);
+	memcpy(writer->slot->tts_isnull, writer->old->tts_isnull, sizeof(bool) * count);
+	complete_tuple(writer, row);
+
+	if (table_tuple_update(writer->table, &row->tid, writer->slot,
+						   GetCurrentCommandId(true), GetActiveSnapshot(),
+						   InvalidSnapshot, true, &failure, &mode, &indexes) != TM_Ok)
+		return false;
+	if (indexes == TU_None)
+		return true;
+
+	/* No other unique index has _available_until, so none can gain a duplicate. */
+	if (row->until == DT_NOEND)
+		(void) add_entry(writer, writer->slot, 0, UNIQUE_CHECK_YES, false);
+	for (int i = 1; i < writer->count; i++)
+		(void) add_entry(writer, writer->slot, i, UNIQUE_CHECK_NO, true);
+	return true;
+}
+
+/*
+ * Inserts as ON CONFLICT DO NOTHING does, but without its first look for a conflict,
+ * which the probe has just taken.  False if another writer was first; the entity is
+ * then locked.
+ */
+static bool
+insert_if_new(DirectWriter *writer, const Row *row)
+{
+	TransactionId xid = GetCurrentTransactionId();
+
+	do
+	{
+		uint32 token = SpeculativeInsertionLockAcquire(xid);
+		bool is_first;
+
+		table_tuple_insert_speculative(writer->table, writer->slot,
+									   GetCurrentCommandId(true), 0, NULL, token);
+		is_first = add_entry(writer, writer->slot, 0, UNIQUE_CHECK_PARTIAL, false);
+		table_tuple_complete_speculative(writer->table, writer->slot, token, is_first);
+		SpeculativeInsertionLockRelease(xid);
+		if (is_first)
+		{
+			for (int i = 1; i < writer->count; i++)
+				(void) add_entry(writer, writer->slot, i, UNIQUE_CHECK_YES, false);
+			return true;
+		}
+	} while (!scd2_await_entity(writer->target, row));
+	return false;
+}
+
+/*
+ * Writes a buffer's versions, and then their entries index by index, which keeps
+ * each index's pages in the processor's cache.
+ */
+static void
+flush(DirectWriter *writer, bool are_open)
+{
+	InsertBuffer *buffer = &writer->buffers[are_open];
+
+	if (buffer->count == 0)
+		return;
+	table_multi_insert(writer->table, buffer->slots, buffer->count,
+					   GetCurrentCommandId(true), 0, writer->bulk);
+	for (int i = are_open ? 0 : 1; i < writer->count && !writer->rebuilds; i++)
+	{
+		for (int n = 0; n < buffer->count; n++)
+			(void) add_entry(writer, buffer->slots[n], i, UNIQUE_CHECK_YES, false);
+	}
+	for (int n = 0; n < buffer->count; n++)
+		ExecClearTuple(buffer->slots[n]);
+	buffer->count = 0;
+	buffer->bytes = 0;
+}
+
+static void
+add_slot(DirectWriter *writer, InsertBuffer *buffer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->context);
+
+	if (buffer->slots == NULL)
+		buffer->slots = palloc(sizeof(TupleTableSlot *) * BUFFER_ROWS);
+	buffer->slots[buffer->allocated++] = table_slot_create(writer->table, NULL);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+insert_later(DirectWriter *writer, const Row *row)
+{
+	bool is_open = row->until == DT_NOEND;
+	InsertBuffer *buffer = &writer->buffers[is_open];
+	TupleTableSlot *slot = writer->slot;
+
+	/* The writer's slot, which has the version, is swapped for an empty one of the
+	 * buffer's. */
+	if (buffer->count == buffer->allocated)
+		add_slot(writer, buffer);
+	writer->slot = buffer->slots[buffer->count];
+	buffer->slots[buffer->count++] = slot;
+	buffer->bytes += ExecFetchSlotHeapTuple(slot, true, NULL)->t_len;
+	if (buffer->count == BUFFER_ROWS || buffer->bytes >= BUFFER_BYTES)
+		flush(writer, is_open);
+}
+
+static bool
+write_row(DirectWriter *writer, WriteKind kind, Row *row)
+{
+	if (kind == WRITE_SET_END)
+		return set_end(writer, row);
+
+	form_version(writer, row);
+	if (kind == WRITE_INSERT_IF_NEW)
+		return insert_if_new(writer, row);
+	insert_later(writer, row);
+	return true;
+}
+
+/*
+ * Carries out a WRITE_INSERT_IF_NEW, WRITE_SET_END or WRITE_INSERT.  The last may
+ * stay in a buffer until scd2_direct_end.  False if another writer was first.
+ */
+bool
+scd2_direct_write(DirectWriter *writer, WriteKind kind, Row *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
+	bool is_written = write_row(writer, kind, row);
+
+	ExecClearTuple(writer->slot);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(writer->scratch);
+	return is_written;
+}
+
+/*
+ * Writes what is buffered, closes the history, and builds its indexes if they were
+ * left out.
+ */
+void
+scd2_direct_end(DirectWriter *writer, Progress *progress)
+{
+	for (int are_open = 0; are_open < 2; are_open++)
+	{
+		flush(writer, are_open);
+		for (int n = 0; n < writer->buffers[are_open].allocated; n++)
+			ExecDropSingleTupleTableSlot(writer->buffers[are_open].slots[n]);
+	}
+	if (writer->bulk != NULL)
+		FreeBulkInsertState(writer->bulk);
+	ExecDropSingleTupleTableSlot(writer->old);
+	ExecDropSingleTupleTableSlot(writer->slot);
+	for (int i = 0; i < writer->count; i++)
+		index_close(writer->indexes[i], NoLock);
+	table_close(writer->table, NoLock);
+	CommandCounterIncrement();
+
+	if (writer->rebuilds)
+	{
+		scd2_report_progress(progress, "building the indexes");
+		(void) reindex_relation(NULL, writer->heap->relid, REINDEX_REL_CHECK_CONSTRAINTS,
+								&(ReindexParams){0});
+	}
+}

@@ -1,0 +1,63 @@
+/*
+ * write.h
+ *	  The last stage: carries out the decider's actions on the history and its events table.
+ *
+ * writer.c is the way in.  It writes through direct.c where it can, and otherwise through
+ * statements.c.  All of it needs RowExclusiveLock on the history.
+ */
+#ifndef SCD2_WRITE_H
+#define SCD2_WRITE_H
+
+#include "load/past/past.h"
+
+/* Queued writes are carried out in this order, which keeps the unique indexes satisfied. */
+typedef enum WriteKind
+{
+	WRITE_INSERT_IF_NEW, /* a new entity's open version, unless another writer was first */
+	WRITE_REMOVE,
+	WRITE_SET_END,
+	WRITE_REWRITE,
+	WRITE_INSERT,
+
+	/* These are on the events table. */
+	WRITE_DELETE_EVENT,
+	WRITE_STORE_EVENT
+} WriteKind;
+
+#define WRITE_KINDS (WRITE_STORE_EVENT + 1)
+
+/* statements.c */
+extern int64 scd2_write_by_statement(const LoadTarget *target, const LoadSpec *spec,
+									 WriteKind kind, Spool *queue);
+
+/* direct.c */
+typedef struct DirectWriter DirectWriter;
+
+extern DirectWriter *scd2_direct_begin(const LoadTarget *target, int64 expected_rows);
+extern bool scd2_direct_write(DirectWriter *writer, WriteKind kind, Row *row);
+extern void scd2_direct_end(DirectWriter *writer, Progress *progress);
+
+/* transaction.c */
+extern TimestampTz scd2_recording_time(const LoadTarget *target, const LoadSpec *spec,
+									   const Entity *entity, const Action *action);
+extern bool scd2_needs_new_recording(const LoadSpec *spec, const Row *old,
+									 const Row *version);
+
+/* writer.c */
+typedef struct Writer Writer;
+
+extern Writer *scd2_writer_begin(const LoadTarget *target, const LoadSpec *spec,
+								 Progress *progress);
+extern void scd2_writer_expect(Writer *writer, int64 rows);
+extern void scd2_writer_enter(Writer *writer, const Entity *entity,
+							  bool may_write_at_once);
+extern int64 scd2_writer_last_id(const Writer *writer);
+extern void scd2_write(Writer *writer, const Action *action);
+extern void scd2_writer_leave(Writer *writer);
+extern void scd2_writer_flush(Writer *writer, WriteKind last);
+extern bool scd2_writer_has_new_entities(const Writer *writer);
+extern Bitmapset *scd2_writer_take_conflicts(Writer *writer);
+extern void scd2_writer_insert_plainly(Writer *writer);
+extern void scd2_writer_end(Writer *writer);
+
+#endif
