@@ -223,7 +223,8 @@ extern void scd2_require_key(const Settings *settings, const char *history);
 extern int scd2_fiscal_year_start(const Settings *settings);
 extern void scd2_reset_settings(Settings *settings);
 extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
-extern void scd2_settings_from_object(History *history, bool is_adopted, Jsonb *object);
+extern const char *scd2_settings_from_object(Settings *settings, bool is_adopted,
+											 Jsonb *object);
 extern Settings scd2_settings_from_json(const char *json, const char *history);
 extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
 extern bool scd2_same_settings(const Settings *a, const Settings *b);

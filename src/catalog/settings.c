@@ -425,42 +425,15 @@ named_setting(const char *name)
 			nearest != NULL ? errhint("Perhaps you meant \"%s\".", nearest) : 0);
 }
 
-/* "table" is the ON_* flag of the table, on which the setting is not configurable. */
-static void
-refuse_change(const History *history, int table, const Setting *refused)
-{
-	static const char *const hints[] = {
-		[KIND_HISTORY] =
-			"Only scd2_track sets the key, and it can change it only while the history is empty.",
-		[KIND_ACCUMULATE] =
-			"Pass key and day_column to scd2_accumulate. The other settings of a history do not apply.",
-		[KIND_CAPTURE] = "A capture's only setting is time_zone.",
-		[KIND_LEDGER] =
-			"Its closed months depend on its settings. Pass a new measure to scd2_close_month, or start a new ledger.",
-	};
-	const char *hint = hints[history->settings.kind];
-
-	if (table == ON_ADOPTED)
-		hint =
-			"To change key, layout or source_time_zone, call scd2_adopt again. The settings for loading do not apply.";
-	else if (table == ON_HISTORY && refused->argno == 0)
-		hint = "That setting is for another kind of table.";
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot configure the %s of %s \"%s\"", refused->name,
-				   table == ON_ADOPTED ? "adopted history" : scd2_noun(history),
-				   history->name),
-			errhint("%s", hint), scd2_errcolumn(history, NULL));
-}
-
 /*
- * Takes each member of scd2_configure's JSON object into history->settings.  A setting
- * that is not configurable on this kind of table is an error, unless its value is the
- * present one; so whatever scd2_tables shows is accepted.
+ * Sets each setting that scd2_configure's JSON object names, and returns NULL.  If one is
+ * not configurable on this kind of table, stops and returns its name instead.  Such a
+ * setting may be given its present value, so whatever scd2_tables shows is accepted.
  */
-void
-scd2_settings_from_object(History *history, bool is_adopted, Jsonb *object)
+const char *
+scd2_settings_from_object(Settings *settings, bool is_adopted, Jsonb *object)
 {
-	int table = is_adopted ? ON_ADOPTED : ON_KIND(history->settings.kind);
+	int table = is_adopted ? ON_ADOPTED : ON_KIND(settings->kind);
 	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
 	JsonbValue value;
 
@@ -471,15 +444,16 @@ scd2_settings_from_object(History *history, bool is_adopted, Jsonb *object)
 	while (JsonbIteratorNext(&iterator, &value, true) == WJB_KEY)
 	{
 		const Setting *setting = named_setting(scd2_json_text(&value));
-		Settings changed = history->settings;
+		Settings changed = *settings;
 
 		(void) JsonbIteratorNext(&iterator, &value, true);
 		set_given(&changed, setting, &value);
 		if ((setting->configurable & table) != 0)
-			history->settings = changed;
-		else if (!has_same_value(&history->settings, &changed, setting))
-			refuse_change(history, table, setting);
+			*settings = changed;
+		else if (!has_same_value(settings, &changed, setting))
+			return setting->name;
 	}
+	return NULL;
 }
 
 /* "unknown" says what in the stored settings this release does not have. */

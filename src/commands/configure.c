@@ -24,6 +24,25 @@ nameable_columns(const History *history)
 	return names;
 }
 
+/* What to do instead of changing a setting that is not configurable on this table. */
+static const char *
+advice(const History *history, const char *setting)
+{
+	TableKind kind = history->settings.kind;
+
+	if (scd2_is_adopted(history))
+		return "To change key, layout or source_time_zone, call scd2_adopt again. The settings for loading do not apply.";
+	if (kind == KIND_ACCUMULATE)
+		return "Pass key and day_column to scd2_accumulate. The other settings of a history do not apply.";
+	if (kind == KIND_CAPTURE)
+		return "A capture's only setting is time_zone.";
+	if (kind == KIND_LEDGER)
+		return "Its closed months depend on its settings. Pass a new measure to scd2_close_month, or start a new ledger.";
+	if (strcmp(setting, "key") == 0)
+		return "Only scd2_track sets the key, and it can change it only while the history is empty.";
+	return "That setting is for another kind of table.";
+}
+
 /*
  * Describes the table as it would be with the changes, and sets *before to its stored
  * settings.  Changes nothing, and takes only AccessShareLock.
@@ -33,9 +52,16 @@ describe_changed(Oid relid, Jsonb *changes, Settings *before)
 {
 	History *history = scd2_describe_tracked(relid);
 	Settings *settings = &history->settings;
+	const char *refused;
 
 	*before = *settings;
-	scd2_settings_from_object(history, scd2_is_adopted(history), changes);
+	refused = scd2_settings_from_object(settings, scd2_is_adopted(history), changes);
+	if (refused != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot configure the %s of %s \"%s\"", refused,
+					   scd2_is_adopted(history) ? "adopted history" : scd2_noun(history),
+					   history->name),
+				errhint("%s", advice(history, refused)), scd2_errcolumn(history, NULL));
 	if (settings->kind != KIND_HISTORY || scd2_same_settings(before, settings))
 		return history;
 
