@@ -2,7 +2,8 @@
 # Compares scd2 with hand-written SQL and its peers on one server, and measures the
 # memory of large loads.  Run it with "make bench".
 #
-#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers reading ledgers memory citus)
+#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers reading ledgers memory citus), or "base"
+#   BENCH_BASE     the commit that the part "base" compares this checkout with (release 1.0)
 #   BENCH_ROWS     entities (1000000); the large loads have ten rows for each
 #   BENCH_ROUNDS   timings of each kind of work, of which the median counts (5)
 set -euo pipefail
@@ -48,6 +49,12 @@ memory() {
     peak_memory 'complete load of those' "SELECT scd2_merge('copied', 'stg_large', true)"
 }
 
+base() {
+    mkdir "$SANDBOX/base"
+    git archive "${BENCH_BASE:-379fcaf}" | tar -x -C "$SANDBOX/base"
+    "$SANDBOX/base/test/sandbox" "$PWD/test/bench/base.sh" "$PWD" "$PGHOST"
+}
+
 # Each part has a database of its own, so that none works around another's pages.
 in_database() {
     sql -d postgres -c 'CREATE DATABASE part TEMPLATE exports'
@@ -60,7 +67,7 @@ sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql -f test/bench/h
 for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers reading ledgers memory citus}; do
     case $part in
         loads | memory) in_database "$part" ;;
-        citus) citus ;;
+        citus | base) "$part" ;;
         scale) for clock in sync event; do in_database sql -v clock="$clock" -f test/bench/scale.sql; done ;;
         *) in_database sql -f "test/bench/$part.sql" ;;
     esac
