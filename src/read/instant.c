@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "nodes/pathnodes.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
@@ -81,6 +82,28 @@ has_constant_arguments(const FuncExpr *call)
 }
 
 /*
+ * Could a constant be misread?  A query on a remote table is sent on as text, with its
+ * constants in this connection's DateStyle, and only the ISO style is read alike
+ * everywhere.
+ */
+static bool
+garbles_constants(const Query *query, Oid history)
+{
+	ListCell *cell;
+
+	if (DateStyle == USE_ISO_DATES)
+		return false;
+	foreach(cell, query != NULL ? query->rtable : NIL)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && scd2_is_remote(entry->relid))
+			return true;
+	}
+	return scd2_is_remote(history);
+}
+
+/*
  * The planner support function of scd2_instant.  Makes the plan depend on the history,
  * and returns the call's result as a constant if its arguments are constants.
  */
@@ -103,7 +126,7 @@ SCD2_FUNCTION(scd2_instant_support, 1, 0)
 
 	/* An unfolded call needs this too: PL/pgSQL keeps fn_extra as long as the plan. */
 	plan->relationOids = list_append_unique_oid(plan->relationOids, relid);
-	if (!has_constant_arguments(call))
+	if (!has_constant_arguments(call) || garbles_constants(request->root->parse, relid))
 		PG_RETURN_POINTER(NULL);
 
 	PG_RETURN_POINTER(evaluate_expr((Expr *) call, call->funcresulttype, -1, InvalidOid));
