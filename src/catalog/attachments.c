@@ -25,7 +25,7 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Returns a TriggerRow for each trigger on a table, or in the database for InvalidOid.

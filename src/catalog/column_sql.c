@@ -9,7 +9,7 @@
 #include "utils/ruleutils.h"
 #include "utils/typcache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* Returns " COLLATE name" for use under the current search path; "" for InvalidOid. */
 char *

@@ -13,7 +13,7 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 const ControlColumn scd2_control_columns[CONTROL_COLUMNS] =
 	{{VERSION_ID_COLUMN, INT8OID, "bigint NOT NULL"},

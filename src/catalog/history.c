@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Is the history without rows?  Reads it as the current role.  Needs an SPI connection

@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 static bool
 is_open_predicate(List *predicate, Oid relid)

@@ -14,7 +14,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* Raises an error on a standby.  The lock would fail too, but without a useful hint. */
 static void

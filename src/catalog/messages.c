@@ -6,7 +6,7 @@
 
 #include "utils/lsyscache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* Returns what messages call the table: "history", "ledger" or "table". */
 const char *

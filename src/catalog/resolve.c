@@ -11,7 +11,7 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* Columns that loaders rewrite on every sync. */
 static const char *const loader_patterns[] = {"_nekt_*",   "_fivetran_*", "_airbyte_*",

@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Raises an error unless the current role has the owner's rights.  "action" completes

@@ -14,7 +14,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Returns an SQL literal with the watermark column's name and family of types, or the

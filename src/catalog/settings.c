@@ -15,7 +15,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 typedef enum SettingType
 {

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Returns the name and argument of a relation's settings trigger, or NULLs if it has

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Handles a difference as on_schema_change asks: ignores it, raises an error, or adds a

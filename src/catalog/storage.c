@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* Returns an index's scan keys: "=" on the key's columns, ">=" on any time after them. */
 static ScanKey

@@ -8,7 +8,7 @@
 
 #include "utils/builtins.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* Returns the last value that the sequence has given out, or 0 if none. */
 int64

@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Is "candidate" a current view of "relid", on which "role" has the owner's rights?

@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /*
  * Returns the type to which a number column must widen to hold a source's values, or

@@ -10,7 +10,7 @@
 #ifndef SCD2_DDL_H
 #define SCD2_DDL_H
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* statements.c */
 extern void scd2_rename_columns(const char *relation, List *from, List *to);

@@ -6,7 +6,7 @@
 #ifndef SCD2_READ_H
 #define SCD2_READ_H
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 /* Is a version in effect at any instant? */
 #define LASTS(alias)                                                                     \

@@ -12,7 +12,7 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
-#include "catalog/catalog.h"
+#include "catalog/history.h"
 
 typedef enum RowKind
 {

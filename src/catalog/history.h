@@ -1,13 +1,13 @@
 /*
- * catalog.h
+ * history.h
  *	  Describes, finds and locks a history and the objects around it.
  *
  * Nothing here runs DDL; that is for ddl/.  Unless its comment says otherwise, a
  * function needs no SPI connection, checks no rights, and takes no lock on the history.
  * One that is given a History assumes that the table is still locked.
  */
-#ifndef SCD2_CATALOG_H
-#define SCD2_CATALOG_H
+#ifndef SCD2_HISTORY_H
+#define SCD2_HISTORY_H
 
 #include "access/skey.h"
 #include "commands/trigger.h"
