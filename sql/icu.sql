@@ -72,5 +72,10 @@ EXECUTE march;
 SELECT scd2_configure('esfand', '{"calendar": "fa-IR-u-ca-persian"}') ->> 'calendar';
 EXECUTE march;
 SELECT * FROM scd2_rewind('esfand', '2025-03'::scd2_moment);
+
+-- ISO 8601 weeks start on Monday in every region, unless the locale names another day.
+SELECT calendar, to_char(period_start, 'Dy')
+FROM unnest('{und-u-ca-iso8601,en-US-u-ca-iso8601,ar_EG@calendar=ISO8601,und-u-ca-iso8601-fw-sat}'::text[]) calendar,
+    scd2_periods('week', '2025-03-12', '2025-03-12', calendar => calendar);
 \set ECHO none
 \i test/teardown.sql

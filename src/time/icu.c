@@ -163,15 +163,20 @@ calendar_of(const char *name)
 	static const UChar utc[] = {'U', 'T', 'C', 0};
 	UErrorCode status = U_ZERO_ERROR;
 	char locale[ULOC_FULLNAME_CAPACITY] = "";
+	bool is_iso;
 
 	if (open_calendar != NULL && *open_name != '\0' && strcmp(name, open_name) == 0)
 		return open_calendar;
 
 	/* Default to Gregorian: a region's own default differs between ICU's versions. */
 	parse_locale(name, locale);
-	if (*keyword(locale, "calendar") == '\0' ||
-		strcmp(keyword(locale, "calendar"), "iso8601") == 0)
+	is_iso = pg_strcasecmp(keyword(locale, "calendar"), "iso8601") == 0;
+	if (is_iso || *keyword(locale, "calendar") == '\0')
 		uloc_setKeywordValue("calendar", "gregorian", locale, sizeof(locale), &status);
+
+	/* ISO 8601 is the Gregorian calendar with weeks from Monday, in every region. */
+	if (is_iso && *keyword(locale, "fw") == '\0')
+		uloc_setKeywordValue("fw", "mon", locale, sizeof(locale), &status);
 	if (open_calendar != NULL)
 		ucal_close(open_calendar);
 	*open_name = '\0';
