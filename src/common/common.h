@@ -108,6 +108,7 @@ extern SavedRole scd2_enter_definer(Oid role);
 extern void scd2_leave_role(SavedRole saved);
 extern void scd2_begin_trial(void);
 extern void scd2_end_trial(bool keep_locks);
+extern bool scd2_is_first_in_statement(TimestampTz *last);
 
 /* sql.c */
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
@@ -189,4 +190,18 @@ scd2_end_trial(bool keep_locks)
 	ResourceOwnerRelease(trial, RESOURCE_RELEASE_AFTER_LOCKS, true, false);
 	CurrentResourceOwner = ResourceOwnerGetParent(trial);
 	ResourceOwnerDelete(trial);
+}
+
+/*
+ * Is this the current statement's first call with this static variable?  It is for a
+ * warning whose cause recurs with each row.  Always false in a parallel worker, which
+ * leaves the warning to its leader.
+ */
+bool
+scd2_is_first_in_statement(TimestampTz *last)
+{
+	bool is_first = *last != GetCurrentStatementStartTimestamp();
+
+	*last = GetCurrentStatementStartTimestamp();
+	return is_first && !IsParallelWorker();
 }

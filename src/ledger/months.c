@@ -25,8 +25,11 @@ scd2_ledger_month(const Target *ledger, DateADT day)
 DayRange
 scd2_month_from_call(const Target *ledger, FunctionCallInfo fcinfo, int argno)
 {
-	DateADT day =
-		scd2_month_argument(fcinfo, argno, scd2_zone(ledger->table->settings.time_zone));
+	const Settings *settings = &ledger->table->settings;
+	MomentContext context = {.business_zone = settings->time_zone,
+							 .calendar = settings->calendar,
+							 .fiscal_year_start = 1};
+	DateADT day = scd2_month_argument(fcinfo, argno, &context);
 
 	if (DATE_NOT_FINITE(day))
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),

@@ -64,6 +64,7 @@ SCD2_FUNCTION(scd2_instant, 4, 0)
 		PG_RETURN_NULL();
 
 	at = scd2_datum_moment(PG_GETARG_DATUM(ARG_AT));
+	scd2_warn_of_shifted_day(at, unit, &context);
 	PG_RETURN_TIMESTAMPTZ(period != NULL ? scd2_period_end(at, unit, &context)
 										 : scd2_moment_instant(at, MOMENT_AT, &context));
 }

@@ -9,6 +9,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/datetime.h"
 #include "utils/lsyscache.h"
 
 #include "common/common.h"
@@ -116,11 +117,86 @@ scd2_moment_instant(Moment moment, MomentUse use, const MomentContext *context)
 							   : scd2_day_end(days.last, zone);
 }
 
-/* A day of the month that an argument means.  The argument must not be NULL. */
-DateADT
-scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone)
+/*
+ * Is the moment the connection's midnight on the 1st of a month, and in another business
+ * period than that date?  date_trunc and generate_series turn a date into such an
+ * instant, so the caller most likely meant the date.
+ */
+static bool
+is_shifted_day(Moment moment, PeriodUnit unit, const MomentContext *context)
 {
-	return scd2_day_of_time(scd2_read_moment(fcinfo, argno, MOMENT_MONTH).time, zone);
+	TimestampTz instant = moment.time.value;
+	struct pg_tm tm;
+	fsec_t fsec;
+	int offset;
+	DateADT day;
+	pg_tz *zone;
+
+	if (moment.time.form != FORM_INSTANT || TIMESTAMP_NOT_FINITE(instant) ||
+		timestamp2tm(instant, &offset, &tm, &fsec, NULL, session_timezone) != 0 ||
+		tm.tm_mday != 1)
+		return false;
+	day = date2j(tm.tm_year, tm.tm_mon, 1) - POSTGRES_EPOCH_JDATE;
+	if (instant != scd2_from_wall_clock(day * USECS_PER_DAY, session_timezone))
+		return false;
+
+	zone = scd2_business_zone(context->call_zone, context->business_zone);
+	return period_of(context, unit, day).first !=
+		   period_of(context, unit, scd2_day_of(instant, zone)).first;
+}
+
+static void
+report_shifted_day(int level, TimestampTz instant, const MomentContext *context)
+{
+	pg_tz *zone = scd2_business_zone(context->call_zone, context->business_zone);
+
+	ereport(level,
+			errcode(level == ERROR ? ERRCODE_INVALID_PARAMETER_VALUE : ERRCODE_WARNING),
+			errmsg("midnight of %s in this connection's time zone is on %s in the business time zone, %s",
+				   scd2_day_text(scd2_day_of(instant, session_timezone)),
+				   scd2_day_text(scd2_day_of(instant, zone)), pg_get_timezone_name(zone)),
+			errdetail(
+				"The two days are in different months. date_trunc and generate_series turn a date into such a timestamptz."),
+			errhint("Cast the argument with ::date to get the month that it starts."));
+}
+
+/*
+ * Warns once in a statement if a moment that is to name a month, quarter or year is a
+ * date that the connection's zone has shifted into another.
+ */
+void
+scd2_warn_of_shifted_day(Moment moment, PeriodUnit unit, const MomentContext *context)
+{
+	static TimestampTz warned;
+
+	if (unit >= UNIT_MONTH && is_shifted_day(moment, unit, context) &&
+		scd2_is_first_in_statement(&warned))
+		report_shifted_day(WARNING, moment.time.value, context);
+}
+
+/* Was the argument written as text?  An instant then has the offset that its author
+ * chose. */
+static bool
+is_written_out(FunctionCallInfo fcinfo, int argno)
+{
+	Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argno));
+
+	return type != TIMESTAMPTZOID && !scd2_is_moment_type(type);
+}
+
+/*
+ * A day of the month that a writer's argument means.  The argument must not be NULL.  A
+ * date that the connection's zone has shifted into another month is an error.
+ */
+DateADT
+scd2_month_argument(FunctionCallInfo fcinfo, int argno, const MomentContext *context)
+{
+	Moment moment = scd2_read_moment(fcinfo, argno, MOMENT_MONTH);
+
+	if (is_shifted_day(moment, UNIT_MONTH, context) && !is_written_out(fcinfo, argno))
+		report_shifted_day(ERROR, moment.time.value, context);
+	return scd2_day_of_time(moment.time, scd2_business_zone(context->call_zone,
+															context->business_zone));
 }
 
 /*
@@ -134,11 +210,14 @@ SCD2_FUNCTION(scd2_resolve_moment, 5, 0)
 							 .business_zone = scd2_text_argument(fcinfo, 3),
 							 .calendar = scd2_text_argument(fcinfo, 4),
 							 .fiscal_year_start = 1};
+	Moment moment;
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
-	PG_RETURN_TIMESTAMPTZ(
-		scd2_moment_instant(scd2_read_moment(fcinfo, 0, use), use, &context));
+	moment = scd2_read_moment(fcinfo, 0, use);
+	if (use == MOMENT_MONTH && !is_written_out(fcinfo, 0))
+		scd2_warn_of_shifted_day(moment, UNIT_MONTH, &context);
+	PG_RETURN_TIMESTAMPTZ(scd2_moment_instant(moment, use, &context));
 }
 
 /* _scd2_check_zone(time_zone): true for NULL and for a zone's name, else an error. */

@@ -2,7 +2,7 @@
  * time.h
  *	  Zones, business days, calendars and moments.
  *
- * Nothing here looks at the connection's TimeZone or DateStyle.
+ * No result here depends on the connection's TimeZone or DateStyle.
  */
 #ifndef SCD2_TIME_H
 #define SCD2_TIME_H
@@ -134,6 +134,9 @@ extern TimestampTz scd2_period_end(Moment moment, PeriodUnit unit,
 								   const MomentContext *context);
 extern TimestampTz scd2_moment_instant(Moment moment, MomentUse use,
 									   const MomentContext *context);
-extern DateADT scd2_month_argument(FunctionCallInfo fcinfo, int argno, pg_tz *zone);
+extern void scd2_warn_of_shifted_day(Moment moment, PeriodUnit unit,
+									 const MomentContext *context);
+extern DateADT scd2_month_argument(FunctionCallInfo fcinfo, int argno,
+								   const MomentContext *context);
 
 #endif
