@@ -10,6 +10,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -174,6 +175,36 @@ scd2_is_adopted(const History *history)
 }
 
 /*
+ * Reports each control column that rounds its times.  Versions may be a microsecond long,
+ * and would become empty.  "elevel" is ERROR for a table that is to become a history. For
+ * one that already is, it is WARNING, since its times may all be whole seconds.
+ */
+void
+scd2_check_precision(const History *history, int elevel)
+{
+	for (int i = 0; i < CONTROL_COLUMNS; i++)
+	{
+		const char *name = scd2_control_columns[i].name;
+		AttrNumber attnum = get_attnum(history->relid, name);
+		Oid type;
+		int32 typmod;
+		Oid collation;
+
+		if (attnum == InvalidAttrNumber)
+			continue;
+		get_atttypetypmodcoll(history->relid, attnum, &type, &typmod, &collation);
+		if (type == TIMESTAMPTZOID && typmod >= 0 && typmod < MAX_TIMESTAMP_PRECISION)
+			ereport(elevel, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("column \"%s\" of \"%s\" has type %s", name, history->name,
+						   format_type_with_typemod(type, typmod)),
+					errdetail(
+						"A history's times need microseconds. Rounding them can leave a version with an empty interval."),
+					errhint("Change it to timestamptz, without a precision."),
+					scd2_errcolumn(history, name));
+	}
+}
+
+/*
  * Describes a history for writing, with its settings resolved and checked.  An adopted
  * history is an error.  The caller holds the writers' lock, in either mode; this takes
  * RowExclusiveLock on the table.
@@ -188,6 +219,7 @@ scd2_open_history(Oid relid)
 	if (scd2_is_adopted(history))
 		scd2_refuse_adopted(history->name);
 	scd2_require_control_columns(relid);
+	scd2_check_precision(history, WARNING);
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
 	return history;

@@ -335,6 +335,7 @@ extern History *scd2_describe_visible(Oid relid);
 extern void scd2_require_kind(Oid relid, const Settings *settings, TableKind kind);
 extern History *scd2_describe_history(Oid relid);
 extern bool scd2_is_adopted(const History *history);
+extern void scd2_check_precision(const History *history, int elevel);
 extern History *scd2_open_history(Oid relid);
 
 /* companions.c */
@@ -374,6 +375,7 @@ typedef struct IndexSpec
 {
 	List *columns;	/* names */
 	bool open_only; /* WHERE _available_until IS NULL */
+	bool any_order; /* it may sort as it likes, if its equality is that of the columns */
 } IndexSpec;
 
 extern Oid scd2_find_index(Oid relid, IndexSpec spec, bool unique);
@@ -384,6 +386,7 @@ extern Oid scd2_find_entity_index(const History *history, Oid companion);
 extern Oid scd2_find_open_index(const History *history, Oid table, bool unique);
 extern List *scd2_unique_columns(Oid relid, const char *first, Oid *index);
 extern bool scd2_has_key_index(const History *history, List *key);
+extern List *scd2_unique_open_keys(Oid relid);
 
 /* version_ids.c */
 extern int64 scd2_last_version_id(const History *history);

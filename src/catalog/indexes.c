@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "catalog/history.h"
 
@@ -24,6 +25,40 @@ is_open_predicate(List *predicate, Oid relid)
 	return test != NULL && IsA(test, NullTest) && test->nulltesttype == IS_NULL &&
 		   IsA(test->arg, Var) &&
 		   ((Var *) test->arg)->varattno == get_attnum(relid, UNTIL_COLUMN);
+}
+
+static bool
+compares_bytes(Oid collation)
+{
+	return OidIsValid(collation) && get_collation_isdeterministic(collation);
+}
+
+/*
+ * Does an index's column have the operator family and collation of the table's?  With
+ * any_order it is enough that both find the same values equal.  An index of another
+ * equality, as text_pattern_ops has for citext, would take one entity for two.
+ */
+static bool
+compares_alike(Relation index, int position, bool any_order)
+{
+	Oid family = index->rd_opfamily[position];
+	Oid index_collation = index->rd_indcollation[position];
+	const TypeCacheEntry *entry;
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(index->rd_index->indrelid,
+						  index->rd_index->indkey.values[position], &type, &typmod,
+						  &collation);
+	entry =
+		lookup_type_cache(getBaseType(type), TYPECACHE_BTREE_OPFAMILY | TYPECACHE_EQ_OPR);
+	if (family == entry->btree_opf && index_collation == collation)
+		return true;
+	return any_order &&
+		   get_op_opfamily_strategy(entry->eq_opr, family) == BTEqualStrategyNumber &&
+		   (index_collation == collation ||
+			(compares_bytes(index_collation) && compares_bytes(collation)));
 }
 
 static bool
@@ -44,15 +79,17 @@ index_matches(Relation index, IndexSpec spec, bool unique)
 		AttrNumber attnum = get_attnum(form->indrelid, lfirst(cell));
 
 		if (attnum == InvalidAttrNumber ||
-			form->indkey.values[foreach_current_index(cell)] != attnum)
+			form->indkey.values[foreach_current_index(cell)] != attnum ||
+			!compares_alike(index, foreach_current_index(cell), spec.any_order))
 			return false;
 	}
 	return true;
 }
 
 /*
- * Returns a valid btree index with exactly the given key columns and predicate, or
- * InvalidOid.  If "unique" is false, a unique index is accepted too.
+ * Returns a valid btree index that has exactly the given key columns and predicate, and
+ * compares as those columns do, or InvalidOid.  If "unique" is false, a unique index is
+ * accepted too.
  */
 Oid
 scd2_find_index(Oid relid, IndexSpec spec, bool unique)
@@ -101,11 +138,32 @@ scd2_find_entity_index(const History *history, Oid companion)
 	return scd2_find_index(companion, scd2_entity_index(history), false);
 }
 
-/* Returns the index of open versions on the history or a partition, or InvalidOid. */
+/*
+ * Returns the index of open versions on the history or a partition, or InvalidOid.  Loads
+ * only look keys up in it, so one in another order will do if there is no better. Release
+ * 1.0 made no index of its own beside such a one.
+ */
 Oid
 scd2_find_open_index(const History *history, Oid table, bool unique)
 {
-	return scd2_find_index(table, scd2_open_index(history->settings.key), unique);
+	IndexSpec spec = scd2_open_index(history->settings.key);
+	Oid index = scd2_find_index(table, spec, unique);
+
+	spec.any_order = true;
+	return OidIsValid(index) ? index : scd2_find_index(table, spec, unique);
+}
+
+/* Returns the names of the key columns of an index that has no expressions. */
+static List *
+key_columns(Relation index)
+{
+	Form_pg_index form = index->rd_index;
+	List *names = NIL;
+
+	for (int i = 0; i < form->indnkeyatts; i++)
+		names =
+			lappend(names, get_attname(form->indrelid, form->indkey.values[i], false));
+	return names;
 }
 
 /*
@@ -129,9 +187,7 @@ scd2_unique_columns(Oid relid, const char *first, Oid *index)
 			form->indkey.values[0] == get_attnum(relid, first))
 		{
 			*index = lfirst_oid(cell);
-			for (int i = 0; i < form->indnkeyatts; i++)
-				columns =
-					lappend(columns, get_attname(relid, form->indkey.values[i], false));
+			columns = key_columns(candidate);
 		}
 		index_close(candidate, AccessShareLock);
 	}
@@ -146,5 +202,30 @@ scd2_unique_columns(Oid relid, const char *first, Oid *index)
 bool
 scd2_has_key_index(const History *history, List *key)
 {
-	return OidIsValid(scd2_find_index(history->relid, scd2_open_index(key), false));
+	IndexSpec spec = scd2_open_index(key);
+
+	spec.any_order = true;
+	return OidIsValid(scd2_find_index(history->relid, spec, false));
+}
+
+/* Returns a list of column names for each unique index of open versions, whatever its
+ * key. */
+List *
+scd2_unique_open_keys(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if (index->rd_index->indisunique && RelationGetIndexExpressions(index) == NIL &&
+			is_open_predicate(RelationGetIndexPredicate(index), relid))
+			keys = lappend(keys, key_columns(index));
+		index_close(index, AccessShareLock);
+	}
+	table_close(table, NoLock);
+	return keys;
 }

@@ -118,6 +118,8 @@ add_index(Storage *storage, const Heap *heap, Oid relid)
 	index_close(index, NoLock);
 
 	storage->is_plain &= is_simple(info, relid == heap->index);
+
+	/* A foreign key may point at such an index, and must then see each change of an end. */
 	for (int i = 0; info->ii_Unique && i < info->ii_NumIndexKeyAttrs; i++)
 		storage->is_plain &= info->ii_IndexAttrNumbers[i] != heap->until;
 	storage->unique_indexes += info->ii_Unique;

@@ -130,7 +130,10 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 	apply_arguments(history, fcinfo, source);
 
 	if (was_tracked)
+	{
+		scd2_check_precision(history, WARNING);
 		scd2_reconfigure(history, &before);
+	}
 	else
 		take_up(history);
 	scd2_sync_current_view(history, was_tracked ? before.current_view : "");

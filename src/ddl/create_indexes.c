@@ -54,7 +54,7 @@ ensure_index(Oid relid, IndexSpec spec, bool unique)
 void
 scd2_ensure_index(Oid relid, List *columns, bool unique)
 {
-	ensure_index(relid, (IndexSpec){columns, false}, unique);
+	ensure_index(relid, (IndexSpec){columns, .any_order = true}, unique);
 }
 
 /*
@@ -84,6 +84,20 @@ scd2_ensure_entity_index(const History *history, Oid companion)
 	ensure_index(companion, scd2_entity_index(history), false);
 }
 
+static void
+drop_key_indexes(const History *history, List *key)
+{
+	IndexSpec specs[] = {scd2_open_index(key), scd2_start_index(key)};
+
+	for (size_t i = 0; i < lengthof(specs); i++)
+	{
+		Oid index = scd2_find_index(history->relid, specs[i], false);
+
+		if (OidIsValid(index) && !OidIsValid(get_index_constraint(index)))
+			scd2_execute("DROP INDEX %s", scd2_relation_sql(index));
+	}
+}
+
 /*
  * Prepares an empty history for a new key: moves NOT NULL from the columns of the
  * former key, "key", to the new ones, and drops the former key's indexes, which would
@@ -92,8 +106,6 @@ scd2_ensure_entity_index(const History *history, Oid companion)
 void
 scd2_replace_key(const History *history, List *key)
 {
-	IndexSpec specs[] = {scd2_open_index(key), scd2_start_index(key)};
-
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		const Column *column = &history->columns[c];
@@ -104,12 +116,55 @@ scd2_replace_key(const History *history, List *key)
 						 quote_identifier(column->name),
 						 column->use == COLUMN_KEY ? "SET" : "DROP");
 	}
+	drop_key_indexes(history, key);
+}
 
-	for (size_t i = 0; i < lengthof(specs); i++)
+static bool
+is_subset(List *names, List *of)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
 	{
-		Oid index = scd2_find_index(history->relid, specs[i], false);
+		if (scd2_exact_name(lfirst(cell), of) == NAME_UNKNOWN)
+			return false;
+	}
+	return true;
+}
 
-		if (OidIsValid(index) && !OidIsValid(get_index_constraint(index)))
-			scd2_execute("DROP INDEX %s", scd2_relation_sql(index));
+/*
+ * Deals with the indexes that are left from when a table was tracked under another key.
+ * They are known by coming as the pair that scd2_ensure_indexes makes.  A pair on a part
+ * of the present key contradicts it, and is dropped.  A pair on other columns may be a
+ * second key of the user's, so it stays, with a warning.
+ */
+void
+scd2_drop_former_keys(const History *history)
+{
+	ListCell *cell;
+
+	foreach(cell, scd2_unique_open_keys(history->relid))
+	{
+		List *key = lfirst(cell);
+		Oid open = scd2_find_index(history->relid, scd2_open_index(key), true);
+		Oid start = scd2_find_index(history->relid, scd2_start_index(key), true);
+
+		if (is_subset(history->settings.key, key) || !OidIsValid(open) ||
+			!OidIsValid(start) || OidIsValid(get_index_constraint(start)))
+			continue;
+		if (is_subset(key, history->settings.key))
+		{
+			ereport(NOTICE,
+					errmsg("dropping indexes \"%s\" and \"%s\", which are for the former key (%s)",
+						   get_rel_name(open), get_rel_name(start), scd2_name_list(key)));
+			drop_key_indexes(history, key);
+		}
+		else
+			ereport(WARNING,
+					errmsg("history \"%s\" also allows only one open version for each (%s)",
+						   history->name, scd2_name_list(key)),
+					errhint("If that was its key before, drop indexes \"%s\" and \"%s\".",
+							get_rel_name(open), get_rel_name(start)),
+					scd2_errcolumn(history, NULL));
 	}
 }

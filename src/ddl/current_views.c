@@ -24,6 +24,13 @@ typedef struct ViewName
 	char *name;
 } ViewName;
 
+typedef struct DroppedView
+{
+	ViewName name;
+	List *statements; /* that create it again */
+	List *grants;
+} DroppedView;
+
 /*
  * Returns the statement that creates or replaces a current view.  Replacing a view
  * resets its options, so pass those that an existing view has.
@@ -81,15 +88,29 @@ scd2_refresh_current_views(Oid relid)
 		refresh_view(lfirst_oid(cell), relid);
 }
 
+/* Returns the statements that give a new view of this name the view's owner and comments. */
+static List *
+owner_and_comments(Oid view)
+{
+	scd2_execute(
+		"WITH v AS (SELECT oid, relowner, %s AS name FROM pg_class WHERE oid = %u)"
+		" SELECT format('ALTER VIEW %%s OWNER TO %%s', name, relowner::regrole) FROM v"
+		" UNION ALL SELECT format('COMMENT ON %%s IS %%L', coalesce('COLUMN ' || name || '.'"
+		"  || quote_ident(attname), 'VIEW ' || name), description)"
+		" FROM v JOIN pg_description ON objoid = v.oid AND classoid = 'pg_class'::regclass"
+		" LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid",
+		quote_literal_cstr(scd2_relation_sql(view)), view);
+	return scd2_result_texts();
+}
+
 /*
- * Locks and drops the current views, so that a column can change its type.  Returns the
- * statements that create them again, with owner, grants and comments; run those inside
- * scd2_enter_role.
+ * Locks and drops the current views, so that a column can change its type.  Returns what
+ * scd2_restore_current_views needs.
  */
 List *
 scd2_drop_current_views(Oid relid)
 {
-	List *statements = NIL;
+	List *views = NIL;
 	ListCell *cell;
 
 	scd2_lock_current_views(relid);
@@ -97,32 +118,44 @@ scd2_drop_current_views(Oid relid)
 	{
 		Oid view = lfirst_oid(cell);
 		char *name = scd2_relation_sql(view);
+		DroppedView *dropped = palloc(sizeof(DroppedView));
+		char *definition;
 		SavedRole saved;
 
 		refresh_view(view, relid);
-		statements =
-			lappend(statements, view_definition(name, relid, view_options(view)));
+		definition = view_definition(name, relid, view_options(view));
 
 		saved = scd2_enter_role(GetUserId());
-		scd2_execute(
-			"WITH v AS (SELECT oid, relowner, relacl, %s AS name FROM pg_class WHERE oid = %u)"
-			" SELECT format('ALTER VIEW %%s OWNER TO %%s', name, relowner::regrole) FROM v"
-			" UNION ALL SELECT format('GRANT %%s%%s ON %%s TO %%s%%s', privilege_type, target, name,"
-			"  CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,"
-			"  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)"
-			" FROM v, LATERAL (SELECT '', relacl UNION ALL SELECT format(' (%%I)', attname), attacl"
-			"  FROM pg_attribute WHERE attrelid = v.oid) a (target, acl), aclexplode(acl)"
-			" UNION ALL SELECT format('COMMENT ON %%s IS %%L', coalesce('COLUMN ' || name || '.'"
-			"  || quote_ident(attname), 'VIEW ' || name), description)"
-			" FROM v JOIN pg_description ON objoid = v.oid AND classoid = 'pg_class'::regclass"
-			" LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid",
-			quote_literal_cstr(name), view);
-		statements = list_concat(statements, scd2_result_texts());
+		dropped->name = (ViewName){get_rel_namespace(view), get_rel_name(view)};
+		dropped->statements = lcons(definition, owner_and_comments(view));
+		dropped->grants = scd2_save_grants(view);
 		scd2_leave_role(saved);
 
 		scd2_execute("DROP VIEW %s", name);
+		views = lappend(views, dropped);
 	}
-	return statements;
+	return views;
+}
+
+/*
+ * Creates again the views that scd2_drop_current_views dropped, with their owners,
+ * comments and grants.  Call it inside scd2_enter_role.
+ */
+void
+scd2_restore_current_views(List *views)
+{
+	ListCell *cell;
+	ListCell *statement;
+
+	foreach(cell, views)
+	{
+		const DroppedView *view = lfirst(cell);
+
+		foreach(statement, view->statements)
+			scd2_execute("%s", (char *) lfirst(statement));
+		scd2_restore_grants(get_relname_relid(view->name.name, view->name.schema),
+							view->grants);
+	}
 }
 
 /*

@@ -35,6 +35,7 @@ extern void scd2_ensure_index(Oid relid, List *columns, bool unique);
 extern void scd2_ensure_indexes(const History *history);
 extern void scd2_ensure_entity_index(const History *history, Oid companion);
 extern void scd2_replace_key(const History *history, List *key);
+extern void scd2_drop_former_keys(const History *history);
 
 /* grants.c */
 extern void scd2_follow_grants(const History *history, Oid relid, bool is_new);
@@ -44,9 +45,14 @@ extern void scd2_follow_owner(const History *history, Oid relid);
 extern void scd2_follow_history(const History *history, Oid relid, bool is_new);
 extern void scd2_gather_companions(const History *history);
 
+/* saved_grants.c */
+extern List *scd2_save_grants(Oid view);
+extern void scd2_restore_grants(Oid view, List *grants);
+
 /* current_views.c */
 extern void scd2_refresh_current_views(Oid relid);
 extern List *scd2_drop_current_views(Oid relid);
+extern void scd2_restore_current_views(List *views);
 extern void scd2_share_view(Oid view, Oid table);
 extern Oid scd2_ensure_current_view(const History *history, const char *given_name);
 extern void scd2_sync_current_view(const History *history, const char *previous_setting);

@@ -46,10 +46,9 @@ scd2_add_new_columns(History *history)
 void
 scd2_widen_columns(History *history, ColumnSet widened)
 {
-	List *restore = scd2_drop_current_views(history->relid);
+	List *views = scd2_drop_current_views(history->relid);
 	StringInfoData changes;
 	SavedRole saved = scd2_enter_role(GetUserId());
-	ListCell *cell;
 
 	initStringInfo(&changes);
 	foreach_column(c, widened)
@@ -63,8 +62,7 @@ scd2_widen_columns(History *history, ColumnSet widened)
 		column->stored_type = column->type;
 	}
 	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
-	foreach(cell, restore)
-		scd2_execute("%s", (char *) lfirst(cell));
+	scd2_restore_current_views(views);
 	scd2_leave_role(saved);
 }
 

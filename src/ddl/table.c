@@ -89,13 +89,16 @@ refuse_unique_entities(const History *history)
 }
 
 /*
- * Prepares an existing table to be a history: adds missing control columns, and sets up
- * _version_id.  "filled" says that it has rows, which the caller has checked against
- * the invariants.  If it has none, its unique indexes are checked instead.
+ * Prepares an existing table to be a history: drops a former key's indexes, adds missing
+ * control columns, and sets up _version_id.  "filled" says that it has rows, which the
+ * caller has checked against the invariants.  If it has none, its unique indexes are
+ * checked instead.
  */
 void
 scd2_take_up_table(History *history, bool filled)
 {
+	scd2_check_precision(history, ERROR);
+	scd2_drop_former_keys(history);
 	if (!filled)
 		refuse_unique_entities(history);
 	for (int i = 0; i < CONTROL_COLUMNS; i++)

@@ -210,11 +210,8 @@ set_end(DirectWriter *writer, Row *row)
 	if (indexes == TU_None)
 		return true;
 
-	/* No other unique index has _available_until, so none can gain a duplicate. */
-	if (row->until == DT_NOEND)
-		(void) add_entry(writer, writer->slot, 0, UNIQUE_CHECK_YES, false);
-	for (int i = 1; i < writer->count; i++)
-		(void) add_entry(writer, writer->slot, i, UNIQUE_CHECK_NO, true);
+	for (int i = row->until == DT_NOEND ? 0 : 1; i < writer->count; i++)
+		(void) add_entry(writer, writer->slot, i, UNIQUE_CHECK_YES, i > 0);
 	return true;
 }
 
