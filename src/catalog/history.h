@@ -498,8 +498,12 @@ typedef struct Run
 	RunState state;
 } Run;
 
+typedef bool (*WatermarkTest)(const char *watermark, TimestampTz start, void *arg);
+
 extern RunState scd2_read_run_state(const History *history, Oid log, bool latest);
 extern RunState scd2_previous_run(const History *history);
+extern char *scd2_find_logged_watermark(const History *history, Oid type,
+										WatermarkTest test, void *arg);
 extern void scd2_log_run(const History *history, const Run *run);
 extern void scd2_forget_state(const History *history);
 

@@ -93,6 +93,56 @@ scd2_previous_run(const History *history)
 	return state;
 }
 
+/* When the oldest version was written.  Runs before that had rows that are now gone. */
+static TimestampTz
+first_recorded(const History *history)
+{
+	bool isnull;
+	Datum first;
+
+	scd2_execute("SELECT pg_catalog.min(_recorded_at) FROM %s", history->sql);
+	first = scd2_result(0, &isnull);
+	return isnull ? DT_NOEND : DatumGetTimestampTz(first);
+}
+
+/*
+ * Returns the newest watermark in the log that passes a test, which is also given its
+ * run's start.  Returns NULL if none has passed since the watermark last started afresh.
+ * "type" is what a text column must have held, and is otherwise invalid.  The log must
+ * exist, and the caller must be able to read the history.
+ */
+char *
+scd2_find_logged_watermark(const History *history, Oid type, WatermarkTest test,
+						   void *arg)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	TimestampTz since = first_recorded(history);
+	SavedRole saved = scd2_enter_owner(log);
+	Cursor *cursor = scd2_cursor_open_scan(psprintf(
+		"SELECT CASE WHEN watermark_column = %s AND %u::oid IN (0, watermark_type::oid)"
+		" THEN watermark::text END, start::timestamptz FROM %s WHERE start >= %s ORDER BY run_id DESC",
+		watermark_source(history), type, scd2_relation_sql(log), scd2_instant_sql(since)));
+	TupleTableSlot *slot;
+	char *found = NULL;
+
+	while (found == NULL && (slot = scd2_cursor_next(cursor)) != NULL &&
+		   !slot_attisnull(slot, 1))
+	{
+		char *watermark;
+
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		watermark = TextDatumGetCString(slot->tts_values[0]);
+		if (test(watermark, DatumGetTimestampTz(slot->tts_values[1]), arg))
+			found = watermark;
+		else
+			pfree(watermark);
+	}
+	scd2_cursor_close(cursor);
+	scd2_leave_role(saved);
+	return found;
+}
+
 /*
  * Appends a run to the log, which must exist, in the name of the current role.  The
  * caller holds the writers' lock exclusively.

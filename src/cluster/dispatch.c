@@ -148,6 +148,14 @@ exchange(const History *history, const Request *request, List *shards, Tally *ta
 	}
 }
 
+/* Routes the rows that the load needs, with the stale ones that a shard may ask for. */
+static Oid
+route_source(const LoadTarget *target, const LoadSpec *spec, Watermark *watermark)
+{
+	(void) scd2_disputes_begin(target, spec, watermark);
+	return scd2_route_source(target, watermark);
+}
+
 /*
  * Adds the source to a request and its shards, and returns the table whose shards they
  * will read.  If that is not the source itself, the caller must drop it.
@@ -158,7 +166,7 @@ add_source(const LoadTarget *target, const Tally *tally, Request *request, List 
 	const SourceMap *map = target->source;
 	Oid colocated = scd2_is_colocated(target)
 						? map->relid
-						: scd2_route_source(target, tally->watermark);
+						: route_source(target, &request->spec, tally->watermark);
 	List *names = shard_names(colocated);
 	ListCell *shard;
 	ListCell *name;

@@ -4,7 +4,7 @@
  *
  * Within an entity, bare keys come first, then rows by time; under DEDUPE_LATEST, the
  * newest first.  Of the rows at one instant the highest in rank wins: by order_by, then
- *by order of arrival.  The losers are counted here.  Nothing stored is consulted.
+ * by order of arrival.  The losers are counted here.  Nothing stored is consulted.
  */
 #include "postgres.h"
 
@@ -252,7 +252,7 @@ ambiguity(const Batch *batch)
 
 	return (Problem){
 		ERRCODE_CARDINALITY_VIOLATION, column,
-		psprintf("rows with the same key%s differ in column \"%s\"",
+		psprintf(AMBIGUITY_REASON "%s differ in column \"%s\"",
 				 history->event_time ? " and time" : "", column),
 		history->order.count > 0
 			? "Add a column that ranks them to order_by with scd2_track, or remove the duplicate."

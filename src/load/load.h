@@ -212,7 +212,10 @@ typedef struct Watermark Watermark;
 
 extern void scd2_check_lookback(const History *history);
 extern Watermark *scd2_watermark_begin(const LoadTarget *target, const LoadSpec *spec);
+extern bool scd2_watermark_has_bound(const Watermark *watermark);
 extern bool scd2_reads_whole_entities(const Watermark *watermark);
+extern void scd2_watermark_reach_back(Watermark *watermark, const Row *row);
+extern bool scd2_needs_stale_rows(const Watermark *watermark);
 extern char *scd2_watermark_condition(const Watermark *watermark,
 									  Form_pg_attribute source, const char *alias);
 extern const char *scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale);
@@ -220,6 +223,7 @@ extern int scd2_watermark_compare(Watermark *watermark, const Row *a, const Row 
 extern void scd2_watermark_advance(Watermark *watermark, const Row *row);
 extern void scd2_watermark_absorb(Watermark *watermark, SavedWatermark saved);
 extern SavedWatermark scd2_watermark_save(const Watermark *watermark);
+extern char *scd2_lower_watermark(const LoadTarget *target, LoadSpec *spec);
 
 /* tally.c */
 typedef struct Tally
@@ -253,6 +257,9 @@ extern char *scd2_warn_of_rejects(const History *history, const LoadSpec *spec,
 
 /* batch.c */
 typedef struct Batch Batch;
+
+/* Starts the reason of an ambiguous reject.  Stored rejects are recognized by it. */
+#define AMBIGUITY_REASON "rows with the same key"
 
 extern Batch *scd2_batch_begin(const LoadTarget *target, const LoadSpec *spec,
 							   Tally *tally, Rejects *rejects);

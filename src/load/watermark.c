@@ -6,6 +6,9 @@
  * scd2_watermark_test decides that.  The same bound also goes into the source's query
  * where its column compares alike, so that an index can serve.  A text column is read as
  * times or as numbers if it can be, because their spellings do not sort.
+ *
+ * A time that is ahead of the load's clock never becomes the watermark, since it would
+ *hide the rows that are written until then.  Its row is read again by each load.
  */
 #include "postgres.h"
 
@@ -26,12 +29,15 @@ struct Watermark
 	const History *history;
 	const Column *column;
 	MemoryContext context;
+	TimestampTz clock; /* the load's start */
 	bool is_text;
 	Oid type; /* of bound and greatest; for text, invalid until a value is read */
 	size_t token_length; /* other text than times and numbers must have one length */
 	SortSupportData ordering;
 	bool has_bound;
 	Datum bound;
+	bool reaches_back; /* some stale rows are needed, none of them before "oldest" */
+	Datum oldest;
 	bool has_greatest;
 	Datum greatest;
 	int16 typlen;
@@ -251,6 +257,7 @@ scd2_watermark_begin(const LoadTarget *target, const LoadSpec *spec)
 	watermark->history = history;
 	watermark->column = &history->columns[history->watermark];
 	watermark->context = CurrentMemoryContext;
+	watermark->clock = spec->start;
 	watermark->is_text = scd2_is_text_type(watermark->column->base_type);
 
 	/* The owner can edit the run log, so an unexpected type voids the watermark. */
@@ -277,6 +284,13 @@ scd2_watermark_begin(const LoadTarget *target, const LoadSpec *spec)
 	return watermark;
 }
 
+/* Can a row be stale?  The watermark may be NULL. */
+bool
+scd2_watermark_has_bound(const Watermark *watermark)
+{
+	return watermark != NULL && watermark->has_bound;
+}
+
 /*
  * Must all rows of an entity be read, if one is at or past the bound?  That is so in sync
  * time with order_by: a stored version has no rank, so a row can only be ranked against
@@ -285,8 +299,32 @@ scd2_watermark_begin(const LoadTarget *target, const LoadSpec *spec)
 bool
 scd2_reads_whole_entities(const Watermark *watermark)
 {
-	return watermark != NULL && watermark->has_bound && !watermark->history->event_time &&
+	return scd2_watermark_has_bound(watermark) && !watermark->history->event_time &&
 		   watermark->history->order.count > 0;
+}
+
+/* Has the source's query pass the rows from this stale one on.  They stay stale. */
+void
+scd2_watermark_reach_back(Watermark *watermark, const Row *row)
+{
+	MemoryContext caller;
+	const char *cause;
+	Datum value;
+
+	if (!read_value(watermark, row, &value, &cause) ||
+		(watermark->reaches_back && compare(watermark, value, watermark->oldest) >= 0))
+		return;
+	caller = MemoryContextSwitchTo(watermark->context);
+	watermark->oldest = datumCopy(value, watermark->typbyval, watermark->typlen);
+	watermark->reaches_back = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Does the load need any of the stale rows? */
+bool
+scd2_needs_stale_rows(const Watermark *watermark)
+{
+	return watermark->reaches_back || scd2_reads_whole_entities(watermark);
 }
 
 static char *
@@ -301,7 +339,7 @@ text_of(const Watermark *watermark, Datum value)
 
 /*
  * A condition on the source's own column that passes at least the rows that are not
- * stale.  NULL if SQL cannot say that.
+ * stale, and those that it reaches back to.  NULL if SQL cannot say that.
  */
 char *
 scd2_watermark_condition(const Watermark *watermark, Form_pg_attribute source,
@@ -309,12 +347,13 @@ scd2_watermark_condition(const Watermark *watermark, Form_pg_attribute source,
 {
 	Oid type = getBaseType(source->atttypid);
 	char *column = psprintf("%s.%s", alias, quote_identifier(NameStr(source->attname)));
+	Datum least = watermark->reaches_back ? watermark->oldest : watermark->bound;
 	StringInfoData sql;
 	char *bound;
 
 	if (!watermark->has_bound)
 		return NULL;
-	bound = psprintf("%s::%s", quote_literal_cstr(text_of(watermark, watermark->bound)),
+	bound = psprintf("%s::%s", quote_literal_cstr(text_of(watermark, least)),
 					 scd2_type_sql(watermark->type, -1));
 
 	initStringInfo(&sql);
@@ -372,13 +411,52 @@ is_finite(Oid type, Datum value)
 	return true;
 }
 
+/* Is a finite value of a time type later than the clock? */
+static bool
+is_later_time(const Watermark *watermark, Datum value, TimestampTz clock)
+{
+	const History *history = watermark->history;
+	TimeValue time;
+
+	if (watermark->type == DATEOID)
+		return DatumGetDateADT(value) > scd2_day_of(clock, history->zone);
+
+	/* No zone is a day from UTC, so only a time near the clock needs one. */
+	time = scd2_typed_time(watermark->type, value);
+	if (time.value < clock - USECS_PER_DAY || time.value > clock + USECS_PER_DAY)
+		return time.value > clock;
+
+	/* Its zone may be UTC or the business zone.  The later reading loses no row. */
+	if (time.form == FORM_WALL_CLOCK && history->source_zone == NULL)
+		return Max(time.value, scd2_from_wall_clock(time.value, history->zone)) > clock;
+	return scd2_stored_instant(history, watermark->column->name, time) > clock;
+}
+
+/* Is a finite value ahead of the clock?  A number is a time only in the effective column. */
+static bool
+is_ahead(const Watermark *watermark, Datum value, TimestampTz clock)
+{
+	const History *history = watermark->history;
+	TimestampTz instant;
+
+	if (scd2_is_time_type(watermark->type))
+		return is_later_time(watermark, value, clock);
+	if (history->watermark != history->effective)
+		return false;
+	if (watermark->is_text)
+		value = scd2_text_value(watermark->column->base_type,
+								scd2_value_text(watermark->type, value));
+	return scd2_event_time(history, value, &instant) == NULL && instant > clock;
+}
+
 static void
 raise_to(Watermark *watermark, Datum value)
 {
 	MemoryContext caller;
 
 	if ((watermark->has_greatest && compare(watermark, value, watermark->greatest) <= 0) ||
-		!is_finite(watermark->type, value))
+		!is_finite(watermark->type, value) ||
+		is_ahead(watermark, value, watermark->clock))
 		return;
 
 	if (watermark->has_greatest && !watermark->typbyval)
@@ -389,7 +467,7 @@ raise_to(Watermark *watermark, Datum value)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Raises the watermark to the row's value, if it has a greater and finite one. */
+/* Raises the watermark to the row's value, if that is greater, finite and not ahead. */
 void
 scd2_watermark_advance(Watermark *watermark, const Row *row)
 {
@@ -438,4 +516,46 @@ scd2_watermark_save(const Watermark *watermark)
 								? text_of(watermark, watermark->greatest)
 								: NULL,
 							watermark->type};
+}
+
+/* Was this watermark behind the clock when a run logged it, and is it so now? */
+static bool
+was_behind(const char *text, TimestampTz logged, void *arg)
+{
+	const Watermark *watermark = arg;
+
+	return !is_ahead(watermark, scd2_text_value(watermark->type, text),
+					 Min(logged, watermark->clock));
+}
+
+/*
+ * Lowers the spec's watermark if it is ahead of the clock, as release 1.0 could leave it.
+ * It goes back to the last one that was not, so that every row that it hid is read.
+ * Gives a WARNING and returns its text, or returns NULL if nothing is wrong.
+ */
+char *
+scd2_lower_watermark(const LoadTarget *target, LoadSpec *spec)
+{
+	Watermark *watermark = scd2_watermark_begin(target, spec);
+	const History *history = target->history;
+	char *notice;
+
+	if (watermark == NULL || !watermark->has_greatest ||
+		!is_ahead(watermark, watermark->greatest, watermark->clock))
+		return NULL;
+
+	notice = psprintf("the watermark, %s, lies in the future", spec->watermark.value);
+	spec->watermark.value =
+		scd2_find_logged_watermark(history,
+								   watermark->is_text ? watermark->type : InvalidOid,
+								   was_behind, watermark);
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("history \"%s\": %s", history->name, notice),
+			spec->watermark.value != NULL
+				? errdetail("It is lowered to %s, so that the rows that it hid are read.",
+							spec->watermark.value)
+				: errdetail("It is cleared, so that the rows that it hid are read."),
+			errhint("Correct the source's times in column \"%s\", or check source_time_zone.",
+					watermark->column->name));
+	return notice;
 }

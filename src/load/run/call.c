@@ -77,13 +77,14 @@ scd2_begin_call(LoadKind kind, Oid relid, Oid source, bool dry_run)
 /*
  * Matches the source's columns to the history's, and makes the LoadTarget.  Adding or
  * widening a column takes AccessExclusiveLock.  "shape" has the source's columns to load;
- * NULL means all.
+ * NULL means all.  A watermark that lies in the future is lowered.
  */
 void
 scd2_prepare_call(LoadCall *call, TupleDesc shape)
 {
 	History *history = call->history;
 	SourceMap *map = NULL;
+	char *notice;
 
 	if (OidIsValid(call->source))
 	{
@@ -100,6 +101,9 @@ scd2_prepare_call(LoadCall *call, TupleDesc shape)
 	scd2_renew_snapshot();
 	call->target = scd2_describe_target(history, map, call->spec.dry_run);
 	call->target->is_empty = call->is_empty;
+
+	if ((notice = scd2_lower_watermark(call->target, &call->spec)) != NULL)
+		call->run.notices = lappend(call->run.notices, notice);
 }
 
 /*

@@ -263,7 +263,7 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 	if (history->watermark != NO_COLUMN)
 		convert(parser, history->watermark, true);
 	parsed->is_stale = is_stale(parser);
-	if (parsed->is_stale && !scd2_reads_whole_entities(parser->watermark))
+	if (parsed->is_stale && !scd2_needs_stale_rows(parser->watermark))
 		return NULL;
 
 	foreach_column(c, parser->target->converted)

@@ -26,6 +26,7 @@ struct SourceScan
 	/* For scd2_scan_source. */
 	Filter *filter;		/* or NULL */
 	Absences *absences; /* NULL unless the load is complete */
+	Disputes *disputes; /* NULL unless the watermark splits one */
 	int64 filtered;		/* rows that the filter took, and has not given back */
 	int64 candidates;	/* live entities that no row repeats: changed, or absent */
 	Tuplestorestate *tuples;
@@ -86,6 +87,9 @@ scd2_scan_row(SourceScan *scan, TupleTableSlot *slot, int64 arrival)
 
 	scd2_tick(&tally->progress, "reading the source");
 	if ((parsed = scd2_parse_row(scan->parser, slot)) == NULL)
+		return;
+	if (scan->disputes != NULL && parsed->problem.sqlstate == 0 &&
+		scd2_disputes_take(scan->disputes, parsed))
 		return;
 	parsed->row.arrival = arrival;
 	tally->progress.rows_read++;
@@ -216,6 +220,21 @@ take_back_pending(SourceScan *scan, PendingRows *pending)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Passes on the stale rows that contradict a row that was read. */
+static void
+take_rivals(SourceScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->scratch);
+
+	for (Row *row; (row = scd2_next_rival(scan->disputes)) != NULL;)
+	{
+		scan->tally->progress.rows_read++;
+		put_row(scan, row);
+		MemoryContextReset(scan->scratch);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
 /*
  * Reads the whole source under the active snapshot.  In a complete load it then adds the
  * keys of the entities that may be absent.  The source must be locked.  Its query may run
@@ -225,9 +244,11 @@ void
 scd2_scan_source(SourceScan *scan)
 {
 	const LoadTarget *target = scan->target;
-	char *query = scd2_source_query(target, scan->tally->watermark);
 	PendingRows *pending;
+	char *query;
 
+	scan->disputes = scd2_disputes_begin(target, scan->spec, scan->tally->watermark);
+	query = scd2_source_query(target, scan->tally->watermark);
 	scan->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 scan", ALLOCSET_DEFAULT_SIZES);
 	if (scan->spec->absence == ABSENCE_COMPLETE)
@@ -246,6 +267,8 @@ scd2_scan_source(SourceScan *scan)
 
 	if (scan->filter != NULL && (pending = scd2_filter_finish(scan->filter)) != NULL)
 		take_back_pending(scan, pending);
+	if (scan->disputes != NULL)
+		take_rivals(scan);
 	if (scan->absences != NULL)
 		scan->candidates = scd2_absences_end(scan->absences, scan->filter);
 }

@@ -37,6 +37,14 @@ extern const Row *scd2_parse_key(RowParser *parser, TupleTableSlot *slot);
 extern char *scd2_fresh_rows_sql(const LoadTarget *target, const Watermark *watermark);
 extern char *scd2_source_query(const LoadTarget *target, const Watermark *watermark);
 
+/* disputes.c */
+typedef struct Disputes Disputes;
+
+extern Disputes *scd2_disputes_begin(const LoadTarget *target, const LoadSpec *spec,
+									 Watermark *watermark);
+extern bool scd2_disputes_take(Disputes *disputes, ParsedRow *parsed);
+extern Row *scd2_next_rival(Disputes *disputes);
+
 /* presorted.c */
 extern int64 scd2_count_presorted_rows(const LoadTarget *target, const LoadSpec *spec,
 									   Tally *tally);
