@@ -19,7 +19,7 @@ SELECT scd2_instant(NULL::h, now(), time_zone => 'BRT');
 SELECT scd2_instant(NULL::h, NULL, 'decade');
 SELECT scd2_instant(1, now());
 SELECT scd2_instant(NULL::src, now());
-CREATE VIEW bare AS TABLE h;
+CREATE VIEW bare AS SELECT _available_from, _available_until FROM h;
 SELECT scd2_instant(NULL::bare, '2025-03-10');
 SELECT scd2_instant(NULL::bare, '2025-03-10', time_zone => 'UTC'), scd2_instant(NULL::bare, '2025-03-10 14:00Z');
 

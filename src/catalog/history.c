@@ -171,7 +171,8 @@ scd2_describe_history(Oid relid)
 bool
 scd2_is_adopted(const History *history)
 {
-	return get_rel_relkind(history->relid) == RELKIND_VIEW;
+	return get_rel_relkind(OidIsValid(history->origin) ? history->origin
+													   : history->relid) == RELKIND_VIEW;
 }
 
 /*

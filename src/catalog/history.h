@@ -190,6 +190,7 @@ typedef struct History
 	Oid owner;
 	Settings settings;
 	GivenFacts *given; /* NULL for a whole history, whose facts are looked up */
+	Oid origin; /* the history that this view shows whole, for a reader; else invalid */
 
 	int ncolumns;
 	Column *columns; /* without control, generated and dropped columns */

@@ -29,29 +29,45 @@ scd2_row_type_relation(Oid type)
 
 /*
  * Describes the relation of a row type, which needs only _available_from and
- * _available_until.  If it has no settings, its key is empty and its time_zone NULL.
- * The settings are not resolved.  Takes AccessShareLock, and checks no rights.
+ * _available_until.  If it neither has nor inherits settings, its key is empty and its
+ * time_zone NULL.  The settings are not resolved.  Takes AccessShareLock, and checks no
+ * rights.
  */
 History *
 scd2_describe_readable(Oid row_type)
 {
+	static TimestampTz warned;
 	History *history = scd2_describe_table(scd2_row_type_relation(row_type));
+	Origin origin;
 
-	if (!scd2_read_settings(history->relid, &history->settings))
-		history->settings.time_zone = NULL;
 	scd2_require_validity(history->relid);
+	if (scd2_read_settings(history->relid, &history->settings))
+		return history;
+
+	origin = scd2_find_origin(history->relid);
+	if (!scd2_inherit_settings(history, &origin))
+		history->settings.time_zone = NULL;
+	if (OidIsValid(origin.history) && origin.is_current &&
+		scd2_is_first_in_statement(&warned))
+		scd2_report_current_view(WARNING, history, &origin);
 	return history;
 }
 
 /*
- * Describes a tracked or adopted history, with its settings resolved.  Any other
- * relation is an error.  Takes AccessShareLock, and checks no rights.
+ * Describes a tracked or adopted history, or a view that shows one whole, with its
+ * settings resolved.  Any other relation is an error.  Takes AccessShareLock, and checks
+ * no rights.
  */
 History *
 scd2_describe_keyed(Oid relid)
 {
-	History *history = scd2_describe_history(relid);
+	History *history = scd2_describe_table(relid);
+	Origin origin = scd2_find_origin(relid);
 
+	if (OidIsValid(origin.history) && origin.is_current)
+		scd2_report_current_view(ERROR, history, &origin);
+	if (origin.history == relid || !scd2_inherit_settings(history, &origin))
+		history = scd2_describe_history(relid);
 	scd2_require_control_columns(relid);
 	scd2_resolve_settings(history);
 	return history;

@@ -5,13 +5,14 @@
  * The function is STABLE, since it reads the history's settings.  Its support function
  * folds a call with constant arguments all the same, so that the planner can prune
  * partitions by it, and makes the plan depend on the history.  Storing settings replaces
- *a trigger on the history, which invalidates such plans.
+ * a trigger on the history, which invalidates such plans.
  */
 #include "postgres.h"
 
-#include "nodes/pathnodes.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
@@ -122,11 +123,12 @@ SCD2_FUNCTION(scd2_instant_support, 1, 0)
 	plan = request->root->glob;
 	call = request->fcall;
 	relid = get_typ_typrelid(exprType(linitial(call->args)));
-	if (!OidIsValid(relid))
+	if (!OidIsValid(relid) || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
 		PG_RETURN_POINTER(NULL);
 
 	/* An unfolded call needs this too: PL/pgSQL keeps fn_extra as long as the plan. */
-	plan->relationOids = list_append_unique_oid(plan->relationOids, relid);
+	plan->relationOids =
+		list_concat_unique_oid(plan->relationOids, scd2_find_origin(relid).relations);
 	if (!has_constant_arguments(call) || garbles_constants(request->root->parse, relid))
 		PG_RETURN_POINTER(NULL);
 

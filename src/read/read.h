@@ -13,6 +13,22 @@
 	"(" alias "._available_from OPERATOR(pg_catalog.<) coalesce(" alias                  \
 	"._available_until, 'infinity'))"
 
+/* origin.c */
+/* What lies behind a view. */
+typedef struct Origin
+{
+	Oid history;	 /* the relation with settings; if invalid, only "relations" is set */
+	List *relations; /* the OIDs of all that was looked at */
+	List *columns;	 /* for each of the view's, the history's attribute number, or 0 */
+	bool has_all_rows;
+	bool is_current; /* a current view lies on the way */
+} Origin;
+
+extern Origin scd2_find_origin(Oid relid);
+extern bool scd2_inherit_settings(History *view, const Origin *origin);
+extern void scd2_report_current_view(int level, const History *view,
+									 const Origin *origin);
+
 /* describe.c */
 extern Oid scd2_row_type_relation(Oid type);
 extern History *scd2_describe_readable(Oid row_type);

@@ -174,8 +174,10 @@ scd2_warn_of_shifted_day(Moment moment, PeriodUnit unit, const MomentContext *co
 		report_shifted_day(WARNING, moment.time.value, context);
 }
 
-/* Was the argument written as text?  An instant then has the offset that its author
- * chose. */
+/*
+ * Was the argument written as text?  An instant then has the offset that its author
+ * chose.
+ */
 static bool
 is_written_out(FunctionCallInfo fcinfo, int argno)
 {

@@ -1,0 +1,210 @@
+/*
+ * origin.c
+ *	  Finds the history behind a view that a reader is called on.
+ *
+ * A view such as SELECT * FROM a history shows it whole, and is read under the history's
+ * settings.  Queries still go through the view, so its rights apply.  A current view
+ * hides the past, and so a reader on one warns.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "read/read.h"
+
+/*
+ * A copy of a view's query, or NULL for another kind of relation.  Keeps AccessShareLock.
+ */
+static Query *
+query_of(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	Query *query = relation->rd_rel->relkind == RELKIND_VIEW
+					   ? copyObject(get_view_query(relation))
+					   : NULL;
+
+	relation_close(relation, NoLock);
+	return query;
+}
+
+/* The relation that is all of a query's FROM clause, or NULL. */
+static const RangeTblEntry *
+only_relation(const Query *query)
+{
+	List *from = query->jointree->fromlist;
+	const RangeTblEntry *entry;
+
+	if (list_length(from) != 1 || !IsA(linitial(from), RangeTblRef))
+		return NULL;
+	entry = rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable);
+	return entry->rtekind == RTE_RELATION ? entry : NULL;
+}
+
+/* Does a query on one relation give one row for each of its rows? */
+static bool
+keeps_all_rows(const Query *query, const RangeTblEntry *entry)
+{
+	return entry->inh && entry->tablesample == NULL && query->jointree->quals == NULL &&
+		   !query->hasAggs && !query->hasTargetSRFs && query->groupClause == NIL &&
+		   query->groupingSets == NIL && query->havingQual == NULL &&
+		   query->distinctClause == NIL && query->limitCount == NULL &&
+		   query->limitOffset == NULL;
+}
+
+/* Turns numbers of a query's columns into those of its relation; 0 for a computed one. */
+static void
+follow_columns(List *columns, const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const TargetEntry *target =
+			get_tle_by_resno(query->targetList, (AttrNumber) lfirst_int(cell));
+
+		lfirst_int(cell) = target != NULL && IsA(target->expr, Var)
+							   ? Max(((Var *) target->expr)->varattno, 0)
+							   : 0;
+	}
+}
+
+/*
+ * Follows views on one relation each down to a relation with settings, which may be
+ * "relid" itself.  Takes AccessShareLock on each, and checks no rights.
+ */
+Origin
+scd2_find_origin(Oid relid)
+{
+	Origin origin = {.relations = list_make1_oid(relid), .has_all_rows = true};
+
+	while (!scd2_has_settings(relid))
+	{
+		const Query *query = query_of(relid);
+		const RangeTblEntry *entry = query != NULL ? only_relation(query) : NULL;
+
+		/* Views can refer to each other in a cycle. */
+		if (entry == NULL || list_member_oid(origin.relations, entry->relid))
+			return origin;
+		CHECK_FOR_INTERRUPTS();
+
+		if (list_length(origin.relations) == 1)
+		{
+			for (int number = 1; number <= ExecCleanTargetListLength(query->targetList);
+				 number++)
+				origin.columns = lappend_int(origin.columns, number);
+		}
+		follow_columns(origin.columns, query);
+		origin.has_all_rows &= keeps_all_rows(query, entry);
+		origin.is_current |= strcmp(entry->eref->aliasname, CURRENT_VIEW_ALIAS) == 0 &&
+							 query->jointree->quals != NULL;
+		relid = entry->relid;
+		origin.relations = lappend_oid(origin.relations, relid);
+	}
+	origin.history = relid;
+	return origin;
+}
+
+/* The view's name for a column of its origin, or NULL if it does not show that column. */
+static char *
+shown_name(const History *view, const Origin *origin, const char *column)
+{
+	AttrNumber number = get_attnum(origin->history, column);
+	ListCell *cell;
+
+	foreach(cell, origin->columns)
+	{
+		if (number != InvalidAttrNumber && lfirst_int(cell) == number)
+			return get_attname(view->relid,
+							   (AttrNumber) (foreach_current_index(cell) + 1), false);
+	}
+	return NULL;
+}
+
+static bool
+shows_control_columns(const History *view, const Origin *origin)
+{
+	for (int i = 0; i < CONTROL_COLUMNS; i++)
+	{
+		const char *name = shown_name(view, origin, scd2_control_columns[i].name);
+
+		if (name == NULL || strcmp(name, scd2_control_columns[i].name) != 0)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * If a view shows all rows of a history, with its key and control columns, gives it that
+ * history's settings for reading and returns true.  Columns go by the view's names, since
+ * a view does not follow when the history gains or renames one.
+ */
+bool
+scd2_inherit_settings(History *view, const Origin *origin)
+{
+	Settings settings = scd2_default_settings();
+	const History *history;
+	ListCell *cell;
+
+	if (!OidIsValid(origin->history) || !origin->has_all_rows ||
+		!shows_control_columns(view, origin))
+		return false;
+	history = scd2_describe_history(origin->history);
+
+	foreach(cell, history->settings.key)
+	{
+		char *name = shown_name(view, origin, lfirst(cell));
+
+		if (name == NULL)
+			return false;
+		settings.key = lappend(settings.key, name);
+	}
+	settings.track = NIL;
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const char *column = history->columns[c].name;
+		char *name = shown_name(view, origin, column);
+
+		if (name != NULL && scd2_use_under(&history->settings, column) == COLUMN_TRACKED)
+			settings.track = lappend(settings.track, name);
+	}
+	if (history->settings.surrogate != NULL)
+		settings.surrogate = shown_name(view, origin, history->settings.surrogate);
+	settings.time_zone = history->settings.time_zone;
+	settings.source_time_zone = history->settings.source_time_zone;
+	settings.calendar = history->settings.calendar;
+	settings.fiscal_year_start = history->settings.fiscal_year_start;
+
+	view->settings = settings;
+	view->origin = history->relid;
+	return true;
+}
+
+/* Reports, at this level, that a reader was called on a current view. */
+void
+scd2_report_current_view(int level, const History *view, const Origin *origin)
+{
+	Oid history = origin->history;
+	char *name =
+		quote_qualified_identifier(RelationIsVisible(history)
+									   ? NULL
+									   : get_namespace_name(get_rel_namespace(history)),
+								   get_rel_name(history));
+
+	ereport(level,
+			errcode(level == ERROR ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE
+								   : ERRCODE_WARNING),
+			errmsg("view \"%s\" shows only the current versions of history \"%s\"",
+				   view->name, get_rel_name(history)),
+			errdetail(
+				"Entities that have changed or been deleted since a moment are missing from it."),
+			errhint("Pass the history, %s, in its place.", name));
+}
