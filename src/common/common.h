@@ -126,6 +126,7 @@ extern Datum scd2_result(int column, bool *isnull);
 extern List *scd2_result_texts(void);
 extern List *scd2_read_oids(const char *sql);
 extern bool scd2_has_rows(const char *relation);
+extern DestReceiver *scd2_row_receiver(RowCallback callback, void *arg);
 extern void scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback,
 							  void *arg);
 extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,
@@ -144,6 +145,8 @@ typedef struct PlanCache PlanCache;
 
 extern PlanCache *scd2_plan_cache(void);
 extern uint64 scd2_execute_lookup(PlanCache *cache, const char *sql);
+extern uint64 scd2_execute_returning(PlanCache *cache, const char *sql,
+									 RowCallback callback, void *arg);
 extern Cursor *scd2_cursor_open(PlanCache *cache, const char *sql);
 extern Cursor *scd2_cursor_open_scan(const char *sql);
 extern TupleTableSlot *scd2_cursor_next(Cursor *cursor);

@@ -152,6 +152,21 @@ scd2_execute_lookup(PlanCache *cache, const char *sql)
 	return SPI_processed;
 }
 
+/* As scd2_execute_lookup, and passes each row of RETURNING to a callback as it is
+ * written. */
+uint64
+scd2_execute_returning(PlanCache *cache, const char *sql, RowCallback callback, void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	SPIExecuteOptions options = {.dest = scd2_row_receiver(callback, arg)};
+
+	scd2_check_spi(SPI_execute_plan_extended(plan_as_lookup(find_or_parse(cache, sql)),
+											 &options),
+				   sql);
+	MemoryContextSwitchTo(caller);
+	return SPI_processed;
+}
+
 static Cursor *
 open_cursor(SPIPlanPtr plan)
 {

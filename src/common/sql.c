@@ -193,6 +193,22 @@ stop_receiver(DestReceiver *self)
 {
 }
 
+/* Makes a destination that passes each row to a callback.  It goes with the current
+ * context. */
+DestReceiver *
+scd2_row_receiver(RowCallback callback, void *arg)
+{
+	CallbackReceiver *receiver = palloc(sizeof(CallbackReceiver));
+
+	*receiver = (CallbackReceiver){.pub = {receive_row, start_receiver, stop_receiver,
+										   stop_receiver, DestNone},
+								   .callback = callback,
+								   .arg = arg};
+	receiver->row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
+	return &receiver->pub;
+}
+
 /*
  * Passes each row of a query to a callback, which may leak: its memory is reset after
  * every row.  The query may run in parallel, so the callback must neither write nor
@@ -204,18 +220,11 @@ stop_receiver(DestReceiver *self)
 void
 scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
 {
-	CallbackReceiver receiver = {.pub = {receive_row, start_receiver, stop_receiver,
-										 stop_receiver, DestNone},
-								 .callback = callback,
-								 .arg = arg};
-	SPIExecuteOptions options = {.params = params,
-								 .read_only = true,
-								 .dest = &receiver.pub};
+	SPIExecuteOptions options = {.params = params, .read_only = true};
 	int level = scd2_pin_constants();
 
 	scd2_connect();
-	receiver.row_context =
-		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
+	options.dest = scd2_row_receiver(callback, arg);
 	scd2_check_spi(SPI_execute_extended(sql, &options), sql);
 	scd2_disconnect();
 	scd2_unpin(level);
