@@ -415,11 +415,14 @@ typedef struct Storage
 	Heap *events;	   /* indexed by key and time; NULL in sync time */
 	bool is_indexed;   /* false if an index is missing, and so a Heap above */
 	bool is_shareable; /* ON CONFLICT can stop two writers of one new entity */
+	bool has_rules;
+	List *references;			/* names of the foreign keys that point at it */
+	bool has_referenced_values; /* one points at other columns than _version_id */
 
 	/*
 	 * For load/write/direct.c, which writes without the executor.  It may do so only if
 	 * is_plain: the history is one heap table with simple btree indexes, and no rules,
-	 * write triggers, checks or generated columns.
+	 * write triggers, checks, domains or generated columns.
 	 */
 	bool is_plain;
 	int unique_indexes; /* how many of "indexes" are unique */

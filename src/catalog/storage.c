@@ -82,15 +82,45 @@ has_write_triggers(Relation table)
 	return false;
 }
 
+/* Does the table have a column that the executor must compute, or check against a domain? */
 static bool
-has_generated_columns(Relation table)
+has_special_columns(const History *history, Relation table)
 {
 	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
 	{
 		if (TupleDescAttr(RelationGetDescr(table), i)->attgenerated != '\0')
 			return true;
 	}
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		if (history->columns[c].type != history->columns[c].base_type)
+			return true;
+	}
 	return false;
+}
+
+/* Notes the foreign keys that point at the table.  Each has one trigger for DELETE. */
+static void
+add_references(Storage *storage, Relation table)
+{
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &table->trigdesc->triggers[i];
+		Relation index;
+
+		if (RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK ||
+			!TRIGGER_FOR_DELETE(trigger->tgtype))
+			continue;
+		storage->references =
+			lappend(storage->references, get_constraint_name(trigger->tgconstraint));
+
+		index = index_open(trigger->tgconstrindid, AccessShareLock);
+		storage->has_referenced_values |=
+			index->rd_index->indnkeyatts > 1 ||
+			index->rd_index->indkey.values[0] !=
+				get_attnum(index->rd_index->indrelid, VERSION_ID_COLUMN);
+		index_close(index, NoLock);
+	}
 }
 
 /*
@@ -153,7 +183,9 @@ add_table(Storage *storage, const History *history, Relation table)
 	Heap *heap;
 	ListCell *cell;
 
-	if (table->rd_rules != NULL)
+	add_references(storage, table);
+	storage->has_rules |= table->rd_rules != NULL;
+	if (storage->has_rules)
 		storage->is_plain = storage->is_shareable = false;
 	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		return true;
@@ -174,7 +206,7 @@ add_table(Storage *storage, const History *history, Relation table)
 	storage->sequence = id_sequence(table, heap);
 	if (relid != history->relid || table->rd_tableam != GetHeapamTableAmRoutine() ||
 		table->rd_rel->relispartition || has_write_triggers(table) ||
-		constraints->num_check > 0 || has_generated_columns(table))
+		constraints->num_check > 0 || has_special_columns(history, table))
 		storage->is_plain = false;
 	return true;
 }

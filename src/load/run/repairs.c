@@ -125,6 +125,20 @@ delete_entity(const History *history, Oid table)
 											scd2_same_key_sql(history, "h", "r")));
 }
 
+typedef struct Erasure
+{
+	const History *history;
+	int64 versions;
+} Erasure;
+
+static void
+delete_versions(void *arg)
+{
+	Erasure *erasure = arg;
+
+	erasure->versions = delete_entity(erasure->history, erasure->history->relid);
+}
+
 /*
  * Deletes all that is stored of the entity LoadSpec.key, and returns how many versions it
  * had.  Nothing is left to decide, so this needs no batch.
@@ -133,7 +147,8 @@ int64
 scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec)
 {
 	const History *history = target->history;
-	int64 versions;
+	Erasure erasure = {history};
+	ErrorData *error;
 	Spool keys;
 	Row key;
 
@@ -146,7 +161,14 @@ scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec)
 	scd2_spool_put(&keys, &key);
 	scd2_spool_register(&keys, "scd2_rows");
 
-	versions = delete_entity(history, history->relid);
+	if (target->storage->references == NIL)
+		delete_versions(&erasure);
+	else if ((error = scd2_catch(delete_versions, &erasure)) != NULL)
+	{
+		if (scd2_is_reference_error(target, error))
+			scd2_raise_referenced(history, error, &key);
+		ReThrowError(error);
+	}
 	foreach_companion(kind)
 	{
 		Oid companion = scd2_companions[kind].has_entities
@@ -161,5 +183,5 @@ scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec)
 		scd2_leave_role(saved);
 	}
 	scd2_spool_end(&keys);
-	return versions;
+	return erasure.versions;
 }

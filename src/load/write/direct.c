@@ -19,6 +19,7 @@
 #include "catalog/index.h"
 #include "commands/sequence.h"
 #include "executor/executor.h"
+#include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -53,6 +54,11 @@ struct DirectWriter
 	MemoryContext scratch; /* reset after each row */
 	bool has_updated;
 
+	/* By column, what applies its length limit, or NULL; and where that runs, if any
+	 * does. */
+	ExprState **limits;
+	ExprContext *limit_context;
+
 	/* Closed versions, and open ones.  They are kept apart so that the latter fill few
 	 * pages. */
 	InsertBuffer buffers[2];
@@ -81,6 +87,37 @@ may_rebuild(const DirectWriter *writer, int64 expected_rows)
 }
 
 /*
+ * Prepares the length limits, as INSERT applies them.  The scan has checked a source's
+ * values, but those from a companion may be older than the limit.
+ */
+static void
+prepare_limits(DirectWriter *writer)
+{
+	const History *history = writer->target->history;
+
+	writer->limits = palloc0(sizeof(ExprState *) * history->ncolumns);
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+		CaseTestExpr *input;
+
+		if (column->typmod < 0)
+			continue;
+		input = makeNode(CaseTestExpr);
+		input->typeId = column->type;
+		input->typeMod = -1;
+		writer->limits[c] =
+			ExecInitExpr((Expr *) coerce_to_target_type(NULL, (Node *) input, column->type,
+														column->type, column->typmod,
+														COERCION_ASSIGNMENT,
+														COERCE_IMPLICIT_CAST, -1),
+						 NULL);
+		if (writer->limit_context == NULL)
+			writer->limit_context = CreateStandaloneExprContext();
+	}
+}
+
+/*
  * Opens a plain history and its indexes.  "expected_rows" is about how many versions are
  * to come.
  */
@@ -105,6 +142,7 @@ scd2_direct_begin(const LoadTarget *target, int64 expected_rows)
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 write", ALLOCSET_DEFAULT_SIZES);
 	writer->bulk = target->is_empty ? GetBulkInsertState() : NULL;
 	writer->rebuilds = may_rebuild(writer, expected_rows);
+	prepare_limits(writer);
 	return writer;
 }
 
@@ -153,7 +191,18 @@ form_version(DirectWriter *writer, const Row *row)
 	memset(writer->slot->tts_isnull, true,
 		   sizeof(bool) * RelationGetDescr(writer->table)->natts);
 	for (int c = 0; c < writer->target->format.ncolumns; c++)
-		set_value(writer, heap->data[c], row->values[c], row->nulls[c]);
+	{
+		Datum value = row->values[c];
+		bool isnull = row->nulls[c];
+
+		if (writer->limits[c] != NULL)
+		{
+			writer->limit_context->caseValue_datum = value;
+			writer->limit_context->caseValue_isNull = isnull;
+			value = ExecEvalExpr(writer->limits[c], writer->limit_context, &isnull);
+		}
+		set_value(writer, heap->data[c], value, isnull);
+	}
 	set_value(writer, heap->id,
 			  Int64GetDatum(
 				  row->id != NO_VERSION_ID
@@ -301,7 +350,7 @@ insert_later(DirectWriter *writer, const Row *row)
 static bool
 write_row(DirectWriter *writer, WriteKind kind, Row *row)
 {
-	if (kind == WRITE_SET_END)
+	if (SETS_END(kind))
 		return set_end(writer, row);
 
 	form_version(writer, row);
@@ -312,8 +361,8 @@ write_row(DirectWriter *writer, WriteKind kind, Row *row)
 }
 
 /*
- * Carries out a WRITE_INSERT_IF_NEW, WRITE_SET_END or WRITE_INSERT.  The last may
- * stay in a buffer until scd2_direct_end.  False if another writer was first.
+ * Inserts a version or sets its end.  A WRITE_INSERT may stay in a buffer until
+ * scd2_direct_end.  False if another writer was first.
  */
 bool
 scd2_direct_write(DirectWriter *writer, WriteKind kind, Row *row)

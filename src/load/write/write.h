@@ -10,13 +10,23 @@
 
 #include "load/past/past.h"
 
-/* Queued writes are carried out in this order, which keeps the unique indexes satisfied. */
+/*
+ * Queued writes are carried out in this order.  An entity's versions then never overlap,
+ * even between two rows of a statement, so unique and exclusion constraints stay
+ * satisfied.
+ *
+ * A version that starts earlier needs those before it to end earlier first, so rewrites
+ * go in order of time.  One that ends later needs those after it to start later first, so
+ * these come afterwards, and in reverse.
+ */
 typedef enum WriteKind
 {
 	WRITE_INSERT_IF_NEW, /* a new entity's open version, unless another writer was first */
 	WRITE_REMOVE,
-	WRITE_SET_END,
+	WRITE_SET_END, /* this and the next: the version ends no later than it did */
 	WRITE_REWRITE,
+	WRITE_REWRITE_LATER_END,
+	WRITE_SET_LATER_END,
 	WRITE_INSERT,
 
 	/* These are on the events table. */
@@ -26,9 +36,17 @@ typedef enum WriteKind
 
 #define WRITE_KINDS (WRITE_STORE_EVENT + 1)
 
+#define SETS_END(kind) ((kind) == WRITE_SET_END || (kind) == WRITE_SET_LATER_END)
+#define REWRITES(kind) ((kind) == WRITE_REWRITE || (kind) == WRITE_REWRITE_LATER_END)
+
+/* references.c */
+extern bool scd2_is_reference_error(const LoadTarget *target, const ErrorData *error);
+extern void scd2_raise_referenced(const History *history, const ErrorData *error,
+								  const Row *row);
+
 /* statements.c */
 extern int64 scd2_write_by_statement(const LoadTarget *target, const LoadSpec *spec,
-									 WriteKind kind, Spool *queue);
+									 WriteKind kind, Spool *queue, Progress *progress);
 
 /* direct.c */
 typedef struct DirectWriter DirectWriter;

@@ -68,7 +68,7 @@ is_direct(const Writer *writer, WriteKind kind)
 
 	return storage->is_plain &&
 		   (OidIsValid(storage->sequence) || writer->spec->id_step != 0) &&
-		   (kind == WRITE_INSERT_IF_NEW || kind == WRITE_SET_END || kind == WRITE_INSERT);
+		   (kind == WRITE_INSERT_IF_NEW || SETS_END(kind) || kind == WRITE_INSERT);
 }
 
 static bool
@@ -125,6 +125,7 @@ kind_of_write(const Writer *writer, const Action *action, const Row *row)
 {
 	bool may_conflict = writer->target->is_shared && !writer->inserts_plainly &&
 						writer->entity->open.kind == ROW_NONE;
+	bool ends_later = action->old != NULL && row->until > action->old->until;
 
 	switch (action->kind)
 	{
@@ -132,11 +133,11 @@ kind_of_write(const Writer *writer, const Action *action, const Row *row)
 			return may_conflict && row->until == DT_NOEND ? WRITE_INSERT_IF_NEW
 														  : WRITE_INSERT;
 		case ACTION_SET_END:
-			return scd2_needs_new_recording(writer->spec, action->old, row)
-					   ? WRITE_REWRITE
-					   : WRITE_SET_END;
 		case ACTION_REWRITE:
-			return WRITE_REWRITE;
+			if (action->kind == ACTION_REWRITE ||
+				scd2_needs_new_recording(writer->spec, action->old, row))
+				return ends_later ? WRITE_REWRITE_LATER_END : WRITE_REWRITE;
+			return ends_later ? WRITE_SET_LATER_END : WRITE_SET_END;
 		case ACTION_REMOVE:
 			return WRITE_REMOVE;
 		case ACTION_STORE_EVENT:
@@ -212,7 +213,7 @@ scd2_write(Writer *writer, const Action *action)
 		kind < WRITE_DELETE_EVENT && old != NULL && old->until == DT_NOEND;
 
 	/* A later insert may need the place that a queued removal or rewrite will free. */
-	if (kind == WRITE_REMOVE || kind == WRITE_REWRITE)
+	if (kind == WRITE_REMOVE || REWRITES(kind))
 		writer->writes_at_once = false;
 	if (writer->writes_at_once && is_direct(writer, kind))
 		require_written(writer, write_directly(writer, kind, row));
@@ -299,8 +300,8 @@ write_queue(Writer *writer, WriteKind kind, Spool *queue)
 	}
 
 	scd2_report_progress(writer->progress, "writing");
-	is_complete = scd2_write_by_statement(writer->target, writer->spec, kind, queue) ==
-				  scd2_spool_count(queue);
+	is_complete = scd2_write_by_statement(writer->target, writer->spec, kind, queue,
+										  writer->progress) == scd2_spool_count(queue);
 	if (kind != WRITE_INSERT_IF_NEW)
 		require_written(writer, is_complete);
 	else if (!is_complete)
