@@ -324,7 +324,7 @@ check_deleted_column(const History *history)
 
 	column = &history->columns[history->deleted];
 	if (column->base_type != BOOLOID && !scd2_is_number_type(column->base_type) &&
-		!scd2_is_time_type(column->base_type))
+		!scd2_is_time_type(column->base_type) && !scd2_is_text_type(column->base_type))
 		refuse_setting(
 			history, column->name,
 			psprintf("deleted_column \"%s\" has type %s", column->name,

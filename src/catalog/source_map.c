@@ -39,40 +39,59 @@ note_change(const History *history, SourceMap *map, const char *column,
 	return true;
 }
 
+/* Is the deleted_column the source's "_deleted", which is not among History.columns? */
+static bool
+has_deleted_flag(const History *history)
+{
+	return history->settings.deleted_column != NULL && history->deleted == NO_COLUMN;
+}
+
 /*
- * Fills map->position, and sets "taken" for each source column that is matched.  Exact
- * matches come first, so that a name in another letter case matches only a column that
- * is left over.
+ * Fills map->position and map->deleted, and sets "taken" for each source column that is
+ * matched.  Exact matches come first, so that a name that is written otherwise matches
+ * only a column that is left over.  No source column is matched twice.
  */
 static void
 match_columns(const History *history, SourceMap *map, bool *taken)
 {
 	List *names = scd2_shape_names(map->shape);
+	List *wanted = scd2_column_names(history);
+	int *positions = palloc(sizeof(int) * (history->ncolumns + 1));
 
-	for (int c = 0; c < history->ncolumns; c++)
+	if (has_deleted_flag(history))
+		wanted = lappend(wanted, DELETED_COLUMN);
+	for (int c = 0; c < list_length(wanted); c++)
 	{
-		int position = scd2_exact_name(history->columns[c].name, names);
+		int position = scd2_exact_name(list_nth(wanted, c), names);
 
-		map->position[c] = position == NAME_UNKNOWN ? NO_COLUMN : position;
+		positions[c] = position == NAME_UNKNOWN ? NO_COLUMN : position;
 		if (position != NAME_UNKNOWN)
 		{
 			taken[position] = true;
 			lfirst(list_nth_cell(names, position)) = "";
 		}
 	}
-	for (int c = 0; c < history->ncolumns; c++)
+	for (int c = 0; c < list_length(wanted); c++)
 	{
-		const char *name = history->columns[c].name;
+		const char *name = list_nth(wanted, c);
 		int position;
 
-		if (map->position[c] != NO_COLUMN || scd2_match_name(name, names) == NAME_UNKNOWN)
+		if (positions[c] != NO_COLUMN || scd2_match_name(name, names) == NAME_UNKNOWN)
 			continue;
 		position = scd2_require_column(name, names, "the history", map->name);
-		(void) scd2_require_column(list_nth(names, position), scd2_column_names(history),
-								   "the source", history->name);
-		map->position[c] = position;
+		if (scd2_require_column(list_nth(names, position), wanted, "the source",
+								history->name) != c)
+			continue;
+		positions[c] = position;
 		taken[position] = true;
 	}
+
+	memcpy(map->position, positions, sizeof(int) * history->ncolumns);
+	if (has_deleted_flag(history))
+		map->deleted = positions[history->ncolumns];
+	else
+		map->deleted =
+			history->deleted != NO_COLUMN ? positions[history->deleted] : NO_COLUMN;
 }
 
 static void
@@ -142,6 +161,10 @@ add_column(History *history, SourceMap *map, int position)
 	Form_pg_attribute source = TupleDescAttr(map->shape, position);
 	char *name = NameStr(source->attname);
 
+	/* "_deleted" is allowed only as the deleted_column, and another column is that. */
+	if (strcmp(name, DELETED_COLUMN) == 0)
+		scd2_refuse_source_column(name, map->name, NULL);
+
 	/* If the table has a column of this name, it is a generated one; skip it. */
 	if (get_attnum(history->relid, name) != InvalidAttrNumber ||
 		!note_change(history, map, name, psprintf("column \"%s\" is new", name),
@@ -151,32 +174,6 @@ add_column(History *history, SourceMap *map, int position)
 	map->position[history->ncolumns] = position;
 	(void) scd2_append_column(history, source);
 	return true;
-}
-
-/*
- * Returns the source's position of the deleted_column, or NO_COLUMN.  If it is called
- * "_deleted", it identifies delete rows but is not among History.columns.
- */
-static int
-match_deleted(const History *history, SourceMap *map, bool *taken)
-{
-	int position;
-
-	if (history->deleted != NO_COLUMN)
-		return map->position[history->deleted];
-	if (history->settings.deleted_column == NULL)
-		return NO_COLUMN;
-
-	position = scd2_match_name(DELETED_COLUMN, scd2_shape_names(map->shape));
-	if (position < 0)
-	{
-		(void) note_change(history, map, DELETED_COLUMN,
-						   "column \"" DELETED_COLUMN "\" is missing",
-						   "no row is a delete row");
-		return NO_COLUMN;
-	}
-	taken[position] = true;
-	return position;
 }
 
 /*
@@ -227,7 +224,10 @@ scd2_map_source(History *history, Oid source, TupleDesc shape, TimestampTz now)
 	taken = palloc0(sizeof(bool) * map->shape->natts);
 
 	match_columns(history, map, taken);
-	map->deleted = match_deleted(history, map, taken);
+	if (has_deleted_flag(history) && map->deleted == NO_COLUMN)
+		(void) note_change(history, map, DELETED_COLUMN,
+						   "column \"" DELETED_COLUMN "\" is missing",
+						   "no row is a delete row");
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		if (map->position[c] == NO_COLUMN)

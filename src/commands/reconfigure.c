@@ -151,6 +151,26 @@ refill_untracked(const History *history, const Settings *before)
 	}
 }
 
+/* Gives a NOTICE if one of deleted_values looks like a pattern. */
+static void
+note_wildcard_value(const History *history)
+{
+	ListCell *cell;
+
+	foreach(cell, history->settings.deleted_values)
+	{
+		if (!scd2_is_wildcard(lfirst(cell)))
+			continue;
+		ereport(NOTICE,
+				errmsg("history \"%s\": \"*\" is no wildcard in deleted_values",
+					   history->name),
+				errdetail("Only a value that has the asterisk itself marks a deletion."),
+				errhint(
+					"To have any time or true boolean mark one, set deleted_values to '{}'."));
+		return;
+	}
+}
+
 /* Resolves a history's new settings against its columns, and refuses unworkable ones. */
 void
 scd2_validate_settings(History *history)
@@ -158,6 +178,7 @@ scd2_validate_settings(History *history)
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
 	scd2_check_lookback(history);
+	note_wildcard_value(history);
 }
 
 /*

@@ -11,6 +11,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/datetime.h"
 
 #include "rows/rows.h"
 
@@ -87,6 +88,54 @@ is_listed(const char *text, List *values)
 	return false;
 }
 
+static Timestamp
+midnight(int year, int month, int day)
+{
+	return (date2j(year, month, day) - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
+}
+
+/*
+ * Is it a time that programs write for "never": 1970-01-01, or the least or greatest that
+ * they know?  An instant may be such a day's midnight in any zone.
+ */
+static bool
+means_never(TimeValue time)
+{
+	int64 offset = time.form == FORM_INSTANT ? (MAX_TZDISP_HOUR + 1) * USECS_PER_HOUR : 0;
+
+	return time.value < midnight(1, 1, 2) ||
+		   time.value >= midnight(9999, 12, 31) - offset ||
+		   (time.value >= midnight(1970, 1, 1) - offset &&
+			time.value < midnight(1970, 1, 2));
+}
+
+static bool
+time_marks_deletion(Oid type, Datum value)
+{
+	/* Such a date has no timestamp. */
+	if (type == DATEOID &&
+		DatumGetDateADT(value) >= TIMESTAMP_END_JULIAN - POSTGRES_EPOCH_JDATE)
+		return false;
+	return !means_never(scd2_typed_time(type, value));
+}
+
+/* Text is read as the boolean or the time that it spells. */
+static const char *
+text_marks_deletion(const char *text, bool *result)
+{
+	TimeValue time;
+
+	if (parse_bool(text, result))
+		return NULL;
+	*result = false;
+	if (*text == '\0' || pg_strcasecmp(text + (*text == '-'), "infinity") == 0)
+		return NULL;
+	if (scd2_parse_iso8601(text, &time) != NULL || time.form == FORM_MONTH)
+		return "it is neither a boolean nor an ISO 8601 time, and deleted_values is not set";
+	*result = !means_never(time);
+	return NULL;
+}
+
 /* Reads whether a value of the deleted column, of this type, makes a delete row. */
 const char *
 scd2_marks_deletion(const History *history, Oid type, Datum value, bool *result)
@@ -96,7 +145,8 @@ scd2_marks_deletion(const History *history, Oid type, Datum value, bool *result)
 
 	if (listed == NIL && (type == BOOLOID || scd2_is_time_type(type)))
 	{
-		*result = type != BOOLOID || DatumGetBool(value);
+		*result =
+			type == BOOLOID ? DatumGetBool(value) : time_marks_deletion(type, value);
 		return NULL;
 	}
 
@@ -106,9 +156,7 @@ scd2_marks_deletion(const History *history, Oid type, Datum value, bool *result)
 				  (type == BOOLOID && is_listed(pnstrdup(text, 1), listed));
 	else if (scd2_is_number_type(type))
 		*result = strtod(text, NULL) != 0;
-	else if (*text == '\0')
-		*result = false;
-	else if (!parse_bool(text, result)) /* a "_deleted" that came as text */
-		return "it is neither true nor false, and deleted_values is not set";
+	else
+		return text_marks_deletion(text, result);
 	return NULL;
 }

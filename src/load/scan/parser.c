@@ -288,7 +288,7 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 	return parsed->is_stale && parsed->problem.sqlstate != 0 ? NULL : parsed;
 }
 
-/* Converts the values and checks the key, but reads no time or kind. */
+/* Converts the values, checks the key and reads the kind, but reads no time. */
 ParsedRow *
 scd2_parse_values(RowParser *parser, TupleTableSlot *slot)
 {
@@ -296,6 +296,7 @@ scd2_parse_values(RowParser *parser, TupleTableSlot *slot)
 	foreach_column(c, parser->target->converted)
 		convert(parser, c, true);
 	parser->parsed.has_key = check_key(parser);
+	read_deletion(parser);
 	return &parser->parsed;
 }
 
