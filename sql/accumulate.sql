@@ -62,7 +62,7 @@ EXCEPTION WHEN program_limit_exceeded THEN
     INSERT INTO src (id) VALUES (2);
 END $$;
 SELECT id, to_regclass('never') FROM src;
-CREATE VIEW no_key AS SELECT NULL::int AS k;
+CREATE VIEW no_key AS SELECT NULL::int AS k, 1 AS n;
 SELECT * FROM scd2_accumulate('never', 'no_key', '{k}');
 
 -- Columns that are new, wider, missing or of another type.

@@ -68,7 +68,7 @@ SELECT load('A#1 B#2', true, 2);
 SELECT load('A#1', true, 3);
 
 -- Guards.
-INSERT INTO src (id) VALUES (NULL);
+INSERT INTO src (id, v) VALUES (NULL, 'A');
 SELECT scd2_merge('h', 'src');
 \echo :LAST_ERROR_SQLSTATE
 DELETE FROM src;
@@ -133,7 +133,7 @@ DECLARE
     relation text;
     field text;
 BEGIN
-    INSERT INTO loaders VALUES (NULL);
+    INSERT INTO loaders VALUES (NULL, '1');
     PERFORM scd2_merge('loaded', 'loaders');
 EXCEPTION WHEN not_null_violation THEN
     GET STACKED DIAGNOSTICS relation = TABLE_NAME, field = COLUMN_NAME;

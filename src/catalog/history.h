@@ -462,6 +462,12 @@ extern void scd2_note_added_columns(History *history, TimestampTz now);
 extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape,
 								  TimestampTz now);
 
+/* blank_rows.c */
+extern bool scd2_is_blank_row(const History *history, const SourceMap *map,
+							  TupleTableSlot *slot);
+extern void scd2_note_blank_rows(const char *source, int64 count);
+extern char *scd2_source_without_blanks(Oid source, TupleDesc shape);
+
 /* runs.c */
 /* The columns of the run log that users see. */
 #define RUN_COLUMNS                                                                      \

@@ -94,10 +94,25 @@ match_columns(const History *history, SourceMap *map, bool *taken)
 			history->deleted != NO_COLUMN ? positions[history->deleted] : NO_COLUMN;
 }
 
+/* The names of the source's columns that match none of the history's. */
+static List *
+unmatched_names(const SourceMap *map, const bool *taken)
+{
+	List *names = NIL;
+
+	for (int position = 0; position < map->shape->natts; position++)
+	{
+		if (!taken[position])
+			names = lappend(names, NameStr(TupleDescAttr(map->shape, position)->attname));
+	}
+	return names;
+}
+
 static void
-note_missing(const History *history, SourceMap *map, int c)
+note_missing(const History *history, SourceMap *map, int c, const bool *taken)
 {
 	const Column *column = &history->columns[c];
+	const char *likely = scd2_near_miss(column->name, unmatched_names(map, taken));
 
 	if (column->use == COLUMN_KEY || c == history->effective)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -105,10 +120,17 @@ note_missing(const History *history, SourceMap *map, int c)
 					   column->name,
 					   column->use == COLUMN_KEY ? "a key column" : "the effective_column",
 					   scd2_noun(history), history->name),
-				errhint("Give the column that name in the source, or in a view of it."),
+				likely != NULL
+					? errhint("Perhaps it is the source's column \"%s\". Rename that in the source, or in a view of it.",
+							  likely)
+					: errhint(
+						  "Give the column that name in the source, or in a view of it."),
 				scd2_errcolumn(history, column->name));
 	(void) note_change(history, map, column->name,
-					   psprintf("column \"%s\" is missing", column->name),
+					   psprintf("column \"%s\" is missing%s", column->name,
+								likely != NULL
+									? psprintf(" (if it is \"%s\", rename that)", likely)
+									: ""),
 					   history->settings.kind > KIND_ACCUMULATE
 						   ? "leaving it null"
 						   : "keeping its previous values");
@@ -231,7 +253,7 @@ scd2_map_source(History *history, Oid source, TupleDesc shape, TimestampTz now)
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		if (map->position[c] == NO_COLUMN)
-			note_missing(history, map, c);
+			note_missing(history, map, c, taken);
 		else if (compare_types(history, map, c))
 			scd2_add_member(&map->widened, c);
 	}

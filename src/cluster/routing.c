@@ -69,7 +69,7 @@ copy_rows(const LoadTarget *target, const Watermark *watermark, const char *tabl
 					  : "";
 	ErrorData *error = scd2_catch_statement(
 		psprintf("INSERT INTO %s SELECT %s FROM %s s WHERE %s%s", table, values,
-				 scd2_relation_sql(target->source->relid),
+				 scd2_source_without_blanks(target->source->relid, target->source->shape),
 				 condition != NULL ? condition : "true", order));
 
 	if (error != NULL && error->sqlerrcode == ERRCODE_NULL_VALUE_NOT_ALLOWED &&

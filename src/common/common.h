@@ -80,10 +80,12 @@ extern void scd2_return_query(FunctionCallInfo fcinfo, const char *sql,
 
 extern char *scd2_fold_case(const char *name);
 extern int scd2_exact_name(const char *name, List *names);
+extern int scd2_match_any_case(const char *name, List *names);
 extern int scd2_match_name(const char *name, List *names);
 extern int scd2_require_column(const char *name, List *names, const char *argument,
 							   const char *relation);
 extern const char *scd2_nearest_name(const char *name, List *names);
+extern const char *scd2_near_miss(const char *name, List *names);
 extern bool scd2_is_wildcard(const char *pattern);
 extern bool scd2_wildcard_matches(const char *pattern, const char *name);
 extern RangeVar *scd2_parse_relation_name(const char *name, const char *argument);

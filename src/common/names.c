@@ -6,8 +6,12 @@
  */
 #include "postgres.h"
 
+#include <ctype.h>
+
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "nodes/value.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
@@ -36,31 +40,84 @@ scd2_exact_name(const char *name, List *names)
 	return NAME_UNKNOWN;
 }
 
-/*
- * Returns the position of the exact match, else of the only match in another letter
- * case.  Returns NAME_AMBIGUOUS if there are several of those, and NAME_UNKNOWN if
- * none.
- */
-int
-scd2_match_name(const char *name, List *names)
+/* What can surround a name unseen: white space, a no-break space or a byte-order mark. */
+static const char *const paddings[] = {" ", "\t", "\n", "\r", "\xC2\xA0", "\xEF\xBB\xBF"};
+
+/* The length of the padding that the text starts or ends with, or 0. */
+static size_t
+padding_length(const char *text, size_t length, bool at_end)
 {
-	int found = scd2_exact_name(name, names);
-	char *folded;
+	for (size_t i = 0; i < lengthof(paddings); i++)
+	{
+		size_t size = strlen(paddings[i]);
+
+		if (size <= length && (size == 1 || GetDatabaseEncoding() == PG_UTF8) &&
+			memcmp(at_end ? text + length - size : text, paddings[i], size) == 0)
+			return size;
+	}
+	return 0;
+}
+
+/* Returns a copy in lower case and without padding, unless it is nothing but padding. */
+static char *
+fold_and_trim(const char *name)
+{
+	const char *start = name;
+	size_t length = strlen(name);
+	size_t size;
+
+	while ((size = padding_length(start, length, false)) > 0)
+	{
+		start += size;
+		length -= size;
+	}
+	while ((size = padding_length(start, length, true)) > 0)
+		length -= size;
+	return scd2_fold_case(length > 0 ? pnstrdup(start, length) : name);
+}
+
+/* The position of the only name that folds as this one does; else why there is none. */
+static int
+match_folded(const char *name, List *names, char *(*fold)(const char *name))
+{
+	char *folded = fold(name);
+	int found = NAME_UNKNOWN;
 	ListCell *cell;
 
-	if (found != NAME_UNKNOWN)
-		return found;
-
-	folded = scd2_fold_case(name);
 	foreach(cell, names)
 	{
-		if (strcmp(folded, scd2_fold_case(lfirst(cell))) != 0)
+		if (strcmp(folded, fold(lfirst(cell))) != 0)
 			continue;
 		if (found != NAME_UNKNOWN)
 			return NAME_AMBIGUOUS;
 		found = foreach_current_index(cell);
 	}
 	return found;
+}
+
+/*
+ * Returns the position of the exact match, else of the only match in another letter
+ * case.  Returns NAME_AMBIGUOUS if there are several of those, and NAME_UNKNOWN if
+ * none.
+ */
+int
+scd2_match_any_case(const char *name, List *names)
+{
+	int found = scd2_exact_name(name, names);
+
+	return found != NAME_UNKNOWN ? found : match_folded(name, names, scd2_fold_case);
+}
+
+/*
+ * Matches a column's name, as scd2_match_any_case does.  Failing that, spaces around the
+ * names do not count, since a CSV file's header often has some.
+ */
+int
+scd2_match_name(const char *name, List *names)
+{
+	int found = scd2_match_any_case(name, names);
+
+	return found != NAME_UNKNOWN ? found : match_folded(name, names, fold_and_trim);
 }
 
 /*
@@ -78,11 +135,17 @@ scd2_require_column(const char *name, List *names, const char *argument,
 		return found;
 
 	if (found == NAME_AMBIGUOUS)
+	{
+		bool is_case = scd2_match_any_case(name, names) == NAME_AMBIGUOUS;
+
 		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
 				errmsg("column \"%s\" named in %s is ambiguous in \"%s\"", name, argument,
 					   relation),
-				errdetail("Several columns differ from it only in letter case."),
-				errhint("Write the name in the column's own letter case."));
+				errdetail("Several columns differ from it only in %s.",
+						  is_case ? "letter case" : "the spaces around them"),
+				errhint("Write the name %s.", is_case ? "in the column's own letter case"
+													  : "exactly as the column has it"));
+	}
 
 	nearest = scd2_nearest_name(name, names);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -123,6 +186,50 @@ scd2_nearest_name(const char *name, List *names)
 	return nearest;
 }
 
+/* Returns a copy in lower case, without the ASCII characters that separate words. */
+static char *
+letters_of(const char *name)
+{
+	char *letters = fold_and_trim(name);
+	char *end = letters;
+
+	for (const char *c = letters; *c != '\0'; c++)
+	{
+		if (IS_HIGHBIT_SET(*c) || isalnum((unsigned char) *c))
+			*end++ = *c;
+	}
+	*end = '\0';
+	return letters;
+}
+
+/*
+ * Returns the one of "names" that is most likely a column's name written otherwise, or
+ * NULL.  Separators aside, at most a quarter of the letters may differ.
+ */
+const char *
+scd2_near_miss(const char *name, List *names)
+{
+	char *letters = letters_of(name);
+	int least = pg_mbstrlen(letters) / 4 + 1;
+	const char *nearest = NULL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		char *other = letters_of(lfirst(cell));
+		int distance = varstr_levenshtein(letters, (int) strlen(letters), other,
+										  (int) strlen(other), 1, 1, 1, true);
+
+		CHECK_FOR_INTERRUPTS();
+		if (distance < least)
+		{
+			least = distance;
+			nearest = lfirst(cell);
+		}
+	}
+	return nearest;
+}
+
 /* Does the pattern contain a "*"? */
 bool
 scd2_is_wildcard(const char *pattern)
@@ -130,21 +237,21 @@ scd2_is_wildcard(const char *pattern)
 	return strchr(pattern, '*') != NULL;
 }
 
-/* Does the name match, in any letter case?  "*" stands for any run of characters. */
+/* Does a column's name match, case and padding aside?  "*" is any run of characters. */
 bool
 scd2_wildcard_matches(const char *pattern, const char *name)
 {
 	StringInfoData like;
 
 	initStringInfo(&like);
-	for (const char *c = scd2_fold_case(pattern); *c; c++)
+	for (const char *c = fold_and_trim(pattern); *c; c++)
 	{
 		if (*c == '%' || *c == '_' || *c == '\\')
 			appendStringInfoChar(&like, '\\');
 		appendStringInfoChar(&like, (char) (*c == '*' ? '%' : *c));
 	}
 	return DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
-												CStringGetTextDatum(scd2_fold_case(name)),
+												CStringGetTextDatum(fold_and_trim(name)),
 												CStringGetTextDatum(like.data)));
 }
 

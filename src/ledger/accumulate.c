@@ -202,7 +202,7 @@ join_query(const Accumulation *state)
 	/* ctid is selected in a subquery: a remote source cannot join to a system column. */
 	return psprintf("SELECT s.*, t._scd2_tid, NOT (true%s) FROM (SELECT %s FROM %s s) s"
 					" LEFT JOIN (SELECT ctid AS _scd2_tid, * FROM ONLY %s) t ON %s",
-					same.data, values.data, scd2_relation_sql(target->source), table->sql,
+					same.data, values.data, target->source_sql, table->sql,
 					scd2_same_key_sql(table, "s", "t"));
 }
 

@@ -65,7 +65,7 @@ SCD2_FUNCTION(scd2_capture, 6, 3)
 							   psprintf("DELETE FROM %s WHERE _day OPERATOR(pg_catalog.=) %s",
 										table->sql, scd2_day_sql(day)));
 	scd2_copy_source(target, DAY_COLUMN, scd2_day_sql(day),
-					 psprintf("%s s", scd2_relation_sql(target->source)));
+					 psprintf("%s s", target->source_sql));
 	if (counts[OUTCOME_INSERTED] == 0 && !scd2_flag_argument(fcinfo, ARG_ALLOW_EMPTY))
 		scd2_refuse_empty(target, "");
 	if (target->is_first)

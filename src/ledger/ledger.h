@@ -44,6 +44,7 @@ typedef struct Target
 
 	Oid source;
 	TupleDesc shape;  /* the source's columns */
+	char *source_sql; /* its rows but the blank ones, for a FROM clause */
 	History *history; /* the source, if that is one */
 	SourceMap *map;	  /* NULL until scd2_prepare_target */
 

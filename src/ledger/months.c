@@ -79,7 +79,7 @@ scd2_day_start_sql(const Target *ledger, int c, DateADT day)
 char *
 scd2_source_until(const Target *ledger, DateADT last_day)
 {
-	char *source = scd2_relation_sql(ledger->source);
+	char *source = ledger->source_sql;
 
 	if (ledger->history == NULL)
 		return psprintf("%s s", source);

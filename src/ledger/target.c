@@ -209,8 +209,8 @@ create_table(Target *target, TupleDesc shape)
 	}
 	scd2_check_limits(table);
 	target->run.source_rows =
-		(int64) scd2_execute("CREATE TABLE %s AS SELECT %s FROM %s%s", name, columns.data,
-							 scd2_relation_sql(target->source),
+		(int64) scd2_execute("CREATE TABLE %s AS SELECT %s FROM %s s%s", name,
+							 columns.data, target->source_sql,
 							 fills ? "" : " WITH NO DATA");
 	describe(target, get_relname_relid(table->name, schema));
 
@@ -278,6 +278,10 @@ scd2_prepare_target(Target *target)
 	TupleDesc shape = shape_with_wide_measures(target);
 	History *table;
 
+	/* A history has no blank rows, since each has a key. */
+	target->source_sql = target->history != NULL
+							 ? target->history->sql
+							 : scd2_source_without_blanks(target->source, target->shape);
 	if (target->is_new)
 		create_table(target, shape);
 	table = target->table;

@@ -5,7 +5,7 @@
  * The server's parser is of no use here: it follows DateStyle, accepts "now"
  * and zone abbreviations, and does not say whether the text had an offset.
  *
- *		date:	YYYY-MM | YYYY-MM-DD | YYYYMMDD
+ *		date:	YYYY-MM | YYYY-MM-DD | YYYYMMDD | YYYY.MM.DD | YYYY/[M]M/[D]D
  *		time:	date ("T" | spaces) hh[:]mm[[:]ss[.fraction]] [spaces] [offset]
  *		offset:	"Z" | "UTC" | "GMT" | ("+" | "-") hh[[:]mm[[:]ss]]
  */
@@ -137,6 +137,14 @@ parse_time(const char *cursor, TimeValue *result)
 	return *cursor == '\0' ? NULL : parse_offset(cursor, result);
 }
 
+/* Consumes a month or a day.  Beside slashes, spreadsheets leave out a leading zero. */
+static bool
+take_date_field(const char **cursor, const char *separator, int *number)
+{
+	return take_number(cursor, 2, number) ||
+		   (*separator == '/' && take_number(cursor, 1, number));
+}
+
 /*
  * Parses text into *result and returns NULL, or returns a clause that says why it
  * cannot be read.  White space around the text is ignored.
@@ -149,20 +157,21 @@ scd2_parse_iso8601(const char *text, TimeValue *result)
 	int year;
 	int month;
 	int day = 1;
-	bool dashed;
+	char separator[2] = "";
 
 	if (leading >= 1 && leading <= 2 && cursor[leading] != '\0' &&
 		strchr("/.-", cursor[leading]) != NULL)
 		return "it does not start with the year, so the order of day and month is ambiguous";
 	if (!take_number(&cursor, 4, &year))
 		return not_iso;
-	dashed = take(&cursor, "-");
-	if (!take_number(&cursor, 2, &month))
+	if (take(&cursor, "-/."))
+		separator[0] = cursor[-1];
+	if (!take_date_field(&cursor, separator, &month))
 		return not_iso;
 
-	result->form = dashed && *cursor == '\0' ? FORM_MONTH : FORM_DAY;
-	if (result->form == FORM_DAY &&
-		(take(&cursor, "-") != dashed || !take_number(&cursor, 2, &day)))
+	result->form = *separator == '-' && *cursor == '\0' ? FORM_MONTH : FORM_DAY;
+	if (result->form == FORM_DAY && ((*separator != '\0' && !take(&cursor, separator)) ||
+									 !take_date_field(&cursor, separator, &day)))
 		return not_iso;
 	if (year < 1 || month < 1 || month > MONTHS_PER_YEAR || day < 1 ||
 		day > day_tab[isleap(year)][month - 1])

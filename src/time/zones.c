@@ -83,7 +83,7 @@ find_zone(const char *name)
 
 	/* A name with a digit may be a POSIX specification, so it must be a listed zone. */
 	if (!is_machine_specific(name) &&
-		(!has_digit(name) || scd2_match_name(name, zone_names()) != NAME_UNKNOWN))
+		(!has_digit(name) || scd2_match_any_case(name, zone_names()) != NAME_UNKNOWN))
 		zone = pg_tzset(name);
 
 	/* Try Windows' names, but not those without a space: "UTC-02" is just an offset. */

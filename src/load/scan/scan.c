@@ -22,6 +22,7 @@ struct SourceScan
 	RowSink sink;
 	RowParser *parser;
 	Row key;
+	int64 blank_rows; /* that have been skipped, and not yet reported */
 
 	/* For scd2_scan_source. */
 	Filter *filter;		/* or NULL */
@@ -86,6 +87,11 @@ scd2_scan_row(SourceScan *scan, TupleTableSlot *slot, int64 arrival)
 	ParsedRow *parsed;
 
 	scd2_tick(&tally->progress, "reading the source");
+	if (scd2_is_blank_row(scan->target->history, scan->target->source, slot))
+	{
+		scan->blank_rows++;
+		return;
+	}
 	if ((parsed = scd2_parse_row(scan->parser, slot)) == NULL)
 		return;
 	if (scan->disputes != NULL && parsed->problem.sqlstate == 0 &&
@@ -220,6 +226,13 @@ take_back_pending(SourceScan *scan, PendingRows *pending)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+report_blank_rows(SourceScan *scan)
+{
+	scd2_note_blank_rows(scan->target->source->name, scan->blank_rows);
+	scan->blank_rows = 0;
+}
+
 /* Passes on the stale rows that contradict a row that was read. */
 static void
 take_rivals(SourceScan *scan)
@@ -264,6 +277,7 @@ scd2_scan_source(SourceScan *scan)
 		read_and_convert(scan, query);
 	else
 		scd2_for_each_row(query, NULL, take_tuple, scan);
+	report_blank_rows(scan);
 
 	if (scan->filter != NULL && (pending = scd2_filter_finish(scan->filter)) != NULL)
 		take_back_pending(scan, pending);
@@ -299,6 +313,7 @@ scd2_scan_recall(SourceScan *scan, const Row *open)
 void
 scd2_scan_end(SourceScan *scan)
 {
+	report_blank_rows(scan);
 	if (scan->filter == NULL)
 		return;
 	scd2_count_rows(scan->tally, OUTCOME_UNCHANGED, scan->filtered);
