@@ -151,7 +151,6 @@ SELECT import(scd2_adopt('a_timed', 'timed', '{id}'));
 SELECT load('X@2 Y@9');
 
 -- What import refuses, repair or not.
-SELECT import('a_dlt');
 SELECT import('story');
 SELECT import(scd2_adopt('a_other', 'timed', '{v}'));
 SELECT import(scd2_adopt('a_ids', 'timed', '{id}', id_column => 'id'));

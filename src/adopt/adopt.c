@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "adopt/adopt.h"
+#include "read/read.h"
 
 typedef enum AdoptArgument
 {
@@ -148,20 +149,13 @@ end_of(const Adoption *adoption, const char *column)
 static char *
 deletion_of(const Adoption *adoption, const char *column)
 {
-	Oid type = column != NULL ? type_of(adoption, column) : InvalidOid;
+	char *sql = column != NULL
+					? scd2_deletion_sql(reference(column), type_of(adoption, column))
+					: "false";
 
-	if (column == NULL)
-		return "false";
-	if (type == BOOLOID)
-		return psprintf("%s IS TRUE", reference(column));
-	if (scd2_is_number_type(type))
-		return psprintf("(%s <> 0) IS TRUE", reference(column));
-	if (scd2_is_time_type(type))
-		return psprintf("%s IS NOT NULL", reference(column));
-	if (!scd2_is_text_type(type))
+	if (sql == NULL)
 		refuse_type(adoption, column, "boolean");
-	return psprintf("(lower(btrim(%s::text) COLLATE \"C\") IN ('true', 't', 'yes', 'y', '1')) IS TRUE",
-					reference(column));
+	return sql;
 }
 
 /*
@@ -204,7 +198,9 @@ is_shown(const Adoption *adoption, const char *name)
 	return scd2_exact_name(name, adoption->hidden) == NAME_UNKNOWN;
 }
 
-/* Adds a text id column, if there is one, to the ignore list: every version has its own. */
+/*
+ * Adds a text id column, if there is one, to the ignore list: every version has its own.
+ */
 void
 scd2_ignore_surrogate(Settings *settings)
 {
@@ -393,12 +389,16 @@ SCD2_FUNCTION(scd2_adopt, 11, 0)
 	scd2_check_settings(history);
 	scd2_store_settings(history);
 	scd2_refresh_current_views(view);
+	if (scd2_may_read(adoption.source, GetUserId()))
+		scd2_warn_of_misreadings(history);
 
 	scd2_disconnect();
 	PG_RETURN_OID(view);
 }
 
-/* Does the view turn dates into instants?  Only for that does it call scd2_last_instant. */
+/*
+ * Does the view turn dates into instants?  Only for that does it call scd2_last_instant.
+ */
 static bool
 embeds_business_zone(Oid view)
 {
@@ -416,7 +416,8 @@ embeds_business_zone(Oid view)
 
 /*
  * Stores new settings for an adopted history, whose old ones were "before".  Refuses a
- * time_zone that disagrees with the view's definition.  The caller holds the writers' lock.
+ * time_zone that disagrees with the view's definition.  The caller holds the writers'
+ * lock.
  */
 void
 scd2_reconfigure_adopted(History *history, const Settings *before)

@@ -29,6 +29,14 @@ extern const ForeignLayout *scd2_named_layout(const char *name);
 extern const ForeignLayout *scd2_recognize_layout(const char *source, List *columns,
 												  const char *from);
 
+/* deletion.c */
+extern char *scd2_deletion_sql(const char *value, Oid type);
+
+/* effective.c */
+extern TupleDesc scd2_with_effective_column(const History *history, TupleDesc shape);
+extern char *scd2_effective_sql(const History *history, TupleDesc shape,
+								const char *instant);
+
 /* adopt.c */
 extern void scd2_ignore_surrogate(Settings *settings);
 extern void scd2_reconfigure_adopted(History *history, const Settings *before);

@@ -3,9 +3,9 @@
  *	  scd2_import: copies an adopted history into an empty tracked one.
  *
  * The versions are given, with their ids and their equal neighbours, so the decider has
- *no part in this.  They pass through a load's parser and its writer.  In between they are
- * made to tile time: each ends no later than the next starts, and a gap between two
- *becomes a tombstone.
+ * no part in this.  They pass through a load's parser and its writer.  In between they
+ * are made to tile time: each ends no later than the next starts, and a gap between two
+ * becomes a tombstone.
  */
 #include "postgres.h"
 
@@ -38,6 +38,8 @@ typedef struct Import
 	Pipeline *pipeline;
 	const History *adopted;
 	bool repairs;
+	bool fills_effective; /* the shape ends with that column, which the table lacks */
+	int64 inexact;		  /* versions whose start that column cannot hold */
 	Sorter sorter;
 	MemoryContext scratch;
 	int64 versions;
@@ -47,7 +49,9 @@ typedef struct Import
 	Row held; /* the entity's latest version so far, whose end is not settled */
 	Row part; /* of a version, as it is written */
 
-	/* Versions that have the start of "held" and end sooner, in the order of their ends. */
+	/*
+	 * Versions that have the start of "held" and end sooner, in the order of their ends.
+	 */
 	Spool rivals;
 	Row rival;
 } Import;
@@ -94,18 +98,43 @@ refuse_future(const Import *import, const Row *row, TimestampTz instant)
 					  "If that means \"open\", turn it into NULL in a view and adopt that. Otherwise pass a greater max_future to scd2_track."});
 }
 
-/* Does the history's deleted_column mark the row?  The other tool stored that as data. */
-static bool
-is_delete_row(const LoadTarget *target, const Row *row)
+/*
+ * Makes the row a tombstone if the history's deleted_column marks it.  The other tool
+ * stored that as data.
+ */
+static void
+read_deleted_column(const Import *import, Row *row)
 {
-	const History *history = target->history;
+	const History *history = import->target->history;
 	int c = history->deleted;
 	bool is_deleted = false;
+	const Column *column;
+	const char *cause;
 
-	if (c != NO_COLUMN && !row->nulls[c])
-		(void) scd2_marks_deletion(history, history->columns[c].base_type, row->values[c],
-								   &is_deleted);
-	return is_deleted;
+	if (c == NO_COLUMN || row->nulls[c])
+		return;
+	column = &history->columns[c];
+	cause = scd2_marks_deletion(history, column->base_type, row->values[c], &is_deleted);
+	if (cause != NULL)
+		scd2_raise_problem(
+			import->pipeline->rejects, row,
+			(Problem){ERRCODE_INVALID_TEXT_REPRESENTATION, column->name,
+					  psprintf("value \"%s\" in column \"%s\" does not say whether the row is deleted: %s",
+							   scd2_value_excerpt(column->base_type, row->values[c]),
+							   column->name, cause),
+					  "Set deleted_values to the values that mark a deletion."});
+	if (is_deleted)
+		row->kind = ROW_TOMBSTONE;
+}
+
+/* Would a merge of the version's values start it at the same instant? */
+static bool
+has_exact_time(const History *history, const Row *row)
+{
+	TimestampTz at;
+
+	return scd2_event_time(history, row->values[history->effective], &at) == NULL &&
+		   at == row->at;
 }
 
 static void
@@ -129,8 +158,12 @@ take_version(Import *import, RowParser *parser, TupleTableSlot *slot)
 		nulls[AT_RECORDED] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_RECORDED]);
 	if (!nulls[AT_FROM] && row->at == DT_NOBEGIN)
 		row->at = EARLIEST_START;
-	if (problem.sqlstate == 0 && is_delete_row(target, row))
-		row->kind = ROW_TOMBSTONE;
+	if (problem.sqlstate == 0)
+		read_deleted_column(import, row);
+	if (problem.sqlstate == 0 && nulls[AT_DELETED] && scd2_is_adopted(import->adopted))
+		problem = (Problem){ERRCODE_INVALID_TEXT_REPRESENTATION, NULL,
+							"a version does not say whether it is deleted",
+							UNREADABLE_DELETION_HINT};
 
 	/* A value that does not fit is always an error: no repair may drop its version. */
 	if (problem.sqlstate != 0 && problem.sqlstate != ERRCODE_NOT_NULL_VIOLATION)
@@ -148,8 +181,28 @@ take_version(Import *import, RowParser *parser, TupleTableSlot *slot)
 	{
 		refuse_future(import, row,
 					  Max(row->at, row->until == DT_NOEND ? row->at : row->until));
+		if (import->fills_effective && !has_exact_time(target->history, row))
+			import->inexact++;
 		scd2_sorter_put(&import->sorter, row);
 	}
+}
+
+/* The expressions for the columns of the source's shape. */
+static char *
+select_list(const Import *import)
+{
+	TupleDesc shape = import->target->source->shape;
+	List *names = scd2_shape_names(shape);
+	char *start;
+
+	if (!import->fills_effective)
+		return scd2_name_list(names);
+	start =
+		psprintf("CASE WHEN pg_catalog.isfinite(_available_from) THEN _available_from"
+				 " WHEN _available_from OPERATOR(pg_catalog.=) '-infinity' THEN %s END",
+				 scd2_instant_sql(EARLIEST_START));
+	return psprintf("%s, %s", scd2_name_list(list_delete_last(names)),
+					scd2_effective_sql(import->target->history, shape, start));
 }
 
 /* Reads by cursor, since a conversion may need a subtransaction. */
@@ -160,15 +213,16 @@ read_versions(Import *import)
 	RowParser *parser = scd2_parser_begin(target, import->spec, NULL);
 	Cursor *cursor = scd2_cursor_open_scan(
 		psprintf("SELECT %s, _version_id, _available_from, _available_until, _deleted, _recorded_at FROM %s",
-				 scd2_name_list(scd2_shape_names(target->source->shape)),
-				 import->adopted->sql));
+				 select_list(import), import->adopted->sql));
 
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(import->scratch);
 
-		/* Styles are pinned row by row, since the cursor's views may depend on the
-		 * caller's. */
+		/*
+		 * Styles are pinned row by row, since the cursor's views may depend on the
+		 * caller's.
+		 */
 		int level = target->converted.count > 0 ? scd2_pin_output() : 0;
 
 		slot_getallattrs(slot);
@@ -422,6 +476,25 @@ shape_to_import(const History *history, const History *adopted)
 	return shape;
 }
 
+static void
+warn_of_inexact_times(const Import *import)
+{
+	const History *history = import->target->history;
+	const char *column = history->settings.effective_column;
+
+	if (import->inexact > 0)
+		ereport(
+			WARNING,
+			errmsg("column \"%s\" of history \"%s\" cannot hold the exact start of %lld imported %s",
+				   column, history->name, (long long) import->inexact,
+				   import->inexact == 1 ? "version" : "versions"),
+			errdetail(
+				"A source row with the time in that column is another event than such a version, and may be late."),
+			errhint(
+				"Round the starts and ends to that column's precision in a view, and adopt that."),
+			scd2_errcolumn(history, column));
+}
+
 /* Reads, repairs and writes the versions.  Each that is written counts as inserted. */
 static LoadResult
 run_import(Import *import)
@@ -463,16 +536,25 @@ SCD2_FUNCTION(scd2_import, 3, 2)
 					 .repairs = scd2_flag_argument(fcinfo, 2),
 					 .latest_start = DT_NOBEGIN};
 	LoadResult result;
+	TupleDesc shape;
 	Datum values[2];
 	bool nulls[2] = {false, false};
 
 	scd2_refuse_remote(relid, "import",
 					   "Import into a new history, and call scd2_distribute afterwards.");
 	check_histories(call, import.adopted);
-	scd2_prepare_call(call, shape_to_import(call->history, import.adopted));
+	shape = shape_to_import(call->history, import.adopted);
+	import.fills_effective = call->history->event_time &&
+							 scd2_match_name(call->history->settings.effective_column,
+											 scd2_shape_names(shape)) == NAME_UNKNOWN;
+	scd2_prepare_call(call, import.fills_effective
+								? scd2_with_effective_column(call->history, shape)
+								: shape);
 	choose_ids(call, import.adopted);
 	import.target = call->target;
 	result = run_import(&import);
+	scd2_warn_of_misreadings(import.adopted);
+	warn_of_inexact_times(&import);
 
 	/* In sync time the next merge must come after every version. */
 	if (!call->history->event_time)

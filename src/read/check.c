@@ -158,6 +158,7 @@ SCD2_FUNCTION(scd2_check, 1, 4)
 	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));
 
 	InitMaterializedSRF(fcinfo, 0);
+	scd2_return_misreadings(history, fcinfo);
 	check(history, fcinfo);
 	return (Datum) 0;
 }

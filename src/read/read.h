@@ -100,6 +100,13 @@ extern void scd2_walk(Walk *walk, const char *extra, const char *condition,
 					  ParamListInfo params);
 extern Datum scd2_walk_key(const Walk *walk);
 
+/* misreadings.c */
+#define UNREADABLE_DELETION_HINT                                                         \
+	"Turn the deleted column into a boolean in a view, and adopt that."
+
+extern void scd2_warn_of_misreadings(const History *history);
+extern void scd2_return_misreadings(const History *history, FunctionCallInfo fcinfo);
+
 /* check.c */
 extern void scd2_require_sound(const History *history);
 
