@@ -80,7 +80,7 @@ BEGIN
     EXECUTE command;
     PERFORM pg_catalog.set_config(key, value, true) FROM pg_catalog.json_each_text(usual);
     IF is_query THEN
-        EXECUTE $q$SELECT string_agg(j::text, ' ' ORDER BY j::text) FROM result r, LATERAL (SELECT to_jsonb(r) - '{at,_recorded_at}'::text[]) l (j)$q$ INTO result;
+        EXECUTE $q$SELECT string_agg(j::text, ' ' ORDER BY j::text) FROM result r, LATERAL (SELECT to_jsonb(r) - '{at,_recorded_at,_scd2_row_id}'::text[]) l (j)$q$ INTO result;
         DROP TABLE result;
     END IF;
     RETURN coalesce(result, 'no rows');

@@ -134,6 +134,7 @@ static bool
 is_in_shape(Form_pg_attribute column, bool with_control)
 {
 	return !column->attisdropped &&
+		   strcmp(NameStr(column->attname), ROW_ID_COLUMN) != 0 &&
 		   (with_control || !scd2_is_control_column(NameStr(column->attname)));
 }
 

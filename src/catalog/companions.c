@@ -265,16 +265,27 @@ scd2_needs_companion(const History *history, CompanionKind kind)
 		   scd2_companions[kind].is_needed(&history->settings);
 }
 
-/* Warns if the history has no run log, as after a restore without its companions. */
+/*
+ * Warns if the history has no run log, as after a restore without its companions, or has
+ * versions in event time but no events table.  Needs an SPI connection.
+ */
 void
 scd2_warn_of_lost_state(const History *history)
 {
+	const char *detail = NULL;
+
 	if (!OidIsValid(scd2_find_companion(history, COMPANION_RUNS)))
-		ereport(
-			WARNING,
-			errmsg("the companion tables of history \"%s\" are gone", history->name),
-			errdetail(
-				"Its versions are whole, but its runs, watermark, rejects and remembered events start afresh."),
-			errhint(
-				"Keep the tables with \"_scd2_\" in their names together with the history."));
+		detail =
+			"Its versions are whole, but its runs, watermark, rejects and remembered events start afresh.";
+	else if (scd2_needs_companion(history, COMPANION_EVENTS) &&
+			 !OidIsValid(scd2_find_companion(history, COMPANION_EVENTS)) &&
+			 scd2_has_rows(history->sql))
+		detail =
+			"Its versions are whole, but its remembered events start afresh, so a late row may be taken for the newest.";
+	if (detail != NULL)
+		ereport(WARNING,
+				errmsg("the companion tables of history \"%s\" are gone", history->name),
+				errdetail("%s", detail),
+				errhint(
+					"Keep the tables with \"_scd2_\" in their names together with the history."));
 }

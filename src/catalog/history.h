@@ -27,6 +27,9 @@
 /* Starts the names of the companions' own columns. */
 #define RESERVED_PREFIX "_scd2_"
 
+/* Tells apart the rows of a capture or a ledger.  It is never read from a source. */
+#define ROW_ID_COLUMN RESERVED_PREFIX "row_id"
+
 /* Leaves room for the control columns, in the history and in its companions. */
 #define MAX_DATA_COLUMNS 1590
 #define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
@@ -383,6 +386,7 @@ extern Oid scd2_find_index(Oid relid, IndexSpec spec, bool unique);
 extern IndexSpec scd2_open_index(List *key);
 extern IndexSpec scd2_start_index(List *key);
 extern IndexSpec scd2_entity_index(const History *history);
+extern List *scd2_events_key(const History *history);
 extern Oid scd2_find_entity_index(const History *history, Oid companion);
 extern Oid scd2_find_open_index(const History *history, Oid table, bool unique);
 extern List *scd2_unique_columns(Oid relid, const char *first, Oid *index);
@@ -392,6 +396,8 @@ extern List *scd2_unique_open_keys(Oid relid);
 /* version_ids.c */
 extern int64 scd2_last_version_id(const History *history);
 extern void scd2_reserve_version_ids(const History *history, const char *greatest);
+extern bool scd2_version_ids_lag(const History *history);
+extern void scd2_catch_up_version_ids(const History *history);
 
 /* storage.c */
 /* A table with rows, and the index by which an entity is found in it. */

@@ -131,11 +131,28 @@ scd2_entity_index(const History *history)
 	return (IndexSpec){lappend(list_copy(history->settings.key), "_scd2_at"), false};
 }
 
-/* Returns a companion's index that matches scd2_entity_index, or InvalidOid. */
+/*
+ * Returns the columns that identify a remembered row, or NIL if they are too many for an
+ * index.  The kind is among them, since an event and a presence change can share a time.
+ */
+List *
+scd2_events_key(const History *history)
+{
+	List *key = lappend(scd2_entity_index(history).columns, "_scd2_kind");
+
+	return list_length(key) <= INDEX_MAX_KEYS ? key : NIL;
+}
+
+/* Returns a companion's index on scd2_events_key or scd2_entity_index, or InvalidOid. */
 Oid
 scd2_find_entity_index(const History *history, Oid companion)
 {
-	return scd2_find_index(companion, scd2_entity_index(history), false);
+	Oid index =
+		scd2_find_index(companion, (IndexSpec){scd2_events_key(history), false}, false);
+
+	return OidIsValid(index)
+			   ? index
+			   : scd2_find_index(companion, scd2_entity_index(history), false);
 }
 
 /*

@@ -18,7 +18,10 @@
 
 #include "catalog/history.h"
 
-/* Returns an index's scan keys: "=" on the key's columns, ">=" on any time after them. */
+/*
+ * Returns an index's scan keys: "=" on the key's columns, and ">=" on any after them.
+ * Their arguments are zero, which every kind of remembered row exceeds.
+ */
 static ScanKey
 scan_keys(const History *history, Oid relid)
 {

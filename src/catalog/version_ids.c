@@ -2,25 +2,68 @@
  * version_ids.c
  *	  Reads and advances the sequence that gives out _version_id.
  *
- * Both functions need an SPI connection, and act as the history's owner.
+ * The functions need an SPI connection, and act as the history's owner.  They know only a
+ * sequence that the column owns, and that rises.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/history.h"
+
+/* Returns the sequence's name for SQL, or NULL if there is none.  Run it as the owner. */
+static char *
+find_sequence(const History *history)
+{
+	return scd2_execute("SELECT seqrelid::regclass FROM pg_sequence WHERE seqincrement > 0"
+						" AND seqrelid = pg_get_serial_sequence(%s, '_version_id')::regclass",
+						quote_literal_cstr(history->sql)) > 0
+			   ? linitial(scd2_result_texts())
+			   : NULL;
+}
+
+/* One that has been restarted counts as having given out all before its new start. */
+static int64
+last_value(const char *sequence)
+{
+	bool isnull;
+
+	scd2_execute("SELECT last_value - (NOT is_called)::int FROM %s", sequence);
+	return DatumGetInt64(scd2_result(0, &isnull));
+}
 
 /* Returns the last value that the sequence has given out, or 0 if none. */
 int64
 scd2_last_version_id(const History *history)
 {
 	SavedRole saved = scd2_enter_role(history->owner);
-	bool isnull;
+	char *sequence = find_sequence(history);
+	int64 last = sequence != NULL ? last_value(sequence) : 0;
 
-	scd2_execute("SELECT coalesce(pg_sequence_last_value(pg_get_serial_sequence(%s, '_version_id')), 0)",
-				 quote_literal_cstr(history->sql));
 	scd2_leave_role(saved);
-	return DatumGetInt64(scd2_result(0, &isnull));
+	return last;
+}
+
+/* Has the sequence yet to reach this id?  If so, and if "advance", it is set to that. */
+static bool
+is_behind(const History *history, int64 id, bool advance)
+{
+	SavedRole saved = scd2_enter_role(history->owner);
+	char *sequence = find_sequence(history);
+	bool result = sequence != NULL && last_value(sequence) < id;
+
+	if (result && advance)
+		scd2_execute("SELECT setval(%s, " INT64_FORMAT ")", quote_literal_cstr(sequence),
+					 id);
+	scd2_leave_role(saved);
+	return result;
 }
 
 /*
@@ -37,9 +80,75 @@ scd2_reserve_version_ids(const History *history, const char *greatest)
 
 	scd2_execute("SELECT (SELECT %s)::bigint", greatest);
 	id = scd2_result(0, &isnull);
-	if (!isnull && DatumGetInt64(id) > scd2_last_version_id(history))
-		scd2_execute("SELECT setval(pg_get_serial_sequence(%s, '_version_id'), " INT64_FORMAT
-					 ")",
-					 quote_literal_cstr(history->sql), DatumGetInt64(id));
+	if (!isnull)
+		(void) is_behind(history, DatumGetInt64(id), true);
 	scd2_leave_role(saved);
+}
+
+/*
+ * Returns the greatest id in one table, from the end of its index, or PG_INT64_MIN.  A
+ * query would take a predicate lock there, on which serializable writers would conflict.
+ */
+static int64
+greatest_in(Oid relid, Oid index_oid)
+{
+	AttrNumber attnum = get_attnum(relid, VERSION_ID_COLUMN);
+	Relation table = table_open(relid, AccessShareLock);
+	Relation index = index_open(index_oid, AccessShareLock);
+	IndexScanDesc scan = index_beginscan(table, index, SnapshotSelf, NULL, 1, 0);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	bool descends = index->rd_indoption[0] & INDOPTION_DESC;
+	int64 id = PG_INT64_MIN;
+	ScanKeyData key;
+	bool isnull;
+
+	ScanKeyEntryInitialize(&key, SK_ISNULL | SK_SEARCHNOTNULL, 1, InvalidStrategy,
+						   InvalidOid, InvalidOid, InvalidOid, (Datum) 0);
+	index_rescan(scan, &key, 1, NULL, 0);
+	if (index_getnext_slot(scan, descends ? ForwardScanDirection : BackwardScanDirection,
+						   slot))
+		id = DatumGetInt64(slot_getattr(slot, attnum, &isnull));
+	index_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	index_close(index, NoLock);
+	table_close(table, NoLock);
+	return id;
+}
+
+/* Returns the greatest id in those of a history's tables that have an index on it. */
+static int64
+greatest_stored(const History *history)
+{
+	IndexSpec spec = {list_make1(VERSION_ID_COLUMN), false};
+	int64 greatest = PG_INT64_MIN;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(history->relid, AccessShareLock, NULL))
+	{
+		Oid relid = lfirst_oid(cell);
+		Oid index = scd2_find_index(relid, spec, false);
+		int64 id = OidIsValid(index) && get_rel_relkind(relid) == RELKIND_RELATION
+					   ? greatest_in(relid, index)
+					   : PG_INT64_MIN;
+
+		greatest = Max(greatest, id);
+	}
+	return greatest;
+}
+
+/*
+ * Does the history hold an id that its sequence has yet to give out?  That is so on a
+ * subscriber, since logical replication carries no sequences.
+ */
+bool
+scd2_version_ids_lag(const History *history)
+{
+	return is_behind(history, greatest_stored(history), false);
+}
+
+/* Advances the sequence if scd2_version_ids_lag.  The caller keeps other writers out. */
+void
+scd2_catch_up_version_ids(const History *history)
+{
+	(void) is_behind(history, greatest_stored(history), true);
 }

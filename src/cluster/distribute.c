@@ -24,12 +24,40 @@
 /* With longer names the shards' array types collide, and Citus deadlocks with itself. */
 #define MAX_NAME_BYTES 52
 
+/* The oldest release of Citus on which a load reaches the shards. */
+#define OLDEST_MAJOR 13
+#define OLDEST_MINOR 1
+
 static void
 refuse(const History *history, int sqlstate, const char *detail, const char *hint)
 {
 	ereport(ERROR, errcode(sqlstate),
 			errmsg("cannot distribute history \"%s\"", history->name),
 			errdetail("%s", detail), errhint("%s", hint), scd2_errcolumn(history, NULL));
+}
+
+/* Raises an error unless Citus is installed, in a release on which loads work. */
+static void
+require_citus(const History *history)
+{
+	const char *release = GetConfigOption("citus.version", true, false);
+
+	if (release != NULL && release[0] != '\0')
+	{
+		char *end;
+		long major = strtol(release, &end, 10);
+		long minor = *end == '.' ? strtol(end + 1, NULL, 10) : 0;
+
+		if (major < OLDEST_MAJOR || (major == OLDEST_MAJOR && minor < OLDEST_MINOR))
+			refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+				   psprintf("It could not be loaded on Citus %s.", release),
+				   psprintf("Update Citus to %d.%d or later, or keep the history on the coordinator.",
+							OLDEST_MAJOR, OLDEST_MINOR));
+	}
+	if (!scd2_has_citus())
+		refuse(history, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			   "Extension \"citus\" is not installed in this database.",
+			   "Install it, and add its worker nodes. On one server a history needs no distributing.");
 }
 
 static const Column *
@@ -204,7 +232,12 @@ prepare_companion(const History *history, CompanionKind kind, const Column *colu
 		refuse(history, ERRCODE_NOT_NULL_VIOLATION,
 			   psprintf("It has rejects without a value in column \"%s\".", column->name),
 			   "Clear them with scd2_replay and discard => true.");
+
+	/* The column may be null in a reject, so the longer index cannot be its identity. */
 	extend_unique_index(companion, "_scd2_digest", column);
+	if (kind == COMPANION_REJECTS)
+		scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL",
+					 scd2_relation_sql(companion));
 	return companion;
 }
 
@@ -253,10 +286,7 @@ SCD2_FUNCTION(scd2_distribute, 3, 0)
 	saved = scd2_enter_role(GetUserId());
 
 	history = scd2_open_history(relid);
-	if (!scd2_has_citus())
-		refuse(history, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-			   "Extension \"citus\" is not installed in this database.",
-			   "Install it, and add its worker nodes. On one server a history needs no distributing.");
+	require_citus(history);
 	column = choose_column(history, scd2_text_argument(fcinfo, 1));
 	candidate = candidate_sql(history, column);
 	if (!scd2_is_remote(relid))
@@ -265,6 +295,7 @@ SCD2_FUNCTION(scd2_distribute, 3, 0)
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
 	scd2_maintain_companions(history);
+	scd2_catch_up_version_ids(history);
 	foreach_companion(kind)
 		companions[kind] = prepare_companion(history, kind, column);
 

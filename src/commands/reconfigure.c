@@ -203,13 +203,16 @@ scd2_reconfigure(History *history, const Settings *before)
 }
 
 /*
- * Creates whichever of its indexes, settings trigger and companions a history lacks.  The
- * caller holds the writers' lock, or has just created the table.
+ * Gives a history whichever of its indexes, replica identity, settings trigger and
+ * companions it lacks.  The caller holds the writers' lock, or has just created the table.
  */
 void
 scd2_finish_setup(History *history)
 {
 	scd2_ensure_indexes(history);
+	scd2_ensure_history_identity(history);
+	scd2_warn_of_missing_identity(history);
+	scd2_catch_up_version_ids(history);
 	scd2_store_settings(history);
 	scd2_ensure_companions(history);
 }

@@ -4,11 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
+#include "catalog/pg_class.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "ddl/ddl.h"
 
@@ -48,25 +47,6 @@ create_table(const History *history, const char *label, const char *persistence,
 	return relid;
 }
 
-/*
- * Sets REPLICA IDENTITY FULL unless another has been chosen.  Without one, a
- * publication FOR ALL TABLES would forbid deleting the companion's rows.
- */
-static void
-ensure_replica_identity(Oid companion)
-{
-	Relation table = table_open(companion, AccessShareLock);
-	bool has_one = table->rd_rel->relreplident != REPLICA_IDENTITY_DEFAULT;
-	SavedRole saved;
-
-	table_close(table, NoLock);
-	if (has_one)
-		return;
-	saved = scd2_enter_owner(companion);
-	scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL", scd2_relation_sql(companion));
-	scd2_leave_role(saved);
-}
-
 static Oid
 create_companion(const History *history, CompanionKind kind)
 {
@@ -99,12 +79,9 @@ create_companion(const History *history, CompanionKind kind)
 						 : "",
 					 psprintf("PARTITION OF %s DEFAULT", scd2_relation_sql(link)));
 
-	ensure_replica_identity(companion);
-	if (spec->unique != NULL)
-		scd2_execute("CREATE UNIQUE INDEX ON %s (%s)", scd2_relation_sql(companion),
-					 spec->unique);
 	if (spec->has_entities)
 		scd2_sync_companion_columns(history, kind, companion);
+	scd2_ensure_companion_key(history, kind, companion);
 	scd2_leave_role(saved);
 	return companion;
 }
@@ -132,10 +109,18 @@ scd2_ensure_companions(const History *history)
 	}
 }
 
+static bool
+is_current(const History *history, CompanionKind kind, Oid companion)
+{
+	return (!scd2_companions[kind].has_entities ||
+			scd2_companion_columns_match(history, companion)) &&
+		   scd2_companion_has_key(history, kind, companion);
+}
+
 /*
  * Can a load go ahead without scd2_maintain_companions and scd2_ensure_companions?  It
- * can if the needed companions exist, their columns match, and the settings are stored.
- * Runs no DDL, so the shared writers' lock is enough.
+ * can if the needed companions exist with their columns and keys, and the settings are
+ * stored.  Runs no DDL, so the shared writers' lock is enough.
  */
 bool
 scd2_companions_are_current(History *history)
@@ -144,10 +129,8 @@ scd2_companions_are_current(History *history)
 	{
 		Oid companion = scd2_find_companion(history, kind);
 
-		if (!OidIsValid(companion)
-				? scd2_needs_companion(history, kind)
-				: scd2_companions[kind].has_entities &&
-					  !scd2_companion_columns_match(history, companion))
+		if (OidIsValid(companion) ? !is_current(history, kind, companion)
+								  : scd2_needs_companion(history, kind))
 			return false;
 	}
 	return scd2_settings_are_stored(history);
@@ -171,10 +154,9 @@ scd2_maintain_companions(History *history)
 
 		if (!OidIsValid(companion))
 			continue;
-		if (!scd2_companions[kind].is_bare)
-			ensure_replica_identity(companion);
 		if (scd2_companions[kind].has_entities)
 			scd2_sync_companion_columns(history, kind, companion);
+		scd2_ensure_companion_key(history, kind, companion);
 	}
 
 	saved = scd2_enter_ddl_role(history);

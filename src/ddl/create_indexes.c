@@ -81,7 +81,8 @@ scd2_ensure_indexes(const History *history)
 void
 scd2_ensure_entity_index(const History *history, Oid companion)
 {
-	ensure_index(companion, scd2_entity_index(history), false);
+	if (!OidIsValid(scd2_find_entity_index(history, companion)))
+		ensure_index(companion, scd2_entity_index(history), false);
 }
 
 static void

@@ -63,6 +63,17 @@ extern bool scd2_companion_columns_match(const History *history, Oid companion);
 extern void scd2_sync_companion_columns(const History *history, CompanionKind kind,
 										Oid companion);
 
+/* replica_identity.c */
+extern bool scd2_companion_has_key(const History *history, CompanionKind kind,
+								   Oid companion);
+extern void scd2_ensure_companion_key(const History *history, CompanionKind kind,
+									  Oid companion);
+extern void scd2_ensure_key_identity(Oid relid, List *columns);
+extern void scd2_ensure_row_ids(Oid relid, const char *period);
+extern bool scd2_history_needs_identity(const History *history);
+extern void scd2_ensure_history_identity(const History *history);
+extern void scd2_warn_of_missing_identity(const History *history);
+
 /* create_companions.c */
 extern void scd2_detach_companion(const History *history, CompanionKind kind);
 extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
@@ -70,6 +81,10 @@ extern void scd2_ensure_companions(const History *history);
 extern bool scd2_companions_are_current(History *history);
 extern void scd2_maintain_companions(History *history);
 extern void scd2_drop_companion(const History *history, CompanionKind kind);
+
+/* upkeep.c */
+extern bool scd2_is_kept_up(History *history);
+extern void scd2_do_upkeep(History *history);
 
 /* schema_change.c */
 extern void scd2_add_new_columns(History *history);

@@ -44,7 +44,7 @@ is_control(const Target *target, const char *name)
 		if (strcmp(column->name, name) == 0)
 			return true;
 	}
-	return false;
+	return strcmp(name, ROW_ID_COLUMN) == 0;
 }
 
 /*
@@ -213,10 +213,6 @@ create_table(Target *target, TupleDesc shape)
 							 columns.data, target->source_sql,
 							 fills ? "" : " WITH NO DATA");
 	describe(target, get_relname_relid(table->name, schema));
-
-	/* Without a replica identity, a publication FOR ALL TABLES forbids deleting rows. */
-	if (!fills)
-		scd2_execute("ALTER TABLE %s REPLICA IDENTITY FULL", target->table->sql);
 }
 
 static void
@@ -239,6 +235,19 @@ ensure_control_columns(const Target *target)
 					errhint("Add and fill it, or pass a name that is not in use."),
 					scd2_errcolumn(table, column->name));
 	}
+}
+
+/* Gives the table its replica identity.  A new accumulation gets that with its rows. */
+static void
+ensure_key(const Target *target)
+{
+	const History *table = target->table;
+
+	if (target->kind != KIND_ACCUMULATE)
+		scd2_ensure_row_ids(table->relid,
+							target->kind == KIND_CAPTURE ? DAY_COLUMN : FOR_MONTH_COLUMN);
+	else if (!target->is_new)
+		scd2_ensure_key_identity(table->relid, table->settings.key);
 }
 
 /*
@@ -266,8 +275,8 @@ shape_with_wide_measures(const Target *target)
 
 /*
  * Creates the table if it is new, checks the settings, and sets target->map.  Except in
- * a dry run, also adds and widens columns, stores the settings and creates the
- * companions.  Call it once the call's arguments are in the settings.
+ * a dry run, also adds and widens columns, stores the settings and creates the key and
+ * the companions.  Call it once the call's arguments are in the settings.
  *
  * Changing settings or columns requires ownership.  Replaces the active snapshot, and
  * may replace target->table.
@@ -297,6 +306,7 @@ scd2_prepare_target(Target *target)
 	scd2_follow_source(table, target->map, target->dry_run);
 	if (!target->dry_run)
 	{
+		ensure_key(target);
 		scd2_maintain_companions(table);
 		scd2_ensure_companions(table);
 	}

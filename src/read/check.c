@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "read/read.h"
 
@@ -123,6 +125,42 @@ check_end(Walk *walk)
 }
 
 static void
+report_repeated_id(Walk *walk)
+{
+	report((Checker *) walk, "repeated id", walk->version.from,
+		   psprintf("another version has _version_id %lld too",
+					(long long) DatumGetInt64(walk->row->tts_values[walk->extra])));
+}
+
+/* Does one index keep all the ids apart?  None spans the children of plain inheritance. */
+static bool
+has_unique_ids(Oid relid)
+{
+	return (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ||
+			!has_subclass(relid)) &&
+		   OidIsValid(scd2_find_index(relid,
+									  (IndexSpec){list_make1(VERSION_ID_COLUMN), false},
+									  true));
+}
+
+/* Reports each version that shares its id.  Another tool's ids need not be unique. */
+static void
+check_ids(const History *history, FunctionCallInfo fcinfo)
+{
+	Checker checker = {.fcinfo = fcinfo};
+
+	if (scd2_is_adopted(history) || has_unique_ids(history->relid))
+		return;
+	scd2_walk_init(&checker.walk, history, NIL);
+	checker.walk.visit = report_repeated_id;
+	scd2_walk(&checker.walk, "h._version_id::bigint",
+			  psprintf("h._version_id OPERATOR(pg_catalog.=) ANY (SELECT _version_id FROM %s"
+					   " GROUP BY 1 HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1)",
+					   history->sql),
+			  NULL);
+}
+
+static void
 check(const History *history, FunctionCallInfo fcinfo)
 {
 	Checker checker = {.fcinfo = fcinfo, .allows_gaps = scd2_is_adopted(history)};
@@ -134,6 +172,7 @@ check(const History *history, FunctionCallInfo fcinfo)
 			  "h._version_id IS NULL OR h._deleted IS NULL OR h._recorded_at IS NULL"
 			  " OR pg_catalog.isfinite(h._available_until) IS FALSE",
 			  "true", NULL);
+	check_ids(history, fcinfo);
 }
 
 /*

@@ -234,10 +234,10 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 	scd2_note_added_columns(history, now);
 	if (is_alone)
 	{
-		scd2_maintain_companions(history);
-		scd2_ensure_companions(history);
+		scd2_warn_of_lost_state(history);
+		scd2_do_upkeep(history);
 	}
-	else if (!scd2_companions_are_current(history))
+	else if (!scd2_is_kept_up(history))
 		return false;
 
 	map = scd2_map_source(history, staging,

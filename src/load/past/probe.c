@@ -81,7 +81,7 @@ seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
 	int count = IndexRelationGetNumberOfKeyAttributes(scan->index);
 	ScanKey keys = scan->keys;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < Min(count, columns.count + 1); i++)
 		keys[i].sk_argument = i < columns.count ? key->values[columns.members[i]]
 												: TimestampTzGetDatum(since);
 	index_rescan(scan->scan, keys, count, NULL, 0);

@@ -57,10 +57,7 @@ scd2_begin_call(LoadKind kind, Oid relid, Oid source, bool dry_run)
 	*state = scd2_previous_run(history);
 	scd2_note_added_columns(history, call->spec.start);
 	if (!dry_run)
-	{
-		scd2_maintain_companions(history);
-		scd2_ensure_companions(history);
-	}
+		scd2_do_upkeep(history);
 
 	call->is_empty = scd2_restart_if_empty(history, dry_run);
 	if (call->is_empty)

@@ -1,0 +1,360 @@
+/*
+ * replica_identity.c
+ *	  Gives tables the keys by which a logical replication subscriber finds their rows.
+ *
+ * REPLICA IDENTITY FULL is a last resort.  With it a subscriber scans the table for each
+ * changed row, and stops at a type without equality, such as json.
+ *
+ * Statements run inside scd2_enter_owner, since any writer may be the first to come to a
+ * table that lacks its key.  They take AccessExclusiveLock.  A table that has its key
+ * costs a few lookups, under AccessShareLock.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/partition.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "ddl/ddl.h"
+
+/* What identifies a table's rows to a subscriber. */
+typedef enum Identity
+{
+	IDENTITY_MISSING, /* it has no primary key, or the chosen index was dropped */
+	IDENTITY_KEY,
+	IDENTITY_FULL,
+	IDENTITY_DECLINED /* REPLICA IDENTITY NOTHING */
+} Identity;
+
+static Identity
+identity_of(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	char choice = table->rd_rel->relreplident;
+	bool has_key = OidIsValid(RelationGetReplicaIndex(table));
+
+	table_close(table, NoLock);
+	if (choice == REPLICA_IDENTITY_FULL)
+		return IDENTITY_FULL;
+	if (choice == REPLICA_IDENTITY_NOTHING)
+		return IDENTITY_DECLINED;
+	return has_key ? IDENTITY_KEY : IDENTITY_MISSING;
+}
+
+static bool
+is_nullable(Oid relid, const char *name)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	bool result =
+		!TupleDescAttr(RelationGetDescr(table), get_attnum(relid, name) - 1)->attnotnull;
+
+	table_close(table, NoLock);
+	return result;
+}
+
+static bool
+is_deferrable(Oid index)
+{
+	Relation relation = index_open(index, AccessShareLock);
+	bool result = !relation->rd_index->indimmediate;
+
+	index_close(relation, NoLock);
+	return result;
+}
+
+/* Would ALTER TABLE fail, because a statement of this session is using the table? */
+static bool
+is_in_use(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	bool result = table->rd_refcnt > 1 || AfterTriggerPendingOnRel(relid);
+
+	table_close(table, NoLock);
+	return result;
+}
+
+/*
+ * Runs ALTER TABLE, and returns false if the table's use or contents forbid that.  The
+ * call that writes to it can do without, and the next one tries again.
+ */
+static bool
+try_to_alter(Oid relid, const char *changes)
+{
+	return !is_in_use(relid) &&
+		   scd2_catch_statement(
+			   psprintf("ALTER TABLE %s %s", scd2_relation_sql(relid), changes)) == NULL;
+}
+
+/* Makes a unique index on these columns the identity, and so makes them NOT NULL. */
+static void
+identify_by(Oid relid, List *columns, Oid index)
+{
+	ListCell *cell;
+
+	if (is_deferrable(index))
+		return;
+	foreach(cell, columns)
+	{
+		if (is_nullable(relid, lfirst(cell)) &&
+			!try_to_alter(relid, psprintf("ALTER %s SET NOT NULL",
+										  quote_identifier(lfirst(cell)))))
+			return;
+	}
+	(void) try_to_alter(relid, psprintf("REPLICA IDENTITY USING INDEX %s",
+										quote_identifier(get_rel_name(index))));
+}
+
+static Oid
+unique_index(Oid relid, List *columns)
+{
+	return scd2_find_index(relid, (IndexSpec){columns, false}, true);
+}
+
+/* Returns the columns of a companion's unique index, or NIL if it can have none. */
+static List *
+companion_key(const History *history, CompanionKind kind, Oid companion)
+{
+	const char *unique = scd2_companions[kind].unique;
+	char *placed_by = scd2_placement_column(companion);
+
+	if (kind == COMPANION_EVENTS)
+		return scd2_events_key(history);
+	if (unique == NULL)
+		return NIL;
+	return placed_by != NULL ? list_make2(pstrdup(unique), placed_by)
+							 : list_make1(pstrdup(unique));
+}
+
+/*
+ * Has scd2_ensure_companion_key nothing to do?
+ *
+ * A remote companion is left as scd2_distribute made it, since a writer may lack the
+ * right to alter it.  But rejects cannot be stored without their unique index.
+ */
+bool
+scd2_companion_has_key(const History *history, CompanionKind kind, Oid companion)
+{
+	List *key = companion_key(history, kind, companion);
+
+	if (scd2_companions[kind].is_bare)
+		return true;
+	if (scd2_is_detached_companion(companion))
+		return kind != COMPANION_REJECTS || OidIsValid(unique_index(companion, key));
+	if (identity_of(get_partition_parent(companion, false)) == IDENTITY_MISSING ||
+		identity_of(companion) == IDENTITY_MISSING)
+		return false;
+	return key == NIL || (identity_of(companion) != IDENTITY_FULL &&
+						  OidIsValid(unique_index(companion, key)));
+}
+
+static void
+key_local_companion(const History *history, CompanionKind kind, Oid companion, List *key)
+{
+	/*
+	 * Under publish_via_partition_root, changes are sent as the link's.  A link can have
+	 * no unique index, since its partition key is an expression.  FULL there only offers
+	 * the subscriber every column, and it still searches by its companion's key.
+	 */
+	(void) try_to_alter(get_partition_parent(companion, false), "REPLICA IDENTITY FULL");
+
+	if (key != NIL)
+	{
+		scd2_ensure_index(companion, key, true);
+		identify_by(companion, key, unique_index(companion, key));
+	}
+	if (identity_of(companion) == IDENTITY_MISSING)
+		(void) try_to_alter(companion, "REPLICA IDENTITY FULL");
+
+	/* The key also finds an entity's events, so they need no second index. */
+	if (kind == COMPANION_EVENTS && key != NIL)
+	{
+		Oid spare = scd2_find_index(companion, scd2_entity_index(history), false);
+
+		if (OidIsValid(spare) && !get_rel_relispartition(spare) &&
+			!OidIsValid(get_index_constraint(spare)))
+			scd2_execute("DROP INDEX %s", scd2_relation_sql(spare));
+	}
+}
+
+/*
+ * Creates a companion's unique index if that is missing, and gives it and its link their
+ * identities.  Its copies of the history's columns must be up to date.
+ */
+void
+scd2_ensure_companion_key(const History *history, CompanionKind kind, Oid companion)
+{
+	List *key = companion_key(history, kind, companion);
+	SavedRole saved;
+
+	if (scd2_companion_has_key(history, kind, companion) || is_in_use(companion))
+		return;
+	saved = scd2_enter_owner(companion);
+	if (scd2_is_detached_companion(companion))
+		scd2_execute("CREATE UNIQUE INDEX ON %s (%s) NULLS NOT DISTINCT",
+					 scd2_relation_sql(companion), scd2_name_list(key));
+	else
+		key_local_companion(history, kind, companion, key);
+	scd2_leave_role(saved);
+}
+
+/*
+ * Gives a table that has no identity a unique index on these columns as one, creating
+ * the index if need be.  If the columns have nulls, it stays without.
+ */
+void
+scd2_ensure_key_identity(Oid relid, List *columns)
+{
+	SavedRole saved;
+
+	if (identity_of(relid) != IDENTITY_MISSING || is_in_use(relid))
+		return;
+	saved = scd2_enter_owner(relid);
+	scd2_ensure_index(relid, columns, true);
+	identify_by(relid, columns, unique_index(relid, columns));
+	scd2_leave_role(saved);
+}
+
+/* Does another table store rows of this one?  Then the server cannot rewrite it. */
+static bool
+is_type_of_column(Oid relid)
+{
+	Oid type = get_rel_type_id(relid);
+
+	return scd2_execute("SELECT FROM pg_depend JOIN pg_class c ON c.oid = objid AND relkind <> 'v'"
+						" WHERE (classid, refclassid) = ('pg_class'::regclass, 'pg_type'::regclass)"
+						" AND refobjid IN (%u, %u)",
+						type, get_array_type(type)) > 0;
+}
+
+/*
+ * Gives a table whose rows may repeat a primary key on "period" and ROW_ID_COLUMN, unless
+ * it has a key or has declined one.  Adding that column rewrites the table.
+ *
+ * The ids are random, so that there is no sequence to advance after a switch-over, or to
+ * grant to the role that takes dumps.  "period" keeps one call's index entries together.
+ */
+void
+scd2_ensure_row_ids(Oid relid, const char *period)
+{
+	Identity identity = identity_of(relid);
+	Oid primary_key;
+	SavedRole saved;
+
+	(void) get_primary_key_attnos(relid, true, &primary_key);
+	if (OidIsValid(primary_key) || identity == IDENTITY_KEY ||
+		identity == IDENTITY_DECLINED)
+		return;
+	saved = scd2_enter_owner(relid);
+	if (!is_type_of_column(relid))
+		(void)
+			try_to_alter(relid,
+						 psprintf("%s DEFAULT gen_random_uuid(), ADD PRIMARY KEY (%s, " ROW_ID_COLUMN
+								  "), REPLICA IDENTITY DEFAULT",
+								  get_attnum(relid, ROW_ID_COLUMN) == InvalidAttrNumber
+									  ? "ADD " ROW_ID_COLUMN " uuid"
+									  : "ALTER " ROW_ID_COLUMN " SET",
+								  quote_identifier(period)));
+	scd2_leave_role(saved);
+}
+
+/* Does a publication send this table's updates or deletes under the table's own name? */
+static bool
+is_published(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	PublicationDesc publication;
+	SavedRole saved;
+	bool result;
+
+	RelationBuildPublicationDesc(table, &publication);
+	table_close(table, NoLock);
+	result = publication.pubactions.pubupdate || publication.pubactions.pubdelete;
+	if (!result || get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		return result;
+
+	saved = scd2_enter_role(GetUserId());
+	result =
+		scd2_execute("SELECT FROM pg_publication p, pg_get_publication_tables(p.pubname::text) t"
+					 " WHERE p.pubviaroot AND t.relid = %u",
+					 relid) > 0;
+	scd2_leave_role(saved);
+	return result;
+}
+
+/* Returns those of a history and its partitions that have no identity. */
+static List *
+unidentified_tables(const History *history)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (history->settings.kind != KIND_HISTORY || scd2_is_adopted(history) ||
+		scd2_is_remote(history->relid))
+		return NIL;
+	foreach(cell, find_all_inheritors(history->relid, AccessShareLock, NULL))
+	{
+		if (identity_of(lfirst_oid(cell)) == IDENTITY_MISSING)
+			tables = lappend_oid(tables, lfirst_oid(cell));
+	}
+	return tables;
+}
+
+/* Is a table of the history published without an identity? */
+bool
+scd2_history_needs_identity(const History *history)
+{
+	ListCell *cell;
+
+	foreach(cell, unidentified_tables(history))
+	{
+		if (is_published(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Makes the unique index on _version_id the identity of each table of a history that has
+ * none.  A table that scd2 made has its primary key, so this is for those of users.
+ */
+void
+scd2_ensure_history_identity(const History *history)
+{
+	List *id = list_make1(VERSION_ID_COLUMN);
+	ListCell *cell;
+
+	foreach(cell, unidentified_tables(history))
+	{
+		Oid relid = lfirst_oid(cell);
+
+		if (!OidIsValid(unique_index(relid, id)) ||
+			scd2_owner_of(relid) != history->owner)
+			continue;
+		scd2_lock_current_views(history->relid);
+		scd2_ensure_key_identity(relid, id);
+	}
+}
+
+/*
+ * Warns if scd2_history_needs_identity.  It is no error, since the server lets a load
+ * through that only inserts.
+ */
+void
+scd2_warn_of_missing_identity(const History *history)
+{
+	if (scd2_history_needs_identity(history))
+		ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("history \"%s\" is published, but has no replica identity",
+					   history->name),
+				errdetail("No version can be closed or removed until it has one."),
+				errhint(
+					"Add a primary key on _version_id and any columns that it is partitioned by, here and on the subscribers."));
+}

@@ -1,0 +1,36 @@
+/*
+ * upkeep.c
+ *	  Mends, before a load, what DDL, a restore or replication has left out of date.
+ */
+#include "postgres.h"
+
+#include "ddl/ddl.h"
+
+/*
+ * Can a load go ahead without scd2_do_upkeep?  Changes nothing, so the shared writers'
+ * lock is enough.
+ */
+bool
+scd2_is_kept_up(History *history)
+{
+	return scd2_companions_are_current(history) &&
+		   !scd2_history_needs_identity(history) && !scd2_version_ids_lag(history);
+}
+
+/*
+ * Updates and creates a history's companions, gives it a replica identity if it is
+ * published, and moves its sequence past the stored ids.  It picks the roles itself.  The
+ * caller holds the writers' lock exclusively.
+ */
+void
+scd2_do_upkeep(History *history)
+{
+	scd2_maintain_companions(history);
+	scd2_ensure_companions(history);
+	if (scd2_history_needs_identity(history))
+	{
+		scd2_ensure_history_identity(history);
+		scd2_warn_of_missing_identity(history);
+	}
+	scd2_catch_up_version_ids(history);
+}
