@@ -5,7 +5,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use File::Basename qw(basename dirname);
+use File::Basename qw(dirname);
 use File::Find qw(find);
 
 my $MAX_FIELDS = 30;
@@ -80,7 +80,7 @@ foreach my $folder (grep { !exists $layer{$_} } map { dirname $_ } @files)
 {
 	die "src/README does not list $folder/\n";
 }
-push @faults, "$_/ has no header" for grep { !-f "$_/" . basename($_) . '.h' } @folders;
+push @faults, "$_/ has no header" for grep { !(() = glob "$_/*.h") } @folders;
 check_text($_) for @files;
 
 my @sources = grep { /\.c$/ } @files;

@@ -458,15 +458,17 @@ BEGIN
     RETURN (SELECT count(DISTINCT result) FROM unnest(results) result);
 END $$;
 
--- The model has no new columns, so loads that bring them are held to the invariants alone.
+-- Loads that bring new columns are held to the invariants, and to the values that events know.
 -- Returns whether a version from before the columns ever got a value.
 CREATE FUNCTION grow(seed int, histories int) RETURNS boolean
 LANGUAGE plpgsql SET client_min_messages = error SET search_path = model, public AS $$
 DECLARE
     was text;
     filled boolean := false;
+    shape int;
 BEGIN
     PERFORM setseed(1.0 / seed);
+    CREATE TABLE IF NOT EXISTS knowledge (id int, at timestamptz, known jsonb, PRIMARY KEY (id, at));
     CREATE TABLE IF NOT EXISTS growing (id int, at timestamptz, gone boolean, v text, x int, y int);
     CREATE OR REPLACE VIEW growing_0 AS SELECT id, at, gone, v FROM growing;
     CREATE OR REPLACE VIEW growing_1 AS SELECT id, at, gone, v, x FROM growing;
@@ -476,18 +478,30 @@ BEGIN
         DROP TABLE IF EXISTS h CASCADE;
         PERFORM scd2_track('h', 'growing_0', '{id}', effective_column => 'at', deleted_column => 'gone',
                            on_late => 'restate', current_view => '');
+        DELETE FROM knowledge;
         FOR step IN 1..8 LOOP
+            shape := CASE WHEN step < 3 THEN 0 ELSE (step + round) % 3 END;
             DELETE FROM growing;
             INSERT INTO growing
             SELECT id, hour(n), pick(12) = 0, CASE pick(8) WHEN 0 THEN 'B' ELSE 'A' END, nullif(pick(3), 0), nullif(pick(2), 0)
             FROM generate_series(1, 4) id, generate_series(1, 6) n WHERE pick(4) = 0 AND id * n > 0;
 
             FOR again IN 0..1 LOOP
-                PERFORM scd2_merge('h', ('growing_' || CASE WHEN step < 3 THEN 0 ELSE (step + round) % 3 END)::regclass,
-                                   step % 4 = 0, hour(step), allow_empty => true);
+                PERFORM scd2_merge('h', ('growing_' || shape)::regclass, step % 4 = 0, hour(step), allow_empty => true);
                 PERFORM expect('history after a repeat', stored(), was) WHERE again = 1;
                 was := stored();
             END LOOP;
+
+            -- An event knows the columns that its rows had, except that a mere repeat with a null
+            -- may leave a column unknown.  What an event knows, the history shows at its time.
+            DELETE FROM knowledge s USING growing g WHERE (s.id, s.at) = (g.id, g.at) AND g.gone;
+            INSERT INTO knowledge AS s SELECT id, at, jsonb_build_object('v', v, 'x', x, 'y', y) - ('{x,y}'::text[])[shape + 1:]
+            FROM growing WHERE NOT gone
+            ON CONFLICT (id, at) DO UPDATE SET known = s.known || (
+                SELECT jsonb_object_agg(key, value) FROM jsonb_each(excluded.known) WHERE value <> 'null' OR s.known ? key);
+            PERFORM expect('known values', h::text, s::text) FROM knowledge s
+            JOIN h ON h.id = s.id AND s.at <@ tstzrange(_available_from, _available_until)
+            WHERE _deleted OR NOT to_jsonb(h) @> s.known;
 
             PERFORM expect('neighbours', broken::text, NULL) FROM (
                 SELECT state, _available_until, lead(_available_from) OVER w AS next_start, lead(state) OVER w AS next_state

@@ -300,3 +300,20 @@ scd2_require_sortable(const History *history, int column, const char *argument)
 				errhint("Cast it to a type that has one in a view."),
 				scd2_errcolumn(history, subject->name));
 }
+
+/*
+ * Does a remembered live event hold its own value of this column?  It leaves out the
+ * tracked values, which its version has, except in added columns.
+ */
+bool
+scd2_event_keeps(const Column *column)
+{
+	return column->use != COLUMN_TRACKED || column->is_added;
+}
+
+/* Has this companion got its NULLS_COLUMN yet? */
+bool
+scd2_has_known_nulls(Oid companion)
+{
+	return get_attnum(companion, NULLS_COLUMN) != InvalidAttrNumber;
+}

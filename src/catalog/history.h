@@ -30,6 +30,9 @@
 /* Tells apart the rows of a capture or a ledger.  It is never read from a source. */
 #define ROW_ID_COLUMN RESERVED_PREFIX "row_id"
 
+/* In the events and rejects: the added columns in which a row's null is a known value. */
+#define NULLS_COLUMN "_scd2_nulls"
+
 /* Leaves room for the control columns, in the history and in its companions. */
 #define MAX_DATA_COLUMNS 1590
 #define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
@@ -128,8 +131,8 @@ typedef struct Settings
 	/* Kept by scd2 itself. */
 	TableKind kind;
 	char *owner;		 /* who owned the history when this was written */
-	List *added_columns; /* columns that loads added, in event time */
-	List *added_at;		 /* and when, one to one */
+	List *added_columns; /* see ddl/added_columns.c */
+	List *added_at;		 /* for each of those, its Column.added_at */
 } Settings;
 
 /* What a load does with a column; see key, track, ignore and overwrite of scd2_track. */
@@ -152,8 +155,16 @@ typedef struct Column
 	Oid stored_type; /* in the table until it is altered; invalid if not added yet */
 	bool is_fixed;	 /* GENERATED ALWAYS AS IDENTITY */
 	ColumnUse use;
-	TimestampTz added_at; /* when it was added; DT_NOBEGIN if original, or in sync time */
+
+	/* In event time, it was added when there were events.  See ddl/added_columns.c. */
+	bool is_added;
+	TimestampTz added_at; /* when a source first had it; DT_NOEND if none has */
+	int64 added_after;	  /* the greatest _version_id until then, or ALL_VERSIONS */
+	bool has_added_after; /* that has been read or worked out */
 } Column;
+
+/* As Column.added_after: no version knows the column, nor will a new one. */
+#define ALL_VERSIONS PG_INT64_MAX
 
 /* The tables beside a history; see companions.c. */
 typedef enum CompanionKind
@@ -179,6 +190,7 @@ typedef struct GivenFacts
 {
 	Oid companions[COMPANION_KINDS]; /* invalid for those that it lacks */
 	List *widened;					 /* names of the only columns that may be widened */
+	List *added_after; /* Column.added_after, for each of Settings.added_columns */
 } GivenFacts;
 
 /*
@@ -206,6 +218,7 @@ typedef struct History
 	ColumnSet order;
 	ColumnSet tracked;
 	ColumnSet overwrite;
+	ColumnSet added;
 	int effective;
 	int watermark;
 	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
@@ -285,6 +298,8 @@ extern List *scd2_column_names(const History *history);
 extern List *scd2_names_of_both(const History *history, TupleDesc shape);
 extern List *scd2_tracked_names(const History *history);
 extern Column *scd2_append_column(History *history, Form_pg_attribute model);
+extern bool scd2_event_keeps(const Column *column);
+extern bool scd2_has_known_nulls(Oid companion);
 extern bool scd2_is_sortable(const Column *column);
 extern void scd2_require_sortable(const History *history, int column,
 								  const char *argument);
@@ -307,6 +322,7 @@ extern List *scd2_named_columns(const Settings *settings);
 extern bool scd2_is_loader_column(const char *name);
 extern ColumnUse scd2_use_under(const Settings *settings, const char *name);
 extern void scd2_resolve_zones(History *history);
+extern void scd2_resolve_added_columns(History *history);
 extern void scd2_resolve_settings(History *history);
 extern void scd2_check_limits(const History *history);
 extern void scd2_check_settings(const History *history);
@@ -462,11 +478,10 @@ typedef struct SourceMap
 	List *notices;		 /* a message for each difference */
 	ColumnSet widened;	 /* the history's columns that are to be widened */
 	bool alters_history; /* a column is to be added or widened */
+	ColumnSet first_supplied; /* the new columns, and added ones that no source has had */
 } SourceMap;
 
-extern void scd2_note_added_columns(History *history, TimestampTz now);
-extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape,
-								  TimestampTz now);
+extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape);
 
 /* blank_rows.c */
 extern bool scd2_is_blank_row(const History *history, const SourceMap *map,

@@ -185,6 +185,33 @@ scd2_resolve_zones(History *history)
 }
 
 /*
+ * Derives History.added from the settings.  Column.added_after is not among those: it is
+ * given, or else left to scd2_note_added_columns.
+ */
+void
+scd2_resolve_added_columns(History *history)
+{
+	const Settings *settings = &history->settings;
+
+	history->added = (ColumnSet){0};
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		Column *column = &history->columns[c];
+		int entry = scd2_exact_name(column->name, settings->added_columns);
+
+		column->is_added = history->event_time && entry != NAME_UNKNOWN;
+		if (!column->is_added)
+			continue;
+		scd2_add_member(&history->added, c);
+		column->added_at = DatumGetTimestampTz(
+			scd2_text_value(TIMESTAMPTZOID, list_nth(settings->added_at, entry)));
+		if (history->given != NULL && entry < list_length(history->given->added_after))
+			column->added_after =
+				pg_strtoint64(list_nth(history->given->added_after, entry));
+	}
+}
+
+/*
  * Fills in the derived part of a History.  Call it again whenever its columns or
  * settings change.  A setting that names a missing column is an error.
  */
@@ -221,21 +248,14 @@ scd2_resolve_settings(History *history)
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		Column *column = &history->columns[c];
-		int added = scd2_exact_name(column->name, settings->added_columns);
 
 		column->use = scd2_use_under(settings, column->name);
 		if (column->use == COLUMN_TRACKED)
 			scd2_add_member(&history->tracked, c);
 		else if (column->use == COLUMN_OVERWRITE)
 			scd2_add_member(&history->overwrite, c);
-
-		column->added_at =
-			added == NAME_UNKNOWN
-				? DT_NOBEGIN
-				: DatumGetTimestampTz(
-					  scd2_text_value(TIMESTAMPTZOID,
-									  list_nth(settings->added_at, added)));
 	}
+	scd2_resolve_added_columns(history);
 }
 
 static void

@@ -199,41 +199,12 @@ add_column(History *history, SourceMap *map, int position)
 }
 
 /*
- * Updates added_columns and added_at in the settings, in memory only.  In event time
- * they list the columns that were added after the history was created, whoever added
- * them, and when each was first seen; one not seen before gets "now".  Such columns are
- * recognized by lying after the control columns.
- */
-void
-scd2_note_added_columns(History *history, TimestampTz now)
-{
-	Settings *settings = &history->settings;
-	AttrNumber last_original = get_attnum(history->relid, RECORDED_COLUMN);
-
-	settings->added_columns = settings->added_at = NIL;
-	for (int c = 0; history->event_time && c < history->ncolumns; c++)
-	{
-		Column *column = &history->columns[c];
-
-		if (OidIsValid(column->stored_type) &&
-			get_attnum(history->relid, column->name) < last_original)
-			continue;
-		if (column->added_at == DT_NOBEGIN)
-			column->added_at = now;
-		settings->added_columns = lappend(settings->added_columns, column->name);
-		settings->added_at =
-			lappend(settings->added_at, scd2_instant_text(column->added_at));
-	}
-}
-
-/*
  * Matches the columns in "shape" to the history's, whose settings must be resolved.
  * Columns to be added or widened are changed in the description, which is then resolved
- * again; the current role must own the history for that.  "now" becomes a new column's
- * added_at.  Needs an SPI connection.
+ * again; the current role must own the history for that.  Needs an SPI connection.
  */
 SourceMap *
-scd2_map_source(History *history, Oid source, TupleDesc shape, TimestampTz now)
+scd2_map_source(History *history, Oid source, TupleDesc shape)
 {
 	SourceMap *map = palloc0(sizeof(SourceMap));
 	bool added = false;
@@ -269,7 +240,15 @@ scd2_map_source(History *history, Oid source, TupleDesc shape, TimestampTz now)
 		scd2_require_owner(history->relid, "add or widen its columns");
 		scd2_resolve_settings(history);
 		scd2_check_settings(history);
-		scd2_note_added_columns(history, now);
+	}
+	for (int c = 0; history->event_time && c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		if (map->position[c] != NO_COLUMN &&
+			(column->is_added ? column->added_at == DT_NOEND
+							  : !OidIsValid(column->stored_type)))
+			scd2_add_member(&map->first_supplied, c);
 	}
 	return map;
 }

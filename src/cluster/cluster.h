@@ -39,8 +39,9 @@ typedef struct Request
 	LoadSpec spec; /* with the first_id of shard 0 */
 	char *history; /* names for messages */
 	char *source;
-	char *settings; /* as they are stored */
-	List *widened;	/* names of the columns that the coordinator widens */
+	char *settings;	   /* as they are stored */
+	List *widened;	   /* names of the columns that the coordinator widens */
+	List *added_after; /* see GivenFacts */
 } Request;
 
 /* message.c */

@@ -200,6 +200,10 @@ scd2_run_on_cluster(const LoadTarget *target, const LoadSpec *spec)
 	Oid colocated =
 		target->source != NULL ? add_source(target, tally, &request, shards) : InvalidOid;
 
+	foreach_column(c, history->added)
+		request.added_after =
+			lappend(request.added_after,
+					psprintf(INT64_FORMAT, history->columns[c].added_after));
 	request.spec.first_id = scd2_last_version_id(history) + 1;
 	request.spec.id_step = list_length(shards);
 	exchange(history, &request, shards, tally);

@@ -66,6 +66,7 @@ static const Member request_members[] =
 	 {"source", MEMBER_TEXT, offsetof(Request, source)},
 	 {"settings", MEMBER_TEXT, offsetof(Request, settings)},
 	 {"widened", MEMBER_LIST, offsetof(Request, widened)},
+	 {"added_after", MEMBER_LIST, offsetof(Request, added_after)},
 	 {NULL}};
 
 /* Each is an object in the request, under the name of the shard's mailbox. */

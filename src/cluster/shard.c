@@ -58,11 +58,12 @@ open_shard(const Request *request, const ShardTables *tables)
 		history->settings.on_schema_change = SCHEMA_IGNORE;
 	scd2_require_kind(relid, &history->settings, KIND_HISTORY);
 	scd2_require_control_columns(relid);
+	history->given = palloc(sizeof(GivenFacts));
+	*history->given =
+		(GivenFacts){.widened = request->widened, .added_after = request->added_after};
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
 
-	history->given = palloc0(sizeof(GivenFacts));
-	history->given->widened = request->widened;
 	foreach_companion(kind)
 	{
 		if (scd2_companions[kind].has_entities)
@@ -87,7 +88,7 @@ serve(Jsonb *message, const char *mailbox)
 	{
 		(void) scd2_lock_tables(source);
 		map = scd2_map_source(history, source,
-							  scd2_source_shape(source, &history->settings), spec->start);
+							  scd2_source_shape(source, &history->settings));
 		map->name = request.source;
 	}
 	(void) scd2_lock_tables(history->relid);

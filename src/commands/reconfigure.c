@@ -194,7 +194,6 @@ scd2_reconfigure(History *history, const Settings *before)
 	change_identity(history, before);
 	scd2_add_new_columns(history);
 	scd2_require_control_columns(history->relid);
-	scd2_note_added_columns(history, GetCurrentTimestamp());
 	scd2_maintain_companions(history);
 
 	scd2_warn_of_lost_state(history);

@@ -72,6 +72,7 @@ take_up(History *history)
 {
 	bool filled;
 
+	scd2_note_added_columns(history);
 	scd2_add_new_columns(history);
 	filled = scd2_is_filled(history);
 	if (filled)
@@ -84,7 +85,6 @@ take_up(History *history)
 	}
 	scd2_take_up_table(history, filled);
 	scd2_require_control_columns(history->relid);
-	scd2_note_added_columns(history, GetCurrentTimestamp());
 	scd2_maintain_companions(history);
 }
 

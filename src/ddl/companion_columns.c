@@ -103,24 +103,43 @@ present_name(const History *history, List *names, const History *copies, char *n
 			   : NULL;
 }
 
-static void
-rename_or_drop(const History *history, const History *copies, const char *link)
+/*
+ * Sets "copies" to the names of the companion's copies, and returns for each the present
+ * name of its column in the history, or NULL if that has been dropped.
+ */
+List *
+scd2_present_names(const History *history, Oid companion, List **copies)
 {
+	History *described = describe_copies(companion);
 	List *names = scd2_column_names(history);
-	List *from = NIL;
-	List *to = NIL;
+	List *present = NIL;
 	ListCell *cell;
 
-	foreach(cell, scd2_column_names(copies))
-	{
-		char *name = present_name(history, names, copies, lfirst(cell));
+	*copies = scd2_column_names(described);
+	foreach(cell, *copies)
+		present = lappend(present, present_name(history, names, described, lfirst(cell)));
+	return present;
+}
 
-		if (name == NULL)
-			scd2_execute("ALTER TABLE %s DROP %s", link, quote_identifier(lfirst(cell)));
+static void
+rename_or_drop(const History *history, Oid companion, const char *link)
+{
+	List *copies;
+	List *present = scd2_present_names(history, companion, &copies);
+	List *from = NIL;
+	List *to = NIL;
+	ListCell *copy;
+	ListCell *name;
+
+	scd2_rename_known_nulls(companion, copies, present);
+	forboth(copy, copies, name, present)
+	{
+		if (lfirst(name) == NULL)
+			scd2_execute("ALTER TABLE %s DROP %s", link, quote_identifier(lfirst(copy)));
 		else
 		{
-			from = lappend(from, lfirst(cell));
-			to = lappend(to, name);
+			from = lappend(from, lfirst(copy));
+			to = lappend(to, lfirst(name));
 		}
 	}
 	scd2_rename_columns(link, from, to);
@@ -208,6 +227,7 @@ scd2_companion_columns_match(const History *history, Oid companion)
 			return false;
 	}
 	return copies->ncolumns == history->ncolumns &&
+		   (history->added.count == 0 || scd2_has_known_nulls(companion)) &&
 		   OidIsValid(scd2_find_entity_index(history, companion));
 }
 
@@ -229,7 +249,7 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 	List *present;
 	ListCell *cell;
 
-	rename_or_drop(history, describe_copies(companion), link);
+	rename_or_drop(history, companion, link);
 
 	copies = describe_copies(companion);
 	present = scd2_column_names(copies);
@@ -269,5 +289,6 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 	}
 
 	scd2_ensure_entity_index(history, companion);
+	scd2_ensure_known_nulls(history, kind, companion, link, present == NIL);
 	scd2_leave_role(saved);
 }

@@ -125,12 +125,16 @@ is_current(const History *history, CompanionKind kind, Oid companion)
 bool
 scd2_companions_are_current(History *history)
 {
+	scd2_note_added_columns(history);
 	foreach_companion(kind)
 	{
 		Oid companion = scd2_find_companion(history, kind);
 
 		if (OidIsValid(companion) ? !is_current(history, kind, companion)
 								  : scd2_needs_companion(history, kind))
+			return false;
+		if (kind == COMPANION_EVENTS && OidIsValid(companion) &&
+			!scd2_added_ids_are_stored(history, companion))
 			return false;
 	}
 	return scd2_settings_are_stored(history);
@@ -148,6 +152,7 @@ scd2_maintain_companions(History *history)
 	SavedRole saved;
 
 	scd2_gather_companions(history);
+	scd2_note_added_columns(history);
 	foreach_companion(kind)
 	{
 		Oid companion = scd2_find_companion(history, kind);
@@ -157,6 +162,8 @@ scd2_maintain_companions(History *history)
 		if (scd2_companions[kind].has_entities)
 			scd2_sync_companion_columns(history, kind, companion);
 		scd2_ensure_companion_key(history, kind, companion);
+		if (kind == COMPANION_EVENTS)
+			scd2_store_added_ids(history, companion);
 	}
 
 	saved = scd2_enter_ddl_role(history);

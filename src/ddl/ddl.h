@@ -57,7 +57,13 @@ extern void scd2_share_view(Oid view, Oid table);
 extern Oid scd2_ensure_current_view(const History *history, const char *given_name);
 extern void scd2_sync_current_view(const History *history, const char *previous_setting);
 
+/* known_nulls.c */
+extern void scd2_rename_known_nulls(Oid companion, List *from, List *to);
+extern void scd2_ensure_known_nulls(const History *history, CompanionKind kind,
+									Oid companion, const char *link, bool is_new);
+
 /* companion_columns.c */
+extern List *scd2_present_names(const History *history, Oid companion, List **copies);
 extern void scd2_refill_events(const History *history, Oid events, const Column *column);
 extern bool scd2_companion_columns_match(const History *history, Oid companion);
 extern void scd2_sync_companion_columns(const History *history, CompanionKind kind,
@@ -74,6 +80,13 @@ extern bool scd2_history_needs_identity(const History *history);
 extern void scd2_ensure_history_identity(const History *history);
 extern void scd2_warn_of_missing_identity(const History *history);
 
+/* added_columns.c */
+extern bool scd2_added_ids_are_stored(const History *history, Oid events);
+extern void scd2_store_added_ids(const History *history, Oid events);
+extern void scd2_note_added_columns(History *history);
+extern void scd2_note_first_supplied(History *history, ColumnSet columns,
+									 TimestampTz now);
+
 /* create_companions.c */
 extern void scd2_detach_companion(const History *history, CompanionKind kind);
 extern Oid scd2_ensure_companion(const History *history, CompanionKind kind);
@@ -89,7 +102,8 @@ extern void scd2_do_upkeep(History *history);
 /* schema_change.c */
 extern void scd2_add_new_columns(History *history);
 extern void scd2_widen_columns(History *history, ColumnSet widened);
-extern void scd2_follow_source(History *history, const SourceMap *map, bool dry_run);
+extern void scd2_follow_source(History *history, const SourceMap *map, TimestampTz now,
+							   bool dry_run);
 
 /* How a staging table is to be attached; see scd2_attach. */
 typedef struct Attachment

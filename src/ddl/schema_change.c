@@ -68,25 +68,29 @@ scd2_widen_columns(History *history, ColumnSet widened)
 
 /*
  * Reports the differences that scd2_map_source found, as notices.  Unless dry_run, then
- * alters the table, its current views and its companions to match the description.  If
- * the map alters the history, the caller must hold the writers' lock exclusively.
+ * alters the table, its current views and its companions to match the description.  "now"
+ * is the load's start.  If the map alters the history or is the first to supply a column,
+ * the caller must hold the writers' lock exclusively.
  */
 void
-scd2_follow_source(History *history, const SourceMap *map, bool dry_run)
+scd2_follow_source(History *history, const SourceMap *map, TimestampTz now, bool dry_run)
 {
 	ListCell *cell;
 	int level;
 
 	foreach(cell, map->notices)
 		ereport(NOTICE, errmsg("source \"%s\": %s", map->name, (char *) lfirst(cell)));
-	if (dry_run || !map->alters_history)
+	if (map->first_supplied.count > 0)
+		scd2_note_first_supplied(history, map->first_supplied, now);
+	if (dry_run || (!map->alters_history && map->first_supplied.count == 0))
 		return;
 
 	level = scd2_pin_ddl();
 	scd2_add_new_columns(history);
 	if (map->widened.count > 0)
 		scd2_widen_columns(history, map->widened);
-	scd2_refresh_current_views(history->relid);
+	if (map->alters_history)
+		scd2_refresh_current_views(history->relid);
 	scd2_maintain_companions(history);
 	scd2_unpin(level);
 }

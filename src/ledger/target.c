@@ -301,9 +301,9 @@ scd2_prepare_target(Target *target)
 	scd2_canonicalize_names(&table->settings, scd2_column_names(table), table->name);
 	scd2_resolve_settings(table);
 	scd2_check_settings(table);
-	target->map = scd2_map_source(table, target->source, shape, target->run.start);
+	target->map = scd2_map_source(table, target->source, shape);
 	target->run.notices = target->map->notices;
-	scd2_follow_source(table, target->map, target->dry_run);
+	scd2_follow_source(table, target->map, target->run.start, target->dry_run);
 	if (!target->dry_run)
 	{
 		ensure_key(target);

@@ -192,6 +192,7 @@ set_aside(Rejects *rejects, const Row *row, TupleTableSlot *original, RowKind ki
 	rejects->row.kind = kind;
 	if (kind == ROW_DROPPED)
 		rejects->row.at = DT_NOBEGIN;
+	scd2_row_drop_unknown(&target->format, &rejects->row);
 	scd2_row_pack(&target->format, &rejects->row);
 	memcpy(values, rejects->row.values, sizeof(Datum) * count);
 	memcpy(nulls, rejects->row.nulls, sizeof(bool) * count);
@@ -343,10 +344,12 @@ drop_superseded(Rejects *rejects, const char *table)
 static void
 store_new(Rejects *rejects, Oid companion)
 {
-	char *columns =
-		scd2_column_list(rejects->target->history, rejects->target->format.all, "");
 	const char *row = "_scd2_row";
+	char *columns;
+	char *values;
 	Oid index;
+
+	scd2_companion_values(&rejects->target->format, &columns, &values);
 
 	/* The source's "_deleted" has no place among the history's own columns. */
 	if (rejects->target->source->deleted != NO_COLUMN &&
@@ -364,7 +367,7 @@ store_new(Rejects *rejects, Oid companion)
 				 " %s, %s FROM scd2_rows"
 				 " ON CONFLICT (%s) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
 				 scd2_relation_sql(companion), columns, rejects->spec->run_id,
-				 rejects->spec->start, row, columns,
+				 rejects->spec->start, row, values,
 				 scd2_name_list(scd2_unique_columns(companion, "_scd2_digest", &index)));
 }
 

@@ -20,14 +20,14 @@ static const struct
 	Oid type;
 } fields[ROW_FIELDS] = {[FIELD_KIND] = {"_scd2_kind", CHAROID},
 						[FIELD_AT] = {"_scd2_at", TIMESTAMPTZOID},
-
 						[FIELD_UNTIL] = {"_scd2_until", TIMESTAMPTZOID},
 						[FIELD_RECORDED_AT] = {"_scd2_recorded_at", TIMESTAMPTZOID},
 						[FIELD_TABLE] = {"_scd2_table", OIDOID},
 						[FIELD_TID] = {"_scd2_tid", TIDOID},
 						[FIELD_ARRIVAL] = {"_scd2_arrival", INT8OID},
 						[FIELD_ENTITY] = {"_scd2_entity", INT8OID},
-						[FIELD_ID] = {"_scd2_id", INT8OID}};
+						[FIELD_ID] = {"_scd2_id", INT8OID},
+						[FIELD_UNKNOWN] = {"_scd2_unknown", TEXTOID}};
 
 /* Describes the rows of a history, which must outlast the format. */
 void
@@ -66,9 +66,12 @@ void
 scd2_row_init(const RowFormat *format, Row *row)
 {
 	int count = format->desc->natts;
+	int added = format->history->added.count;
 
-	row->values = palloc0((sizeof(Datum) + sizeof(bool)) * count);
+	row->values = palloc0((sizeof(Datum) + 2 * sizeof(bool)) * count);
 	row->nulls = (bool *) (row->values + count);
+	row->unknown = row->nulls + count;
+	row->mask = added > 0 ? palloc(VARHDRSZ + added) : NULL;
 	row->capacity[0] = row->capacity[1] = 0;
 	row->storage[0] = row->storage[1] = NULL;
 	scd2_row_clear(format, row, ROW_NONE);
@@ -86,6 +89,8 @@ scd2_row_clear(const RowFormat *format, Row *row, RowKind kind)
 	row->copies = 1;
 	row->table = InvalidOid;
 	memset(row->nulls, true, sizeof(bool) * format->ncolumns);
+	foreach_column(c, format->history->added)
+		row->unknown[c] = false;
 }
 
 /* Makes it equal to "from".  Its values are good until "from" changes. */
@@ -95,6 +100,23 @@ scd2_row_borrow(const RowFormat *format, Row *row, const Row *from)
 	memmove(row, from, offsetof(Row, values));
 	memmove(row->values, from->values, sizeof(Datum) * format->ncolumns);
 	memmove(row->nulls, from->nulls, sizeof(bool) * format->ncolumns);
+	scd2_row_take_unknown(row, from, format->history->added);
+}
+
+/* Makes some columns known or unknown, as they are in "from". */
+void
+scd2_row_take_unknown(Row *row, const Row *from, ColumnSet columns)
+{
+	foreach_column(c, columns)
+		row->unknown[c] = from->unknown[c];
+}
+
+/* Makes the unknown columns null, as a companion stores them. */
+void
+scd2_row_drop_unknown(const RowFormat *format, Row *row)
+{
+	foreach_column(c, format->history->added)
+		row->nulls[c] |= row->unknown[c];
 }
 
 /* Borrows the values of some columns only. */
@@ -200,6 +222,32 @@ scd2_row_copy(const RowFormat *format, Row *row, const Row *from)
 	scd2_row_own(format, row);
 }
 
+static void
+unpack_unknown(const RowFormat *format, Row *row, Datum mask, bool isnull)
+{
+	const char *flag = isnull ? NULL : VARDATA_ANY(DatumGetTextPP(mask));
+
+	foreach_column(c, format->history->added)
+		row->unknown[c] = flag != NULL && *flag++ == '1';
+}
+
+/* Fills in Row.mask.  False if no column is unknown. */
+static bool
+pack_unknown(const RowFormat *format, Row *row)
+{
+	ColumnSet added = format->history->added;
+	bool has_unknown = false;
+
+	for (int i = 0; i < added.count; i++)
+	{
+		has_unknown |= row->unknown[added.members[i]];
+		VARDATA(row->mask)[i] = row->unknown[added.members[i]] ? '1' : '0';
+	}
+	if (has_unknown)
+		SET_VARSIZE(row->mask, VARHDRSZ + added.count);
+	return has_unknown;
+}
+
 /* Borrows from a tuple that has the format's descriptor. */
 void
 scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot)
@@ -220,6 +268,7 @@ scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot)
 	row->arrival = nulls[FIELD_ARRIVAL] ? 0 : DatumGetInt64(values[FIELD_ARRIVAL]);
 	row->entity = nulls[FIELD_ENTITY] ? 0 : DatumGetInt64(values[FIELD_ENTITY]);
 	row->id = nulls[FIELD_ID] ? NO_VERSION_ID : DatumGetInt64(values[FIELD_ID]);
+	unpack_unknown(format, row, values[FIELD_UNKNOWN], nulls[FIELD_UNKNOWN]);
 	row->copies = 1;
 	row->table = nulls[FIELD_TABLE] ? InvalidOid : DatumGetObjectId(values[FIELD_TABLE]);
 	if (OidIsValid(row->table))
@@ -254,6 +303,8 @@ scd2_row_pack(const RowFormat *format, Row *row)
 	nulls[FIELD_ENTITY] = row->entity == 0;
 	values[FIELD_ID] = Int64GetDatum(row->id);
 	nulls[FIELD_ID] = row->id == NO_VERSION_ID;
+	values[FIELD_UNKNOWN] = PointerGetDatum(row->mask);
+	nulls[FIELD_UNKNOWN] = !pack_unknown(format, row);
 }
 
 /* Does the row say that its entity does not exist? */

@@ -55,12 +55,14 @@ typedef struct Row
 	TimestampTz recorded_at;
 	int64 arrival; /* of events that rank alike, the greatest wins; usually 0 */
 	int64 entity;  /* its entity's number in the batch, or 0 */
-	int64 id;	   /* the _version_id that an insert is to give it, or NO_VERSION_ID */
+	int64 id;	   /* its _version_id, where that matters; or NO_VERSION_ID */
 	int64 copies;  /* the number of equal source rows that it stands for */
 	Oid table;	   /* with tid, where it is stored; invalid if nowhere */
 	ItemPointerData tid;
 	Datum *values;
 	bool *nulls;
+	bool *unknown;	  /* of an event: it has no value of its own in this added column */
+	text *mask;		  /* room for FIELD_UNKNOWN */
 	char *storage[2]; /* the buffer in use and the spare; allocated when needed */
 	Size capacity[2];
 } Row;
@@ -76,10 +78,11 @@ typedef enum RowField
 	FIELD_TID,
 	FIELD_ARRIVAL,
 	FIELD_ENTITY,
-	FIELD_ID
+	FIELD_ID,
+	FIELD_UNKNOWN /* '1' or '0' for each of History.added; null for all '0' */
 } RowField;
 
-#define ROW_FIELDS (FIELD_ID + 1)
+#define ROW_FIELDS (FIELD_UNKNOWN + 1)
 
 /* How to hold and compare the rows of one history. */
 typedef struct RowFormat
@@ -120,6 +123,8 @@ extern void scd2_row_init(const RowFormat *format, Row *row);
 extern void scd2_row_clear(const RowFormat *format, Row *row, RowKind kind);
 extern void scd2_row_borrow(const RowFormat *format, Row *row, const Row *from);
 extern void scd2_row_take(Row *row, const Row *from, ColumnSet columns);
+extern void scd2_row_take_unknown(Row *row, const Row *from, ColumnSet columns);
+extern void scd2_row_drop_unknown(const RowFormat *format, Row *row);
 extern void scd2_row_own(const RowFormat *format, Row *row);
 extern void scd2_row_copy(const RowFormat *format, Row *row, const Row *from);
 extern void scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot);
@@ -162,8 +167,10 @@ extern void scd2_spool_end(Spool *spool);
 
 extern char *scd2_version_columns(const RowFormat *format, ColumnSet wanted,
 								  const char *entity);
+extern char *scd2_unknown_sql(const History *history, Oid companion);
 extern char *scd2_companion_columns(const RowFormat *format, Oid companion,
 									const char *arrival, const char *entity);
+extern void scd2_companion_values(const RowFormat *format, char **columns, char **values);
 
 /* rank.c */
 extern bool scd2_is_plain_number(const char *text);

@@ -1,6 +1,7 @@
 /*
  * select.c
- *	  Select lists that read a history or a companion as Rows.
+ *	  Select lists that read a history or a companion as Rows, and store Rows in a
+ *companion.
  */
 #include "postgres.h"
 
@@ -46,15 +47,46 @@ scd2_version_columns(const RowFormat *format, ColumnSet wanted, const char *enti
 		append_column(&sql, column,
 					  scd2_is_member(wanted, c) ? column->stored_type : InvalidOid);
 	}
-	appendStringInfo(&sql,
-					 "CASE WHEN h._deleted THEN '%c'::pg_catalog.\"char\" ELSE '%c' END,"
-					 " h._available_from, h._available_until, h._recorded_at,"
-					 " h.tableoid, h.ctid, NULL::bigint, %s::bigint, NULL::bigint",
-					 ROW_TOMBSTONE, ROW_VERSION, entity);
+	appendStringInfo(
+		&sql,
+		"CASE WHEN h._deleted THEN '%c'::pg_catalog.\"char\" ELSE '%c' END,"
+		" h._available_from, h._available_until, h._recorded_at,"
+		" h.tableoid, h.ctid, NULL::bigint, %s::bigint, %s::bigint, NULL::pg_catalog.text",
+		ROW_TOMBSTONE, ROW_VERSION, entity,
+		format->history->added.count > 0 ? "h._version_id" : "NULL");
 	return sql.data;
 }
 
-/* The same for the events or rejects "h", with an expression for Row.arrival too. */
+/* An expression for FIELD_UNKNOWN of the event or reject "h". */
+char *
+scd2_unknown_sql(const History *history, Oid companion)
+{
+	const char *known = scd2_has_known_nulls(companion) ? "h." NULLS_COLUMN : "NULL";
+	StringInfoData flags;
+
+	if (history->added.count == 0)
+		return "NULL::pg_catalog.text";
+
+	initStringInfo(&flags);
+	foreach_column(c, history->added)
+	{
+		const char *name = history->columns[c].name;
+
+		appendStringInfoString(&flags, flags.len > 0 ? ", " : "");
+
+		/* In a dry run the companion may lack the column. */
+		if (get_attnum(companion, name) == InvalidAttrNumber)
+			appendStringInfoChar(&flags, '1');
+		else
+			appendStringInfo(&flags,
+							 "CASE WHEN %s = ANY (%s::text[]) THEN 0 ELSE num_nulls(h.%s) END",
+							 quote_literal_cstr(name), known, quote_identifier(name));
+	}
+	return psprintf("array_to_string(ARRAY[%s], '')", flags.data);
+}
+
+/* As scd2_version_columns, for the events or rejects "h", with an expression for
+ * Row.arrival too. */
 char *
 scd2_companion_columns(const RowFormat *format, Oid companion, const char *arrival,
 					   const char *entity)
@@ -72,7 +104,40 @@ scd2_companion_columns(const RowFormat *format, Oid companion, const char *arriv
 	appendStringInfo(&sql,
 					 "h._scd2_kind::pg_catalog.\"char\", h._scd2_at::pg_catalog.timestamptz,"
 					 " NULL::pg_catalog.timestamptz, NULL::pg_catalog.timestamptz,"
-					 " h.tableoid, h.ctid, %s::bigint, %s::bigint, NULL::bigint",
-					 arrival, entity);
+					 " h.tableoid, h.ctid, %s::bigint, %s::bigint, NULL::bigint, %s",
+					 arrival, entity, scd2_unknown_sql(format->history, companion));
 	return sql.data;
+}
+
+static char *
+known_nulls(const History *history)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < history->added.count; i++)
+	{
+		const char *name = history->columns[history->added.members[i]].name;
+
+		appendStringInfo(
+			&names,
+			"%sCASE WHEN num_nulls(%s) = 1 AND substr(_scd2_unknown, %d, 1) IS DISTINCT FROM '1' THEN %s END",
+			i > 0 ? ", " : "", quote_identifier(name), i + 1, quote_literal_cstr(name));
+	}
+	return psprintf("CASE WHEN _scd2_kind = '%c' THEN nullif(array_remove(ARRAY[%s], NULL), '{}') END",
+					ROW_LIVE, names.data);
+}
+
+/*
+ * Gives the list of a companion's columns that hold an event's values, and the select
+ * list that fills them from a registered spool.
+ */
+void
+scd2_companion_values(const RowFormat *format, char **columns, char **values)
+{
+	*columns = *values = scd2_column_list(format->history, format->all, "");
+	if (format->history->added.count == 0)
+		return;
+	*columns = psprintf("%s, " NULLS_COLUMN, *columns);
+	*values = psprintf("%s, %s", *values, known_nulls(format->history));
 }

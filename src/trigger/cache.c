@@ -231,7 +231,6 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 	scd2_refuse_remote(relid, "trigger",
 					   "Call scd2_detach, and load it with scd2_merge.");
 	history = scd2_open_history(relid);
-	scd2_note_added_columns(history, now);
 	if (is_alone)
 	{
 		scd2_warn_of_lost_state(history);
@@ -240,15 +239,15 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 	else if (!scd2_is_kept_up(history))
 		return false;
 
-	map = scd2_map_source(history, staging,
-						  scd2_source_shape(staging, &history->settings), now);
-	if (!is_alone &&
-		(map->alters_history || !scd2_describe_storage(history)->is_shareable))
+	map =
+		scd2_map_source(history, staging, scd2_source_shape(staging, &history->settings));
+	if (!is_alone && (map->alters_history || map->first_supplied.count > 0 ||
+					  !scd2_describe_storage(history)->is_shareable))
 		return false;
 
 	if (map->alters_history)
 		require_unused(history);
-	scd2_follow_source(history, map, false);
+	scd2_follow_source(history, map, now, false);
 	attached->target = scd2_describe_target(history, map, false);
 	attached->target->is_shared = attached->target->storage->is_shareable;
 	scd2_require_trigger_indexes(attached->target);

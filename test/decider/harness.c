@@ -70,11 +70,10 @@ make_history(FunctionCallInfo fcinfo)
 {
 	static Column columns[TEST_COLUMNS] =
 		{[TEST_VALUE] = {"v", TEXTOID, -1, C_COLLATION_OID, TEXTOID,
-						 .use = COLUMN_TRACKED, .added_at = DT_NOBEGIN},
+						 .use = COLUMN_TRACKED},
 		 [TEST_OVERWRITE] = {"o", INT4OID, -1, InvalidOid, INT4OID,
-							 .use = COLUMN_OVERWRITE, .added_at = DT_NOBEGIN},
-		 [TEST_RANK] = {"seq", INT4OID, -1, InvalidOid, INT4OID, .use = COLUMN_IGNORED,
-						.added_at = DT_NOBEGIN}};
+							 .use = COLUMN_OVERWRITE},
+		 [TEST_RANK] = {"seq", INT4OID, -1, InvalidOid, INT4OID, .use = COLUMN_IGNORED}};
 	History *history = palloc0(sizeof(History));
 
 	history->ncolumns = TEST_COLUMNS;

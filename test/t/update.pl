@@ -71,6 +71,17 @@ my @steps = (
 		"1\nA5 B12 A15"
 	],
 	[
+		'a repeat fills in a column that its event did not know, and is late where that had a null',
+		q{CREATE TABLE repeats (LIKE feed);
+		  INSERT INTO repeats VALUES (1, 'A', '2025-01-05Z', '7', NULL, 'filled'), (2, 'A', '2025-01-17Z', '10', NULL, 'late');
+		  BEGIN;
+		  SELECT scd2_track('orders', 'feed', '{id}', watermark_column => '');
+		  SELECT unchanged, rejected FROM scd2_merge('orders', 'repeats');
+		  SELECT string_agg(concat(id, v, note), ' ' ORDER BY id, _available_from) FROM orders;
+		  ROLLBACK},
+		"orders\n1|1\n1Afilled 1B 1A 2A"
+	],
+	[
 		'the text watermark compares as a number, and the added column is tracked',
 		q{DELETE FROM feed WHERE id IS NULL;
 		  INSERT INTO feed VALUES (2, 'A', '2025-01-19Z', '11', false, 'noted'), (1, NULL, '2025-01-20Z', '12', true, NULL);

@@ -1,41 +1,52 @@
 /*
  * added_columns.c
- *	  Completes stored events, and fills in columns that were added after they were loaded.
+ *	  Completes stored events, and fills in columns that were added after they were
+ *loaded.
  *
- * In event time, a row that repeats a stored event but has a value for a column added
- * since is not late: it fills that value in.  A version is taken not to know a column if
- * its _recorded_at is before the column's Column.added_at.
+ * In event time, a row that repeats a stored event but has a value for a column that the
+ * event does not know is not late: it fills that value in.  Until then the event has its
+ * version's value there.  A remembered event comes with its Row.unknown.  That of an
+ *implied one follows from its version's id, as ddl/added_columns.c explains.
  */
 #include "postgres.h"
 
 #include "load/decide/state.h"
 
-/* Was the stored version in effect written before the history had this column? */
-static bool
-predates(const Decider *decider, int c)
+/*
+ * Would a version with this id and these values imply an event that does not know column
+ * "c"?  NO_VERSION_ID stands for a new version.
+ */
+bool
+scd2_implies_unknown(const History *history, const Row *version, int64 id, int c)
 {
-	return decider->versions.stored.recorded_at < decider->history->columns[c].added_at;
+	int64 added_after = history->columns[c].added_after;
+
+	return version->nulls[c] &&
+		   (id == NO_VERSION_ID ? added_after == ALL_VERSIONS : id <= added_after);
 }
 
 /*
- * If the stored event differs from the resulting version only in columns that it never
- * knew, gives it that version's values there, so that it starts no version of its own.
+ * If the live event in hand differs from the resulting version only in columns that it does
+ * not know, gives it that version's values there, so that it starts no version of its own.
  */
-static void
-inherit_unknown_values(Decider *decider)
+void
+scd2_inherit_unknown(Decider *decider)
 {
 	VersionBuilder *versions = &decider->versions;
 	Row *event = &decider->now.event;
 	ColumnSet inherited = {0};
 
+	if (decider->history->added.count == 0 || versions->version.kind != ROW_VERSION)
+		return;
 	foreach_column(c, decider->history->tracked)
 	{
-		if (decider->event_lacks[c] && predates(decider, c))
+		if (event->unknown[c])
 			scd2_add_member(&inherited, c);
 		else if (!scd2_rows_equal(decider->format, event, &versions->version, ONLY(c)))
 			return;
 	}
 	scd2_row_take(event, &versions->version, inherited);
+	scd2_row_own(decider->format, event);
 	scd2_row_take(&versions->stored_filled, &versions->version, inherited);
 	scd2_row_own(decider->format, &versions->stored_filled);
 }
@@ -51,43 +62,36 @@ scd2_complete_event(Decider *decider)
 {
 	Row *event = &decider->now.event;
 
-	memcpy(decider->event_lacks, event->nulls, sizeof(bool) * decider->format->ncolumns);
 	foreach_column(c, decider->history->tracked)
 	{
-		if (event->nulls[c] || event->at < decider->since)
+		bool is_left_out =
+			decider->history->columns[c].is_added ? event->unknown[c] : event->nulls[c];
+
+		if (is_left_out || event->at < decider->since)
 			scd2_row_take(event, &decider->versions.stored_filled, ONLY(c));
 	}
 	scd2_row_own(decider->format, event);
 
-	if (decider->history->settings.added_columns != NIL &&
-		decider->versions.version.kind == ROW_VERSION && event->at >= decider->since)
-	{
-		inherit_unknown_values(decider);
-		scd2_row_own(decider->format, event);
-	}
+	if (event->at >= decider->since)
+		scd2_inherit_unknown(decider);
 }
 
-/* May a repeat of the stored event bring a value for this column? */
+/* May this repeat of the stored event bring a value for the column? */
 static bool
-is_fillable(const Decider *decider, int c)
+is_fillable(const Decider *decider, const Row *row, int c)
 {
 	const Column *column = &decider->history->columns[c];
 
-	if (!decider->event_lacks[c] || column->added_at == DT_NOBEGIN ||
-		scd2_is_member(decider->missing, c))
+	if (!decider->now.event.unknown[c] || row->unknown[c])
 		return false;
 
 	/* An ignored column may differ in any repeat, so only the load that adds it fills it. */
-	if (column->use == COLUMN_IGNORED && column->added_at != decider->spec->start)
-		return false;
-
-	/* If the version knew the column and is null there, the event's null is a real one. */
-	return predates(decider, c) || !decider->versions.stored.nulls[c];
+	return column->use != COLUMN_IGNORED || column->added_at == decider->spec->start;
 }
 
 /*
- * The value goes to the whole version if that is older than the column, and this is the
- * load's first row in it.  Otherwise the value holds from this event on.
+ * The value goes to the whole version if none of its events so far knows the column, and
+ * this is the load's first row in it.  Otherwise the value holds from this event on.
  */
 static void
 fill_column(Decider *decider, const Row *row, int c)
@@ -96,7 +100,7 @@ fill_column(Decider *decider, const Row *row, int c)
 
 	if (!decider->has_row_in_version && !versions->is_unclaimed &&
 		versions->version.at == versions->stored.at && versions->stored_filled.nulls[c] &&
-		predates(decider, c))
+		versions->version.unknown[c])
 	{
 		scd2_row_take(&versions->version, row, ONLY(c));
 		scd2_row_own(decider->format, &versions->version);
@@ -115,13 +119,13 @@ scd2_fill_added_columns(Decider *decider, const Row *row)
 	const Row *event = &decider->now.event;
 	ColumnSet filled = {0};
 
-	if (decider->history->settings.added_columns == NIL || row->kind != ROW_LIVE ||
+	if (decider->history->added.count == 0 || row->kind != ROW_LIVE ||
 		event->kind != ROW_LIVE)
 		return false;
 
 	for (int c = 0; c < decider->format->ncolumns; c++)
 	{
-		if (is_fillable(decider, c))
+		if (is_fillable(decider, row, c))
 		{
 			/* A null is filled in too, if the event has taken its version's value. */
 			if (!row->nulls[c] || !event->nulls[c])

@@ -11,7 +11,7 @@
  * In event time every event is known, in one of two ways.  The start of a version implies
  * an event with that version's values, or for a tombstone an absence.  Whatever is not so
  * implied is remembered in the events table, and at an instant that has such a row
- *nothing is implied.
+ * nothing is implied.
  */
 #include "postgres.h"
 
@@ -51,15 +51,12 @@ scd2_decider_begin(const RowFormat *format, const LoadSpec *spec, ColumnSet miss
 	decider->history = format->history;
 	decider->spec = spec;
 	decider->sink = sink;
-	decider->missing = missing;
-	foreach_column(c, format->history->tracked)
-	{
-		if (!scd2_is_member(missing, c))
-			scd2_add_member(&decider->compared, c);
-	}
+	decider->may_lack = missing.count > 0 || format->history->added.count > 0;
+	decider->is_missing = palloc0(sizeof(bool) * format->ncolumns);
+	foreach_column(c, missing)
+		decider->is_missing[c] = true;
 	decider->scratch = AllocSetContextCreate(CurrentMemoryContext, "scd2 decide",
 											 ALLOCSET_DEFAULT_SIZES);
-	decider->event_lacks = palloc0(sizeof(bool) * format->ncolumns);
 
 	scd2_builder_init(&decider->versions, format, spec, sink);
 	scd2_row_init(format, &decider->past_ahead);
@@ -192,12 +189,32 @@ judge(Decider *decider, const Row *row, bool in_window)
 	return is_past ? VERDICT_RESTATE : VERDICT_CHANGE;
 }
 
-/* Gives the columns that the source lacks their previous values. */
+/* Is the row without a value of its own for this column?  A reject may predate one. */
+static bool
+lacks(const Decider *decider, const Row *row, int c)
+{
+	return row->unknown[c] || decider->is_missing[c];
+}
+
+static bool
+equals_where_given(const Decider *decider, const Row *row, const Row *version)
+{
+	foreach_column(c, decider->history->tracked)
+	{
+		if (!lacks(decider, row, c) &&
+			!scd2_rows_equal(decider->format, row, version, ONLY(c)))
+			return false;
+	}
+	return true;
+}
+
+/* Gives the columns that the row lacks their previous values, known or not. */
 static void
 carry_over(Decider *decider, Row *row)
 {
 	const Row *from = &decider->now.event;
 	const Row *next = &decider->next.version;
+	bool has_taken = false;
 
 	if (from->kind != ROW_LIVE)
 		from = &decider->versions.version;
@@ -207,14 +224,25 @@ carry_over(Decider *decider, Row *row)
 	 * other columns.  The version then starts earlier, as it would with the whole row.
 	 */
 	if (from->kind == ROW_NONE && next->kind == ROW_VERSION && row->kind == ROW_LIVE &&
-		scd2_rows_equal(decider->format, row, next, decider->compared))
+		equals_where_given(decider, row, next))
 		from = next;
 
-	if (from->kind != ROW_NONE)
+	for (int c = 0; c < decider->format->ncolumns; c++)
 	{
-		scd2_row_take(row, from, decider->missing);
-		scd2_row_own(decider->format, row);
+		if (!lacks(decider, row, c))
+			continue;
+		if (from->kind != ROW_NONE)
+		{
+			scd2_row_take(row, from, ONLY(c));
+			scd2_row_take_unknown(row, from, ONLY(c));
+			has_taken = true;
+		}
+		else if (decider->history->columns[c].is_added)
+			row->unknown[c] |=
+				scd2_implies_unknown(decider->history, row, NO_VERSION_ID, c);
 	}
+	if (has_taken)
+		scd2_row_own(decider->format, row);
 }
 
 /*
@@ -228,7 +256,7 @@ admit(Decider *decider, bool in_window)
 	Row *row = &decider->input;
 	Verdict verdict;
 
-	if (decider->missing.count > 0)
+	if (decider->may_lack)
 		carry_over(decider, row);
 	verdict = judge(decider, row, in_window);
 	if (verdict == VERDICT_RESTATE && decider->spec->on_late != LATE_RESTATE)
@@ -244,6 +272,8 @@ admit(Decider *decider, bool in_window)
 
 	scd2_forget(decider, &now->event);
 	scd2_derive(decider, &now->event, row, row->kind);
+	if (row->kind == ROW_LIVE)
+		scd2_inherit_unknown(decider);
 	if (decider->history->event_time || verdict == VERDICT_CHANGE)
 		scd2_emit(decider->sink, (Action){ACTION_SUPERSEDE, &now->event});
 	return verdict;
@@ -364,6 +394,12 @@ read_stored(Decider *decider)
 		else if (row->kind == ROW_ABSENT || row->kind == ROW_RETURN)
 			part = &next->presence;
 		scd2_row_copy(decider->format, part, row);
+		if (part == &next->version)
+		{
+			foreach_column(c, decider->history->added)
+				part->unknown[c] =
+					scd2_implies_unknown(decider->history, part, part->id, c);
+		}
 		(void) decider->past.next(decider->past.arg, row);
 	}
 }

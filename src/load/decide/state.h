@@ -32,7 +32,7 @@ typedef struct VersionBuilder
 	bool equals_previous; /* and the two have the same state */
 
 	/* The resulting version that is in effect, whose end is not known yet. */
-	Row version;
+	Row version; /* a column is unknown in it if it is so in all of its events */
 	bool starts_with_new_row;
 	Row start_event;	   /* the event that only this version records; or ROW_NONE */
 	Row id_source;		   /* the stored version whose id it takes; or ROW_NONE */
@@ -47,8 +47,8 @@ struct Decider
 	const History *history;
 	const LoadSpec *spec;
 	ActionSink sink;
-	ColumnSet missing;	   /* the columns that the source lacks */
-	ColumnSet compared;	   /* the tracked columns that it has */
+	bool *is_missing;	   /* by column: the source lacks it */
+	bool may_lack;		   /* a new row may lack some column */
 	MemoryContext scratch; /* reset after each instant */
 
 	const Entity *entity;
@@ -68,8 +68,6 @@ struct Decider
 	Row uncounted;			/* the one before "input", until it is counted */
 	Outcome outcome;		/* of that; a return may yet change it */
 
-	/* See added_columns.c. */
-	bool *event_lacks;		 /* by column: the stored event in hand has no value there */
 	bool has_row_in_version; /* a new row has fallen into the stored version in effect */
 };
 
@@ -116,6 +114,9 @@ extern void scd2_builder_imply(VersionBuilder *builder, const Row *event);
 extern void scd2_builder_end(VersionBuilder *builder);
 
 /* added_columns.c */
+extern bool scd2_implies_unknown(const History *history, const Row *version, int64 id,
+								 int c);
+extern void scd2_inherit_unknown(Decider *decider);
 extern void scd2_complete_event(Decider *decider);
 extern bool scd2_fill_added_columns(Decider *decider, const Row *row);
 

@@ -13,7 +13,7 @@
 bool
 scd2_versions_drift(const History *history)
 {
-	return history->overwrite.count > 0 || history->settings.added_columns != NIL;
+	return history->overwrite.count > 0 || history->added.count > 0;
 }
 
 /* Fills in an entity whose whole past is its Entity.open, which may be ROW_NONE. */

@@ -99,6 +99,26 @@ emit_version(VersionBuilder *builder)
 					   .starts_with_new_row = builder->starts_with_new_row});
 }
 
+/*
+ * Does the resulting version still record its first event?  It does not once it has been
+ * overwritten or filled in, or if its id says otherwise of which columns are known.
+ */
+static bool
+implies_start_event(const VersionBuilder *builder)
+{
+	const RowFormat *format = builder->format;
+	int64 id =
+		builder->id_source.kind != ROW_NONE ? builder->id_source.id : NO_VERSION_ID;
+
+	foreach_column(c, format->history->added)
+	{
+		if (builder->start_event.unknown[c] !=
+			scd2_implies_unknown(format->history, &builder->version, id, c))
+			return false;
+	}
+	return scd2_rows_equal(format, &builder->version, &builder->start_event, format->all);
+}
+
 static void
 finish_version(VersionBuilder *builder, TimestampTz until)
 {
@@ -117,10 +137,7 @@ finish_version(VersionBuilder *builder, TimestampTz until)
 		(version->at < spec->window_end && until >= spec->window_start))
 		overwrite_from(builder, &builder->last_event);
 
-	/* A version that was overwritten or filled in no longer records its first event. */
-	if (builder->start_event.kind != ROW_NONE &&
-		!scd2_rows_equal(builder->format, version, &builder->start_event,
-						 builder->format->all))
+	if (builder->start_event.kind != ROW_NONE && !implies_start_event(builder))
 		scd2_emit(builder->sink, (Action){ACTION_STORE_EVENT, &builder->start_event});
 
 	version->until = until;
@@ -140,6 +157,9 @@ start_version(VersionBuilder *builder, TimestampTz at, const Row *state, bool is
 	if (!is_deleted || version->kind == ROW_NONE)
 		scd2_row_copy(builder->format, version,
 					  is_stored ? &builder->stored_filled : state);
+	if (!is_deleted)
+		scd2_row_take_unknown(version, state, builder->format->history->added);
+	version->id = NO_VERSION_ID;
 	version->kind = is_deleted ? ROW_TOMBSTONE : ROW_VERSION;
 	version->at = at;
 	builder->id_source.kind = builder->start_event.kind = ROW_NONE;
@@ -203,11 +223,14 @@ scd2_builder_place(VersionBuilder *builder, const Instant *instant, bool is_new)
 
 		start_version(builder, instant->at, state, is_stored);
 
-		/*
-		 * Such a version is rewritten even if its values are the same.  Its _recorded_at
-		 * then tells that its nulls in added columns are real nulls.
-		 */
+		/* Such a version counts as recorded by this load, even if its values are the
+		 * same. */
 		builder->starts_with_new_row = is_new && state->kind == ROW_LIVE;
+	}
+	else if (state->kind == ROW_LIVE)
+	{
+		foreach_column(c, format->history->added)
+			builder->version.unknown[c] &= state->unknown[c];
 	}
 	if (builder->is_unclaimed)
 		claim_stored(builder, same_start, same_state);

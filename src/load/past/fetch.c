@@ -79,6 +79,31 @@ events_to_read(const LoadTarget *target, const LoadSpec *spec)
 																	   : InvalidOid;
 }
 
+/*
+ * The start of the entity's last version before "since" that a live event began.  A
+ * version that a return began does not show which overwrite values that event had.
+ */
+static char *
+last_event_version(const History *history, const char *entity, const char *events)
+{
+	return last_time_before(
+		history->sql,
+		psprintf("%s AND NOT h._deleted AND NOT EXISTS (SELECT FROM %s b WHERE %s"
+				 " AND b._scd2_at = h._available_from AND b._scd2_kind = '%c')",
+				 entity, events, scd2_same_key_sql(history, "b", "h"), ROW_RETURN),
+		FROM_COLUMN);
+}
+
+/* A condition: the load may fill in one of the entity's remembered events. */
+static char *
+may_fill(const History *history, const char *entity, Oid companion)
+{
+	return psprintf("EXISTS (SELECT FROM %s h WHERE %s AND h._scd2_at >= e._scd2_at"
+					" AND h._scd2_kind = '%c' AND strpos(%s, '1') > 0)",
+					scd2_relation_sql(companion), entity, ROW_LIVE,
+					scd2_unknown_sql(history, companion));
+}
+
 /* A query for the past of the entity "e", in order of time. */
 static char *
 past_query(const LoadTarget *target, const LoadSpec *spec)
@@ -89,8 +114,14 @@ past_query(const LoadTarget *target, const LoadSpec *spec)
 	char *versions = psprintf("SELECT %s FROM %s h WHERE %s",
 							  scd2_version_columns(format, format->all, "e._scd2_entity"),
 							  history->sql, entity);
-	char *first_version = last_time_before(history->sql, entity, FROM_COLUMN);
 	Oid companion = events_to_read(target, spec);
+	char *table = OidIsValid(companion) ? scd2_relation_sql(companion) : NULL;
+
+	/* A window may remove the event whose overwrite values a returned entity shows. */
+	bool restores =
+		table != NULL && history->overwrite.count > 0 && spec->window_start != DT_NOEND;
+	char *first_version = restores ? last_event_version(history, entity, table)
+								   : last_time_before(history->sql, entity, FROM_COLUMN);
 	StringInfoData sql;
 	char *first_event;
 	char *events;
@@ -101,21 +132,29 @@ past_query(const LoadTarget *target, const LoadSpec *spec)
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "(%s AND h._available_from >= %s ORDER BY h._available_from)",
 					 versions, first_version);
-	if (!OidIsValid(companion))
+	if (table == NULL)
 		return sql.data;
 
 	events = psprintf("SELECT %s FROM %s h WHERE %s",
 					  scd2_companion_columns(format, companion, "NULL", "e._scd2_entity"),
-					  scd2_relation_sql(companion), entity);
-	first_event = last_time_before(scd2_relation_sql(companion),
+					  table, entity);
+	first_event = last_time_before(table,
 								   psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity,
 											ROW_LIVE, ROW_DELETE),
 								   "_scd2_at");
+
+	/* A value fills a whole version only if none of its earlier events knows the column. */
+	if (restores)
+		first_event = first_version;
+	else if (history->added.count > 0)
+		first_event =
+			psprintf("CASE WHEN %s THEN %s ELSE %s END",
+					 may_fill(history, entity, companion), first_version, first_event);
 	appendStringInfo(&sql, " UNION ALL (%s AND h._scd2_at >= %s ORDER BY h._scd2_at)",
 					 events, first_event);
 
 	/* The decider must then know whether the first version's event is remembered already. */
-	if (scd2_versions_drift(history))
+	if (scd2_versions_drift(history) && !restores)
 		appendStringInfo(&sql,
 						 " UNION ALL (%s AND h._scd2_at = %s AND h._scd2_at < %s ORDER BY h._scd2_at)",
 						 events, first_version, first_event);

@@ -198,6 +198,7 @@ read_version(const RowFormat *format, const Search *scan, Row *row)
 	}
 	row->at = DatumGetTimestampTz(values[heap->from - 1]);
 	row->recorded_at = DatumGetTimestampTz(values[heap->recorded - 1]);
+	row->id = DatumGetInt64(values[heap->id - 1]);
 	row->table = heap->relid;
 	row->tid = scan->slot->tts_tid;
 }

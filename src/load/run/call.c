@@ -55,8 +55,9 @@ scd2_begin_call(LoadKind kind, Oid relid, Oid source, bool dry_run)
 
 	scd2_warn_of_lost_state(history);
 	*state = scd2_previous_run(history);
-	scd2_note_added_columns(history, call->spec.start);
-	if (!dry_run)
+	if (dry_run)
+		scd2_note_added_columns(history);
+	else
 		scd2_do_upkeep(history);
 
 	call->is_empty = scd2_restart_if_empty(history, dry_run);
@@ -88,10 +89,9 @@ scd2_prepare_call(LoadCall *call, TupleDesc shape)
 		map = scd2_map_source(history, call->source,
 							  shape != NULL
 								  ? shape
-								  : scd2_source_shape(call->source, &history->settings),
-							  call->spec.start);
+								  : scd2_source_shape(call->source, &history->settings));
 		call->run.notices = map->notices;
-		scd2_follow_source(history, map, call->spec.dry_run);
+		scd2_follow_source(history, map, call->spec.start, call->spec.dry_run);
 	}
 
 	/* Widening a column rewrites the table, which an older snapshot would see as empty. */

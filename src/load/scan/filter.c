@@ -69,7 +69,7 @@ is_significant(const History *history, const LoadSpec *spec, int c)
 
 	/* A load that corrects the previous one, or that adds the column, stores its values. */
 	if ((spec->replaces == REPLACE_SAME_START && !history->event_time) ||
-		column->added_at == spec->start)
+		(column->is_added && column->added_at == spec->start))
 		return true;
 
 	/*

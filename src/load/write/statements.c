@@ -78,6 +78,7 @@ statement_for(const LoadTarget *target, WriteKind kind, const char *table, bool 
 {
 	const History *history = target->history;
 	char *columns = scd2_column_list(history, target->format.all, "");
+	char *values;
 
 	switch (kind)
 	{
@@ -109,9 +110,10 @@ statement_for(const LoadTarget *target, WriteKind kind, const char *table, bool 
 							queued_values(history), with_ids ? ", _scd2_id" : "",
 							kind == WRITE_INSERT_IF_NEW ? " ON CONFLICT DO NOTHING" : "");
 		case WRITE_STORE_EVENT:
+			scd2_companion_values(&target->format, &columns, &values);
 			return psprintf("INSERT INTO %s (%s, _scd2_kind, _scd2_at)"
 							" SELECT %s, _scd2_kind, _scd2_at FROM scd2_rows",
-							table, columns, columns);
+							table, columns, values);
 	}
 	elog(ERROR, "unrecognized kind of write: %d", (int) kind);
 }

@@ -151,14 +151,13 @@ kind_of_write(const Writer *writer, const Action *action, const Row *row)
 
 /*
  * Does the events table keep this column of a row?  A delete row keeps all, and a
- * presence change only its key.  A live event leaves out the tracked values, which its
- * version has, except in added columns: there a null means that the value is not known.
+ * presence change only its key.
  */
 static bool
 is_remembered_column(const Column *column, RowKind kind)
 {
 	if (kind == ROW_LIVE)
-		return column->use != COLUMN_TRACKED || column->added_at != DT_NOBEGIN;
+		return scd2_event_keeps(column);
 	return kind == ROW_DELETE || column->use == COLUMN_KEY;
 }
 
@@ -170,8 +169,12 @@ enqueue(Writer *writer, WriteKind kind, Row *row)
 
 	if (kind == WRITE_REMOVE || kind == WRITE_SET_END || kind == WRITE_DELETE_EVENT)
 		memset(row->nulls, true, sizeof(bool) * history->ncolumns);
-	for (int c = 0; kind == WRITE_STORE_EVENT && c < history->ncolumns; c++)
-		row->nulls[c] |= !is_remembered_column(&history->columns[c], row->kind);
+	else if (kind == WRITE_STORE_EVENT)
+	{
+		scd2_row_drop_unknown(&writer->target->format, row);
+		for (int c = 0; c < history->ncolumns; c++)
+			row->nulls[c] |= !is_remembered_column(&history->columns[c], row->kind);
+	}
 	row->entity = writer->target->is_shared ? writer->entity->number : 0;
 	scd2_spool_put(&writer->queues[kind], row);
 }
