@@ -98,35 +98,6 @@ refuse_future(const Import *import, const Row *row, TimestampTz instant)
 					  "If that means \"open\", turn it into NULL in a view and adopt that. Otherwise pass a greater max_future to scd2_track."});
 }
 
-/*
- * Makes the row a tombstone if the history's deleted_column marks it.  The other tool
- * stored that as data.
- */
-static void
-read_deleted_column(const Import *import, Row *row)
-{
-	const History *history = import->target->history;
-	int c = history->deleted;
-	bool is_deleted = false;
-	const Column *column;
-	const char *cause;
-
-	if (c == NO_COLUMN || row->nulls[c])
-		return;
-	column = &history->columns[c];
-	cause = scd2_marks_deletion(history, column->base_type, row->values[c], &is_deleted);
-	if (cause != NULL)
-		scd2_raise_problem(
-			import->pipeline->rejects, row,
-			(Problem){ERRCODE_INVALID_TEXT_REPRESENTATION, column->name,
-					  psprintf("value \"%s\" in column \"%s\" does not say whether the row is deleted: %s",
-							   scd2_value_excerpt(column->base_type, row->values[c]),
-							   column->name, cause),
-					  "Set deleted_values to the values that mark a deletion."});
-	if (is_deleted)
-		row->kind = ROW_TOMBSTONE;
-}
-
 /* Would a merge of the version's values start it at the same instant? */
 static bool
 has_exact_time(const History *history, const Row *row)
@@ -149,8 +120,12 @@ take_version(Import *import, RowParser *parser, TupleTableSlot *slot)
 
 	scd2_tick(&import->pipeline->tally->progress, "reading the source");
 	import->pipeline->tally->progress.rows_read++;
-	row->kind = !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED]) ? ROW_TOMBSTONE
-																	   : ROW_VERSION;
+
+	/* The other tool may have stored the history's deleted_column as data. */
+	row->kind = row->kind == ROW_DELETE ||
+						(!nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED]))
+					? ROW_TOMBSTONE
+					: ROW_VERSION;
 	row->id = nulls[AT_ID] ? NO_VERSION_ID : DatumGetInt64(values[AT_ID]);
 	row->at = nulls[AT_FROM] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_FROM]);
 	row->until = nulls[AT_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[AT_UNTIL]);
@@ -158,8 +133,6 @@ take_version(Import *import, RowParser *parser, TupleTableSlot *slot)
 		nulls[AT_RECORDED] ? DT_NOBEGIN : DatumGetTimestampTz(values[AT_RECORDED]);
 	if (!nulls[AT_FROM] && row->at == DT_NOBEGIN)
 		row->at = EARLIEST_START;
-	if (problem.sqlstate == 0)
-		read_deleted_column(import, row);
 	if (problem.sqlstate == 0 && nulls[AT_DELETED] && scd2_is_adopted(import->adopted))
 		problem = (Problem){ERRCODE_INVALID_TEXT_REPRESENTATION, NULL,
 							"a version does not say whether it is deleted",
