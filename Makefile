@@ -29,6 +29,17 @@ $(error PGXS not found: install the server's development files or set PG_CONFIG;
 endif
 include $(PGXS)
 
+# scd2 writes to tables and indexes directly, so a newer server may need new code even if it compiles.
+NEWEST_TESTED = 18
+ifeq ($(shell test $(MAJORVERSION) -gt $(NEWEST_TESTED) && echo newer),newer)
+UNTESTED = scd2 has been tested on PostgreSQL 15 to $(NEWEST_TESTED), and this is $(MAJORVERSION)
+ifeq ($(ALLOW_UNTESTED),yes)
+$(warning $(UNTESTED))
+else ifneq ($(filter-out clean uninstall,$(or $(MAKECMDGOALS),all)),)
+$(error $(UNTESTED); pass ALLOW_UNTESTED=yes to build it anyway)
+endif
+endif
+
 $(OBJS): $(wildcard src/*/*.h src/*/*/*.h)
 include $(srcdir)/src/icu.mk $(srcdir)/src/xxhash.mk
 endif
