@@ -8,7 +8,7 @@
  * times or as numbers if it can be, because their spellings do not sort.
  *
  * A time that is ahead of the load's clock never becomes the watermark, since it would
- *hide the rows that are written until then.  Its row is read again by each load.
+ * hide the rows that are written until then.  Its row is read again by each load.
  */
 #include "postgres.h"
 
@@ -23,6 +23,12 @@
 #include "utils/typcache.h"
 
 #include "load/load.h"
+
+/*
+ * A greater lookback would put the bound out of the range of a timestamp, or of a real.
+ */
+#define MAX_TIME_LOOKBACK "6000 years"
+#define MAX_NUMBER_LOOKBACK "1e38"
 
 struct Watermark
 {
@@ -57,6 +63,7 @@ read_lookback(const History *history, Oid type)
 	const char *text = history->settings.lookback;
 	ErrorContextCallback context = {error_context_stack, lookback_context, history->name};
 	bool is_time = scd2_is_time_type(type);
+	const char *most = is_time ? MAX_TIME_LOOKBACK : MAX_NUMBER_LOOKBACK;
 	Datum amount;
 	int level;
 
@@ -75,6 +82,17 @@ read_lookback(const History *history, Oid type)
 	amount = scd2_text_value(is_time ? INTERVALOID : NUMERICOID, text);
 	scd2_unpin(level);
 	error_context_stack = context.previous;
+
+	if (DatumGetBool(
+			DirectFunctionCall2(is_time ? interval_gt : numeric_gt, amount,
+								scd2_text_value(is_time ? INTERVALOID : NUMERICOID,
+												most))))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("lookback \"%s\" of history \"%s\" is over %s", text,
+					   history->name, most),
+				errhint(
+					"Pass a smaller lookback. To read every row, clear watermark_column and lookback."),
+				scd2_errcolumn(history, history->settings.watermark_column));
 	return amount;
 }
 
@@ -432,7 +450,9 @@ is_later_time(const Watermark *watermark, Datum value, TimestampTz clock)
 	return scd2_stored_instant(history, watermark->column->name, time) > clock;
 }
 
-/* Is a finite value ahead of the clock?  A number is a time only in the effective column. */
+/*
+ * Is a finite value ahead of the clock?  A number is a time only in the effective column.
+ */
 static bool
 is_ahead(const Watermark *watermark, Datum value, TimestampTz clock)
 {
