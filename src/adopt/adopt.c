@@ -387,6 +387,7 @@ SCD2_FUNCTION(scd2_adopt, 11, 0)
 	history->settings = adoption.settings;
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
+	scd2_note_json_patterns(history);
 	scd2_store_settings(history);
 	scd2_refresh_current_views(view);
 	if (scd2_may_read(adoption.source, GetUserId()))
@@ -431,5 +432,6 @@ scd2_reconfigure_adopted(History *history, const Settings *before)
 						  before->time_zone),
 				errhint("Call scd2_adopt again with the new time_zone."),
 				scd2_errcolumn(history, NULL));
+	scd2_note_json_patterns(history);
 	scd2_store_settings(history);
 }

@@ -326,6 +326,7 @@ extern void scd2_resolve_added_columns(History *history);
 extern void scd2_resolve_settings(History *history);
 extern void scd2_check_limits(const History *history);
 extern void scd2_check_settings(const History *history);
+extern void scd2_note_json_patterns(const History *history);
 extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
 										const char *business_zone);
 

@@ -385,6 +385,61 @@ scd2_check_settings(const History *history)
 					   "Pass how far ahead of the clock a time may lie, such as '1 day'.");
 }
 
+/* The json or jsonb column that a pattern such as "meta.last_*" reaches into, or NULL. */
+static const char *
+json_column_of(const History *history, const char *pattern)
+{
+	const char *found = NULL;
+
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+		size_t length = strlen(column->name);
+
+		if (scd2_wildcard_matches(pattern, column->name))
+			return NULL;
+		if ((column->base_type == JSONOID || column->base_type == JSONBOID) &&
+			pg_strncasecmp(pattern, column->name, length) == 0 &&
+			(pattern[length] == '.' || pattern[length] == '[' ||
+			 strncmp(pattern + length, "->", 2) == 0))
+			found = column->name;
+	}
+	return found;
+}
+
+static void
+note_json_patterns(const History *history, const char *setting, List *patterns)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		const char *pattern = lfirst(cell);
+		const char *column =
+			scd2_is_wildcard(pattern) ? json_column_of(history, pattern) : NULL;
+
+		if (column != NULL)
+			ereport(NOTICE,
+					errmsg("history \"%s\": \"%s\" in %s matches no column",
+						   history->name, pattern, setting),
+					errdetail("Patterns match whole columns only, not the keys inside column \"%s\".",
+							  column),
+					errhint(
+						"Name the whole column, or move those keys to columns of their own in a view."));
+	}
+}
+
+/*
+ * Gives a NOTICE for each pattern that seems to be meant for the keys of a JSON column.
+ */
+void
+scd2_note_json_patterns(const History *history)
+{
+	note_json_patterns(history, "track", history->settings.track);
+	note_json_patterns(history, "ignore", history->settings.ignore);
+	note_json_patterns(history, "overwrite", history->settings.overwrite);
+}
+
 /*
  * The instant that a writer's moment argument means.  The argument must not be NULL.  The
  * call's first argument must be the history, already locked: a month is one of its

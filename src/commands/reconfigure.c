@@ -3,7 +3,8 @@
  *	  Brings a history in line with new settings, for scd2_track and scd2_configure.
  *
  * The callers decide what the settings are.  This file decides whether the stored rows
- * allow the change, and runs the DDL that it needs.  With unchanged settings it runs none.
+ * allow the change, and runs the DDL that it needs.  With unchanged settings it runs
+ * none.
  */
 #include "postgres.h"
 
@@ -178,7 +179,6 @@ scd2_validate_settings(History *history)
 	scd2_resolve_settings(history);
 	scd2_check_settings(history);
 	scd2_check_lookback(history);
-	note_wildcard_value(history);
 }
 
 /*
@@ -203,11 +203,14 @@ scd2_reconfigure(History *history, const Settings *before)
 
 /*
  * Gives a history whichever of its indexes, replica identity, settings trigger and
- * companions it lacks.  The caller holds the writers' lock, or has just created the table.
+ * companions it lacks, and a NOTICE for each setting that looks mistaken.  The caller
+ * holds the writers' lock, or has just created the table.
  */
 void
 scd2_finish_setup(History *history)
 {
+	note_wildcard_value(history);
+	scd2_note_json_patterns(history);
 	scd2_ensure_indexes(history);
 	scd2_ensure_history_identity(history);
 	scd2_warn_of_missing_identity(history);
