@@ -12,7 +12,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "catalog/history.h"
@@ -309,13 +308,16 @@ refuse_json_type(const Setting *setting)
 static char *
 given_text(const Setting *setting, const JsonbValue *value, bool any_scalar)
 {
+	char *text = scd2_json_text(value);
+
 	if (any_scalar && value->type == jbvNumeric)
-		return scd2_value_text(NUMERICOID, PointerGetDatum(value->val.numeric));
-	if (any_scalar && value->type == jbvBool)
-		return scd2_value_text(BOOLOID, BoolGetDatum(value->val.boolean));
-	if (value->type != jbvString)
+		text = scd2_value_text(NUMERICOID, PointerGetDatum(value->val.numeric));
+	else if (any_scalar && value->type == jbvBool)
+		text = scd2_value_text(BOOLOID, BoolGetDatum(value->val.boolean));
+	else if (value->type != jbvString)
 		refuse_json_type(setting);
-	return scd2_json_text(value);
+	scd2_limit_text(text, MAX_TEXT_BYTES, setting->name);
+	return text;
 }
 
 /* The elements of a JSON array, without repeats. */
@@ -326,13 +328,13 @@ given_list(const Setting *setting, const JsonbValue *value)
 
 	if (value->type != jbvBinary || !JsonContainerIsArray(value->val.binary.data))
 		refuse_json_type(setting);
+	scd2_limit_list(JsonContainerSize(value->val.binary.data), setting->name);
 	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
 	{
 		char *text =
 			given_text(setting, getIthJsonbValueFromContainer(value->val.binary.data, i),
 					   true);
 
-		CHECK_FOR_INTERRUPTS();
 		if (scd2_exact_name(text, list) == NAME_UNKNOWN)
 			list = lappend(list, text);
 	}
@@ -421,7 +423,7 @@ named_setting(const char *name)
 	}
 	nearest = scd2_nearest_name(name, names);
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unrecognized setting \"%s\"", name),
+			errmsg("unrecognized setting \"%s\"", scd2_excerpt(name)),
 			nearest != NULL ? errhint("Perhaps you meant \"%s\".", nearest) : 0);
 }
 

@@ -139,12 +139,12 @@ SCD2_FUNCTION(scd2_rewind, 3, 2)
 SCD2_FUNCTION(scd2_erase, 2, 0)
 {
 	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
+	Jsonb *key = scd2_key_argument(fcinfo, 1);
 	LoadResult result;
 	LoadCall *call;
 
-	scd2_require_argument(fcinfo, 1, "key");
 	call = scd2_begin_call(LOAD_ERASE, relid, InvalidOid, false);
-	call->spec.key = scd2_json_to_text(PG_GETARG_JSONB_P(1));
+	call->spec.key = scd2_json_to_text(key);
 
 	scd2_prepare_call(call, NULL);
 	result = scd2_run_call(call);

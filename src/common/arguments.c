@@ -5,7 +5,7 @@
  * The functions that use this are not STRICT.  NULL means "the default" for most
  * arguments, and for the others it is an error, because a writer that silently did
  * nothing would hide the mistake.  A "name" parameter is the argument's name, for
- * messages.
+ * messages.  Texts and lists are held to the limits of limits.c.
  */
 #include "postgres.h"
 
@@ -33,27 +33,62 @@ scd2_flag_argument(FunctionCallInfo fcinfo, int argno)
 	return !PG_ARGISNULL(argno) && PG_GETARG_BOOL(argno);
 }
 
-/* Returns a text argument as a C string, or NULL if it is NULL. */
+static char *
+limited_argument(FunctionCallInfo fcinfo, int argno, size_t limit)
+{
+	char *value =
+		PG_ARGISNULL(argno) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(argno));
+
+	/* Readers come here for each row, so the name is looked up only for the error. */
+	if (value != NULL && strlen(value) > limit)
+		scd2_limit_text(value, limit, scd2_argument_name(fcinfo, argno));
+	return value;
+}
+
+/*
+ * Returns a text argument as a C string, or NULL if it is NULL.  Over MAX_TEXT_BYTES is
+ * an error, so this is not for users' data.
+ */
 char *
 scd2_text_argument(FunctionCallInfo fcinfo, int argno)
 {
-	return PG_ARGISNULL(argno) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(argno));
+	return limited_argument(fcinfo, argno, MAX_TEXT_BYTES);
+}
+
+/* As scd2_text_argument, with the limit MAX_LONG_TEXT_BYTES. */
+char *
+scd2_prose_argument(FunctionCallInfo fcinfo, int argno)
+{
+	return limited_argument(fcinfo, argno, MAX_LONG_TEXT_BYTES);
+}
+
+/* Returns the jsonb argument "key", which must be neither NULL nor too long. */
+Jsonb *
+scd2_key_argument(FunctionCallInfo fcinfo, int argno)
+{
+	Jsonb *key;
+
+	scd2_require_argument(fcinfo, argno, "key");
+	key = PG_GETARG_JSONB_P(argno);
+	scd2_limit_text(scd2_json_to_text(key), MAX_LONG_TEXT_BYTES, "key");
+	return key;
 }
 
 /*
  * Converts a text[] to a list of C strings, without repeats.  A null element is an
- * error.
+ * error, and so is a list or an element over its limit.
  */
 List *
 scd2_text_list(Datum array, const char *name)
 {
+	ArrayType *texts = DatumGetArrayTypeP(array);
 	List *result = NIL;
 	Datum *items;
 	bool *nulls;
 	int count;
 
-	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &items,
-					  &nulls, &count);
+	scd2_limit_list(ArrayGetNItems(ARR_NDIM(texts), ARR_DIMS(texts)), name);
+	deconstruct_array(texts, TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls, &count);
 	for (int i = 0; i < count; i++)
 	{
 		char *item;
@@ -64,6 +99,7 @@ scd2_text_list(Datum array, const char *name)
 					errhint(
 						"Remove the null element, or double-quote it if it is the text NULL."));
 		item = TextDatumGetCString(items[i]);
+		scd2_limit_text(item, MAX_TEXT_BYTES, name);
 		if (scd2_exact_name(item, result) == NAME_UNKNOWN)
 			result = lappend(result, item);
 	}

@@ -63,10 +63,21 @@ typedef struct ColumnSet
 extern bool scd2_is_member(ColumnSet set, int column);
 extern void scd2_add_member(ColumnSet *set, int column);
 
+/* limits.c */
+#define MAX_LIST_LENGTH 2000 /* more than a table has columns */
+#define MAX_TEXT_BYTES 1000	 /* of a name, a setting, a moment or a list's element */
+#define MAX_LONG_TEXT_BYTES 100000 /* of a key as JSON, or of prose */
+
+extern const char *scd2_argument_name(FunctionCallInfo fcinfo, int argno);
+extern void scd2_limit_text(const char *text, size_t limit, const char *name);
+extern void scd2_limit_list(int64 count, const char *name);
+
 /* arguments.c */
 extern void scd2_require_argument(FunctionCallInfo fcinfo, int argno, const char *name);
 extern bool scd2_flag_argument(FunctionCallInfo fcinfo, int argno);
 extern char *scd2_text_argument(FunctionCallInfo fcinfo, int argno);
+extern char *scd2_prose_argument(FunctionCallInfo fcinfo, int argno);
+extern Jsonb *scd2_key_argument(FunctionCallInfo fcinfo, int argno);
 extern List *scd2_text_list(Datum array, const char *name);
 extern List *scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name);
 extern Oid scd2_relation_argument(FunctionCallInfo fcinfo, int argno, const char *name);
@@ -204,6 +215,7 @@ extern bool scd2_is_number_type(Oid type);
 extern bool scd2_is_time_type(Oid type);
 extern char *scd2_trim(const char *text);
 extern char *scd2_value_text(Oid type, Datum value);
+extern char *scd2_excerpt(const char *text);
 extern char *scd2_value_excerpt(Oid type, Datum value);
 extern Datum scd2_text_value(Oid type, const char *text);
 extern char *scd2_instant_text(TimestampTz instant);

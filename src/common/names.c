@@ -2,7 +2,9 @@
  * names.c
  *	  Matches the names that users type against the names that exist.
  *
- * Lists of names are lists of C strings.
+ * Lists of names are lists of C strings.  Callers match each of one list against another,
+ * so the matching functions check for interrupts, and free what they allocate for each
+ * pair.
  */
 #include "postgres.h"
 
@@ -32,6 +34,7 @@ scd2_exact_name(const char *name, List *names)
 {
 	ListCell *cell;
 
+	CHECK_FOR_INTERRUPTS();
 	foreach(cell, names)
 	{
 		if (strcmp(name, lfirst(cell)) == 0)
@@ -73,7 +76,8 @@ fold_and_trim(const char *name)
 	}
 	while ((size = padding_length(start, length, true)) > 0)
 		length -= size;
-	return scd2_fold_case(length > 0 ? pnstrdup(start, length) : name);
+	return length > 0 ? str_tolower(start, length, DEFAULT_COLLATION_OID)
+					  : scd2_fold_case(name);
 }
 
 /* The position of the only name that folds as this one does; else why there is none. */
@@ -86,7 +90,11 @@ match_folded(const char *name, List *names, char *(*fold)(const char *name))
 
 	foreach(cell, names)
 	{
-		if (strcmp(folded, fold(lfirst(cell))) != 0)
+		char *other = fold(lfirst(cell));
+		bool is_same = strcmp(folded, other) == 0;
+
+		pfree(other);
+		if (!is_same)
 			continue;
 		if (found != NAME_UNKNOWN)
 			return NAME_AMBIGUOUS;
@@ -241,18 +249,31 @@ scd2_is_wildcard(const char *pattern)
 bool
 scd2_wildcard_matches(const char *pattern, const char *name)
 {
+	char *folded_pattern = fold_and_trim(pattern);
+	char *folded_name = fold_and_trim(name);
+	text *subject = cstring_to_text(folded_name);
 	StringInfoData like;
+	bool matches;
 
+	CHECK_FOR_INTERRUPTS();
 	initStringInfo(&like);
-	for (const char *c = fold_and_trim(pattern); *c; c++)
+	appendStringInfoSpaces(&like, VARHDRSZ);
+	for (const char *c = folded_pattern; *c; c++)
 	{
 		if (*c == '%' || *c == '_' || *c == '\\')
 			appendStringInfoChar(&like, '\\');
 		appendStringInfoChar(&like, (char) (*c == '*' ? '%' : *c));
 	}
-	return DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
-												CStringGetTextDatum(fold_and_trim(name)),
-												CStringGetTextDatum(like.data)));
+	SET_VARSIZE(like.data, like.len);
+	matches = DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
+												   PointerGetDatum(subject),
+												   PointerGetDatum(like.data)));
+
+	pfree(like.data);
+	pfree(subject);
+	pfree(folded_name);
+	pfree(folded_pattern);
+	return matches;
 }
 
 /*

@@ -83,18 +83,26 @@ scd2_value_text(Oid type, Datum value)
 	return OidOutputFunctionCall(output, value);
 }
 
+/* Returns a copy of a text for a message, cut to EXCERPT_LENGTH. */
+char *
+scd2_excerpt(const char *text)
+{
+	int length = (int) strlen(text);
+
+	if (length <= EXCERPT_LENGTH)
+		return pstrdup(text);
+	return psprintf("%.*s...", pg_mbcliplen(text, length, EXCERPT_LENGTH), text);
+}
+
 /* Returns a value's text for a message: in fixed styles, and cut to EXCERPT_LENGTH. */
 char *
 scd2_value_excerpt(Oid type, Datum value)
 {
 	int level = scd2_pin_styles();
 	char *text = scd2_value_text(type, value);
-	int length = (int) strlen(text);
 
 	scd2_unpin(level);
-	if (length <= EXCERPT_LENGTH)
-		return text;
-	return psprintf("%.*s...", pg_mbcliplen(text, length, EXCERPT_LENGTH), text);
+	return scd2_excerpt(text);
 }
 
 /* Converts text by the type's input function, under the current parameters. */

@@ -377,6 +377,7 @@ book(Adjustment *state, DateADT found_on, const char *reason)
  */
 SCD2_FUNCTION(scd2_adjust, 6, 4)
 {
+	const char *reason = scd2_prose_argument(fcinfo, ARG_REASON);
 	Target *ledger = scd2_open_target(fcinfo, KIND_LEDGER, "adjust",
 									  scd2_flag_argument(fcinfo, ARG_DRY_RUN));
 	Adjustment state;
@@ -404,7 +405,7 @@ SCD2_FUNCTION(scd2_adjust, 6, 4)
 		pick_month(&state, scd2_month_from_call(ledger, fcinfo, ARG_MONTH));
 	find_differences(&state);
 	if (!ledger->dry_run)
-		book(&state, found_on, scd2_text_argument(fcinfo, ARG_REASON));
+		book(&state, found_on, reason);
 	tuplestore_end(state.differences);
 
 	foreach(cell, state.months)

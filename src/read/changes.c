@@ -191,12 +191,16 @@ begin(Comparison *comparison, FunctionCallInfo fcinfo, int argno)
 	*comparison =
 		(Comparison){.fcinfo = fcinfo,
 					 .zone = zone,
-					 .since = PG_ARGISNULL(argno)
-								  ? DT_NOBEGIN
-								  : scd2_day_start(PG_GETARG_DATEADT(argno), zone),
+					 .since =
+						 PG_ARGISNULL(argno)
+							 ? DT_NOBEGIN
+							 : scd2_day_start(scd2_day_argument(fcinfo, argno, UNIT_DAY),
+											  zone),
 					 .last = PG_ARGISNULL(argno + 1)
 								 ? DT_NOEND
-								 : scd2_day_end(PG_GETARG_DATEADT(argno + 1), zone),
+								 : scd2_day_end(scd2_day_argument(fcinfo, argno + 1,
+																  UNIT_DAY),
+												zone),
 					 .deleted = scd2_exact_name(DELETED_COLUMN, names),
 					 .context = CurrentMemoryContext};
 	comparison->shows_gaps =
@@ -335,9 +339,11 @@ SCD2_FUNCTION(scd2_change_counts, 6, 5)
 	if (!TIMESTAMP_NOT_FINITE(comparison.since) &&
 		!TIMESTAMP_NOT_FINITE(comparison.last) && comparison.since <= comparison.last)
 	{
-		comparison.periods = scd2_periods_from(&comparison.calendar, comparison.unit,
-											   comparison.zone, PG_GETARG_DATEADT(3));
-		(void) scd2_period_of_day(comparison.periods, PG_GETARG_DATEADT(4));
+		comparison.periods =
+			scd2_periods_from(&comparison.calendar, comparison.unit, comparison.zone,
+							  scd2_day_argument(fcinfo, 3, comparison.unit));
+		(void) scd2_period_of_day(comparison.periods,
+								  scd2_day_argument(fcinfo, 4, comparison.unit));
 	}
 	run(&comparison, NULL);
 

@@ -330,8 +330,7 @@ SCD2_FUNCTION(scd2_timeline, 2, 1)
 				   .last = DT_NOBEGIN};
 	char *condition;
 
-	scd2_require_argument(fcinfo, 1, "key");
-	condition = entity_condition(history, PG_GETARG_JSONB_P(1), params);
+	condition = entity_condition(history, scd2_key_argument(fcinfo, 1), params);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	scd2_walk_init(&chart.walk, history, scd2_tracked_names(history));
 

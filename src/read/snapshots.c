@@ -102,14 +102,16 @@ find_periods(Cuts *cuts, FunctionCallInfo fcinfo)
 										  : PG_GETARG_INT32(ARG_FISCAL_YEAR_START));
 	pg_tz *zone = scd2_business_zone(scd2_text_argument(fcinfo, ARG_CALL_ZONE),
 									 scd2_text_argument(fcinfo, ARG_BUSINESS_ZONE));
-	DateADT first =
-		PG_ARGISNULL(ARG_FIRST_DAY) ? DATEVAL_NOBEGIN : PG_GETARG_DATEADT(ARG_FIRST_DAY);
-	DateADT last =
-		PG_ARGISNULL(ARG_LAST_DAY) ? scd2_today(zone) : PG_GETARG_DATEADT(ARG_LAST_DAY);
 	PeriodUnit unit;
+	DateADT first;
+	DateADT last;
 
 	scd2_require_argument(fcinfo, ARG_PERIOD, "period");
 	unit = scd2_period_unit(scd2_text_argument(fcinfo, ARG_PERIOD));
+	first = PG_ARGISNULL(ARG_FIRST_DAY) ? DATEVAL_NOBEGIN
+										: scd2_day_argument(fcinfo, ARG_FIRST_DAY, unit);
+	last = PG_ARGISNULL(ARG_LAST_DAY) ? scd2_today(zone)
+									  : scd2_day_argument(fcinfo, ARG_LAST_DAY, unit);
 	cuts->periods = first > last ? NULL : scd2_periods_from(&calendar, unit, zone, last);
 	cuts->is_bounded = cuts->periods != NULL && !DATE_IS_NOBEGIN(first);
 	if (cuts->is_bounded)

@@ -20,6 +20,13 @@ refuse_key(const History *history, const char *problem)
 			scd2_errcolumn(history, NULL));
 }
 
+/* A cause from an input function quotes the whole value. */
+static const char *
+excerpt_of_cause(const char *cause)
+{
+	return strlen(cause) > MAX_TEXT_BYTES ? scd2_excerpt(cause) : cause;
+}
+
 typedef struct Structure
 {
 	const Column *column;
@@ -75,7 +82,8 @@ read_value(const History *history, int c, JsonbValue *json, Datum *values, bool 
 							   .context = CurrentMemoryContext};
 
 		if ((cause = scd2_try(read_structure, &structure)) != NULL)
-			refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
+			refuse_key(history, psprintf("column \"%s\": %s", column->name,
+										 excerpt_of_cause(cause)));
 		if (structure.value == (Datum) 0)
 			refuse_key(history,
 					   psprintf("column \"%s\": it does not give every field exactly",
@@ -95,7 +103,8 @@ read_value(const History *history, int c, JsonbValue *json, Datum *values, bool 
 	if (converter != NULL)
 		cause = scd2_convert(converter, &values[c], &nulls[c]);
 	if (cause != NULL)
-		refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
+		refuse_key(history,
+				   psprintf("column \"%s\": %s", column->name, excerpt_of_cause(cause)));
 }
 
 /*
@@ -121,7 +130,8 @@ scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 			int position = scd2_match_name(name, history->settings.key);
 
 			if (position < 0)
-				refuse_key(history, psprintf("\"%s\" is not a key column", name));
+				refuse_key(history,
+						   psprintf("\"%s\" is not a key column", scd2_excerpt(name)));
 			(void) JsonbIteratorNext(&iterator, &value, true);
 			read_value(history, history->key.members[position], &value, values, nulls);
 		}

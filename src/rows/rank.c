@@ -78,9 +78,10 @@ scd2_compare_rank(const RowFormat *format, const Row *a, const Row *b)
 /* _scd2_rank_text(a, b, zone): compares two values of a text column in order_by. */
 SCD2_FUNCTION(scd2_rank_text, 3, 0)
 {
-	PG_RETURN_INT32(
-		compare_text(scd2_text_argument(fcinfo, 0), scd2_text_argument(fcinfo, 1),
-					 scd2_zone(scd2_text_argument(fcinfo, 2)), PG_GET_COLLATION()));
+	PG_RETURN_INT32(compare_text(TextDatumGetCString(PG_GETARG_DATUM(0)),
+								 TextDatumGetCString(PG_GETARG_DATUM(1)),
+								 scd2_zone(scd2_text_argument(fcinfo, 2)),
+								 PG_GET_COLLATION()));
 }
 
 /* scd2_compare_rank for two aliases, as SQL for a pinned search path. */

@@ -8,6 +8,7 @@
 
 #include "utils/datetime.h"
 
+#include "common/common.h"
 #include "time/time.h"
 
 #define MONDAY 1
@@ -111,6 +112,33 @@ run_of_months(const Calendar *calendar, DateADT day, int months)
 	return (DayRange){first, next - 1};
 }
 
+/* Do timestamps reach far enough on either side of a finite day to cut its period? */
+static bool
+has_room(DateADT day, PeriodUnit unit)
+{
+	int room = unit == UNIT_DAY ? 3 : 400; /* over a zone's offset, or the longest year */
+
+	return day >= room - POSTGRES_EPOCH_JDATE &&
+		   day <= TIMESTAMP_END_JULIAN - POSTGRES_EPOCH_JDATE - room;
+}
+
+/*
+ * Returns a date argument, which must not be NULL.  A finite day whose period of this
+ * unit cannot be cut is an error that names the argument.
+ */
+DateADT
+scd2_day_argument(FunctionCallInfo fcinfo, int argno, PeriodUnit unit)
+{
+	DateADT day = PG_GETARG_DATEADT(argno);
+
+	if (!DATE_NOT_FINITE(day) && !has_room(day, unit))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("%s is out of range: %s", scd2_argument_name(fcinfo, argno),
+					   scd2_day_text(day)),
+				errhint("Pass a day of the years 4711 BC to 294274."));
+	return day;
+}
+
 /* The period that a day lies in.  An infinite day is its own. */
 DayRange
 scd2_period_of(const Calendar *calendar, PeriodUnit unit, DateADT day)
@@ -120,9 +148,7 @@ scd2_period_of(const Calendar *calendar, PeriodUnit unit, DateADT day)
 	if (unit == UNIT_DAY || DATE_NOT_FINITE(day))
 		return (DayRange){day, day};
 
-	/* Room for the longest year on either side. */
-	if (day < 400 - POSTGRES_EPOCH_JDATE ||
-		day > TIMESTAMP_END_JULIAN - POSTGRES_EPOCH_JDATE - 400)
+	if (!has_room(day, unit))
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 				errmsg("date out of range"));
 	if (unit != UNIT_WEEK)

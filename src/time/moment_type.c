@@ -151,7 +151,8 @@ format_moment(Moment moment)
 
 /*
  * Reads a text that starts with a kind's prefix.  The server's input functions also take
- * "now" and forms that depend on the connection, so only what iso_text writes is accepted.
+ * "now" and forms that depend on the connection, so only what iso_text writes is
+ * accepted.
  */
 static Moment
 parse_prefixed(const char *text, const MomentKind *kind)
@@ -170,8 +171,10 @@ static Moment
 parse_moment(const char *text)
 {
 	Moment moment = {0};
-	const char *cause = scd2_parse_iso8601(text, &moment.time);
+	const char *cause;
 
+	scd2_limit_text(text, MAX_TEXT_BYTES, "a moment");
+	cause = scd2_parse_iso8601(text, &moment.time);
 	for (size_t i = 0; cause != NULL && i < lengthof(kinds); i++)
 	{
 		const char *prefix = kinds[i].prefix;

@@ -47,6 +47,7 @@ scd2_read_moment(FunctionCallInfo fcinfo, int argno, MomentUse use)
 					"Pass a timestamptz, a date, or ISO 8601 text such as '2025-03-10'."));
 
 	text = scd2_value_text(type, value);
+	scd2_limit_text(text, MAX_TEXT_BYTES, "a moment");
 	cause = scd2_parse_iso8601(text, &moment.time);
 	if (cause == NULL && moment.time.form == FORM_MONTH && use != MOMENT_MONTH)
 		cause = "it names a month, not a day";

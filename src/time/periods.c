@@ -183,8 +183,9 @@ SCD2_FUNCTION(scd2_periods, 6, 4)
 	if (PG_ARGISNULL(1) || PG_ARGISNULL(2) || PG_GETARG_DATEADT(1) > PG_GETARG_DATEADT(2))
 		return (Datum) 0;
 
-	periods = scd2_periods_from(&calendar, unit, zone, PG_GETARG_DATEADT(1));
-	last = scd2_period_of_day(periods, PG_GETARG_DATEADT(2));
+	periods =
+		scd2_periods_from(&calendar, unit, zone, scd2_day_argument(fcinfo, 1, unit));
+	last = scd2_period_of_day(periods, scd2_day_argument(fcinfo, 2, unit));
 	for (int number = 0; number <= last; number++)
 	{
 		const Period *period = scd2_period(periods, number);
@@ -215,5 +216,7 @@ SCD2_FUNCTION(scd2_last_instant, 3, 0)
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	PG_RETURN_TIMESTAMPTZ(
-		scd2_day_end(scd2_period_of(&calendar, unit, PG_GETARG_DATEADT(0)).last, zone));
+		scd2_day_end(scd2_period_of(&calendar, unit, scd2_day_argument(fcinfo, 0, unit))
+						 .last,
+					 zone));
 }

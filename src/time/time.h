@@ -54,6 +54,7 @@ typedef struct DayRange
 
 extern PeriodUnit scd2_period_unit(const char *name);
 extern Calendar scd2_calendar(const char *name, int fiscal_year_start);
+extern DateADT scd2_day_argument(FunctionCallInfo fcinfo, int argno, PeriodUnit unit);
 extern DayRange scd2_period_of(const Calendar *calendar, PeriodUnit unit, DateADT day);
 
 /* periods.c */
