@@ -23,6 +23,9 @@ SELECT problem FROM scd2_check('clone');
 ROLLBACK;
 SELECT * FROM scd2_merge('clone', 'src');
 
+-- A ledger reads any view whole.
+SELECT * FROM scd2_close_month('l', 'clone', '2025-01', '{}');
+
 -- A cached plan follows the history's settings.
 PREPARE cut AS SELECT scd2_instant(NULL::clone2, '2025-01-02');
 EXECUTE cut;

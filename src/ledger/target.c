@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "ledger/ledger.h"
+#include "read/read.h"
 
 /* Each kind's control columns.  A list ends with an entry without a name. */
 static const ControlColumn *const control_columns[] =
@@ -96,6 +97,19 @@ open_existing(Target *target, Oid relid)
 	describe(target, relid);
 }
 
+/* Warns if a ledger's source is a view of all the versions of a history. */
+static void
+warn_of_history_view(Oid source)
+{
+	Origin origin = scd2_find_origin(source);
+
+	if (OidIsValid(origin.history) && origin.history != source && origin.has_all_rows)
+		ereport(WARNING,
+				errmsg("every version of history \"%s\" counts as a row of view \"%s\"",
+					   get_rel_name(origin.history), get_rel_name(source)),
+				errhint("Pass the history itself, which is read as of each month's end."));
+}
+
 /*
  * Reads the source's columns.  If it has _available_from and _available_until, as a
  * history and a reader's result do, a history's control columns are left out.
@@ -114,6 +128,8 @@ open_source(Target *target)
 		if (is_control(target, lfirst(cell)) || scd2_is_reserved_name(lfirst(cell)))
 			scd2_refuse_source_column(lfirst(cell), get_rel_name(source), NULL);
 	}
+	if (has_versions && target->kind == KIND_LEDGER)
+		warn_of_history_view(source);
 	if (!has_versions || !scd2_has_settings(source))
 		return;
 
