@@ -61,6 +61,7 @@ GROUP BY 1 ORDER BY 1;
 \set VERBOSITY terse
 SELECT scd2_configure('h', jsonb_build_object('ignore', names(2001)));
 SELECT scd2_configure('h', jsonb_build_object('ignore', ARRAY[repeat('x', 1001)]));
+SELECT * FROM scd2_snapshots(NULL::h, 'day', time_zone => repeat('x', 1001));
 SELECT scd2_configure('h', '{"lookback": 1e1001}');
 SELECT scd2_configure('h', jsonb_build_object(repeat('x', 200000), 1));
 SELECT scd2_erase('h', jsonb_build_object(repeat('x', 5000), 1));

@@ -84,9 +84,10 @@ scd2_snapshots_query(const FuncExpr *call)
 	}
 	return psprintf("SELECT (s.cut).period_start, (s.cut).period_end, ROW(%s)::%s"
 					" FROM (SELECT %s%s(%s, $5, h._available_from, h._available_until) AS cut"
-					" FROM %s h WHERE %s(%s)%s) s",
+					" FROM %s h WHERE %s($7) AND %s(%s)%s) s",
 					outer.data, history->sql, inner.data,
 					scd2_function_name("_scd2_cuts"), periods, history->sql,
+					scd2_function_name("_scd2_check_zone"),
 					scd2_function_name("_scd2_check_cuts"), periods,
 					scd2_has_control_column(history->relid, DELETED_COLUMN)
 						? " AND ($6 OR h._deleted IS NOT TRUE)"
