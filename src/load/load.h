@@ -174,6 +174,7 @@ extern LoadTarget *scd2_describe_target(History *history, SourceMap *source,
 										bool dry_run);
 extern bool scd2_provides(const LoadTarget *target, int column);
 extern Form_pg_attribute scd2_source_column(const LoadTarget *target, int column);
+extern Problem scd2_null_problem(const LoadTarget *target, const Row *row, int c);
 
 /* spec.c */
 extern const char *const scd2_load_names[LOAD_KINDS + 1];

@@ -266,7 +266,7 @@ scd2_refuse_invalid(Rejects *rejects, const Row *row, TupleTableSlot *original,
 			psprintf("%s %s", problem.hint,
 					 rejects->spec->replaces == REPLACE_OWN
 						 ? "To have such rows set aside, the history's owner can pass on_invalid => 'reject' to scd2_track."
-					 : IS_MERGE(rejects->spec->kind)
+					 : rejects->spec->kind != LOAD_WINDOW
 						 ? "To set such rows aside, pass on_invalid => 'reject' to scd2_track."
 						 : "A window replacement sets no row aside.");
 		scd2_raise_problem(rejects, row, problem);
@@ -352,7 +352,8 @@ store_new(Rejects *rejects, Oid companion)
 	scd2_companion_values(&rejects->target->format, &columns, &values);
 
 	/* The source's "_deleted" has no place among the history's own columns. */
-	if (rejects->target->source->deleted != NO_COLUMN &&
+	if (rejects->target->source != NULL &&
+		rejects->target->source->deleted != NO_COLUMN &&
 		rejects->target->history->deleted == NO_COLUMN)
 		row =
 			"CASE WHEN _scd2_kind IN ('x', 'i') THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_source_kind = ascii('d')) END || _scd2_row";

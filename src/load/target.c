@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+
 #include "load/load.h"
 
 /*
@@ -18,6 +20,11 @@ scd2_describe_target(History *history, SourceMap *source, bool dry_run)
 
 	target->history = history;
 	scd2_row_format_init(&target->format, history);
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		if (scd2_forbids_null(history->columns[c].type))
+			scd2_add_member(&target->format.required, c);
+	}
 	target->storage = dry_run ? NULL : scd2_describe_storage(history);
 	target->rejects = scd2_find_companion(history, COMPANION_REJECTS);
 	target->plans = scd2_plan_cache();
@@ -54,4 +61,26 @@ Form_pg_attribute
 scd2_source_column(const LoadTarget *target, int column)
 {
 	return TupleDescAttr(target->source->shape, target->source->position[column]);
+}
+
+/* Why a row cannot be stored with its null in this column, whose domain forbids that. */
+Problem
+scd2_null_problem(const LoadTarget *target, const Row *row, int c)
+{
+	const Column *column = &target->history->columns[c];
+	const char *what = "a row has a null";
+	const char *hint = "Give every row a value, with coalesce() in a view if need be.";
+
+	if (row->kind == ROW_DELETE || !scd2_provides(target, c))
+	{
+		what = row->kind == ROW_DELETE
+				   ? "an entity's first row is a delete row without a value"
+				   : "an entity's first row has no value";
+		hint =
+			"Give it a value in a view, or give the history's column a type that allows null.";
+	}
+	return (Problem){ERRCODE_NOT_NULL_VIOLATION, column->name,
+					 psprintf("%s in column \"%s\", whose domain %s forbids null", what,
+							  column->name, format_type_be(column->type)),
+					 hint};
 }

@@ -22,6 +22,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
+#include "utils/typcache.h"
 
 #include "rows/rows.h"
 
@@ -88,6 +89,19 @@ catching(Step step, Converter *converter, Datum *value)
 	const char *message = scd2_try(attempt_step, &attempt);
 
 	return message != NULL ? message : attempt.cause;
+}
+
+static void
+check_null(void *domain)
+{
+	domain_check((Datum) 0, true, *(Oid *) domain, NULL, NULL);
+}
+
+/* Is it a domain that forbids null, by NOT NULL or by a check?  May use a subtransaction. */
+bool
+scd2_forbids_null(Oid type)
+{
+	return DomainHasConstraints(type) && scd2_try(check_null, &type) != NULL;
 }
 
 static char *
@@ -383,6 +397,9 @@ to_array(Converter *converter, Datum *value)
 					  &nulls, &count);
 	for (int i = 0; converter->element != NULL && cause == NULL && i < count; i++)
 		cause = scd2_convert(converter->element, &values[i], &nulls[i]);
+	if (cause == NULL && memchr(nulls, true, count) != NULL && scd2_forbids_null(type))
+		cause = psprintf("it has a null element, which domain %s forbids",
+						 format_type_be(type));
 
 	get_typlenbyvalalign(type, &length, &by_value, &alignment);
 	if (cause == NULL)

@@ -395,3 +395,16 @@ scd2_single_row(SingleRow *single)
 {
 	return (RowStream){next_single_row, single};
 }
+
+/* The first column, but for these, in which a domain forbids the row's null; or
+ * NO_COLUMN. */
+int
+scd2_forbidden_null(const RowFormat *format, const Row *row, ColumnSet except)
+{
+	foreach_column(c, format->required)
+	{
+		if (row->nulls[c] && !scd2_is_member(except, c))
+			return c;
+	}
+	return NO_COLUMN;
+}

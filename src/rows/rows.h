@@ -92,7 +92,8 @@ typedef struct RowFormat
 	TupleDesc desc; /* of a Row as a tuple */
 	ColumnSet all;
 	ColumnSet by_reference;
-	int16 *lengths; /* of each column's type */
+	ColumnSet required; /* those whose domains forbid null; set only for a load */
+	int16 *lengths;		/* of each column's type */
 	Equality **equality;
 	SortSupport ordering; /* each is prepared at its first use */
 } RowFormat;
@@ -130,6 +131,7 @@ extern void scd2_row_copy(const RowFormat *format, Row *row, const Row *from);
 extern void scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot);
 extern void scd2_row_pack(const RowFormat *format, Row *row);
 extern bool scd2_row_is_deleted(const Row *row);
+extern int scd2_forbidden_null(const RowFormat *format, const Row *row, ColumnSet except);
 extern bool scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b,
 							ColumnSet columns);
 extern bool scd2_same_state(const RowFormat *format, const Row *a, const Row *b);
@@ -216,6 +218,7 @@ typedef struct Converter Converter;
 
 extern TimestampTz scd2_stored_instant(const History *history, const char *column,
 									   TimeValue time);
+extern bool scd2_forbids_null(Oid type);
 extern bool scd2_looks_numeric(const char *text);
 extern Converter *scd2_converter(const History *history, const Column *column, Oid from,
 								 int32 from_typmod);

@@ -155,7 +155,7 @@ put_action(void *arg, const Action *action)
 		 [ACTION_REWRITE] = "rewrite",		[ACTION_REMOVE] = "remove",
 		 [ACTION_STORE_EVENT] = "remember", [ACTION_DELETE_EVENT] = "forget",
 		 [ACTION_SUPERSEDE] = "supersede",	[ACTION_REFUSE_LATE] = "late",
-		 [ACTION_COUNT_ABSENCE] = "absent"};
+		 [ACTION_REFUSE_NULL] = "null",		[ACTION_COUNT_ABSENCE] = "absent"};
 	static const char *const outcomes[] =
 		{[OUTCOME_INSERTED] = "inserted", [OUTCOME_CHANGED] = "changed",
 		 [OUTCOME_DELETED] = "deleted",	  [OUTCOME_REVIVED] = "revived",

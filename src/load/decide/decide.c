@@ -245,10 +245,16 @@ carry_over(Decider *decider, Row *row)
 		scd2_row_own(decider->format, row);
 }
 
-/*
- * Lets the next new row take the instant in hand, if it may.  A row that is refused as
- * late is made ROW_NONE, so that it is not counted.
- */
+/* Refuses the next new row, and makes it ROW_NONE so that it is not counted. */
+static Verdict
+refuse(Decider *decider, ActionKind refusal)
+{
+	scd2_emit(decider->sink, (Action){refusal, &decider->input});
+	decider->input.kind = ROW_NONE;
+	return VERDICT_NONE;
+}
+
+/* Lets the next new row take the instant in hand, if it may. */
 static Verdict
 admit(Decider *decider, bool in_window)
 {
@@ -258,13 +264,15 @@ admit(Decider *decider, bool in_window)
 
 	if (decider->may_lack)
 		carry_over(decider, row);
+
+	/* A tombstone has the delete row's values only if no version comes before it. */
+	if ((row->kind == ROW_LIVE || decider->versions.version.kind == ROW_NONE) &&
+		scd2_forbidden_null(decider->format, row, (ColumnSet){0}) != NO_COLUMN)
+		return refuse(decider, ACTION_REFUSE_NULL);
+
 	verdict = judge(decider, row, in_window);
 	if (verdict == VERDICT_RESTATE && decider->spec->on_late != LATE_RESTATE)
-	{
-		scd2_emit(decider->sink, (Action){ACTION_REFUSE_LATE, row});
-		row->kind = ROW_NONE;
-		return VERDICT_NONE;
-	}
+		return refuse(decider, ACTION_REFUSE_LATE);
 
 	decider->last_input = row->at;
 	if (verdict == VERDICT_NONE)

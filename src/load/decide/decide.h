@@ -27,9 +27,10 @@ typedef enum ActionKind
 	/* On the rejects. */
 	ACTION_SUPERSEDE, /* the event "row" makes the rejects of its instant obsolete */
 
-	/* Each new row gets exactly one of these two. */
+	/* Each new row gets exactly one of these three. */
 	ACTION_COUNT_ROW,	/* "row" has had this outcome */
 	ACTION_REFUSE_LATE, /* "row" is late, and on_late does not let it restate */
+	ACTION_REFUSE_NULL, /* "row" would give a version a null that a domain forbids */
 
 	ACTION_COUNT_ABSENCE /* the entity is deleted without a row */
 } ActionKind;

@@ -20,6 +20,15 @@ typedef struct SecondPass
 	Bitmapset *unlocked;  /* it found no version to lock, in a shared history */
 } SecondPass;
 
+static void
+refuse_null(Pipeline *pipeline, const Row *row)
+{
+	int c = scd2_forbidden_null(&pipeline->target->format, row, (ColumnSet){0});
+
+	scd2_refuse_invalid(pipeline->rejects, row, NULL,
+						scd2_null_problem(pipeline->target, row, c));
+}
+
 /* The decider's ActionSink.  Every action ends here, so a dry run counts as a load does. */
 void
 scd2_take_action(void *arg, const Action *action)
@@ -39,6 +48,9 @@ scd2_take_action(void *arg, const Action *action)
 		case ACTION_REFUSE_LATE:
 			scd2_refuse_late(pipeline->rejects, action->row,
 							 pipeline->entity.newest_event);
+			return;
+		case ACTION_REFUSE_NULL:
+			refuse_null(pipeline, action->row);
 			return;
 		case ACTION_SUPERSEDE:
 			scd2_supersede_rejects(pipeline->rejects, action->row);

@@ -210,6 +210,24 @@ read_deletion(RowParser *parser)
 		parser->parsed.row.kind = ROW_DELETE;
 }
 
+/*
+ * Checks a live row's nulls against the history's domains.  A delete row, and a column
+ * that the source lacks, may yet take the previous version's values, so the decider
+ * checks those.
+ */
+static void
+check_nulls(RowParser *parser)
+{
+	const LoadTarget *target = parser->target;
+	ParsedRow *parsed = &parser->parsed;
+	int c;
+
+	if (parsed->row.kind == ROW_LIVE && parsed->problem.sqlstate == 0 &&
+		(c = scd2_forbidden_null(&target->format, &parsed->row, target->missing)) !=
+			NO_COLUMN)
+		parsed->problem = scd2_null_problem(target, &parsed->row, c);
+}
+
 /* Does the column say which entity, when or how?  Even a delete row needs those. */
 static bool
 is_structural(const History *history, int c)
@@ -283,6 +301,7 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 		if (c != history->watermark && !is_structural(history, c))
 			convert(parser, c, row->kind != ROW_DELETE);
 	}
+	check_nulls(parser);
 
 	/* A stale row that is invalid is skipped too: an earlier load has reported it. */
 	return parsed->is_stale && parsed->problem.sqlstate != 0 ? NULL : parsed;
