@@ -288,6 +288,9 @@ BEGIN
     INSERT INTO seen VALUES ('rewind') ON CONFLICT DO NOTHING;
 END $$;
 
+-- Runs before each history is tracked.  A test may replace it, to make the table "h" itself.
+CREATE FUNCTION make_table(round int) RETURNS void LANGUAGE sql AS '';
+
 -- Runs random steps on new histories, and returns the kinds of thing that happened.
 CREATE FUNCTION drive(seed int, histories int, sync boolean DEFAULT false, latest boolean DEFAULT false,
                       with_overwrite boolean DEFAULT false, partitioned boolean DEFAULT false)
@@ -303,6 +306,7 @@ BEGIN
     FOR round IN 1..histories LOOP
         TRUNCATE events, marks, rejects, source, input, outcomes, before;
         DROP TABLE IF EXISTS h CASCADE;
+        PERFORM make_table(round);
         IF partitioned THEN
             CREATE TABLE h (LIKE source) PARTITION BY LIST (v);
             CREATE TABLE h_a PARTITION OF h FOR VALUES IN ('A');
@@ -401,6 +405,7 @@ BEGIN
     FOR round IN 1..histories LOOP
         TRUNCATE events, marks, rejects, source, input, outcomes, before;
         DROP TABLE IF EXISTS h, staging CASCADE;
+        PERFORM make_table(round);
         IF partitioned THEN
             CREATE TABLE staging (LIKE source) PARTITION BY LIST (id);
             CREATE TABLE staging_0 PARTITION OF staging FOR VALUES IN (0, 2);

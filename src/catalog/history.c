@@ -71,7 +71,9 @@ scd2_describe_table(Oid relid)
 					 .collation = attribute->attcollation,
 					 .base_type = getBaseType(attribute->atttypid),
 					 .stored_type = attribute->atttypid,
-					 .is_fixed = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS};
+					 .is_fixed = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS,
+					 .has_default = attribute->atthasdef || attribute->attidentity ||
+									get_typdefault(attribute->atttypid) != NULL};
 	}
 	relation_close(relation, NoLock);
 	return history;

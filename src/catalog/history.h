@@ -133,6 +133,7 @@ typedef struct Settings
 	char *owner;		 /* who owned the history when this was written */
 	List *added_columns; /* see ddl/added_columns.c */
 	List *added_at;		 /* for each of those, its Column.added_at */
+	List *own_columns;	 /* see own_columns.c */
 } Settings;
 
 /* What a load does with a column; see key, track, ignore and overwrite of scd2_track. */
@@ -151,9 +152,10 @@ typedef struct Column
 	Oid type;
 	int32 typmod;
 	Oid collation;
-	Oid base_type;	 /* type, with domains resolved */
-	Oid stored_type; /* in the table until it is altered; invalid if not added yet */
-	bool is_fixed;	 /* GENERATED ALWAYS AS IDENTITY */
+	Oid base_type;	  /* type, with domains resolved */
+	Oid stored_type;  /* in the table until it is altered; invalid if not added yet */
+	bool is_fixed;	  /* GENERATED ALWAYS AS IDENTITY */
+	bool has_default; /* of its own, of its domain, or as an identity */
 	ColumnUse use;
 
 	/* In event time, it was added when there were events.  See ddl/added_columns.c. */
@@ -209,6 +211,7 @@ typedef struct History
 
 	int ncolumns;
 	Column *columns; /* without control, generated and dropped columns */
+	List *own; /* a Column for each own column, which resolving takes out of "columns" */
 
 	/*
 	 * Derived from the above by scd2_resolve_settings.  The sets and ints are positions
@@ -314,6 +317,14 @@ extern char *scd2_same_key_sql(const History *history, const char *left,
 							   const char *right);
 extern char *scd2_describe_key(const History *history, const Datum *values,
 							   const bool *nulls);
+
+/* own_columns.c */
+extern bool scd2_is_own_column(const Settings *settings, const char *name);
+extern void scd2_set_own_column(Settings *settings, char *name, bool is_own);
+extern void scd2_set_own_columns_aside(History *history);
+extern void scd2_note_own_columns(History *history, TupleDesc shape);
+extern bool scd2_match_own_columns(History *history, TupleDesc shape,
+								   ColumnSet *returned);
 
 /* resolve.c */
 extern void scd2_canonicalize_names(Settings *settings, List *names,
@@ -445,7 +456,7 @@ typedef struct Storage
 	/*
 	 * For load/write/direct.c, which writes without the executor.  It may do so only if
 	 * is_plain: the history is one heap table with simple btree indexes, and no rules,
-	 * write triggers, checks, domains or generated columns.
+	 * write triggers, checks, domains, generated columns or own columns.
 	 */
 	bool is_plain;
 	int unique_indexes; /* how many of "indexes" are unique */
@@ -480,6 +491,7 @@ typedef struct SourceMap
 	ColumnSet widened;	 /* the history's columns that are to be widened */
 	bool alters_history; /* a column is to be added or widened */
 	ColumnSet first_supplied; /* the new columns, and added ones that no source has had */
+	bool needs_ddl; /* the table, its settings or its companions are to change */
 } SourceMap;
 
 extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape);

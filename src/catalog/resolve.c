@@ -137,6 +137,8 @@ scd2_use_under(const Settings *settings, const char *name)
 {
 	if (is_named(name, settings->key))
 		return COLUMN_KEY;
+	if (is_named(name, settings->own_columns))
+		return COLUMN_IGNORED;
 	if (is_named(name, settings->track))
 		return COLUMN_TRACKED;
 	if (is_named(name, settings->overwrite))
@@ -219,12 +221,14 @@ void
 scd2_resolve_settings(History *history)
 {
 	const Settings *settings = &history->settings;
-	List *names = scd2_column_names(history);
+	List *names;
 	ListCell *cell;
 
+	scd2_set_own_columns_aside(history);
+	names = scd2_column_names(history);
 	foreach(cell, scd2_named_columns(settings))
 	{
-		if (!is_named(lfirst(cell), names))
+		if (!is_named(lfirst(cell), names) && !scd2_is_own_column(settings, lfirst(cell)))
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 					errmsg("the settings of history \"%s\" name column \"%s\", which it does not have",
 						   history->name, (char *) lfirst(cell)),

@@ -95,6 +95,7 @@ static const Setting all_settings[] =
 						 [KIND_LEDGER] = "ledger"}),
 	 SETTING(surrogate, SETTING_TEXT, .is_internal = true),
 	 SETTING(owner, SETTING_TEXT, .is_internal = true),
+	 SETTING(own_columns, SETTING_LIST, .is_internal = true),
 	 SETTING(added_columns, SETTING_LIST, .is_internal = true),
 	 SETTING(added_at, SETTING_LIST, .is_internal = true),
 	 {NULL}};

@@ -207,9 +207,13 @@ SourceMap *
 scd2_map_source(History *history, Oid source, TupleDesc shape)
 {
 	SourceMap *map = palloc0(sizeof(SourceMap));
+	ColumnSet returned = {0};
+	bool changes_own = scd2_match_own_columns(history, shape, &returned);
 	bool added = false;
 	bool *taken;
 
+	if (changes_own)
+		scd2_resolve_settings(history);
 	map->relid = source;
 	map->shape = shape;
 	map->name = get_rel_name(source);
@@ -246,9 +250,11 @@ scd2_map_source(History *history, Oid source, TupleDesc shape)
 		const Column *column = &history->columns[c];
 
 		if (map->position[c] != NO_COLUMN &&
-			(column->is_added ? column->added_at == DT_NOEND
-							  : !OidIsValid(column->stored_type)))
+			(column->is_added
+				 ? column->added_at == DT_NOEND
+				 : !OidIsValid(column->stored_type) || scd2_is_member(returned, c)))
 			scd2_add_member(&map->first_supplied, c);
 	}
+	map->needs_ddl = map->alters_history || map->first_supplied.count > 0 || changes_own;
 	return map;
 }

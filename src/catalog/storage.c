@@ -99,7 +99,7 @@ has_special_columns(const History *history, Relation table)
 		if (history->columns[c].type != history->columns[c].base_type)
 			return true;
 	}
-	return false;
+	return history->own != NIL;
 }
 
 /* Notes the foreign keys that point at the table.  Each has one trigger for DELETE. */

@@ -19,6 +19,20 @@
 
 #define RESET_ARGNO 23
 
+/* Is it an existing table with a default, and with no rows that loads are known to have
+ * written? */
+static bool
+may_gain_own_columns(const History *history)
+{
+	bool has_default = false;
+
+	for (int c = 0; c < history->ncolumns; c++)
+		has_default |= history->columns[c].has_default;
+	return has_default &&
+		   (!scd2_has_settings(history->relid) ||
+			(scd2_may_read(history->relid, GetUserId()) && scd2_is_empty(history)));
+}
+
 /* Brings the settings in line with the call, and the description with the settings. */
 static void
 apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
@@ -63,6 +77,8 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 			(void) scd2_append_column(history, column);
 	}
 
+	if (may_gain_own_columns(history))
+		scd2_note_own_columns(history, shape);
 	scd2_validate_settings(history);
 }
 

@@ -99,6 +99,9 @@ extern void scd2_drop_companion(const History *history, CompanionKind kind);
 extern bool scd2_is_kept_up(History *history);
 extern void scd2_do_upkeep(History *history);
 
+/* altered_columns.c */
+extern bool scd2_follow_altered_columns(History *history, const Node *statement);
+
 /* schema_change.c */
 extern void scd2_add_new_columns(History *history);
 extern void scd2_widen_columns(History *history, ColumnSet widened);

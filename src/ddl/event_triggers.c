@@ -1,7 +1,7 @@
 /*
  * event_triggers.c
  *	  The event triggers that apply a history's ALTER TABLE, GRANT and REVOKE to its
- *	  companions.
+ *	  companions and settings.
  *
  * They must not make users' DDL fail, so what cannot be done now is left to the next
  * write.  They lock nothing for a table that has no settings trigger.
@@ -48,9 +48,8 @@ can_store_settings(const History *history)
  * the companions' owner.  Does nothing if they need storing and cannot be stored.
  */
 static void
-follow(Oid relid)
+follow(History *history)
 {
-	History *history = scd2_describe_if_sound(relid);
 	SavedRole saved;
 
 	if (history == NULL || scd2_companion_tables(history) == NIL ||
@@ -80,11 +79,31 @@ before_owner_changes(const AlterTableStmt *statement)
 		return;
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
-	follow(relid);
+	follow(scd2_describe_if_sound(relid));
+}
+
+static bool
+affects_companions(const Node *statement)
+{
+	return IsA(statement, AlterObjectSchemaStmt) ||
+		   has_command(statement, AT_ChangeOwner) ||
+		   has_command(statement, AT_SetLogged) ||
+		   has_command(statement, AT_EnableRowSecurity) ||
+		   has_command(statement, AT_DisableRowSecurity);
+}
+
+static bool
+affects_own_columns(const Node *statement)
+{
+	return (IsA(statement, RenameStmt) &&
+			((const RenameStmt *) statement)->renameType == OBJECT_COLUMN) ||
+		   has_command(statement, AT_AddColumn) ||
+		   has_command(statement, AT_DropColumn) ||
+		   has_command(statement, AT_ColumnDefault);
 }
 
 static void
-after_alter(void)
+after_alter(const Node *statement)
 {
 	SavedRole saved = scd2_enter_role(GetUserId());
 	List *tables = scd2_read_oids(
@@ -94,8 +113,14 @@ after_alter(void)
 	scd2_leave_role(saved);
 	foreach(cell, tables)
 	{
-		if (scd2_has_settings_nolock(lfirst_oid(cell)))
-			follow(lfirst_oid(cell));
+		History *history = scd2_has_settings_nolock(lfirst_oid(cell))
+							   ? scd2_describe_if_sound(lfirst_oid(cell))
+							   : NULL;
+		bool has_changed = history != NULL && affects_own_columns(statement) &&
+						   scd2_follow_altered_columns(history, statement);
+
+		if (has_changed || affects_companions(statement))
+			follow(history);
 	}
 }
 
@@ -173,12 +198,8 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 		foreach(cell, granted_tables((const GrantStmt *) statement))
 			after_grant(lfirst_oid(cell));
 	}
-	else if (IsA(statement, AlterObjectSchemaStmt) ||
-			 has_command(statement, AT_ChangeOwner) ||
-			 has_command(statement, AT_SetLogged) ||
-			 has_command(statement, AT_EnableRowSecurity) ||
-			 has_command(statement, AT_DisableRowSecurity))
-		after_alter();
+	else if (affects_companions(statement) || affects_own_columns(statement))
+		after_alter(statement);
 	scd2_disconnect();
 	PG_RETURN_NULL();
 }

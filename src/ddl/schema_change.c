@@ -69,8 +69,8 @@ scd2_widen_columns(History *history, ColumnSet widened)
 /*
  * Reports the differences that scd2_map_source found, as notices.  Unless dry_run, then
  * alters the table, its current views and its companions to match the description.  "now"
- * is the load's start.  If the map alters the history or is the first to supply a column,
- * the caller must hold the writers' lock exclusively.
+ * is the load's start.  If the map needs DDL, the caller must hold the writers' lock
+ * exclusively.
  */
 void
 scd2_follow_source(History *history, const SourceMap *map, TimestampTz now, bool dry_run)
@@ -82,7 +82,7 @@ scd2_follow_source(History *history, const SourceMap *map, TimestampTz now, bool
 		ereport(NOTICE, errmsg("source \"%s\": %s", map->name, (char *) lfirst(cell)));
 	if (map->first_supplied.count > 0)
 		scd2_note_first_supplied(history, map->first_supplied, now);
-	if (dry_run || (!map->alters_history && map->first_supplied.count == 0))
+	if (dry_run || !map->needs_ddl)
 		return;
 
 	level = scd2_pin_ddl();

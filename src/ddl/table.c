@@ -64,19 +64,22 @@ scd2_create_table(History *history, RangeVar *name)
 
 /*
  * Raises an error if a unique index would allow only one version of an entity, as after
- * CREATE TABLE ... (LIKE source INCLUDING ALL).
+ * CREATE TABLE ... (LIKE source INCLUDING ALL).  An own column may differ in each version.
  */
 static void
 refuse_unique_entities(const History *history)
 {
 	SavedRole saved = scd2_enter_role(GetUserId());
+	char *differing = "'_version_id', '_available_from', '_available_until'";
+	ListCell *cell;
 
-	if (scd2_execute(
-			"SELECT indexrelid::regclass FROM pg_index WHERE indrelid = %u AND indisunique"
-			" AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_attribute"
-			"  WHERE attrelid = indrelid AND attnum = ANY (indkey)"
-			"  AND attname IN ('_version_id', '_available_from', '_available_until'))",
-			history->relid) > 0)
+	foreach(cell, history->settings.own_columns)
+		differing = psprintf("%s, %s", differing, quote_literal_cstr(lfirst(cell)));
+	if (scd2_execute("SELECT indexrelid::regclass FROM pg_index WHERE indrelid = %u AND indisunique"
+					 " AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_attribute"
+					 "  WHERE attrelid = indrelid AND attnum = ANY (indkey)"
+					 "  AND attname IN (%s))",
+					 history->relid, differing) > 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 				errmsg("table \"%s\" has no room for a second version of a row",
 					   history->name),

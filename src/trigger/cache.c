@@ -241,8 +241,7 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 
 	map =
 		scd2_map_source(history, staging, scd2_source_shape(staging, &history->settings));
-	if (!is_alone && (map->alters_history || map->first_supplied.count > 0 ||
-					  !scd2_describe_storage(history)->is_shareable))
+	if (!is_alone && (map->needs_ddl || !scd2_describe_storage(history)->is_shareable))
 		return false;
 
 	if (map->alters_history)

@@ -12,12 +12,14 @@
 #include "access/xact.h"
 #include "storage/proc.h"
 #include "storage/shm_mq.h"
+#include "utils/builtins.h"
 
 #include "load/scan/scan.h"
 
 #define KEY_TASK 1
 #define KEY_QUERY 2
 #define KEY_QUEUE 3
+#define KEY_NAMES 4
 
 #define VERSIONS_PER_MESSAGE 256
 #define QUEUE_BYTES ((Size) 1024 * 1024)
@@ -26,7 +28,7 @@
  * A worker loads the library anew, and may get a later release than its leader has.
  * Raise this when Task, a Row's fields or the fingerprint change.
  */
-#define TASK_FORMAT 1
+#define TASK_FORMAT 2
 
 /* What the worker needs to hash as the leader does. */
 typedef struct Task
@@ -72,20 +74,27 @@ share_task(ParallelContext *parallel, const Hasher *hasher, const char *query)
 {
 	Size task_size = offsetof(Task, columns) + sizeof(int) * hasher->columns.count;
 	Size query_size = strlen(query) + 1;
+	const History *history = hasher->format->history;
+	Size names_size = sizeof(NameData) * (history->ncolumns + 1);
+	NameData *names;
 	shm_mq *queue;
 	Task *task;
 
 	shm_toc_estimate_chunk(&parallel->estimator, task_size);
 	shm_toc_estimate_chunk(&parallel->estimator, query_size);
 	shm_toc_estimate_chunk(&parallel->estimator, QUEUE_BYTES);
-	shm_toc_estimate_keys(&parallel->estimator, 3);
+	shm_toc_estimate_chunk(&parallel->estimator, names_size);
+	shm_toc_estimate_keys(&parallel->estimator, 4);
 	InitializeParallelDSM(parallel);
 
 	task = share(parallel, KEY_TASK, task_size);
-	*task = (Task){TASK_FORMAT, hasher->format->history->relid, hasher->seed,
-				   hasher->with_time, hasher->columns.count};
+	*task = (Task){TASK_FORMAT, history->relid, hasher->seed, hasher->with_time,
+				   hasher->columns.count};
 	memcpy(task->columns, hasher->columns.members, sizeof(int) * task->ncolumns);
 	memcpy(share(parallel, KEY_QUERY, query_size), query, query_size);
+	names = memset(share(parallel, KEY_NAMES, names_size), 0, names_size);
+	for (int c = 0; c < history->ncolumns; c++)
+		namestrcpy(&names[c], history->columns[c].name);
 	queue = shm_mq_create(share(parallel, KEY_QUEUE, QUEUE_BYTES), QUEUE_BYTES);
 	shm_mq_set_receiver(queue, MyProc);
 	return queue;
@@ -178,6 +187,25 @@ send_version(TupleTableSlot *slot, void *arg)
 		send_message(sender);
 }
 
+/* Describes the history with the leader's columns, in its order.  An empty name ends
+ * them. */
+static History *
+describe_as_leader(Oid relid, const NameData *names)
+{
+	History *history = scd2_describe_table(relid);
+	List *all_names = scd2_column_names(history);
+	const Column *all = history->columns;
+	int count = 0;
+
+	history->columns = palloc(sizeof(Column) * history->ncolumns);
+	for (; *NameStr(names[count]) != '\0'; count++)
+		history->columns[count] =
+			all[scd2_require_column(NameStr(names[count]), all_names, "the load",
+									history->name)];
+	history->ncolumns = count;
+	return history;
+}
+
 /* The worker's entry point.  It has its leader's snapshot, and shares its locks. */
 void
 scd2_history_worker_main(dsm_segment *segment, shm_toc *toc)
@@ -194,7 +222,9 @@ scd2_history_worker_main(dsm_segment *segment, shm_toc *toc)
 	shm_mq_set_sender(queue, MyProc);
 	sender->queue = shm_mq_attach(queue, segment, NULL);
 
-	scd2_row_format_init(&sender->format, scd2_describe_table(task->history));
+	scd2_row_format_init(&sender->format,
+						 describe_as_leader(task->history,
+											shm_toc_lookup(toc, KEY_NAMES, false)));
 	scd2_row_init(&sender->format, &sender->row);
 	scd2_hasher_init(&sender->hasher, &sender->format,
 					 (ColumnSet){task->ncolumns, task->columns}, task->with_time);

@@ -167,7 +167,7 @@ enqueue(Writer *writer, WriteKind kind, Row *row)
 {
 	const History *history = writer->target->history;
 
-	if (kind == WRITE_REMOVE || kind == WRITE_SET_END || kind == WRITE_DELETE_EVENT)
+	if (kind == WRITE_REMOVE || SETS_END(kind) || kind == WRITE_DELETE_EVENT)
 		memset(row->nulls, true, sizeof(bool) * history->ncolumns);
 	else if (kind == WRITE_STORE_EVENT)
 	{

@@ -1,0 +1,160 @@
+/*
+ * own_columns.c
+ *	  Says which columns a history's table fills by itself.
+ *
+ * An own column has a default, and no source has had it.  Loads leave it to the table, as
+ * they do a generated column: it is not among History.columns, so it is neither compared,
+ * carried over, nor written.  The first source that has it makes it an ordinary column.
+ *
+ * The catalogs cannot tell such a column from one that earlier sources had, so the
+ *setting own_columns lists them.  It is changed here in memory only.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/history.h"
+
+/* Do the settings list this as an own column? */
+bool
+scd2_is_own_column(const Settings *settings, const char *name)
+{
+	return scd2_exact_name(name, settings->own_columns) != NAME_UNKNOWN;
+}
+
+/* Puts a name on the list, or strikes it.  Copies of the settings keep the former list. */
+void
+scd2_set_own_column(Settings *settings, char *name, bool is_own)
+{
+	List *names = list_copy(settings->own_columns);
+	int position = scd2_exact_name(name, names);
+
+	if (is_own && position == NAME_UNKNOWN)
+		settings->own_columns = lappend(names, name);
+	else if (!is_own && position != NAME_UNKNOWN)
+		settings->own_columns = list_delete_nth_cell(names, position);
+}
+
+/* Do loads go by the column's values, as by the key's or the time's? */
+static bool
+is_needed(const Settings *settings, const char *name)
+{
+	Settings roles = *settings;
+
+	roles.track = roles.ignore = roles.overwrite = NIL;
+	return scd2_exact_name(name, scd2_named_columns(&roles)) != NAME_UNKNOWN;
+}
+
+/*
+ * Moves the own columns from History.columns to History.own.  One that the settings now
+ * need is struck from the list instead.
+ */
+void
+scd2_set_own_columns_aside(History *history)
+{
+	Settings *settings = &history->settings;
+	int count = 0;
+
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		Column *column = &history->columns[c];
+
+		if (scd2_is_own_column(settings, column->name) &&
+			is_needed(settings, column->name))
+			scd2_set_own_column(settings, column->name, false);
+		if (scd2_is_own_column(settings, column->name))
+			history->own = lappend(history->own, memcpy(palloc(sizeof(Column)), column,
+														sizeof(Column)));
+		else
+			history->columns[count++] = *column;
+	}
+	history->ncolumns = count;
+}
+
+/* Does one of the source's columns match this column of the history, and no other? */
+static bool
+is_supplied(const History *history, const Column *column, TupleDesc shape)
+{
+	List *names = scd2_shape_names(shape);
+	int position = scd2_match_name(column->name, names);
+
+	return position == NAME_AMBIGUOUS ||
+		   (position != NAME_UNKNOWN &&
+			(strcmp(list_nth(names, position), column->name) == 0 ||
+			 get_attnum(history->relid, list_nth(names, position)) == InvalidAttrNumber));
+}
+
+/*
+ * Lists each column that has a default and is not in "shape".  Call it only for a table
+ * that nothing is known to have loaded, and resolve the settings afterwards.
+ */
+void
+scd2_note_own_columns(History *history, TupleDesc shape)
+{
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		if (column->has_default && !is_supplied(history, column, shape))
+			scd2_set_own_column(&history->settings, column->name, true);
+	}
+}
+
+/* Is it a serial or an identity column? */
+static bool
+is_numbered(const History *history, const Column *column)
+{
+	Relation table = relation_open(history->relid, NoLock);
+	Node *next = strip_implicit_coercions(
+		build_column_default(table, get_attnum(history->relid, column->name)));
+
+	relation_close(table, NoLock);
+	return next != NULL &&
+		   (IsA(next, NextValueExpr) ||
+			(IsA(next, FuncExpr) && ((FuncExpr *) next)->funcid == F_NEXTVAL));
+}
+
+/*
+ * Brings the own columns in line with a source.  A serial or identity column that it
+ * lacks becomes one, even if other sources had it, since a number is not to be carried
+ * over.  Those that it has are put at the end of History.columns, and "returned" gets
+ * their positions.
+ *
+ * Returns whether anything has changed.  The settings are then resolved again.
+ */
+bool
+scd2_match_own_columns(History *history, TupleDesc shape, ColumnSet *returned)
+{
+	Settings *settings = &history->settings;
+	int before = history->ncolumns;
+	ListCell *cell;
+
+	for (int c = 0; settings->kind == KIND_HISTORY && c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+
+		if (column->has_default && !is_supplied(history, column, shape) &&
+			is_numbered(history, column))
+			scd2_set_own_column(settings, column->name, true);
+	}
+	scd2_set_own_columns_aside(history);
+
+	foreach(cell, history->own)
+	{
+		const Column *column = lfirst(cell);
+
+		if (!is_supplied(history, column, shape))
+			continue;
+		scd2_set_own_column(settings, column->name, false);
+		history->own = foreach_delete_current(history->own, cell);
+		history->columns =
+			repalloc(history->columns, sizeof(Column) * (history->ncolumns + 1));
+		scd2_add_member(returned, history->ncolumns);
+		history->columns[history->ncolumns++] = *column;
+	}
+	return returned->count > 0 || history->ncolumns != before;
+}

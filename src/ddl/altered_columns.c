@@ -1,0 +1,120 @@
+/*
+ * altered_columns.c
+ *	  Keeps the setting own_columns in step with users' ALTER TABLE.
+ *
+ * Only at that moment is it known that no source has had a column; see
+ * catalog/own_columns.c.  This runs in the event trigger at the end of the statement.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "tcop/deparse_utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+/* Is the column null in all rows of the history or of a companion?  It may lack the
+ * column. */
+static bool
+is_all_null(Oid relid, const char *name)
+{
+	SavedRole saved;
+	bool has_value;
+
+	if (get_attnum(relid, name) == InvalidAttrNumber)
+		return true;
+	if (!scd2_owner_can_reach(relid))
+		return false;
+	saved = scd2_enter_owner(relid);
+	has_value = scd2_execute("SELECT FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
+							 scd2_relation_sql(relid), quote_identifier(name)) > 0;
+	scd2_leave_role(saved);
+	return !has_value;
+}
+
+/* Has nothing ever been stored in the column?  Then it is as good as new. */
+static bool
+is_unused(const History *history, const char *name)
+{
+	bool is_null = scd2_may_read(history->relid, history->owner) &&
+				   is_all_null(history->relid, name);
+
+	foreach_companion(kind)
+	{
+		if (is_null && scd2_companions[kind].has_entities)
+			is_null = is_all_null(scd2_find_companion(history, kind), name);
+	}
+	return is_null;
+}
+
+/* Lists the column of one part of an ALTER TABLE, if that has made it an own column. */
+static void
+follow_subcommand(History *history, const CollectedATSubcmd *done)
+{
+	const AlterTableCmd *command = castNode(AlterTableCmd, done->parsetree);
+	char *name;
+	int c;
+
+	/* ADD COLUMN IF NOT EXISTS has no address if it did nothing. */
+	if (done->address.objectId != history->relid || done->address.objectSubId <= 0 ||
+		command->def == NULL)
+		return;
+	name = get_attname(history->relid, (AttrNumber) done->address.objectSubId, true);
+	c = name != NULL ? scd2_exact_name(name, scd2_column_names(history)) : NAME_UNKNOWN;
+	if (c == NAME_UNKNOWN || !history->columns[c].has_default)
+		return;
+
+	if (command->subtype == AT_ColumnDefault
+			? is_unused(history, name)
+			: IsA(command->def, ColumnDef) && command->subtype != AT_AlterColumnType)
+		scd2_set_own_column(&history->settings, name, true);
+}
+
+/* Returns what the statement has done, as CollectedATSubcmds. */
+static List *
+subcommands(void)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	List *done = NIL;
+
+	scd2_execute("SELECT command FROM pg_event_trigger_ddl_commands()");
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		bool isnull;
+		const CollectedCommand *command = (const CollectedCommand *) DatumGetPointer(
+			SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &isnull));
+
+		if (command->type == SCT_AlterTable)
+			done = list_concat(done, command->d.alterTable.subcmds);
+	}
+	scd2_leave_role(saved);
+	return done;
+}
+
+/*
+ * Updates a history's own_columns, in memory, after a statement that has added, dropped
+ * or renamed columns, or set their defaults.  Returns whether they have changed.
+ */
+bool
+scd2_follow_altered_columns(History *history, const Node *statement)
+{
+	Settings *settings = &history->settings;
+	const RenameStmt *rename = (const RenameStmt *) statement;
+	List *before = settings->own_columns;
+	ListCell *cell;
+
+	if (settings->kind != KIND_HISTORY || scd2_is_adopted(history) ||
+		scd2_has_remote_state(history->relid))
+		return false;
+	if (IsA(statement, RenameStmt) && scd2_is_own_column(settings, rename->subname))
+		scd2_set_own_column(settings, rename->newname, true);
+	foreach(cell, settings->own_columns)
+	{
+		if (get_attnum(history->relid, lfirst(cell)) == InvalidAttrNumber)
+			scd2_set_own_column(settings, lfirst(cell), false);
+	}
+	foreach(cell, subcommands())
+		follow_subcommand(history, lfirst(cell));
+	return settings->own_columns != before;
+}
