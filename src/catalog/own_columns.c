@@ -43,10 +43,16 @@ scd2_set_own_column(Settings *settings, char *name, bool is_own)
 static bool
 is_needed(const Settings *settings, const char *name)
 {
-	Settings roles = *settings;
+	const char *singles[] = {settings->effective_column, settings->watermark_column,
+							 settings->deleted_column};
 
-	roles.track = roles.ignore = roles.overwrite = NIL;
-	return scd2_exact_name(name, scd2_named_columns(&roles)) != NAME_UNKNOWN;
+	for (size_t i = 0; i < lengthof(singles); i++)
+	{
+		if (singles[i] != NULL && strcmp(singles[i], name) == 0)
+			return true;
+	}
+	return scd2_exact_name(name, settings->key) != NAME_UNKNOWN ||
+		   scd2_exact_name(name, settings->order_by) != NAME_UNKNOWN;
 }
 
 /*
