@@ -10,9 +10,11 @@
  * Anyone can create such a trigger, so it may write to the history only if there is a
  * permit.  A permit is a constraint trigger on a companion of the history, declared
  * FROM the staging table, and so is dropped with either table.  That companion is used
- * for nothing else, because dropping the staging table locks it.  A permit is valid
- * only while it is disabled: the TRIGGER privilege is enough to create a trigger, but
- * only the owner can disable one.
+ * for nothing else, because dropping the staging table locks it.
+ *
+ * The TRIGGER privilege is enough to create a trigger, so a permit is valid only if it is
+ * disabled or has PERMIT_COMMENT, both of which take ownership.  It is given both, since
+ * ENABLE TRIGGER ALL undoes the one, and a restore without comments the other.
  */
 #include "postgres.h"
 
@@ -20,6 +22,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_trigger.h"
+#include "commands/comment.h"
 #include "commands/trigger.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -70,6 +73,14 @@ scd2_triggers_on(Oid table)
 	return rows;
 }
 
+static bool
+has_permit_comment(Oid trigger)
+{
+	char *comment = GetComment(trigger, TriggerRelationId, 0);
+
+	return comment != NULL && strcmp(comment, PERMIT_COMMENT) == 0;
+}
+
 /* Returns the history's valid permits, as a list of Permit.  Locks no staging table. */
 List *
 scd2_permits(const History *history)
@@ -84,12 +95,14 @@ scd2_permits(const History *history)
 	foreach(cell, scd2_triggers_on(holder))
 	{
 		const TriggerRow *row = lfirst(cell);
+		bool has_comment = has_permit_comment(row->oid);
 		Permit *permit;
 
-		if (row->function != function || !OidIsValid(row->from) || !row->is_disabled)
+		if (row->function != function || !OidIsValid(row->from) ||
+			!(row->is_disabled || has_comment))
 			continue;
 		permit = palloc(sizeof(Permit));
-		*permit = (Permit){row->from, row->has_argument, row->oid};
+		*permit = (Permit){row->from, row->has_argument, row->oid, has_comment};
 		permits = lappend(permits, permit);
 	}
 	return permits;

@@ -554,6 +554,7 @@ extern void scd2_forget_state(const History *history);
 /* attachments.c */
 #define TRIGGER_FUNCTION "scd2_trigger"
 #define PERMIT_FUNCTION "_scd2_permit"
+#define PERMIT_COMMENT "Granted by scd2_attach." /* a stored format */
 
 /* What is needed of a row of pg_trigger. */
 typedef struct TriggerRow
@@ -575,6 +576,7 @@ typedef struct Permit
 	Oid staging;
 	bool deletes; /* the history mirrors the staging table's deletes */
 	Oid trigger;  /* the constraint trigger that records the permit */
+	bool has_comment;
 } Permit;
 
 extern List *scd2_triggers_on(Oid table);

@@ -118,6 +118,7 @@ typedef struct Attachment
 } Attachment;
 
 extern void scd2_install_triggers(const History *history, const Attachment *attachment);
+extern void scd2_comment_permits(const History *history);
 extern bool scd2_remove_triggers(const History *history, Oid staging);
 
 #endif

@@ -10,7 +10,9 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
+#include "commands/comment.h"
 #include "commands/defrem.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -24,7 +26,7 @@ typedef struct TriggerSpec
 	const char *options; /* REFERENCING or FOR EACH ROW, or empty */
 } TriggerSpec;
 
-/* _scd2_permit(), the function of a permit.  Always fails: a permit is never enabled. */
+/* _scd2_permit(), the function of a permit.  Always fails: its table has no rows. */
 SCD2_FUNCTION(scd2_permit, 0, 0)
 {
 	ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
@@ -193,6 +195,31 @@ scd2_install_triggers(const History *history, const Attachment *attachment)
 			install_on(history, attachment, lfirst_oid(cell));
 	}
 	grant_permit(history, attachment);
+	scd2_comment_permits(history);
+}
+
+/*
+ * Gives PERMIT_COMMENT to the valid permits that lack it.  Checks no rights.  Does nothing
+ * while another transaction is dropping a staging table, since a load must not wait for
+ * that.
+ */
+void
+scd2_comment_permits(const History *history)
+{
+	Oid holder = scd2_find_companion(history, COMPANION_PERMITS);
+	bool is_lacking = false;
+	ListCell *cell;
+
+	foreach(cell, scd2_permits(history))
+		is_lacking |= !((Permit *) lfirst(cell))->has_comment;
+	if (!is_lacking || !ConditionalLockRelationOid(holder, ShareUpdateExclusiveLock))
+		return;
+
+	/* Look again, since one may have been dropped before the lock was taken. */
+	foreach(cell, scd2_permits(history))
+		CreateComments(((Permit *) lfirst(cell))->trigger, TriggerRelationId, 0,
+					   PERMIT_COMMENT);
+	CommandCounterIncrement();
 }
 
 /*

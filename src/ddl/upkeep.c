@@ -27,6 +27,7 @@ scd2_do_upkeep(History *history)
 {
 	scd2_maintain_companions(history);
 	scd2_ensure_companions(history);
+	scd2_comment_permits(history);
 	if (scd2_history_needs_identity(history))
 	{
 		scd2_ensure_history_identity(history);
