@@ -199,9 +199,9 @@ scd2_install_triggers(const History *history, const Attachment *attachment)
 }
 
 /*
- * Gives PERMIT_COMMENT to the valid permits that lack it.  Checks no rights.  Does nothing
- * while another transaction is dropping a staging table, since a load must not wait for
- * that.
+ * Gives PERMIT_COMMENT to the valid permits that lack it.  Checks no rights.  Does
+ * nothing while another transaction is dropping a staging table, since a load must not
+ * wait for that.
  */
 void
 scd2_comment_permits(const History *history)

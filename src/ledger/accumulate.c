@@ -156,7 +156,8 @@ classify_row(TupleTableSlot *slot, void *arg)
 	bool *nulls = slot->tts_isnull;
 	int extra = state->columns.count;
 
-	state->target->run.source_rows++;
+	scd2_tick(&state->target->progress, "reading the source");
+	state->target->progress.rows_read = ++state->target->run.source_rows;
 	if (state->day_column != NO_COLUMN && !nulls[state->positions[state->day_column]])
 		note_day(state, values[state->positions[state->day_column]]);
 
@@ -193,7 +194,9 @@ join_query(const Accumulation *state)
 
 		appendStringInfo(&values, "%s%s AS %s", values.len > 0 ? ", " : "",
 						 scd2_source_value(target, c), name);
-		if (column->use == COLUMN_TRACKED)
+
+		/* A GENERATED ALWAYS identity cannot be updated, so it is not compared. */
+		if (column->use == COLUMN_TRACKED && !column->is_fixed)
 			appendStringInfo(&same, " AND %s(s.%s, t.%s::%s)",
 							 scd2_function_name("_scd2_same"), name, name,
 							 scd2_type_sql(column->base_type, -1));
@@ -382,7 +385,9 @@ merge_window(Accumulation *state)
 	if (state->has_nulls)
 		refuse_nulls(state, "scd2_fresh");
 
+	scd2_report_progress(&target->progress, "writing");
 	target->run.counts[OUTCOME_CHANGED] = update_changed(state);
+	scd2_report_progress(&target->progress, "writing");
 	run_checking_keys(state,
 					  psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM scd2_fresh",
 							   table->sql, columns, columns),
@@ -406,7 +411,8 @@ SCD2_FUNCTION(scd2_accumulate, 4, 3)
 	begin(&state, target);
 	if (target->is_new)
 	{
-		counts[OUTCOME_INSERTED] = target->run.source_rows;
+		target->progress.rows_read = counts[OUTCOME_INSERTED] = target->run.source_rows;
+		scd2_report_progress(&target->progress, "building the index");
 		run_checking_keys(&state,
 						  psprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)",
 								   target->table->sql,

@@ -48,6 +48,8 @@ begin(Adjustment *state, Target *ledger, List *months)
 	ColumnSet provided = scd2_provided_columns(ledger);
 	AttrNumber count = AT_COLUMNS;
 
+	/* The source's rows are summed within a query, and so never seen. */
+	ledger->progress.rows_read = -1;
 	*state = (Adjustment){.ledger = ledger,
 						  .month_column = scd2_month_column(ledger),
 						  .measures = scd2_measures(ledger),
@@ -297,6 +299,7 @@ take_difference(TupleTableSlot *slot, void *arg)
 {
 	Adjustment *state = arg;
 
+	scd2_tick(&state->ledger->progress, "comparing months");
 	scd2_find_month(state->months, DatumGetDateADT(slot->tts_values[AT_MONTH]))->written++;
 	tuplestore_putvalues(state->differences, state->desc, slot->tts_values,
 						 slot->tts_isnull);
@@ -320,6 +323,7 @@ find_differences(Adjustment *state)
 		{
 			scd2_for_each_row(difference_query(state, pass), NULL, take_difference,
 							  state);
+			scd2_report_progress(&state->ledger->progress, "comparing months");
 			pass = NIL;
 		}
 		pass = lappend(pass, month);
@@ -350,6 +354,7 @@ book(Adjustment *state, DateADT found_on, const char *reason)
 						 scd2_day_start_sql(ledger, state->month_column, found_on));
 	}
 
+	scd2_report_progress(&ledger->progress, "writing");
 	scd2_ensure_register(ledger);
 	scd2_register_rows("scd2_differences", state->differences, state->desc,
 					   CurrentMemoryContext);

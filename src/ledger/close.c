@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+
 #include "ledger/ledger.h"
 
 typedef enum CloseArgument
@@ -128,6 +130,45 @@ reopen(Target *ledger, DayRange month)
 		(int64) scd2_execute_unguarded(table->relid, psprintf("DELETE %s", rows));
 }
 
+/*
+ * Warns if the source is a history that no load has reached since the month began.  An
+ * attached or adopted history is written without runs, so of those it cannot be told.
+ */
+static void
+warn_of_idle_history(const Target *ledger, DayRange month)
+{
+	const History *history = ledger->history;
+	TimestampTz start = scd2_day_start(month.first, ledger->table->zone);
+	Oid log = history != NULL ? scd2_find_companion(history, COMPANION_RUNS) : InvalidOid;
+	TimestampTz latest;
+	bool isnull;
+	Datum newest;
+
+	if (!OidIsValid(log) || scd2_permits(history) != NIL || !scd2_owner_can_reach(log))
+		return;
+	latest = scd2_read_run_state(history, log, false).latest_at;
+	if (latest >= start)
+		return;
+
+	/* A repair adds versions without an "at", and a rewind clears that. */
+	(void) scd2_read(
+		psprintf("SELECT pg_catalog.max(_available_from) FROM %s", history->sql));
+	newest = scd2_result(0, &isnull);
+	if (isnull || DatumGetTimestampTz(newest) >= start)
+		return;
+	latest = Max(latest, DatumGetTimestampTz(newest));
+	ereport(WARNING,
+			errmsg("month %s of ledger \"%s\" is closed from history \"%s\", which has no load after %s",
+				   scd2_day_text(month.first), ledger->table->name, history->name,
+				   scd2_day_text(
+					   scd2_day_of_time(scd2_typed_time(TIMESTAMPTZOID,
+														TimestampTzGetDatum(latest)),
+										ledger->table->zone))),
+			errdetail("The month shows the state of that day."),
+			errhint(
+				"If loads are missing, make them, and close the month again with replace => true."));
+}
+
 /* Copies the month's rows from the source, and registers it as closed. */
 static void
 freeze(Target *ledger, DayRange month, bool allow_empty)
@@ -140,6 +181,7 @@ freeze(Target *ledger, DayRange month, bool allow_empty)
 					 scd2_source_of_days(ledger, month));
 	if (ledger->run.source_rows == 0 && !allow_empty)
 		scd2_refuse_empty(ledger, psprintf(" of month %s", scd2_day_text(month.first)));
+	warn_of_idle_history(ledger, month);
 	scd2_register_month(ledger, month, ledger->run.source_rows);
 	if (ledger->is_first)
 		scd2_ensure_index(ledger->table->relid, list_make1(FOR_MONTH_COLUMN), false);

@@ -8,6 +8,30 @@
 
 #include "ledger/ledger.h"
 
+static void
+count_row(TupleTableSlot *slot, void *arg)
+{
+	Progress *progress = arg;
+
+	scd2_tick(progress, "copying the source");
+	progress->rows_read++;
+}
+
+/* Runs an INSERT, and returns its number of rows.  RETURNING shows how far it has come. */
+static int64
+insert_rows(Target *target, const char *insert)
+{
+	SPIExecuteOptions options = {.dest = scd2_row_receiver(count_row, &target->progress)};
+	MemoryContext caller = CurrentMemoryContext;
+	int level = scd2_pin_constants();
+
+	scd2_check_spi(SPI_execute_extended(psprintf("%s RETURNING true", insert), &options),
+				   insert);
+	scd2_unpin(level);
+	MemoryContextSwitchTo(caller);
+	return (int64) SPI_processed;
+}
+
 /*
  * Inserts the source's rows into the table, and sets the run's counts of rows read and
  * inserted.  "from" is a FROM clause that calls them "s". control_names and
@@ -33,8 +57,9 @@ scd2_copy_source(Target *target, const char *control_names, const char *control_
 						 scd2_is_member(measures, c) ? scd2_finite_sql(target, c, value)
 													 : value);
 	}
-	target->run.source_rows = target->run.counts[OUTCOME_INSERTED] = (int64)
-		scd2_execute("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s FROM %s",
-					 table->sql, names->data, control_names, values->data, control_values,
-					 from);
+	target->run.source_rows = target->run.counts[OUTCOME_INSERTED] =
+		insert_rows(target,
+					psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s FROM %s",
+							 table->sql, names->data, control_names, values->data,
+							 control_values, from));
 }

@@ -15,7 +15,7 @@
 #define SCD2_LEDGER_H
 
 #include "ddl/ddl.h"
-#include "rows/rows.h"
+#include "load/load.h"
 
 #define DAY_COLUMN "_day"
 #define ROWS_COLUMN "_rows"
@@ -49,6 +49,7 @@ typedef struct Target
 	SourceMap *map;	  /* NULL until scd2_prepare_target */
 
 	Run run; /* what scd2_close_target logs */
+	Progress progress;
 } Target;
 
 /* target.c */

@@ -197,6 +197,7 @@ scd2_open_target(FunctionCallInfo fcinfo, TableKind kind, const char *call, bool
 	target->run.state.run_id++;
 	target->run.start = target->run.at = target->run.state.latest_at =
 		GetCurrentTimestamp();
+	target->progress = scd2_progress_begin(target->table, target->run.start);
 	return target;
 }
 

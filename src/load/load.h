@@ -188,13 +188,15 @@ extern LoadSpec scd2_default_spec(LoadKind kind, const History *history,
 /* progress.c */
 typedef struct Progress
 {
-	const char *history; /* its name */
+	const char *noun; /* see scd2_noun */
+	const char *name;
 	TimestampTz start;
 	TimestampTz last_report;
-	int64 rows_read;
+	int64 rows_read; /* negative if they are not counted */
 	int64 ticks;
 } Progress;
 
+extern Progress scd2_progress_begin(const History *history, TimestampTz start);
 extern void scd2_report_progress(Progress *progress, const char *phase);
 
 /* Checks for interrupts, and reports progress.  Call it for each row of a long loop. */

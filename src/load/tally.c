@@ -16,7 +16,7 @@ scd2_tally_begin(const LoadTarget *target, const LoadSpec *spec)
 
 	tally->result.watermark = spec->watermark;
 	tally->watermark = scd2_watermark_begin(target, spec);
-	tally->progress = (Progress){target->history->name, spec->start, spec->start};
+	tally->progress = scd2_progress_begin(target->history, spec->start);
 	return tally;
 }
 
