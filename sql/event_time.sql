@@ -140,5 +140,17 @@ CALL restart(:'events');
 SELECT load('1:A@5 1:-@20 2:A@5');
 DELETE FROM h WHERE id = 1;
 SELECT load('A@5'), load('A@5');
+
+-- A delete row that outranks the event of a stored version removes that version, with a warning.
+CALL restart('effective_column => ''ts'', order_by => ''{seq}'', deleted_column => ''gone''');
+SELECT load('1:A@1#1 2:A@1#1 2:A@2#1 3:A@1#1 3:-@1#2');
+SELECT load('1:-@1#2 2:-@2#2');
+SELECT notices FROM scd2_runs WHERE history = 'h'::regclass ORDER BY run_id DESC LIMIT 1;
+
+-- A window that removes the newest event restores the overwrite columns, also after a return.
+CALL restart('effective_column => ''ts'', overwrite => ''{seq}''');
+SELECT load('A@5#0', true, 6), load('', true, 10), load('A@5#0', true, 20), load('A@30#99');
+SELECT counts(m) FROM scd2_replace_window('h', stage(''), t(25), t(32), allow_empty => true) m;
+SELECT timeline('concat(v, seq)');
 \set ECHO none
 \i test/teardown.sql

@@ -157,7 +157,7 @@ ALTER TABLE h DROP gone, ADD other boolean;
 SELECT counts(m) FROM scd2_replay('h') m;
 SELECT timeline('concat(v, other)');
 -- Values that do not convert to a column's new type give way to their version's.
-ALTER TABLE h ALTER ts TYPE bigint USING extract(epoch FROM ts);
+ALTER TABLE h ALTER ts TYPE bigint USING extract(epoch FROM _available_from);
 SELECT scd2_track('h', 'src', '{id}', epoch_unit => 's');
 SELECT ts FROM h_scd2_events;
 

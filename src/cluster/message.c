@@ -91,6 +91,7 @@ static const Member response_members[] =
 	 {"absent_entities", MEMBER_INT64, offsetof(LoadResult, absent_entities)},
 	 {"removed_versions", MEMBER_INT64, offsetof(LoadResult, removed_versions)},
 	 {"reopened_versions", MEMBER_INT64, offsetof(LoadResult, reopened_versions)},
+	 {"displaced_versions", MEMBER_INT64, offsetof(LoadResult, displaced_versions)},
 	 {"last_id", MEMBER_INT64, offsetof(LoadResult, last_id)},
 	 {"watermark", MEMBER_TEXT, offsetof(LoadResult, watermark.value)},
 	 {"watermark_type", MEMBER_OID, offsetof(LoadResult, watermark.type)},

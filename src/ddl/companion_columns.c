@@ -42,6 +42,16 @@ scd2_refill_events(const History *history, Oid events, const Column *column)
 	scd2_leave_role(saved);
 }
 
+/* The quoted name of the table on which a companion's columns are altered: usually its
+ * link. */
+char *
+scd2_table_to_alter(Oid companion)
+{
+	return scd2_relation_sql(scd2_is_detached_companion(companion)
+								 ? companion
+								 : get_partition_parent(companion, false));
+}
+
 /* Describes a companion with only its copies of the history's columns. */
 static History *
 describe_copies(Oid companion)
@@ -122,7 +132,8 @@ scd2_present_names(const History *history, Oid companion, List **copies)
 }
 
 static void
-rename_or_drop(const History *history, Oid companion, const char *link)
+rename_or_drop(const History *history, CompanionKind kind, Oid companion,
+			   const char *link)
 {
 	List *copies;
 	List *present = scd2_present_names(history, companion, &copies);
@@ -132,6 +143,8 @@ rename_or_drop(const History *history, Oid companion, const char *link)
 	ListCell *name;
 
 	scd2_rename_known_nulls(companion, copies, present);
+	if (kind == COMPANION_REJECTS)
+		scd2_rename_in_rejects(companion, copies, present);
 	forboth(copy, copies, name, present)
 	{
 		if (lfirst(name) == NULL)
@@ -240,16 +253,14 @@ scd2_companion_columns_match(const History *history, Oid companion)
 void
 scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid companion)
 {
-	char *link = scd2_relation_sql(scd2_is_detached_companion(companion)
-									   ? companion
-									   : get_partition_parent(companion, false));
+	char *link = scd2_table_to_alter(companion);
 	SavedRole saved = scd2_enter_owner(companion);
 	List *added = NIL;
 	History *copies;
 	List *present;
 	ListCell *cell;
 
-	rename_or_drop(history, companion, link);
+	rename_or_drop(history, kind, companion, link);
 
 	copies = describe_copies(companion);
 	present = scd2_column_names(copies);

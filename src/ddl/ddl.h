@@ -62,7 +62,11 @@ extern void scd2_rename_known_nulls(Oid companion, List *from, List *to);
 extern void scd2_ensure_known_nulls(const History *history, CompanionKind kind,
 									Oid companion, const char *link, bool is_new);
 
+/* reject_texts.c */
+extern void scd2_rename_in_rejects(Oid companion, List *from, List *to);
+
 /* companion_columns.c */
+extern char *scd2_table_to_alter(Oid companion);
 extern List *scd2_present_names(const History *history, Oid companion, List **copies);
 extern void scd2_refill_events(const History *history, Oid events, const Column *column);
 extern bool scd2_companion_columns_match(const History *history, Oid companion);
@@ -79,6 +83,10 @@ extern void scd2_ensure_row_ids(Oid relid, const char *period);
 extern bool scd2_history_needs_identity(const History *history);
 extern void scd2_ensure_history_identity(const History *history);
 extern void scd2_warn_of_missing_identity(const History *history);
+
+/* conversions.c */
+extern List *scd2_conversions_in(const AlterTableStmt *statement);
+extern void scd2_convert_copies(const History *history, const AlterTableCmd *command);
 
 /* added_columns.c */
 extern bool scd2_added_ids_are_stored(const History *history, Oid events);

@@ -3,8 +3,9 @@
  *	  The event triggers that apply a history's ALTER TABLE, GRANT and REVOKE to its
  *	  companions and settings.
  *
- * They must not make users' DDL fail, so what cannot be done now is left to the next
- * write.  They lock nothing for a table that has no settings trigger.
+ * They make users' DDL fail only where it would part an entity from its events.  What
+ * else cannot be done now is left to the next write.  They lock nothing for a table that
+ *has no settings trigger.
  */
 #include "postgres.h"
 
@@ -43,22 +44,77 @@ can_store_settings(const History *history)
 			   ACLCHECK_OK;
 }
 
+/* Can this history's companions be updated now?  It may be NULL. */
+static bool
+can_follow(const History *history)
+{
+	return history != NULL && scd2_companion_tables(history) != NIL &&
+		   (scd2_settings_are_stored(history) || can_store_settings(history));
+}
+
 /*
  * Updates a history's companions, and stores the settings again, since those must name
- * the companions' owner.  Does nothing if they need storing and cannot be stored.
+ * the companions' owner.
  */
 static void
 follow(History *history)
 {
 	SavedRole saved;
 
-	if (history == NULL || scd2_companion_tables(history) == NIL ||
-		!(scd2_settings_are_stored(history) || can_store_settings(history)))
+	if (!can_follow(history))
 		return;
 	scd2_gather_companions(history);
 	saved = scd2_enter_ddl_role(history);
 	scd2_store_settings(history);
 	scd2_leave_role(saved);
+}
+
+static void
+update_copies(void *history)
+{
+	scd2_resolve_settings(history);
+	scd2_maintain_companions(history);
+}
+
+/*
+ * Brings the companions' copies in line with a history's columns.  False if that cannot
+ * be done now, as when the settings name a column that is gone.
+ */
+static bool
+follow_columns(History *history)
+{
+	return can_follow(history) && history->settings.kind == KIND_HISTORY &&
+		   scd2_catch(update_copies, history) == NULL;
+}
+
+/* The table of an ALTER TABLE, if it has settings and is the current role's to alter. */
+static Oid
+altered_table(const AlterTableStmt *statement)
+{
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+
+	return scd2_has_settings_nolock(relid) &&
+				   object_ownercheck(RelationRelationId, relid, GetUserId())
+			   ? relid
+			   : InvalidOid;
+}
+
+static void
+before_types_change(const AlterTableStmt *statement)
+{
+	List *conversions = scd2_conversions_in(statement);
+	Oid relid = conversions != NIL ? altered_table(statement) : InvalidOid;
+	History *history;
+	ListCell *cell;
+
+	if (!OidIsValid(relid))
+		return;
+	LockRelationOid(relid, AccessExclusiveLock);
+	history = scd2_describe_if_sound(relid);
+	if (!follow_columns(history))
+		return;
+	foreach(cell, conversions)
+		scd2_convert_copies(history, lfirst(cell));
 }
 
 /*
@@ -72,10 +128,9 @@ follow(History *history)
 static void
 before_owner_changes(const AlterTableStmt *statement)
 {
-	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	Oid relid = altered_table(statement);
 
-	if (!scd2_has_settings_nolock(relid) ||
-		!object_ownercheck(RelationRelationId, relid, GetUserId()))
+	if (!OidIsValid(relid))
 		return;
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
@@ -121,6 +176,10 @@ after_alter(const Node *statement)
 
 		if (has_changed || affects_companions(statement))
 			follow(history);
+
+		/* A dropped column's values must not wait in the companions for the next write. */
+		if (has_command(statement, AT_DropColumn))
+			(void) follow_columns(history);
 	}
 }
 
@@ -192,6 +251,8 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 	{
 		if (has_command(statement, AT_ChangeOwner))
 			before_owner_changes((const AlterTableStmt *) statement);
+		if (has_command(statement, AT_AlterColumnType))
+			before_types_change((const AlterTableStmt *) statement);
 	}
 	else if (IsA(statement, GrantStmt))
 	{

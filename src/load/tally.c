@@ -55,6 +55,7 @@ scd2_tally_add(Tally *tally, const LoadResult *part)
 	sum->absent_entities += part->absent_entities;
 	sum->removed_versions += part->removed_versions;
 	sum->reopened_versions += part->reopened_versions;
+	sum->displaced_versions += part->displaced_versions;
 	sum->last_id = Max(sum->last_id, part->last_id);
 	if (tally->watermark != NULL)
 		scd2_watermark_absorb(tally->watermark, part->watermark);

@@ -348,6 +348,7 @@ run_load(const AttachedTable *attached, const Changes *changes, TimestampTz now)
 	result = scd2_pipeline_end(pipeline);
 
 	(void) scd2_warn_of_rejects(target->history, &spec, &result);
+	(void) scd2_warn_of_displaced(target->history, &spec, &result);
 	PopActiveSnapshot();
 }
 

@@ -150,12 +150,17 @@ item_of(const Output *output, const Row *from, bool *isnull)
 static void
 put_action(void *arg, const Action *action)
 {
-	static const char *const kinds[] =
-		{[ACTION_INSERT] = "insert",		[ACTION_SET_END] = "set_end",
-		 [ACTION_REWRITE] = "rewrite",		[ACTION_REMOVE] = "remove",
-		 [ACTION_STORE_EVENT] = "remember", [ACTION_DELETE_EVENT] = "forget",
-		 [ACTION_SUPERSEDE] = "supersede",	[ACTION_REFUSE_LATE] = "late",
-		 [ACTION_REFUSE_NULL] = "null",		[ACTION_COUNT_ABSENCE] = "absent"};
+	static const char *const kinds[] = {[ACTION_INSERT] = "insert",
+										[ACTION_SET_END] = "set_end",
+										[ACTION_REWRITE] = "rewrite",
+										[ACTION_REMOVE] = "remove",
+										[ACTION_STORE_EVENT] = "remember",
+										[ACTION_DELETE_EVENT] = "forget",
+										[ACTION_SUPERSEDE] = "supersede",
+										[ACTION_REFUSE_LATE] = "late",
+										[ACTION_REFUSE_NULL] = "null",
+										[ACTION_COUNT_ABSENCE] = "absent",
+										[ACTION_COUNT_DISPLACED] = "displaced"};
 	static const char *const outcomes[] =
 		{[OUTCOME_INSERTED] = "inserted", [OUTCOME_CHANGED] = "changed",
 		 [OUTCOME_DELETED] = "deleted",	  [OUTCOME_REVIVED] = "revived",

@@ -278,6 +278,11 @@ admit(Decider *decider, bool in_window)
 	if (verdict == VERDICT_NONE)
 		return verdict;
 
+	if (decider->history->event_time && IS_MERGE(decider->spec->kind) &&
+		row->kind == ROW_DELETE && now->event.kind == ROW_LIVE &&
+		now->version.kind == ROW_VERSION)
+		scd2_emit(decider->sink, (Action){ACTION_COUNT_DISPLACED});
+
 	scd2_forget(decider, &now->event);
 	scd2_derive(decider, &now->event, row, row->kind);
 	if (row->kind == ROW_LIVE)

@@ -32,7 +32,8 @@ typedef enum ActionKind
 	ACTION_REFUSE_LATE, /* "row" is late, and on_late does not let it restate */
 	ACTION_REFUSE_NULL, /* "row" would give a version a null that a domain forbids */
 
-	ACTION_COUNT_ABSENCE /* the entity is deleted without a row */
+	ACTION_COUNT_ABSENCE, /* the entity is deleted without a row */
+	ACTION_COUNT_DISPLACED /* a delete row outranks the event that began a stored version */
 } ActionKind;
 
 /* Its rows are good only during the call of the sink. */

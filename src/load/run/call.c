@@ -115,6 +115,8 @@ scd2_end_call(LoadCall *call, const LoadResult *result)
 
 	if (notice != NULL)
 		run->notices = lappend(run->notices, notice);
+	if ((notice = scd2_warn_of_displaced(call->history, &call->spec, result)) != NULL)
+		run->notices = lappend(run->notices, notice);
 	run->start = call->spec.start;
 	run->at = call->spec.at;
 	run->source_rows = result->source_rows;

@@ -1,6 +1,6 @@
 /*
  * checks.c
- *	  Refuses a load that looks like a failed export.
+ *	  Refuses a load that looks like a failed export, and warns of one that loses versions.
  *
  * An export that is empty or cut short looks just like the deletion of all that it lacks.
  */
@@ -51,4 +51,32 @@ scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
 				errhint(
 					"Check that the export is whole. If they are really gone, pass max_deleted => 1."),
 				scd2_errcolumn(target->history, NULL));
+}
+
+/*
+ * Warns if delete rows have taken the place of versions.  A source that does not move a
+ * row's time when it deletes the row does that to each entity's last version.  Returns
+ * the text for the run log, or NULL.
+ */
+char *
+scd2_warn_of_displaced(const History *history, const LoadSpec *spec,
+					   const LoadResult *result)
+{
+	int64 count = result->displaced_versions;
+	char *notice;
+
+	if (count == 0)
+		return NULL;
+	notice = psprintf("%lld %s %s replaced by %s of the same time", (long long) count,
+					  count == 1 ? "version" : "versions",
+					  spec->dry_run ? "would be"
+					  : count == 1	? "was"
+									: "were",
+					  count == 1 ? "a delete row" : "delete rows");
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("history \"%s\": %s", history->name, notice),
+			errdetail("The history no longer shows such a version as having existed."),
+			errhint("If the source does not change column \"%s\" when it deletes a row, load from a view that gives delete rows the time of the deletion.",
+					history->settings.effective_column));
+	return notice;
 }

@@ -45,6 +45,9 @@ scd2_take_action(void *arg, const Action *action)
 			result->counts[OUTCOME_DELETED]++;
 			result->absent_entities++;
 			return;
+		case ACTION_COUNT_DISPLACED:
+			result->displaced_versions++;
+			return;
 		case ACTION_REFUSE_LATE:
 			scd2_refuse_late(pipeline->rejects, action->row,
 							 pipeline->entity.newest_event);

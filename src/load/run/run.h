@@ -38,6 +38,8 @@ typedef struct Pipeline
 extern void scd2_check_source_rows(const LoadTarget *target, const LoadSpec *spec,
 								   int64 rows);
 extern bool scd2_exceeds_max_deleted(const LoadSpec *spec, int64 absent, int64 live);
+extern char *scd2_warn_of_displaced(const History *history, const LoadSpec *spec,
+									const LoadResult *result);
 extern void scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
 								const LoadResult *result);
 

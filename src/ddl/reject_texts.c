@@ -1,0 +1,81 @@
+/*
+ * reject_texts.c
+ *	  Follows renamed and dropped columns in what the rejects show to people.
+ *
+ * A user who drops a column expects its values to be gone.  A reject has them in its
+ *JSON, and may quote one in its reason.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "ddl/ddl.h"
+
+/* An invalid row's JSON has the source's names, which may be other spellings. */
+static List *
+stored_names(const char *rejects)
+{
+	scd2_execute("SELECT DISTINCT jsonb_object_keys(_scd2_row) FROM %s", rejects);
+	return scd2_result_texts();
+}
+
+/* An expression for a JSON column with its keys replaced as "cases" says; null drops one. */
+static char *
+rekeyed(const char *column, const char *cases)
+{
+	return psprintf("coalesce((SELECT jsonb_object_agg(name, value) FROM jsonb_each(%s),"
+					" LATERAL (SELECT CASE key%s ELSE key END) n (name) WHERE name IS NOT NULL), '{}')",
+					column, cases);
+}
+
+static bool
+changes_any(List *from, List *to)
+{
+	ListCell *old;
+	ListCell *new;
+
+	forboth(old, from, new, to)
+	{
+		if (lfirst(new) == NULL || strcmp(lfirst(old), lfirst(new)) != 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Follows the renaming of the copies "from" to "to", where NULL stands for a dropped one.
+ * Does nothing if no name changes.  Runs as the companion's owner.
+ */
+void
+scd2_rename_in_rejects(Oid companion, List *from, List *to)
+{
+	char *rejects = scd2_relation_sql(companion);
+	StringInfoData cases;
+	StringInfoData reasons;
+	ListCell *cell;
+
+	initStringInfo(&cases);
+	initStringInfo(&reasons);
+	foreach(cell, changes_any(from, to) ? stored_names(rejects) : NIL)
+	{
+		char *stored = lfirst(cell);
+		int copy = scd2_match_name(stored, from);
+		char *name = copy < 0 ? stored : list_nth(to, copy);
+		char *quoted = quote_literal_cstr(psprintf("\" in column \"%s\" ", stored));
+
+		if (copy < 0 || (name != NULL && strcmp(name, list_nth(from, copy)) == 0))
+			continue;
+		appendStringInfo(&cases, " WHEN %s THEN %s", quote_literal_cstr(stored),
+						 name != NULL ? quote_literal_cstr(name) : "NULL");
+		appendStringInfo(&reasons, " WHEN strpos(_scd2_reason, %s) > 0 THEN %s", quoted,
+						 name == NULL
+							 ? "'a value was invalid, in a column that has since been dropped'"
+							 : psprintf("replace(_scd2_reason, %s, %s)", quoted,
+										quote_literal_cstr(
+											psprintf("\" in column \"%s\" ", name))));
+	}
+	if (cases.len > 0)
+		scd2_execute("UPDATE %s SET _scd2_key = %s, _scd2_row = %s, _scd2_reason = CASE%s ELSE _scd2_reason END",
+					 rejects, rekeyed("_scd2_key", cases.data),
+					 rekeyed("_scd2_row", cases.data), reasons.data);
+}
