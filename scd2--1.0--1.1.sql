@@ -64,7 +64,8 @@ COMMENT ON FUNCTION _scd2_instant_support IS 'internal: fold a call of scd2_inst
 CREATE FUNCTION scd2_instant(history anyelement, at scd2_moment, period text DEFAULT NULL, time_zone text DEFAULT NULL)
     RETURNS timestamptz
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE SUPPORT _scd2_instant_support;
-COMMENT ON FUNCTION scd2_instant IS 'the instant that a moment means for a history, or the last of its period';
+COMMENT ON FUNCTION scd2_instant(anyelement, scd2_moment, text, text)
+    IS 'the instant that a moment means for a history, or the last of its period';
 
 --
 -- Setting up
@@ -72,4 +73,4 @@ COMMENT ON FUNCTION scd2_instant IS 'the instant that a moment means for a histo
 
 CREATE FUNCTION scd2_configure(history regclass, settings jsonb) RETURNS jsonb
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION scd2_configure IS 'change settings by name, and return all that now hold';
+COMMENT ON FUNCTION scd2_configure(regclass, jsonb) IS 'change settings by name, and return all that now hold';

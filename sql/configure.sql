@@ -131,5 +131,20 @@ SELECT load('A');
 SELECT count(*) FROM scd2_tables WHERE history = 'h'::regclass;
 CREATE OR REPLACE TRIGGER scd2_settings AFTER TRUNCATE ON h EXECUTE FUNCTION _scd2_marker('{"key": ["id"], "on_late": "foresee"}');
 SELECT scd2_configure('h', '{"on_late": null}');
+
+-- Only the renamed column can go on as the clock.
+CALL restart('effective_column => ''ts'', current_view => ''''');
+SELECT load('A@1');
+ALTER TABLE h RENAME ts TO ts2;
+SELECT scd2_configure('h', '{"effective_column": "v"}');
+SELECT scd2_configure('h', '{"effective_column": "ts2"}') ->> 'effective_column';
+
+-- Times without a zone are read as UTC only in a history whose zone is UTC.
+CREATE TABLE naive (id int, ts timestamp);
+SELECT scd2_track('naive_history', 'naive', '{id}', effective_column => 'ts');
+SELECT scd2_configure('naive_history', '{"time_zone": "America/Sao_Paulo"}') ->> 'time_zone';
+ALTER TABLE naive ALTER ts TYPE text;
+SELECT scd2_track('text_history', 'naive', '{id}', effective_column => 'ts');
+SELECT scd2_configure('text_history', '{"time_zone": "America/Sao_Paulo"}') ->> 'time_zone';
 \set ECHO none
 \i test/teardown.sql

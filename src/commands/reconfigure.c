@@ -35,14 +35,36 @@ keeps_key(const History *history, const Settings *before)
 	return scd2_same_names(before->key, history->settings.key);
 }
 
+/* The present name of a column that is gone under this one; NULL if that is not known. */
+static const char *
+renamed_to(const History *history, const char *name)
+{
+	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
+	List *copies = NIL;
+	List *present =
+		OidIsValid(events) ? scd2_present_names(history, events, &copies) : NIL;
+	int copy = scd2_exact_name(name, copies);
+
+	return copy == NAME_UNKNOWN ? NULL : list_nth(present, copy);
+}
+
 static bool
 keeps_clock(const History *history, const Settings *before)
 {
+	const char *name;
+
 	if (before->effective_column == NULL || !history->event_time)
 		return before->effective_column == NULL && !history->event_time;
-	return strcmp(before->effective_column, history->settings.effective_column) == 0 ||
-		   (was_renamed(history, before->effective_column) &&
-			OidIsValid(history->columns[history->effective].stored_type));
+	if (!was_renamed(history, before->effective_column))
+		return strcmp(before->effective_column, history->settings.effective_column) == 0;
+
+	/* A column that was dropped may have been replaced by a copy of it. */
+	name = renamed_to(history, before->effective_column);
+	return name != NULL
+			   ? strcmp(name, history->settings.effective_column) == 0
+			   : strcmp(before->effective_column, history->settings.effective_column) ==
+						 0 ||
+					 OidIsValid(history->columns[history->effective].stored_type);
 }
 
 /*
@@ -121,8 +143,14 @@ warn_of_moved_times(const History *history, const Settings *before)
 	const char *old_basis = history->event_time ? time_basis(history, before) : NULL;
 	const char *new_basis = history->event_time ? time_basis(history, after) : NULL;
 
-	if (old_basis != NULL && new_basis != NULL && strcmp(old_basis, new_basis) != 0 &&
-		scd2_has_rows(history->sql))
+	if (old_basis != NULL && new_basis == NULL)
+		ereport(WARNING,
+				errmsg("under the new settings, history \"%s\" cannot read a time without a zone in column \"%s\"",
+					   history->name, after->effective_column),
+				errhint("If the source has such times, set source_time_zone to their zone, which was taken to be \"%s\".",
+						old_basis));
+	else if (old_basis != NULL && strcmp(old_basis, new_basis) != 0 &&
+			 scd2_has_rows(history->sql))
 		ereport(
 			WARNING,
 			errmsg("the new settings change how history \"%s\" reads column \"%s\"",

@@ -62,7 +62,7 @@ typedef enum AbsenceRule
 	ABSENCE_COMPLETE /* all that are live and in scope */
 } AbsenceRule;
 
-/* Which stored versions a load may replace, where others would be followed by a new one. */
+/* Which stored versions a load rewrites in place, instead of closing them. */
 typedef enum Replacement
 {
 	REPLACE_NONE,
@@ -94,7 +94,8 @@ typedef struct LoadSpec
 	InvalidPolicy on_invalid;
 	SavedWatermark watermark; /* as the previous run left it */
 
-	/* Stored events in [start, end) give way to the batch's.  DT_NOEND if none do. */
+	/* Stored events from window_start until window_end give way to the batch's.  DT_NOEND
+	 * if none do. */
 	TimestampTz window_start;
 	TimestampTz window_end;
 
@@ -119,7 +120,7 @@ typedef struct LoadResult
 {
 	int64 source_rows;
 	int64 counts[OUTCOMES];
-	int64 live_entities; /* that were live before, of those that it had or found absent */
+	int64 live_entities; /* live before the load, among those in it or found absent */
 	int64 absent_entities;
 	int64 removed_versions;
 	int64 reopened_versions;
@@ -193,7 +194,11 @@ typedef struct Progress
 	const char *name;
 	TimestampTz start;
 	TimestampTz last_report;
-	int64 rows_read; /* negative if they are not counted */
+	int64 rows_read;
+		/* also tells whether the source is empty, and what an import read */ /* negative
+																				 if they
+																				 are not
+																				 counted */
 	int64 ticks;
 } Progress;
 

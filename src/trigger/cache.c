@@ -35,7 +35,7 @@ note_table_change(Datum arg, Oid relid)
 	{
 		AttachedTable *attached = lfirst(cell);
 
-		attached->is_stale |=
+		attached->is_invalid |=
 			!OidIsValid(relid) || list_member_oid(attached->watched, relid);
 	}
 }
@@ -81,12 +81,12 @@ find_cached(Oid history, Oid staging)
 	{
 		AttachedTable *attached = lfirst(cell);
 
-		if (attached->is_stale && attached->users == 0)
+		if (attached->is_invalid && attached->users == 0)
 		{
 			cache = foreach_delete_current(cache, cell);
 			MemoryContextDelete(attached->context);
 		}
-		else if (!attached->is_stale && attached->target->history->relid == history &&
+		else if (!attached->is_invalid && attached->target->history->relid == history &&
 				 attached->target->source->relid == staging)
 			found = attached;
 	}
@@ -308,7 +308,7 @@ lock_cached(AttachedTable *attached)
 	lock_writers(attached->target->history->relid, !attached->target->is_shared);
 	foreach(cell, attached->locked)
 		LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
-	return !attached->is_stale;
+	return !attached->is_invalid;
 }
 
 /*

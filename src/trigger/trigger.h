@@ -44,7 +44,7 @@ typedef struct AttachedTable
 	MemoryContext context;
 	List *locked;  /* the tables that a load uses */
 	List *watched; /* the relations whose changes make this stale */
-	bool is_stale;
+	bool is_invalid;
 	int users; /* loads that are running; it is not freed until there are none */
 } AttachedTable;
 

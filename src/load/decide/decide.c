@@ -143,7 +143,7 @@ changes_state(const Decider *decider, const Row *row)
 
 /* Given a row with the state of its stored event: would storing it change nothing? */
 static bool
-is_repeat(const Decider *decider, const Row *row, bool is_past, bool in_window)
+is_repeat(const Decider *decider, const Row *row, bool is_before_newest, bool in_window)
 {
 	const History *history = decider->history;
 	const Row *event = &decider->now.event;
@@ -156,7 +156,8 @@ is_repeat(const Decider *decider, const Row *row, bool is_past, bool in_window)
 		return scd2_rows_equal(decider->format, row, event, decider->format->all);
 
 	/* The overwrite columns show only the newest row's values. */
-	return is_past || scd2_rows_equal(decider->format, row, event, history->overwrite);
+	return is_before_newest ||
+		   scd2_rows_equal(decider->format, row, event, history->overwrite);
 }
 
 static Verdict
@@ -164,7 +165,8 @@ judge(Decider *decider, const Row *row, bool in_window)
 {
 	const History *history = decider->history;
 	const Row *event = &decider->now.event;
-	bool is_past = history->event_time && row->at < decider->entity->newest_event;
+	bool is_before_newest =
+		history->event_time && row->at < decider->entity->newest_event;
 	int rank = 1;
 	bool fills;
 	bool changes;
@@ -180,13 +182,13 @@ judge(Decider *decider, const Row *row, bool in_window)
 		return VERDICT_FILL;
 
 	changes = changes_state(decider, row);
-	if (rank == 0 && !changes && is_repeat(decider, row, is_past, in_window))
+	if (rank == 0 && !changes && is_repeat(decider, row, is_before_newest, in_window))
 		return VERDICT_NONE;
 	if (rank == 0 && history->event_time && (changes || !in_window))
 		return VERDICT_RESTATE;
 	if (!changes)
 		return VERDICT_QUIET;
-	return is_past ? VERDICT_RESTATE : VERDICT_CHANGE;
+	return is_before_newest ? VERDICT_RESTATE : VERDICT_CHANGE;
 }
 
 /* Is the row without a value of its own for this column?  A reject may predate one. */
@@ -323,11 +325,11 @@ remember(Decider *decider, bool starts_version, bool changes_presence)
 		if (starts_version && !has_presence && now->event.kind == ROW_LIVE)
 			scd2_builder_imply(&decider->versions, &now->event);
 		else
-			scd2_emit(decider->sink, (Action){ACTION_STORE_EVENT, &now->event});
+			scd2_emit(decider->sink, (Action){ACTION_REMEMBER, &now->event});
 	}
 	if (has_presence && !scd2_is_remembered(&now->presence) &&
 		(!starts_version || has_event || changes_presence))
-		scd2_emit(decider->sink, (Action){ACTION_STORE_EVENT, &now->presence});
+		scd2_emit(decider->sink, (Action){ACTION_REMEMBER, &now->presence});
 }
 
 /* "changes_presence" says that this is the instant of the load's absence or return. */

@@ -21,8 +21,8 @@ typedef enum ActionKind
 	ACTION_REMOVE,	/* "old" goes */
 
 	/* On the remembered events and presence changes. */
-	ACTION_STORE_EVENT,	 /* "row" */
-	ACTION_DELETE_EVENT, /* "old" */
+	ACTION_REMEMBER, /* "row" */
+	ACTION_FORGET,	 /* "old" */
 
 	/* On the rejects. */
 	ACTION_SUPERSEDE, /* the event "row" makes the rejects of its instant obsolete */

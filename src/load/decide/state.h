@@ -89,7 +89,7 @@ static inline void
 scd2_forget(Decider *decider, Row *row)
 {
 	if (scd2_is_remembered(row))
-		scd2_emit(decider->sink, (Action){ACTION_DELETE_EVENT, .old = row});
+		scd2_emit(decider->sink, (Action){ACTION_FORGET, .old = row});
 	row->kind = ROW_NONE;
 }
 

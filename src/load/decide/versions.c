@@ -138,7 +138,7 @@ finish_version(VersionBuilder *builder, TimestampTz until)
 		overwrite_from(builder, &builder->last_event);
 
 	if (builder->start_event.kind != ROW_NONE && !implies_start_event(builder))
-		scd2_emit(builder->sink, (Action){ACTION_STORE_EVENT, &builder->start_event});
+		scd2_emit(builder->sink, (Action){ACTION_REMEMBER, &builder->start_event});
 
 	version->until = until;
 	emit_version(builder);

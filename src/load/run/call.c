@@ -1,6 +1,6 @@
 /*
  * call.c
- *	  What a SQL function does around its load: the locks, the history's state, and the log.
+ *	  What a SQL function does around its load: the locks, the upkeep, and the log.
  */
 #include "postgres.h"
 

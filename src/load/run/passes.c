@@ -67,8 +67,8 @@ scd2_take_action(void *arg, const Action *action)
 				action->row->until == DT_NOEND && action->old->until != DT_NOEND;
 			break;
 		case ACTION_INSERT:
-		case ACTION_STORE_EVENT:
-		case ACTION_DELETE_EVENT:
+		case ACTION_REMEMBER:
+		case ACTION_FORGET:
 			break;
 	}
 	if (!pipeline->spec->dry_run)

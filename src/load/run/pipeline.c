@@ -100,7 +100,7 @@ write_and_retry(Pipeline *pipeline, Bitmapset *undecided)
 		 * Use a plain INSERT, whose error names it.
 		 */
 		if (bms_equal(again, previous))
-			scd2_writer_insert_plainly(pipeline->writer);
+			scd2_writer_raise_conflicts(pipeline->writer);
 		previous = again;
 
 		scd2_renew_snapshot();

@@ -1,10 +1,10 @@
 /*
  * repairs.c
- *	  Fills the batch for the loads that repair a history.
+ *	  The loads that repair a history: what they put into the batch, and what they delete.
  *
  * A replay's rows are the late rejects.  A window replacement and a rewind have a window,
  *in which stored events give way to the batch's; a rewind is a window without end or
- *rows.
+ *rows.  An erasure has no batch, and only deletes.
  */
 #include "postgres.h"
 

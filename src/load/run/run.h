@@ -4,11 +4,13 @@
  *
  * A SQL function that loads calls, in this order:
  *
- * 		scd2_begin_call		locks, reads the history's state, and makes a LoadSpec
+ * 		scd2_begin_call		locks, reads the previous run, and makes a LoadSpec
  * 		(sets its options in that)
  * 		scd2_prepare_call	lets the history follow the source, and makes the LoadTarget
- * 		scd2_run_load		runs the stages
+ * 		scd2_run_call		runs the stages, here or on the shards
  * 		scd2_end_call		logs the run
+ *
+ * scd2_attach and scd2_import drive a Pipeline themselves, in place of scd2_run_call.
  *
  * A trigger has its LoadTarget and its locks, logs nothing, and has no source to query.
  *It feeds the scan that scd2_pipeline_scan gives, between scd2_pipeline_begin and

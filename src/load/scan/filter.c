@@ -210,7 +210,7 @@ build(Filter *filter, bool with_worker)
 
 /*
  * Starts the filter, just before the source's first row.  NULL if this load cannot use
- * one.  Otherwise nothing may be written until scd2_filter_finish.
+ * one.  If it returns one, write nothing until scd2_filter_finish.
  */
 Filter *
 scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)

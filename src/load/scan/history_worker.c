@@ -206,6 +206,21 @@ describe_as_leader(Oid relid, const NameData *names)
 	return history;
 }
 
+static void
+refuse_other_release(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("scd2's library was replaced after this connection loaded it"),
+			errhint("Reconnect, and repeat the load."));
+}
+
+/* The entry point that a leader with the library of release 1.0 asks for. */
+void
+scd2_survey_main(dsm_segment *segment, shm_toc *toc)
+{
+	refuse_other_release();
+}
+
 /* The worker's entry point.  It has its leader's snapshot, and shares its locks. */
 void
 scd2_history_worker_main(dsm_segment *segment, shm_toc *toc)
@@ -215,9 +230,7 @@ scd2_history_worker_main(dsm_segment *segment, shm_toc *toc)
 	Sender *sender = palloc0(sizeof(Sender));
 
 	if (task->format != TASK_FORMAT)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("scd2's library was replaced after this connection loaded it"),
-				errhint("Reconnect, and repeat the load."));
+		refuse_other_release();
 
 	shm_mq_set_sender(queue, MyProc);
 	sender->queue = shm_mq_attach(queue, segment, NULL);

@@ -93,6 +93,7 @@ extern HistoryWorker *scd2_history_worker_begin(const Hasher *hasher, const char
 extern void scd2_history_worker_poll(HistoryWorker *worker);
 extern void scd2_history_worker_end(HistoryWorker *worker);
 extern PGDLLEXPORT void scd2_history_worker_main(dsm_segment *segment, shm_toc *toc);
+extern PGDLLEXPORT void scd2_survey_main(dsm_segment *segment, shm_toc *toc);
 
 /* pending.c */
 typedef struct PendingRows PendingRows;

@@ -75,7 +75,7 @@ extern void scd2_writer_leave(Writer *writer);
 extern void scd2_writer_flush(Writer *writer, WriteKind last);
 extern bool scd2_writer_has_new_entities(const Writer *writer);
 extern Bitmapset *scd2_writer_take_conflicts(Writer *writer);
-extern void scd2_writer_insert_plainly(Writer *writer);
+extern void scd2_writer_raise_conflicts(Writer *writer);
 extern void scd2_writer_end(Writer *writer);
 
 #endif

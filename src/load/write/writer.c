@@ -32,7 +32,7 @@ struct Writer
 	DirectWriter *direct; /* NULL until it is needed */
 	Spool queues[WRITE_KINDS];
 	Bitmapset *conflicted; /* numbers of entities */
-	bool inserts_plainly;  /* new entities get WRITE_INSERT, whatever may be in the way */
+	bool raises_conflicts; /* new entities get WRITE_INSERT, whatever may be in the way */
 
 	/* For the entity in hand. */
 	const Entity *entity;
@@ -123,7 +123,7 @@ scd2_writer_enter(Writer *writer, const Entity *entity, bool may_write_at_once)
 static WriteKind
 kind_of_write(const Writer *writer, const Action *action, const Row *row)
 {
-	bool may_conflict = writer->target->is_shared && !writer->inserts_plainly &&
+	bool may_conflict = writer->target->is_shared && !writer->raises_conflicts &&
 						writer->entity->open.kind == ROW_NONE;
 	bool ends_later = action->old != NULL && row->until > action->old->until;
 
@@ -140,9 +140,9 @@ kind_of_write(const Writer *writer, const Action *action, const Row *row)
 			return ends_later ? WRITE_SET_LATER_END : WRITE_SET_END;
 		case ACTION_REMOVE:
 			return WRITE_REMOVE;
-		case ACTION_STORE_EVENT:
+		case ACTION_REMEMBER:
 			return WRITE_STORE_EVENT;
-		case ACTION_DELETE_EVENT:
+		case ACTION_FORGET:
 			return WRITE_DELETE_EVENT;
 		default:
 			elog(ERROR, "action %d is not a write", (int) action->kind);
@@ -355,9 +355,9 @@ scd2_writer_take_conflicts(Writer *writer)
 
 /* From now on a conflict on a new entity is an error, which names the index. */
 void
-scd2_writer_insert_plainly(Writer *writer)
+scd2_writer_raise_conflicts(Writer *writer)
 {
-	writer->inserts_plainly = true;
+	writer->raises_conflicts = true;
 }
 
 /* Finishes the direct writes.  The queues must have been flushed. */
