@@ -31,7 +31,7 @@ UPDATE forged SET _scd2_message = '{"test.forged": ["0", "test.h", "", "", ""], 
 UPDATE forged SET _scd2_message = '{"version": "2", "test.forged": {"number": "0", "history": "test.h"}, "kind": "rewind", "dry_run": "0", "run_id": "1",
     "start": "0", "at": "0", "latest_allowed": "0", "absence": "none", "replaces": "same_start", "dedupe": "all", "on_late": "restate", "on_invalid": "error",
     "watermark_type": "0", "window_start": "0", "window_end": "1", "scope": [], "first_id": "1", "id_step": "1", "other_scopes": [],
-    "history": "h", "settings": "{}", "widened": []}';
+    "history": "h", "settings": "{}", "widened": [], "added_after": []}';
 \set VERBOSITY default
 RESET ROLE;
 

@@ -7,7 +7,7 @@
  * 		scd2_begin_call		locks, reads the previous run, and makes a LoadSpec
  * 		(sets its options in that)
  * 		scd2_prepare_call	lets the history follow the source, and makes the LoadTarget
- * 		scd2_run_call		runs the stages, here or on the shards
+ * 		scd2_run_call		runs the stages, here or on other nodes
  * 		scd2_end_call		logs the run
  *
  * scd2_attach and scd2_import drive a Pipeline themselves, in place of scd2_run_call.
