@@ -90,6 +90,7 @@ my $setup = q{
 	SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{id}'), scd2_accumulate('own_kept', 'src', '{id}'),
 	       scd2_close_month('book', 'src', '2025-01', '{}', 'ts')};
 
+my $is_copied = q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel};
 my $merge = q{SELECT scd2_merge(name::regclass, 'src', complete => true) FROM unnest('{synced,own,parted}'::text[]) name};
 my $guarded = q{SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{id}'), scd2_accumulate('own_kept', 'src', '{id}')};
 my @steps = (
@@ -124,7 +125,7 @@ for my $via_root (qw(false true))
 	$subscriber->safe_psql($db, slurp_file($dump));
 	$publisher->safe_psql($db, "CREATE PUBLICATION everything FOR ALL TABLES WITH (publish_via_partition_root = $via_root)");
 	$subscriber->safe_psql($db, "CREATE SUBSCRIPTION $db CONNECTION '$origin' PUBLICATION everything");
-	$subscriber->poll_query_until($db, q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel}) or die 'the initial copy timed out';
+	$subscriber->poll_query_until($db, $is_copied) or die 'the initial copy timed out';
 
 	for my $step (@steps)
 	{
@@ -132,6 +133,23 @@ for my $via_root (qw(false true))
 		$publisher->wait_for_catchup($db, 'replay', $publisher->lsn('write'));
 		is($subscriber->safe_psql($db, $contents), $publisher->safe_psql($db, $contents), "$db: the subscriber has the same rows after $step->[0]");
 	}
+
+	# The manual's ways to add a column and a rejects table beforehand.
+	for my $node ($subscriber, $publisher)
+	{
+		$node->safe_psql(
+			$db, q{
+			ALTER TABLE h ADD extra int;
+			SELECT scd2_track('h', 'events', '{id}');
+			SELECT scd2_configure('synced', '{"on_invalid": "reject"}');
+			SELECT scd2_configure('synced', '{"on_invalid": "error"}')});
+	}
+	$subscriber->safe_psql($db, "ALTER SUBSCRIPTION $db REFRESH PUBLICATION");
+	$subscriber->poll_query_until($db, $is_copied) or die 'the copy of the rejects timed out';
+	$publisher->safe_psql($db, q{CREATE VIEW wider AS SELECT id, v, ts + n AS ts, doc, 1 AS extra FROM events, generate_series(1, 2) n; SELECT scd2_merge('h', 'wider')});
+	$publisher->wait_for_catchup($db, 'replay', $publisher->lsn('write'));
+	is($subscriber->safe_psql($db, $contents), $publisher->safe_psql($db, $contents), "$db: and after a column was added on both servers");
+	is($subscriber->safe_psql($db, 'SELECT count(*) FROM synced_scd2_rejects'), 0, "$db: the rejects table outlasts its setting");
 
 	# A search by key for each row, and no scan, is what makes the time linear.
 	$subscriber->safe_psql($db, "DROP SUBSCRIPTION $db");
