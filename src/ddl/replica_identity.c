@@ -137,17 +137,20 @@ companion_key(const History *history, CompanionKind kind, Oid companion)
  * Has scd2_ensure_companion_key nothing to do?
  *
  * A remote companion is left as scd2_distribute made it, since a writer may lack the
- * right to alter it.  But rejects cannot be stored without their unique index.
+ * right to alter it.  But rejects cannot be stored without a unique index on their
+ * digest. After a restore that index has the former placement column too.
  */
 bool
 scd2_companion_has_key(const History *history, CompanionKind kind, Oid companion)
 {
 	List *key = companion_key(history, kind, companion);
+	Oid index;
 
 	if (scd2_companions[kind].is_bare)
 		return true;
 	if (scd2_is_detached_companion(companion))
-		return kind != COMPANION_REJECTS || OidIsValid(unique_index(companion, key));
+		return kind != COMPANION_REJECTS ||
+			   scd2_unique_columns(companion, linitial(key), &index) != NIL;
 	if (identity_of(get_partition_parent(companion, false)) == IDENTITY_MISSING ||
 		identity_of(companion) == IDENTITY_MISSING)
 		return false;
