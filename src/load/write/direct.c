@@ -48,6 +48,7 @@ struct DirectWriter
 	Relation table;
 	Relation *indexes; /* as in Storage: that of open versions first */
 	int count;
+	TupleDesc desc; /* see new_slot */
 	TupleTableSlot *old;
 	TupleTableSlot *slot;
 	MemoryContext context;
@@ -118,6 +119,16 @@ prepare_limits(DirectWriter *writer)
 }
 
 /*
+ * A slot for a new tuple.  It has a copy of the table's descriptor, because each check of
+ * a unique index pins the original, and hundreds of pins on it make that slow.
+ */
+static TupleTableSlot *
+new_slot(const DirectWriter *writer)
+{
+	return MakeSingleTupleTableSlot(writer->desc, table_slot_callbacks(writer->table));
+}
+
+/*
  * Opens a plain history and its indexes.  "expected_rows" is about how many versions are
  * to come.
  */
@@ -137,7 +148,8 @@ scd2_direct_begin(const LoadTarget *target, int64 expected_rows)
 		writer->indexes[i] =
 			index_open(list_nth_oid(storage->indexes, i), RowExclusiveLock);
 	writer->old = table_slot_create(writer->table, NULL);
-	writer->slot = table_slot_create(writer->table, NULL);
+	writer->desc = CreateTupleDescCopyConstr(RelationGetDescr(writer->table));
+	writer->slot = new_slot(writer);
 	writer->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 write", ALLOCSET_DEFAULT_SIZES);
 	writer->bulk = target->is_empty ? GetBulkInsertState() : NULL;
@@ -325,7 +337,7 @@ add_slot(DirectWriter *writer, InsertBuffer *buffer)
 
 	if (buffer->slots == NULL)
 		buffer->slots = palloc(sizeof(TupleTableSlot *) * BUFFER_ROWS);
-	buffer->slots[buffer->allocated++] = table_slot_create(writer->table, NULL);
+	buffer->slots[buffer->allocated++] = new_slot(writer);
 	MemoryContextSwitchTo(caller);
 }
 
