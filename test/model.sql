@@ -106,6 +106,10 @@ BEGIN
     LOOP
         outcome := CASE WHEN NOT r.wins THEN 'unchanged' WHEN r.disputed THEN 'invalid'
                         ELSE take(r.e, r.newest, on_late, sync, forced, step) END;
+        -- A row is listed once, so a late one that is now disputed is late no longer.
+        DELETE FROM rejects x USING input i
+        WHERE outcome = 'invalid' AND (i.id, i.at, x.id, x.at) = (r.id, r.at, r.id, r.at)
+          AND (x.seq, x.seq, x.gone, x.v, x.ow) IS NOT DISTINCT FROM ((r.e).seq, i.seq, i.gone, i.v, i.ow);
         INSERT INTO outcomes VALUES
             (r.id, CASE WHEN r.wins AND NOT r.disputed THEN r.at END, outcome, 1),
             (r.id, NULL, CASE WHEN outcome IN ('rejected', 'invalid') THEN outcome ELSE 'unchanged' END, r.n - 1);

@@ -248,8 +248,17 @@ extern void scd2_count_row(Tally *tally, const Row *row, Outcome outcome);
 extern void scd2_tally_add(Tally *tally, const LoadResult *part);
 extern LoadResult scd2_tally_result(const Tally *tally);
 
+/* twins.c */
+extern void scd2_drop_twins(const LoadTarget *target, const LoadSpec *spec,
+							Oid companion);
+
 /* rejects.c */
 typedef struct Rejects Rejects;
+
+/* The digest of a queued reject, as SQL. */
+#define REJECT_DIGEST                                                                    \
+	"sha256(convert_to(concat(_scd2_kind, _scd2_source_kind,"                            \
+	" jsonb_strip_nulls(_scd2_identity)), getdatabaseencoding()))"
 
 extern Rejects *scd2_rejects_begin(const LoadTarget *target, const LoadSpec *spec,
 								   Tally *tally);

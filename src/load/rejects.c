@@ -4,7 +4,7 @@
  *
  * A reject is kept twice in one row: as JSON for people, and in the history's own types
  * for replaying and for finding it by key.  A digest of the columns that identify it
- *keeps it from being stored again when it comes again.
+ * keeps it from being stored again when it comes again.
  */
 #include "postgres.h"
 
@@ -337,39 +337,89 @@ drop_superseded(Rejects *rejects, const char *table)
 				 table, table, condition));
 }
 
+/* An expression for _scd2_row.  A source's "_deleted" is in no column, so it is added. */
+static char *
+row_sql(const LoadTarget *target)
+{
+	const SourceMap *map = target->source;
+
+	if (map == NULL || map->deleted == NO_COLUMN || target->history->deleted != NO_COLUMN)
+		return "_scd2_row";
+	return psprintf("CASE WHEN _scd2_kind = '%c' OR _scd2_row ? %s THEN '{}'"
+					" ELSE jsonb_build_object('_deleted', _scd2_source_kind = %d) END || _scd2_row",
+					ROW_DROPPED,
+					quote_literal_cstr(
+						NameStr(TupleDescAttr(map->shape, map->deleted)->attname)),
+					ROW_DELETE);
+}
+
+/* Of equal rows, the one with the greatest watermark value is kept, for scan/disputes.c. */
+static char *
+order_sql(const History *history)
+{
+	const Column *column;
+	const char *name;
+
+	if (history->watermark == NO_COLUMN)
+		return "1";
+	column = &history->columns[history->watermark];
+	name = quote_identifier(column->name);
+
+	/* The longer of two numbers in text is the greater. */
+	return scd2_is_text_type(column->base_type)
+			   ? psprintf("1, length(%s::text) DESC, %s DESC", name, name)
+			   : psprintf("1, %s DESC", name);
+}
+
 /*
- * Stores the queued rejects.  One that comes again keeps the id of its first run,
- * which for a trigger is 0, but moves up in the order of arrival.
+ * The assignments for a reject "h" that comes again.  It moves up in the order of
+ * arrival. It also takes what scan/disputes.c goes by: whether it is ambiguous now, and
+ * its value of the watermark column.
+ */
+static char *
+renewal_sql(const History *history)
+{
+	char *sql = "_scd2_arrival = excluded._scd2_arrival, _scd2_reason = CASE"
+				" WHEN starts_with(h._scd2_reason, '" AMBIGUITY_REASON
+				"') = starts_with(excluded._scd2_reason, '" AMBIGUITY_REASON "')"
+				" THEN h._scd2_reason ELSE excluded._scd2_reason END";
+	const char *name;
+
+	if (history->watermark == NO_COLUMN ||
+		history->columns[history->watermark].use == COLUMN_KEY)
+		return sql;
+	name = quote_identifier(history->columns[history->watermark].name);
+	return psprintf("%s, %s = CASE h._scd2_kind WHEN '%c' THEN excluded.%s ELSE h.%s END",
+					sql, name, ROW_INVALID, name, name);
+}
+
+/*
+ * Stores the queued rejects.  One that comes again, in whatever form, keeps the id of its
+ * first run, which for a trigger is 0.
  */
 static void
 store_new(Rejects *rejects, Oid companion)
 {
-	const char *row = "_scd2_row";
+	const LoadTarget *target = rejects->target;
+	const LoadSpec *spec = rejects->spec;
 	char *columns;
 	char *values;
 	Oid index;
 
-	scd2_companion_values(&rejects->target->format, &columns, &values);
-
-	/* The source's "_deleted" has no place among the history's own columns. */
-	if (rejects->target->source != NULL &&
-		rejects->target->source->deleted != NO_COLUMN &&
-		rejects->target->history->deleted == NO_COLUMN)
-		row =
-			"CASE WHEN _scd2_kind IN ('x', 'i') THEN '{}' ELSE jsonb_build_object('_deleted', _scd2_source_kind = ascii('d')) END || _scd2_row";
-
+	scd2_companion_values(&target->format, &columns, &values);
 	scd2_register_rows("scd2_rows", rejects->rows, rejects->desc, rejects->context);
-	scd2_execute("INSERT INTO %s (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
+	scd2_execute("INSERT INTO %s AS h (_scd2_digest, _scd2_kind, _scd2_at, _scd2_run_id, _scd2_arrival,"
 				 " _scd2_reason, _scd2_key, _scd2_row, %s)"
-				 " SELECT DISTINCT ON (1) sha256(convert_to("
-				 "  concat(_scd2_kind, _scd2_source_kind, jsonb_strip_nulls(_scd2_identity)), getdatabaseencoding())),"
-				 " _scd2_kind, _scd2_at, " INT64_FORMAT ", " INT64_FORMAT
-				 ", _scd2_reason, _scd2_key,"
-				 " %s, %s FROM scd2_rows"
-				 " ON CONFLICT (%s) DO UPDATE SET _scd2_arrival = excluded._scd2_arrival",
-				 scd2_relation_sql(companion), columns, rejects->spec->run_id,
-				 rejects->spec->start, row, values,
-				 scd2_name_list(scd2_unique_columns(companion, "_scd2_digest", &index)));
+				 " SELECT DISTINCT ON (1) " REJECT_DIGEST
+				 ", _scd2_kind, _scd2_at, " INT64_FORMAT ", " INT64_FORMAT
+				 ", _scd2_reason, _scd2_key, %s, %s FROM scd2_rows ORDER BY %s"
+				 " ON CONFLICT (%s) DO UPDATE SET %s",
+				 scd2_relation_sql(companion), columns, spec->run_id, spec->start,
+				 row_sql(target), values, order_sql(target->history),
+				 scd2_name_list(scd2_unique_columns(companion, "_scd2_digest", &index)),
+				 renewal_sql(target->history));
+	if (rejects->has_stored && IS_MERGE(spec->kind))
+		scd2_drop_twins(target, spec, companion);
 }
 
 /* Deletes the obsolete rejects and stores the new ones, creating the companion if need
