@@ -36,7 +36,9 @@ is_blank_value(TupleTableSlot *slot, TupleDesc shape, int position)
 	value = DatumGetTextPP(slot->tts_values[position]);
 	for (size_t i = 0; i < VARSIZE_ANY_EXHDR(value); i++)
 	{
-		if (memchr(SPACES, VARDATA_ANY(value)[i], strlen(SPACES)) == NULL)
+		char byte = VARDATA_ANY(value)[i];
+
+		if (byte == '\0' || strchr(SPACES, byte) == NULL)
 			return false;
 	}
 	return holds_text(column);

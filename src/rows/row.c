@@ -399,7 +399,7 @@ scd2_single_row(SingleRow *single)
 /* The first column, but for these, in which a domain forbids the row's null; or
  * NO_COLUMN. */
 int
-scd2_forbidden_null(const RowFormat *format, const Row *row, ColumnSet except)
+scd2_row_forbidden_null(const RowFormat *format, const Row *row, ColumnSet except)
 {
 	foreach_column(c, format->required)
 	{

@@ -131,7 +131,8 @@ extern void scd2_row_copy(const RowFormat *format, Row *row, const Row *from);
 extern void scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot);
 extern void scd2_row_pack(const RowFormat *format, Row *row);
 extern bool scd2_row_is_deleted(const Row *row);
-extern int scd2_forbidden_null(const RowFormat *format, const Row *row, ColumnSet except);
+extern int scd2_row_forbidden_null(const RowFormat *format, const Row *row,
+								   ColumnSet except);
 extern bool scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b,
 							ColumnSet columns);
 extern bool scd2_same_state(const RowFormat *format, const Row *a, const Row *b);

@@ -269,7 +269,7 @@ admit(Decider *decider, bool in_window)
 
 	/* A tombstone has the delete row's values only if no version comes before it. */
 	if ((row->kind == ROW_LIVE || decider->versions.version.kind == ROW_NONE) &&
-		scd2_forbidden_null(decider->format, row, (ColumnSet){0}) != NO_COLUMN)
+		scd2_row_forbidden_null(decider->format, row, (ColumnSet){0}) != NO_COLUMN)
 		return refuse(decider, ACTION_REFUSE_NULL);
 
 	verdict = judge(decider, row, in_window);

@@ -23,7 +23,7 @@ typedef struct SecondPass
 static void
 refuse_null(Pipeline *pipeline, const Row *row)
 {
-	int c = scd2_forbidden_null(&pipeline->target->format, row, (ColumnSet){0});
+	int c = scd2_row_forbidden_null(&pipeline->target->format, row, (ColumnSet){0});
 
 	scd2_refuse_invalid(pipeline->rejects, row, NULL,
 						scd2_null_problem(pipeline->target, row, c));

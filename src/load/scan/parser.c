@@ -223,7 +223,7 @@ check_nulls(RowParser *parser)
 	int c;
 
 	if (parsed->row.kind == ROW_LIVE && parsed->problem.sqlstate == 0 &&
-		(c = scd2_forbidden_null(&target->format, &parsed->row, target->missing)) !=
+		(c = scd2_row_forbidden_null(&target->format, &parsed->row, target->missing)) !=
 			NO_COLUMN)
 		parsed->problem = scd2_null_problem(target, &parsed->row, c);
 }
