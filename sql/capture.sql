@@ -42,7 +42,7 @@ SELECT * FROM scd2_capture('daily', 'mrr', time_zone => 'UTC-3');
 -- Columns.
 CREATE VIEW wider AS SELECT '12.50' AS "Amount", 'BRL' AS currency;
 SELECT * FROM scd2_capture('daily', 'wider', '2025-03-04');
-SELECT plan, amount, _day, currency FROM daily WHERE _day = '2025-03-04';
+SELECT * FROM daily WHERE _day = '2025-03-04';
 CREATE VIEW dated AS SELECT 1 AS _day;
 SELECT * FROM scd2_capture('never', 'dated');
 SELECT * FROM scd2_capture('wider', 'mrr');

@@ -110,26 +110,30 @@ SET client_min_messages = warning;
 SELECT FROM unnest('{g_daily,g_own_daily}'::text[]) name, scd2_capture(name, 'twice', '2025-01-31');
 SELECT FROM unnest('{g_kept,g_own_kept}'::text[]) name, scd2_accumulate(name, 'src', '{id}');
 RESET client_min_messages;
--- A capture's ids are not among its columns as a source.
 SELECT * FROM scd2_close_month('g_book', 'g_daily', '2025-01', '{amount}', '_day');
 SELECT * FROM scd2_adjust('g_book', 'g_daily', found_on => '2025-02-01');
 SELECT identities('^g_(?!.*(runs|link))');
 
--- As release 1.0 left it.  A statement that reads it cannot alter it, so the next call does.
-ALTER TABLE g_daily DROP _scd2_row_id, REPLICA IDENTITY FULL;
+-- A capture gets ids by itself only when it is made, and FULL would not do.
 GRANT ALL ON g_daily, twice TO regress_scd2_writer;
+SET client_min_messages = error;
+CREATE PUBLICATION regress_scd2_captures FOR TABLE g_daily;
+RESET client_min_messages;
 SET ROLE regress_scd2_writer;
-SELECT * FROM scd2_capture('g_daily', 'twice', (SELECT max(_day) + 1 FROM g_daily));
-SELECT identities('^g_daily$');
 SELECT * FROM scd2_capture('g_daily', 'twice', '2025-02-01');
-SELECT identities('^g_daily$');
 RESET ROLE;
-SELECT count(DISTINCT _scd2_row_id) FROM g_daily;
--- Nor can one be rewritten whose rows another table stores.
-ALTER TABLE g_daily DROP _scd2_row_id, REPLICA IDENTITY FULL;
-CREATE TABLE holder (kept g_daily);
+SELECT identities('^g_daily$');
+ALTER TABLE g_daily ADD _scd2_row_id uuid DEFAULT gen_random_uuid(), ADD PRIMARY KEY (_day, _scd2_row_id), REPLICA IDENTITY DEFAULT;
 SELECT * FROM scd2_capture('g_daily', 'twice', '2025-02-01');
 SELECT identities('^g_daily$');
+SELECT count(DISTINCT _scd2_row_id) FROM g_daily;
+DROP PUBLICATION regress_scd2_captures;
+CREATE VIEW documents AS SELECT *, json '{}' AS doc FROM twice;
+SELECT * FROM scd2_capture('g_documents', 'documents', '2025-01-31');
+SELECT identities('^g_documents$');
+-- The ids are not among its columns as a source.
+SELECT * FROM scd2_close_month('g_copy', 'g_daily', '2025-01', '{amount}', '_day');
+SELECT columns('g_copy');
 
 DROP OWNED BY regress_scd2_writer;
 DROP ROLE regress_scd2_writer;

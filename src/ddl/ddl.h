@@ -79,7 +79,8 @@ extern bool scd2_companion_has_key(const History *history, CompanionKind kind,
 extern void scd2_ensure_companion_key(const History *history, CompanionKind kind,
 									  Oid companion);
 extern void scd2_ensure_key_identity(Oid relid, List *columns);
-extern void scd2_ensure_row_ids(Oid relid, const char *period);
+extern void scd2_ensure_row_identity(const History *table, const char *period,
+									 bool is_new);
 extern bool scd2_history_needs_identity(const History *history);
 extern void scd2_ensure_history_identity(const History *history);
 extern void scd2_warn_of_missing_identity(const History *history);

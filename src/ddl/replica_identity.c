@@ -22,6 +22,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "ddl/ddl.h"
 
@@ -225,49 +226,6 @@ scd2_ensure_key_identity(Oid relid, List *columns)
 	scd2_leave_role(saved);
 }
 
-/* Does another table store rows of this one?  Then the server cannot rewrite it. */
-static bool
-is_type_of_column(Oid relid)
-{
-	Oid type = get_rel_type_id(relid);
-
-	return scd2_execute("SELECT FROM pg_depend JOIN pg_class c ON c.oid = objid AND relkind <> 'v'"
-						" WHERE (classid, refclassid) = ('pg_class'::regclass, 'pg_type'::regclass)"
-						" AND refobjid IN (%u, %u)",
-						type, get_array_type(type)) > 0;
-}
-
-/*
- * Gives a table whose rows may repeat a primary key on "period" and ROW_ID_COLUMN, unless
- * it has a key or has declined one.  Adding that column rewrites the table.
- *
- * The ids are random, so that there is no sequence to advance after a switch-over, or to
- * grant to the role that takes dumps.  "period" keeps one call's index entries together.
- */
-void
-scd2_ensure_row_ids(Oid relid, const char *period)
-{
-	Identity identity = identity_of(relid);
-	Oid primary_key;
-	SavedRole saved;
-
-	(void) get_primary_key_attnos(relid, true, &primary_key);
-	if (OidIsValid(primary_key) || identity == IDENTITY_KEY ||
-		identity == IDENTITY_DECLINED)
-		return;
-	saved = scd2_enter_owner(relid);
-	if (!is_type_of_column(relid))
-		(void)
-			try_to_alter(relid,
-						 psprintf("%s DEFAULT gen_random_uuid(), ADD PRIMARY KEY (%s, " ROW_ID_COLUMN
-								  "), REPLICA IDENTITY DEFAULT",
-								  get_attnum(relid, ROW_ID_COLUMN) == InvalidAttrNumber
-									  ? "ADD " ROW_ID_COLUMN " uuid"
-									  : "ALTER " ROW_ID_COLUMN " SET",
-								  quote_identifier(period)));
-	scd2_leave_role(saved);
-}
-
 /* Does a publication send this table's updates or deletes under the table's own name? */
 static bool
 is_published(Oid relid)
@@ -290,6 +248,67 @@ is_published(Oid relid)
 					 relid) > 0;
 	scd2_leave_role(saved);
 	return result;
+}
+
+/* Could a subscriber find this table's rows by comparing all their columns? */
+static bool
+is_comparable(const History *table)
+{
+	for (int c = 0; c < table->ncolumns; c++)
+	{
+		if (!OidIsValid(
+				lookup_type_cache(table->columns[c].type, TYPECACHE_EQ_OPR)->eq_opr))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Gives an identity to a table whose rows may repeat, unless it has a key or has declined
+ * one.  The best is a primary key on "period" and ROW_ID_COLUMN.  But a new column
+ * changes SELECT *, and stops a subscriber that lacks it.  So it is added only where it
+ * is needed, and only to a new table: a subscriber's old rows would get other ids.
+ *
+ * The ids are random, so that there is no sequence to advance after a switch-over, or to
+ * grant to the role that takes dumps.  "period" keeps one call's index entries together.
+ */
+void
+scd2_ensure_row_identity(const History *table, const char *period, bool is_new)
+{
+	Oid relid = table->relid;
+	Identity identity = identity_of(relid);
+	char *changes =
+		psprintf("ADD " ROW_ID_COLUMN
+				 " uuid DEFAULT gen_random_uuid(), ADD PRIMARY KEY (%s, " ROW_ID_COLUMN
+				 "), REPLICA IDENTITY DEFAULT",
+				 quote_identifier(period));
+	Oid primary_key;
+	SavedRole saved;
+
+	(void) get_primary_key_attnos(relid, true, &primary_key);
+	if (OidIsValid(primary_key) || identity == IDENTITY_KEY ||
+		identity == IDENTITY_DECLINED)
+		return;
+
+	saved = scd2_enter_owner(relid);
+	if (!is_new || (!is_published(relid) && is_comparable(table)) ||
+		!try_to_alter(relid, changes))
+	{
+		if (identity == IDENTITY_MISSING)
+			(void) try_to_alter(relid, "REPLICA IDENTITY FULL");
+		if (is_published(relid))
+			ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("%s \"%s\" is published, but has no key", scd2_noun(table),
+						   table->name),
+					is_comparable(table)
+						? errdetail(
+							  "A subscriber scans the table for each row that is replaced.")
+						: errdetail(
+							  "A subscriber cannot compare its rows, and stops when one is replaced."),
+					errhint("Run ALTER TABLE %s %s, and copy the table to the subscribers again.",
+							table->sql, changes));
+	}
+	scd2_leave_role(saved);
 }
 
 /* Returns those of a history and its partitions that have no identity. */

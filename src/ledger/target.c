@@ -261,8 +261,10 @@ ensure_key(const Target *target)
 	const History *table = target->table;
 
 	if (target->kind != KIND_ACCUMULATE)
-		scd2_ensure_row_ids(table->relid,
-							target->kind == KIND_CAPTURE ? DAY_COLUMN : FOR_MONTH_COLUMN);
+		scd2_ensure_row_identity(table,
+								 target->kind == KIND_CAPTURE ? DAY_COLUMN
+															  : FOR_MONTH_COLUMN,
+								 target->is_new);
 	else if (!target->is_new)
 		scd2_ensure_key_identity(table->relid, table->settings.key);
 }
