@@ -225,8 +225,10 @@ scd2_has_key_index(const History *history, List *key)
 	return OidIsValid(scd2_find_index(history->relid, spec, false));
 }
 
-/* Returns a list of column names for each unique index of open versions, whatever its
- * key. */
+/*
+ * Returns a list of column names for each unique index of open versions, whatever its
+ * key.
+ */
 List *
 scd2_unique_open_keys(Oid relid)
 {

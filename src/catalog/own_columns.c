@@ -7,7 +7,7 @@
  * carried over, nor written.  The first source that has it makes it an ordinary column.
  *
  * The catalogs cannot tell such a column from one that earlier sources had, so the
- *setting own_columns lists them.  It is changed here in memory only.
+ * setting own_columns lists them.  It is changed here in memory only.
  */
 #include "postgres.h"
 

@@ -19,8 +19,10 @@
 
 #define RESET_ARGNO 23
 
-/* Is it an existing table with a default, and with no rows that loads are known to have
- * written? */
+/*
+ * Is it an existing table with a default, and with no rows that loads are known to have
+ * written?
+ */
 static bool
 may_gain_own_columns(const History *history)
 {

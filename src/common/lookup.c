@@ -152,8 +152,10 @@ scd2_execute_lookup(PlanCache *cache, const char *sql)
 	return SPI_processed;
 }
 
-/* As scd2_execute_lookup, and passes each row of RETURNING to a callback as it is
- * written. */
+/*
+ * As scd2_execute_lookup, and passes each row of RETURNING to a callback as it is
+ * written.
+ */
 uint64
 scd2_execute_returning(PlanCache *cache, const char *sql, RowCallback callback, void *arg)
 {

@@ -193,8 +193,10 @@ stop_receiver(DestReceiver *self)
 {
 }
 
-/* Makes a destination that passes each row to a callback.  It goes with the current
- * context. */
+/*
+ * Makes a destination that passes each row to a callback.  It goes with the current
+ * context.
+ */
 DestReceiver *
 scd2_row_receiver(RowCallback callback, void *arg)
 {

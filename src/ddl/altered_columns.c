@@ -14,8 +14,10 @@
 
 #include "ddl/ddl.h"
 
-/* Is the column null in all rows of the history or of a companion?  It may lack the
- * column. */
+/*
+ * Is the column null in all rows of the history or of a companion?  It may lack the
+ * column.
+ */
 static bool
 is_all_null(Oid relid, const char *name)
 {

@@ -42,8 +42,10 @@ scd2_refill_events(const History *history, Oid events, const Column *column)
 	scd2_leave_role(saved);
 }
 
-/* The quoted name of the table on which a companion's columns are altered: usually its
- * link. */
+/*
+ * The quoted name of the table on which a companion's columns are altered: usually its
+ * link.
+ */
 char *
 scd2_table_to_alter(Oid companion)
 {

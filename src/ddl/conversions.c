@@ -3,8 +3,8 @@
  *	  Applies a user's ALTER COLUMN ... TYPE ... USING to the companions' copies.
  *
  * The next write would convert the copies by way of text.  That is wrong for an
- *expression that changes values: the events of a key that was rewritten would be lost to
- *their entity.
+ * expression that changes values: the events of a key that was rewritten would be lost to
+ * their entity.
  */
 #include "postgres.h"
 

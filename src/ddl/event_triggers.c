@@ -5,7 +5,7 @@
  *
  * They make users' DDL fail only where it would part an entity from its events.  What
  * else cannot be done now is left to the next write.  They lock nothing for a table that
- *has no settings trigger.
+ * has no settings trigger.
  */
 #include "postgres.h"
 

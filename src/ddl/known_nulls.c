@@ -51,8 +51,10 @@ was_known_null(const Column *column)
 					quote_identifier(column->name), scd2_instant_sql(column->added_at));
 }
 
-/* Remembers the first events of versions that know this column although their ids are
- * older. */
+/*
+ * Remembers the first events of versions that know this column although their ids are
+ * older.
+ */
 static void
 remember_starts(const History *history, const char *events, const Column *column)
 {

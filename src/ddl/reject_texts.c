@@ -3,7 +3,7 @@
  *	  Follows renamed and dropped columns in what the rejects show to people.
  *
  * A user who drops a column expects its values to be gone.  A reject has them in its
- *JSON, and may quote one in its reason.
+ * JSON, and may quote one in its reason.
  */
 #include "postgres.h"
 

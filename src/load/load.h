@@ -94,8 +94,10 @@ typedef struct LoadSpec
 	InvalidPolicy on_invalid;
 	SavedWatermark watermark; /* as the previous run left it */
 
-	/* Stored events from window_start until window_end give way to the batch's.  DT_NOEND
-	 * if none do. */
+	/*
+	 * Stored events from window_start until window_end give way to the batch's.  DT_NOEND
+	 * if none do.
+	 */
 	TimestampTz window_start;
 	TimestampTz window_end;
 
@@ -194,11 +196,12 @@ typedef struct Progress
 	const char *name;
 	TimestampTz start;
 	TimestampTz last_report;
+
+	/*
+	 * Negative if they are not counted.  It also tells whether the source is empty, and
+	 * how much an import has read.
+	 */
 	int64 rows_read;
-		/* also tells whether the source is empty, and what an import read */ /* negative
-																				 if they
-																				 are not
-																				 counted */
 	int64 ticks;
 } Progress;
 

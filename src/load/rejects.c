@@ -422,8 +422,10 @@ store_new(Rejects *rejects, Oid companion)
 		scd2_drop_twins(target, spec, companion);
 }
 
-/* Deletes the obsolete rejects and stores the new ones, creating the companion if need
- * be. */
+/*
+ * Deletes the obsolete rejects and stores the new ones, creating the companion if need
+ * be.
+ */
 void
 scd2_rejects_end(Rejects *rejects)
 {

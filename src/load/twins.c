@@ -3,10 +3,10 @@
  *	  Drops a stored reject once its source row has been set aside again in another form.
  *
  * The digest recognizes a row that comes again just as it came before.  It misses one
- *whose columns were since added, dropped, renamed, converted or left untracked, and one
- *that is now late where it was invalid, or the reverse.  The earlier reject is then a
- *twin of the new one.  Twins are found by their copies of the columns, which follow the
- *history.
+ * whose columns were since added, dropped, renamed, converted or left untracked, and one
+ * that is now late where it was invalid, or the reverse.  The earlier reject is then a
+ * twin of the new one.  Twins are found by their copies of the columns, which follow the
+ * history.
  *
  * In the SQL here, "h" is a stored reject and "r" a queued one.
  */

@@ -48,8 +48,10 @@ scd2_hasher_init(Hasher *hasher, const RowFormat *format, ColumnSet columns,
 		size += 1 + Max(format->lengths[c], VARATT_SHORT_MAX);
 	}
 
-	/* The buffer fits any row, since no column is a cstring.  So appending needs no
-	 * check. */
+	/*
+	 * The buffer fits any row, since no column is a cstring.  So appending needs no
+	 * check.
+	 */
 	hasher->buffer = palloc(size);
 }
 

@@ -396,8 +396,10 @@ scd2_single_row(SingleRow *single)
 	return (RowStream){next_single_row, single};
 }
 
-/* The first column, but for these, in which a domain forbids the row's null; or
- * NO_COLUMN. */
+/*
+ * The first column, but for these, in which a domain forbids the row's null; or
+ * NO_COLUMN.
+ */
 int
 scd2_row_forbidden_null(const RowFormat *format, const Row *row, ColumnSet except)
 {

@@ -1,7 +1,7 @@
 /*
  * select.c
  *	  Select lists that read a history or a companion as Rows, and store Rows in a
- *companion.
+ *	  companion.
  */
 #include "postgres.h"
 
@@ -85,8 +85,10 @@ scd2_unknown_sql(const History *history, Oid companion)
 	return psprintf("array_to_string(ARRAY[%s], '')", flags.data);
 }
 
-/* As scd2_version_columns, for the events or rejects "h", with an expression for
- * Row.arrival too. */
+/*
+ * As scd2_version_columns, for the events or rejects "h", with an expression for
+ * Row.arrival too.
+ */
 char *
 scd2_companion_columns(const RowFormat *format, Oid companion, const char *arrival,
 					   const char *entity)

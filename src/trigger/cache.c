@@ -4,8 +4,8 @@
  *
  * Triggers share the writers' lock, but altering the history needs it alone, and two that
  * both tried to upgrade it would deadlock.  So an entry is first built under locks that
- *can be given back.  If the history has to change, they are given back, and the entry is
- *built again under the exclusive lock.
+ * can be given back.  If the history has to change, they are given back, and the entry is
+ * built again under the exclusive lock.
  */
 #include "postgres.h"
 
@@ -133,8 +133,10 @@ scd2_find_staging_table(Oid history, Relation table)
 			return lfirst_oid(cell);
 	}
 
-	/* The locks are given back, since none may be held while waiting for the writers'
-	 * lock. */
+	/*
+	 * The locks are given back, since none may be held while waiting for the writers'
+	 * lock.
+	 */
 	scd2_begin_trial();
 	foreach(cell, candidates)
 	{

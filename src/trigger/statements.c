@@ -4,8 +4,8 @@
  *
  * The rows of one statement must be judged together, as those of a merge are.  So row
  * triggers only collect them, between a statement trigger that opens the statement and
- *one that closes it.  A row that comes without those, as in logical replication, is
- *loaded at once.
+ * one that closes it.  A row that comes without those, as in logical replication, is
+ * loaded at once.
  */
 #include "postgres.h"
 

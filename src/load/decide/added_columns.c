@@ -1,12 +1,12 @@
 /*
  * added_columns.c
  *	  Completes stored events, and fills in columns that were added after they were
- *loaded.
+ *	  loaded.
  *
  * In event time, a row that repeats a stored event but has a value for a column that the
  * event does not know is not late: it fills that value in.  Until then the event has its
  * version's value there.  A remembered event comes with its Row.unknown.  That of an
- *implied one follows from its version's id, as ddl/added_columns.c explains.
+ * implied one follows from its version's id, as ddl/added_columns.c explains.
  */
 #include "postgres.h"
 
@@ -26,8 +26,9 @@ scd2_implies_unknown(const History *history, const Row *version, int64 id, int c
 }
 
 /*
- * If the live event in hand differs from the resulting version only in columns that it does
- * not know, gives it that version's values there, so that it starts no version of its own.
+ * If the live event in hand differs from the resulting version only in columns that it
+ * does not know, gives it that version's values there, so that it starts no version of
+ * its own.
  */
 void
 scd2_inherit_unknown(Decider *decider)

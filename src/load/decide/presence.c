@@ -4,7 +4,7 @@
  *
  * An absence or return copies the values of the row before it.  It is no event, so it is
  * ignored in deciding whether a row is late.  An absence and a return at one instant
- *cancel.
+ * cancel.
  */
 #include "postgres.h"
 

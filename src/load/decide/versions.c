@@ -223,8 +223,10 @@ scd2_builder_place(VersionBuilder *builder, const Instant *instant, bool is_new)
 
 		start_version(builder, instant->at, state, is_stored);
 
-		/* Such a version counts as recorded by this load, even if its values are the
-		 * same. */
+		/*
+		 * Such a version counts as recorded by this load, even if its values are the
+		 * same.
+		 */
 		builder->starts_with_new_row = is_new && state->kind == ROW_LIVE;
 	}
 	else if (state->kind == ROW_LIVE)

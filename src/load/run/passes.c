@@ -3,8 +3,8 @@
  *	  Takes the sorted batch through the decider, entity by entity.
  *
  * The first pass decides each entity for which the probe finds all that matters, and
- *lists the others for one query.  The second pass decides those.  Where triggers share a
- *history, both are repeated for the new entities that another writer stored first.
+ * lists the others for one query.  The second pass decides those.  Where triggers share a
+ * history, both are repeated for the new entities that another writer stored first.
  */
 #include "postgres.h"
 

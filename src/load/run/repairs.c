@@ -3,8 +3,8 @@
  *	  The loads that repair a history: what they put into the batch, and what they delete.
  *
  * A replay's rows are the late rejects.  A window replacement and a rewind have a window,
- *in which stored events give way to the batch's; a rewind is a window without end or
- *rows.  An erasure has no batch, and only deletes.
+ * in which stored events give way to the batch's; a rewind is a window without end or
+ * rows.  An erasure has no batch, and only deletes.
  */
 #include "postgres.h"
 

@@ -13,7 +13,7 @@
  * scd2_attach and scd2_import drive a Pipeline themselves, in place of scd2_run_call.
  *
  * A trigger has its LoadTarget and its locks, logs nothing, and has no source to query.
- *It feeds the scan that scd2_pipeline_scan gives, between scd2_pipeline_begin and
+ * It feeds the scan that scd2_pipeline_scan gives, between scd2_pipeline_begin and
  * scd2_pipeline_end.
  */
 #ifndef SCD2_RUN_H

@@ -4,8 +4,8 @@
  *
  * Each live version that the filter did not match is a candidate.  Its key goes to the
  * batch, where an entity with a key and no row is absent.  With a scope, the candidates
- *are first sorted together with the source's scope values, and only those that meet one
- *go on.
+ * are first sorted together with the source's scope values, and only those that meet one
+ * go on.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * history_worker.c
  *	  Has a parallel worker fingerprint the open versions, while the leader reads the
- *source.
+ *	  source.
  *
  * The two scans are most of a complete load, and neither needs the other until both have
  * ended.  A Gather could only share out one at a time, and would copy each row.
@@ -187,8 +187,10 @@ send_version(TupleTableSlot *slot, void *arg)
 		send_message(sender);
 }
 
-/* Describes the history with the leader's columns, in its order.  An empty name ends
- * them. */
+/*
+ * Describes the history with the leader's columns, in its order.  An empty name ends
+ * them.
+ */
 static History *
 describe_as_leader(Oid relid, const NameData *names)
 {

@@ -3,7 +3,7 @@
  *	  Holds source rows until the fingerprint join can answer for them.
  *
  * Most will prove unchanged.  So of a row that comes straight from a table's page only
- *the TID is kept, by which the few unmatched ones are fetched again.  Any other row is
+ * the TID is kept, by which the few unmatched ones are fetched again.  Any other row is
  * spooled, under a TID that is made up from its number.
  */
 #include "postgres.h"

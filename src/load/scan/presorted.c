@@ -3,7 +3,7 @@
  *	  Finds out whether a first load can do without its sort.
  *
  * Exports often come in the order of their key.  If the key rises strictly, each row is
- *an entity of its own, and in an empty history nothing else bears on it.  Looking at the
+ * an entity of its own, and in an empty history nothing else bears on it.  Looking at the
  * keys first costs a fifth of what sorting the rows does, and stops at the first that is
  * out of order.
  */

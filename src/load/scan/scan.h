@@ -1,7 +1,7 @@
 /*
  * scan.h
  *	  The first stage: turns a source's tuples into valid Rows, and puts them into a
- *RowSink.
+ *	  RowSink.
  *
  * scan.c drives it.  Invalid rows are refused here, and rows that repeat their entity's
  * open version are skipped here; every other row is left to the later stages.

@@ -3,7 +3,7 @@
  *	  A set of tuples, each of which is matched or not.
  *
  * The filter keeps one of open versions, and one of pending rows.  A tuple takes two
- *bits, in a group of its neighbours on a page.  So a set stays in memory long after the
+ * bits, in a group of its neighbours on a page.  So a set stays in memory long after the
  * fingerprints have spilled.
  */
 #include "postgres.h"

@@ -55,13 +55,17 @@ struct DirectWriter
 	MemoryContext scratch; /* reset after each row */
 	bool has_updated;
 
-	/* By column, what applies its length limit, or NULL; and where that runs, if any
-	 * does. */
+	/*
+	 * By column, what applies its length limit, or NULL; and where that runs, if any
+	 * does.
+	 */
 	ExprState **limits;
 	ExprContext *limit_context;
 
-	/* Closed versions, and open ones.  They are kept apart so that the latter fill few
-	 * pages. */
+	/*
+	 * Closed versions, and open ones.  They are kept apart so that the latter fill few
+	 * pages.
+	 */
 	InsertBuffer buffers[2];
 	BulkInsertState bulk; /* for an empty history */
 	bool rebuilds;		  /* the indexes are built at the end, not row by row */
@@ -348,8 +352,10 @@ insert_later(DirectWriter *writer, const Row *row)
 	InsertBuffer *buffer = &writer->buffers[is_open];
 	TupleTableSlot *slot = writer->slot;
 
-	/* The writer's slot, which has the version, is swapped for an empty one of the
-	 * buffer's. */
+	/*
+	 * The writer's slot, which has the version, is swapped for an empty one of the
+	 * buffer's.
+	 */
 	if (buffer->count == buffer->allocated)
 		add_slot(writer, buffer);
 	writer->slot = buffer->slots[buffer->count];

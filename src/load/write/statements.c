@@ -245,8 +245,10 @@ explain_reference(const Statement *statement, ErrorData *error)
 	if (again == NULL || !scd2_is_reference_error(target, again))
 		scd2_raise_referenced(history, error, NULL);
 
-	/* The queue may not have the version's key.  The rollback has closed any file of
-	 * "one". */
+	/*
+	 * The queue may not have the version's key.  The rollback has closed any file of
+	 * "one".
+	 */
 	scd2_spool_init(&one, &target->format);
 	scd2_spool_put(&one, &search.row);
 	scd2_spool_register(&one, "scd2_rows");

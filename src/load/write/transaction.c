@@ -4,8 +4,8 @@
  *
  * A transaction makes at most one version of an entity, so a trigger replaces a version
  * that an earlier statement of its transaction wrote.  probe.c knows such a version by
- *two signs together: its xmin, and the transaction's start as its _recorded_at.  The
- *first alone is not enough, because a version that was merely overwritten has it too.
+ * two signs together: its xmin, and the transaction's start as its _recorded_at.  The
+ * first alone is not enough, because a version that was merely overwritten has it too.
  */
 #include "postgres.h"
 
