@@ -322,6 +322,7 @@ extern char *scd2_describe_key(const History *history, const Datum *values,
 extern bool scd2_is_own_column(const Settings *settings, const char *name);
 extern void scd2_set_own_column(Settings *settings, char *name, bool is_own);
 extern void scd2_set_own_columns_aside(History *history);
+extern Node *scd2_column_default(const History *history, const Column *column);
 extern void scd2_note_own_columns(History *history, TupleDesc shape);
 extern bool scd2_match_own_columns(History *history, TupleDesc shape,
 								   ColumnSet *returned);

@@ -12,9 +12,9 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "nodes/nodeFuncs.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/history.h"
@@ -57,7 +57,8 @@ is_needed(const Settings *settings, const char *name)
 
 /*
  * Moves the own columns from History.columns to History.own.  One that the settings now
- * need is struck from the list instead.
+ * need, or that has lost its default, is struck from the list instead.  A part of a remote
+ * history goes by the list that it is given, since it may lack the whole's defaults.
  */
 void
 scd2_set_own_columns_aside(History *history)
@@ -70,7 +71,8 @@ scd2_set_own_columns_aside(History *history)
 		Column *column = &history->columns[c];
 
 		if (scd2_is_own_column(settings, column->name) &&
-			is_needed(settings, column->name))
+			(is_needed(settings, column->name) ||
+			 (!column->has_default && history->given == NULL)))
 			scd2_set_own_column(settings, column->name, false);
 		if (scd2_is_own_column(settings, column->name))
 			history->own = lappend(history->own, memcpy(palloc(sizeof(Column)), column,
@@ -96,7 +98,7 @@ is_supplied(const History *history, const Column *column, TupleDesc shape)
 
 /*
  * Lists each column that has a default and is not in "shape".  Call it only for a table
- * that nothing is known to have loaded, and resolve the settings afterwards.
+ * that has no rows, and resolve the settings afterwards.
  */
 void
 scd2_note_own_columns(History *history, TupleDesc shape)
@@ -110,25 +112,46 @@ scd2_note_own_columns(History *history, TupleDesc shape)
 	}
 }
 
-/* Is it a serial or an identity column? */
-static bool
-is_numbered(const History *history, const Column *column)
+/* Returns the expression that an INSERT would use for the column, or NULL. */
+Node *
+scd2_column_default(const History *history, const Column *column)
 {
 	Relation table = relation_open(history->relid, NoLock);
-	Node *next = strip_implicit_coercions(
-		build_column_default(table, get_attnum(history->relid, column->name)));
+	Node *value = build_column_default(table, get_attnum(history->relid, column->name));
 
 	relation_close(table, NoLock);
-	return next != NULL &&
-		   (IsA(next, NextValueExpr) ||
-			(IsA(next, FuncExpr) && ((FuncExpr *) next)->funcid == F_NEXTVAL));
+	return value;
 }
 
 /*
- * Brings the own columns in line with a source.  A serial or identity column that it
- * lacks becomes one, even if other sources had it, since a number is not to be carried
- * over.  Those that it has are put at the end of History.columns, and "returned" gets
- * their positions.
+ * Must each version have a new value, as in a serial primary key?  That is so if the
+ * default can give one, and a unique index would refuse a value that is carried over.
+ */
+static bool
+needs_new_values(const History *history, const Column *column)
+{
+	SavedRole saved;
+	bool is_unique;
+
+	if (!contain_volatile_functions(scd2_column_default(history, column)))
+		return false;
+	saved = scd2_enter_role(GetUserId());
+	is_unique =
+		scd2_execute("SELECT FROM pg_index WHERE indrelid = %u AND indisunique"
+					 " AND indpred IS NULL AND %d = ANY (indkey[:indnkeyatts - 1])"
+					 " AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = indrelid"
+					 "  AND attnum = ANY (indkey[:indnkeyatts - 1])"
+					 "  AND attname IN ('_version_id', '_available_from', '_available_until'))",
+					 history->relid, get_attnum(history->relid, column->name)) > 0;
+	scd2_leave_role(saved);
+	return is_unique;
+}
+
+/*
+ * Brings the own columns in line with a source.  A column that it lacks becomes one if
+ * each version needs a new value there, even if other sources had it, since it cannot be
+ * carried over.  Those that it has are put at the end of History.columns, and "returned"
+ * gets their positions.
  *
  * Returns whether anything has changed.  The settings are then resolved again.
  */
@@ -144,7 +167,7 @@ scd2_match_own_columns(History *history, TupleDesc shape, ColumnSet *returned)
 		const Column *column = &history->columns[c];
 
 		if (column->has_default && !is_supplied(history, column, shape) &&
-			is_numbered(history, column))
+			needs_new_values(history, column))
 			scd2_set_own_column(settings, column->name, true);
 	}
 	scd2_set_own_columns_aside(history);

@@ -20,8 +20,8 @@
 #define RESET_ARGNO 23
 
 /*
- * Is it an existing table with a default, and with no rows that loads are known to have
- * written?
+ * Is it an existing table with a default, and with no rows?  Any row may have come from a
+ * source that had the column.
  */
 static bool
 may_gain_own_columns(const History *history)
@@ -30,9 +30,8 @@ may_gain_own_columns(const History *history)
 
 	for (int c = 0; c < history->ncolumns; c++)
 		has_default |= history->columns[c].has_default;
-	return has_default &&
-		   (!scd2_has_settings(history->relid) ||
-			(scd2_may_read(history->relid, GetUserId()) && scd2_is_empty(history)));
+	return has_default && scd2_may_read(history->relid, GetUserId()) &&
+		   scd2_is_empty(history);
 }
 
 /* Brings the settings in line with the call, and the description with the settings. */

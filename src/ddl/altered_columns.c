@@ -96,7 +96,7 @@ subcommands(void)
 
 /*
  * Updates a history's own_columns, in memory, after a statement that has added, dropped
- * or renamed columns, or set their defaults.  Returns whether they have changed.
+ * or renamed columns, or changed their defaults.  Returns whether they have changed.
  */
 bool
 scd2_follow_altered_columns(History *history, const Node *statement)
@@ -113,7 +113,9 @@ scd2_follow_altered_columns(History *history, const Node *statement)
 		scd2_set_own_column(settings, rename->newname, true);
 	foreach(cell, settings->own_columns)
 	{
-		if (get_attnum(history->relid, lfirst(cell)) == InvalidAttrNumber)
+		int c = scd2_exact_name(lfirst(cell), scd2_column_names(history));
+
+		if (c == NAME_UNKNOWN || !history->columns[c].has_default)
 			scd2_set_own_column(settings, lfirst(cell), false);
 	}
 	foreach(cell, subcommands())

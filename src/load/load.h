@@ -173,6 +173,15 @@ extern int scd2_short_cuts;
 
 extern void scd2_define_short_cuts(void);
 
+/* defaults.c */
+typedef struct RowFiller
+{
+	void (*fill)(void *arg, Row *row); /* NULL if there is nothing to fill in */
+	void *arg;
+} RowFiller;
+
+extern RowFiller scd2_missing_defaults(const LoadTarget *target, const LoadSpec *spec);
+
 /* target.c */
 extern LoadTarget *scd2_describe_target(History *history, SourceMap *source,
 										bool dry_run);

@@ -204,7 +204,7 @@ decide(PG_FUNCTION_ARGS)
 	scd2_summarize_past(&format, &entity, (RowStream){next_item, &past}, &row);
 	past.next = rows.next = 0;
 
-	scd2_decide(scd2_decider_begin(&format, &spec, (ColumnSet){0},
+	scd2_decide(scd2_decider_begin(&format, &spec, (ColumnSet){0}, (RowFiller){0},
 								   (ActionSink){put_action, &output}),
 				&entity, (RowStream){next_item, &rows}, (RowStream){next_item, &past});
 	return (Datum) 0;

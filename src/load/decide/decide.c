@@ -39,11 +39,11 @@ init_instant(const RowFormat *format, Instant *instant)
 
 /*
  * Makes a decider for a load's entities.  "missing" has the columns that the new rows
- * lack, which keep their previous values.
+ * lack, which keep their previous values, or get their "defaults" if they have none.
  */
 Decider *
 scd2_decider_begin(const RowFormat *format, const LoadSpec *spec, ColumnSet missing,
-				   ActionSink sink)
+				   RowFiller defaults, ActionSink sink)
 {
 	Decider *decider = palloc0(sizeof(Decider));
 
@@ -51,6 +51,7 @@ scd2_decider_begin(const RowFormat *format, const LoadSpec *spec, ColumnSet miss
 	decider->history = format->history;
 	decider->spec = spec;
 	decider->sink = sink;
+	decider->defaults = defaults;
 	decider->may_lack = missing.count > 0 || format->history->added.count > 0;
 	decider->is_missing = palloc0(sizeof(bool) * format->ncolumns);
 	foreach_column(c, missing)
@@ -210,7 +211,7 @@ equals_where_given(const Decider *decider, const Row *row, const Row *version)
 	return true;
 }
 
-/* Gives the columns that the row lacks their previous values, known or not. */
+/* Gives the columns that the row lacks their previous values, known or not, or defaults. */
 static void
 carry_over(Decider *decider, Row *row)
 {
@@ -228,6 +229,8 @@ carry_over(Decider *decider, Row *row)
 	if (from->kind == ROW_NONE && next->kind == ROW_VERSION && row->kind == ROW_LIVE &&
 		equals_where_given(decider, row, next))
 		from = next;
+	if (from->kind == ROW_NONE && decider->defaults.fill != NULL)
+		decider->defaults.fill(decider->defaults.arg, row);
 
 	for (int c = 0; c < decider->format->ncolumns; c++)
 	{

@@ -62,7 +62,8 @@ extern void scd2_summarize_past(const RowFormat *format, Entity *entity, RowStre
 typedef struct Decider Decider;
 
 extern Decider *scd2_decider_begin(const RowFormat *format, const LoadSpec *spec,
-								   ColumnSet missing, ActionSink sink);
+								   ColumnSet missing, RowFiller defaults,
+								   ActionSink sink);
 extern void scd2_decide(Decider *decider, const Entity *entity, RowStream rows,
 						RowStream past);
 

@@ -48,6 +48,7 @@ struct Decider
 	const LoadSpec *spec;
 	ActionSink sink;
 	bool *is_missing;	   /* by column: the source lacks it */
+	RowFiller defaults;	   /* of those columns */
 	bool may_lack;		   /* a new row may lack some column */
 	MemoryContext scratch; /* reset after each instant */
 

@@ -20,6 +20,7 @@ scd2_pipeline_begin(const LoadTarget *target, const LoadSpec *spec)
 	pipeline->rejects = scd2_rejects_begin(target, spec, pipeline->tally);
 	pipeline->batch = scd2_batch_begin(target, spec, pipeline->tally, pipeline->rejects);
 	pipeline->decider = scd2_decider_begin(&target->format, spec, target->missing,
+										   scd2_missing_defaults(target, spec),
 										   (ActionSink){scd2_take_action, pipeline});
 	pipeline->writer = scd2_writer_begin(target, spec, &pipeline->tally->progress);
 	scd2_row_init(&target->format, &pipeline->entity.open);
