@@ -59,7 +59,7 @@ CREATE TABLE narrow AS SELECT 1 AS id, 'B' AS v;
 SELECT counts(m) FROM scd2_merge('h', 'narrow', at => t(2)) m;
 SELECT v, seq, later, origin FROM h ORDER BY _available_from;
 
--- A table that is taken up.  A serial column is its own whenever the source lacks it.
+-- A table that is taken up.  A serial column that a source has had is carried over.
 SET client_min_messages = warning;
 DROP TABLE h CASCADE;
 CREATE TABLE h (who text NOT NULL DEFAULT current_setting('test.who'), id int, v text, seq serial);
@@ -101,6 +101,44 @@ CREATE TABLE copied (id int, v text, n serial PRIMARY KEY, since text NOT NULL D
 SELECT scd2_track('copied', 'narrow', '{id}', on_schema_change => 'ignore');
 SELECT * FROM scd2_import('copied', 'h');
 SELECT count(DISTINCT n), min(since), max(since) FROM copied;
+
+-- A column that loses its default is carried over, and remembered events take their versions' values.
+SET client_min_messages = warning;
+DROP TABLE copied, h CASCADE;
+RESET client_min_messages;
+ALTER TABLE src DROP who;
+CALL restart('effective_column => ''ts'', on_late => ''restate'', on_schema_change => ''ignore''');
+SELECT load('A@1 A@9');
+ALTER TABLE h ADD who text NOT NULL DEFAULT 'ann', ADD n int GENERATED ALWAYS AS IDENTITY;
+ALTER TABLE h ALTER who DROP DEFAULT;
+TABLE own;
+ALTER TABLE h ALTER n DROP IDENTITY;
+SELECT load('B@5');
+TABLE own;
+SELECT v, who, n FROM h ORDER BY _available_from;
+
+-- A filled table's defaults go to first versions only, unless a unique index forbids carrying over.
+CREATE TABLE gold AS SELECT 1 AS id, 'A' AS v, t(1) AS ts, 'gold' AS status;
+CREATE TABLE again (id int, v text, ts timestamptz, status text DEFAULT 'new');
+SELECT scd2_track('again', 'gold', '{id}', effective_column => 'ts');
+SELECT counts(m) FROM scd2_merge('again', 'gold') m;
+SELECT scd2_untrack('again');
+ALTER TABLE again ADD who origin, ADD n serial, ADD u serial UNIQUE;
+CREATE TABLE plain (id int, v text, ts timestamptz);
+SELECT scd2_track('again', 'plain', '{id}', effective_column => 'ts', on_late => 'restate', on_schema_change => 'ignore', current_view => '');
+INSERT INTO plain VALUES (1, 'B', t(2)), (2, 'A', t(1)), (2, 'A', t(3)), (2, 'B', t(4));
+SELECT counts(m) FROM scd2_merge('again', 'plain', dry_run => true) m;
+SELECT counts(m) FROM scd2_attach('again', 'plain') m;
+INSERT INTO plain VALUES (2, 'C', t(2)), (3, 'A', t(1));
+SELECT id, v, status, who, n FROM again ORDER BY id, _available_from;
+
+-- Sequences that lag, as on a subscriber, are moved past the stored numbers.
+SELECT scd2_detach('again', 'plain');
+SELECT setval(pg_get_serial_sequence('again', c), 1, false) FROM unnest('{_version_id,u}'::text[]) c;
+TRUNCATE plain;
+INSERT INTO plain VALUES (1, 'C', t(5));
+SELECT counts(m) FROM scd2_merge('again', 'plain') m;
+SELECT count(*), max(u) FROM again;
 \set ECHO none
 \i test/teardown.sql
 DROP ROLE regress_scd2_loader;

@@ -1,6 +1,6 @@
 /*
  * version_ids.c
- *	  Reads and advances the sequence that gives out _version_id.
+ *	  Reads and advances the sequence that gives out _version_id, and those of own columns.
  *
  * The functions need an SPI connection, and act as the history's owner.  They know only a
  * sequence that the column owns, and that rises.
@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -20,11 +21,11 @@
 
 /* Returns the sequence's name for SQL, or NULL if there is none.  Run it as the owner. */
 static char *
-find_sequence(const History *history)
+find_sequence(const History *history, const char *column)
 {
 	return scd2_execute("SELECT seqrelid::regclass FROM pg_sequence WHERE seqincrement > 0"
-						" AND seqrelid = pg_get_serial_sequence(%s, '_version_id')::regclass",
-						quote_literal_cstr(history->sql)) > 0
+						" AND seqrelid = pg_get_serial_sequence(%s, %s)::regclass",
+						quote_literal_cstr(history->sql), quote_literal_cstr(column)) > 0
 			   ? linitial(scd2_result_texts())
 			   : NULL;
 }
@@ -44,7 +45,7 @@ int64
 scd2_last_version_id(const History *history)
 {
 	SavedRole saved = scd2_enter_role(history->owner);
-	char *sequence = find_sequence(history);
+	char *sequence = find_sequence(history, VERSION_ID_COLUMN);
 	int64 last = sequence != NULL ? last_value(sequence) : 0;
 
 	scd2_leave_role(saved);
@@ -56,7 +57,7 @@ static bool
 is_behind(const History *history, int64 id, bool advance)
 {
 	SavedRole saved = scd2_enter_role(history->owner);
-	char *sequence = find_sequence(history);
+	char *sequence = find_sequence(history, VERSION_ID_COLUMN);
 	bool result = sequence != NULL && last_value(sequence) < id;
 
 	if (result && advance)
@@ -146,9 +147,38 @@ scd2_version_ids_lag(const History *history)
 	return is_behind(history, greatest_stored(history), false);
 }
 
-/* Advances the sequence if scd2_version_ids_lag.  The caller keeps other writers out. */
+/* Moves the sequence of a user's serial or identity column past the stored numbers. */
+static void
+catch_up_column(const History *history, const Column *column)
+{
+	Oid type = column->base_type;
+	SavedRole saved;
+	char *sequence;
+
+	if (type != INT2OID && type != INT4OID && type != INT8OID)
+		return;
+	saved = scd2_enter_role(history->owner);
+	sequence = find_sequence(history, column->name);
+	if (sequence != NULL)
+		scd2_execute("SELECT setval(seqrelid, n) FROM pg_sequence, (SELECT max(%s)::bigint FROM %s) stored (n)"
+					 " WHERE seqrelid = %s::regclass AND n > " INT64_FORMAT
+					 " AND n <= seqmax",
+					 quote_identifier(column->name), history->sql,
+					 quote_literal_cstr(sequence), last_value(sequence));
+	scd2_leave_role(saved);
+}
+
+/*
+ * Advances the sequence if scd2_version_ids_lag, and then those of the own columns, which
+ * lag for the same reason.  The caller keeps other writers out.
+ */
 void
 scd2_catch_up_version_ids(const History *history)
 {
-	(void) is_behind(history, greatest_stored(history), true);
+	ListCell *cell;
+
+	if (!is_behind(history, greatest_stored(history), true))
+		return;
+	foreach(cell, history->own)
+		catch_up_column(history, lfirst(cell));
 }
