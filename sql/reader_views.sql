@@ -63,6 +63,7 @@ SELECT id FROM scd2_asof(NULL::h_current, t(30));
 CREATE VIEW current_clone AS SELECT * FROM h_current WHERE id > 0;
 SELECT count(*) FROM scd2_month_end_snapshot(NULL::current_clone, '2025-01', time_zone => 'UTC');
 SELECT count(*) FROM scd2_snapshots(NULL::h_current, 'day', '2025-01-02', '2025-01-02', time_zone => 'UTC');
+SELECT count(*) FROM scd2_snapshots(NULL::h_current, 'day', '2025-01-02', '2025-01-02');
 SELECT count(*) FROM generate_series(30, 31) n, scd2_asof(NULL::h_current, t(n)) WITH ORDINALITY;
 SELECT * FROM scd2_changed_fields(NULL::h_current);
 SELECT * FROM scd2_change_counts(NULL::current_clone);

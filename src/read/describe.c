@@ -30,8 +30,8 @@ scd2_row_type_relation(Oid type)
 /*
  * Describes the relation of a row type, which needs only _available_from and
  * _available_until.  If it neither has nor inherits settings, its key is empty and its
- * time_zone NULL.  The settings are not resolved.  Takes AccessShareLock, and checks no
- * rights.
+ * time_zone NULL; a current view has its history's zones and calendar.  The settings are
+ * not resolved.  Takes AccessShareLock, and checks no rights.
  */
 History *
 scd2_describe_readable(Oid row_type)
@@ -47,9 +47,13 @@ scd2_describe_readable(Oid row_type)
 	origin = scd2_find_origin(history->relid);
 	if (!scd2_inherit_settings(history, &origin))
 		history->settings.time_zone = NULL;
-	if (OidIsValid(origin.history) && origin.is_current &&
-		scd2_is_first_in_statement(&warned))
-		scd2_report_current_view(WARNING, history, &origin);
+	if (OidIsValid(origin.history) && origin.is_current)
+	{
+		scd2_inherit_time_settings(&history->settings,
+								   scd2_describe_history(origin.history));
+		if (scd2_is_first_in_statement(&warned))
+			scd2_report_current_view(WARNING, history, &origin);
+	}
 	return history;
 }
 

@@ -142,6 +142,16 @@ shows_control_columns(const History *view, const Origin *origin)
 	return true;
 }
 
+/* Copies the settings by which a history reads days and periods. */
+void
+scd2_inherit_time_settings(Settings *settings, const History *history)
+{
+	settings->time_zone = history->settings.time_zone;
+	settings->source_time_zone = history->settings.source_time_zone;
+	settings->calendar = history->settings.calendar;
+	settings->fiscal_year_start = history->settings.fiscal_year_start;
+}
+
 /*
  * If a view shows all rows of a history, with its key and control columns, gives it that
  * history's settings for reading and returns true.  Columns go by the view's names, since
@@ -178,10 +188,7 @@ scd2_inherit_settings(History *view, const Origin *origin)
 	}
 	if (history->settings.surrogate != NULL)
 		settings.surrogate = shown_name(view, origin, history->settings.surrogate);
-	settings.time_zone = history->settings.time_zone;
-	settings.source_time_zone = history->settings.source_time_zone;
-	settings.calendar = history->settings.calendar;
-	settings.fiscal_year_start = history->settings.fiscal_year_start;
+	scd2_inherit_time_settings(&settings, history);
 
 	view->settings = settings;
 	view->origin = history->relid;

@@ -25,6 +25,7 @@ typedef struct Origin
 } Origin;
 
 extern Origin scd2_find_origin(Oid relid);
+extern void scd2_inherit_time_settings(Settings *settings, const History *history);
 extern bool scd2_inherit_settings(History *view, const Origin *origin);
 extern void scd2_report_current_view(int level, const History *view,
 									 const Origin *origin);
