@@ -49,6 +49,43 @@ SELECT scd2_track('h', 'plain', '{id}', watermark_column => 'day');
 SELECT merged('plain');
 TABLE mark;
 
+-- A local time east of UTC moves it, so that an append-only source's rows are read once.
+DROP TABLE h CASCADE;
+CREATE TABLE eastern (id int, v text, ts timestamp);
+CREATE VIEW eastern_text AS SELECT id, v, to_char(ts, 'YYYY-MM-DD HH24:MI:SS') AS ts FROM eastern;
+CREATE FUNCTION appended(source regclass, zone text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    DROP TABLE IF EXISTS h CASCADE;
+    DELETE FROM eastern;
+    PERFORM scd2_track('h', source, '{id}', watermark_column => 'ts', source_time_zone => zone);
+    INSERT INTO eastern VALUES (1, 'A', now() AT TIME ZONE 'UTC' + '1 hour'), (2, 'A', now() AT TIME ZONE 'UTC' + '2 hours');
+    PERFORM merged(source);
+    INSERT INTO eastern VALUES (1, 'B', now() AT TIME ZONE 'UTC' + '3 hours');
+    RETURN merged(source);
+END $$;
+\set VERBOSITY terse
+SELECT appended('eastern_text', NULL);
+SELECT appended('eastern', 'Asia/Tokyo');
+SELECT appended('eastern', NULL);
+\set VERBOSITY default
+-- One that is ahead in every zone does not.
+INSERT INTO eastern VALUES (3, 'A', now() AT TIME ZONE 'UTC' + '15 hours');
+SELECT merged('eastern');
+SELECT watermark::timestamp < now() AT TIME ZONE 'UTC' + '4 hours' AS is_held_back FROM mark;
+
+-- In sync time epoch_unit describes the watermark.  In event time it does not.
+DROP TABLE h CASCADE;
+CREATE TABLE epochs AS SELECT 1 AS id, 'A' AS v, 1700000000::bigint AS at, 7415000000 AS n;
+SELECT scd2_track('h', 'epochs', '{id}', effective_column => 'at', watermark_column => 'n', epoch_unit => 's');
+SELECT merged('epochs');
+TABLE mark;
+DROP TABLE h CASCADE;
+SELECT scd2_track('h', 'epochs', '{id}', watermark_column => 'n', epoch_unit => 's');
+SELECT merged('epochs');
+UPDATE epochs SET v = 'B', n = 1700000000;
+SELECT merged('epochs');
+TABLE mark;
+
 -- A watermark that release 1.0 left in the future goes back to the last one that was not.
 CREATE PROCEDURE spoil(since int) LANGUAGE plpgsql AS $$
 BEGIN

@@ -8,7 +8,9 @@
  * times or as numbers if it can be, because their spellings do not sort.
  *
  * A time that is ahead of the load's clock never becomes the watermark, since it would
- * hide the rows that are written until then.  Its row is read again by each load.
+ * hide the rows that are written until then.  Its row is read again by each load.  A time
+ * whose zone is not known is ahead only if it is so in every zone.  It may be a local time
+ * that has passed, and an append-only source's rows contradict each other if read again.
  */
 #include "postgres.h"
 
@@ -30,6 +32,9 @@
 #define MAX_TIME_LOOKBACK "6000 years"
 #define MAX_NUMBER_LOOKBACK "1e38"
 
+/* No zone is further east of UTC. */
+#define MAX_ZONE_OFFSET (14 * USECS_PER_HOUR)
+
 struct Watermark
 {
 	const History *history;
@@ -39,6 +44,8 @@ struct Watermark
 	bool is_text;
 	Oid type; /* of bound and greatest; for text, invalid until a value is read */
 	size_t token_length; /* other text than times and numbers must have one length */
+	bool may_lack_zone;	 /* of the value that was last read; a saved text does not tell */
+	bool has_warned[2];	 /* by whether the value was held back */
 	SortSupportData ordering;
 	bool has_bound;
 	Datum bound;
@@ -187,6 +194,7 @@ read_text(Watermark *watermark, const char *text, Datum *value)
 	if (!OidIsValid(watermark->type))
 		set_type(watermark, type);
 	watermark->token_length = strlen(text);
+	watermark->may_lack_zone = type == TIMESTAMPTZOID && time.form != FORM_INSTANT;
 	*value = type == TIMESTAMPTZOID
 				 ? TimestampTzGetDatum(scd2_stored_instant(watermark->history,
 														   watermark->column->name, time))
@@ -277,6 +285,7 @@ scd2_watermark_begin(const LoadTarget *target, const LoadSpec *spec)
 	watermark->context = CurrentMemoryContext;
 	watermark->clock = spec->start;
 	watermark->is_text = scd2_is_text_type(watermark->column->base_type);
+	watermark->may_lack_zone = watermark->column->base_type != TIMESTAMPTZOID;
 
 	/* The owner can edit the run log, so an unexpected type voids the watermark. */
 	if (watermark->is_text && !is_found_type(found))
@@ -429,54 +438,106 @@ is_finite(Oid type, Datum value)
 	return true;
 }
 
-/* Is a finite value of a time type later than the clock? */
+/* Is the value a time that does not say its zone, with no source_time_zone to say it? */
+static bool
+lacks_zone(const Watermark *watermark)
+{
+	return scd2_is_time_type(watermark->type) && watermark->may_lack_zone &&
+		   watermark->history->settings.source_time_zone == NULL;
+}
+
+/* Is a finite value of a time type later than the clock?  UTC serves for a missing zone. */
 static bool
 is_later_time(const Watermark *watermark, Datum value, TimestampTz clock)
 {
 	const History *history = watermark->history;
 	TimeValue time;
 
+	/* The source's day may begin before the business day. */
 	if (watermark->type == DATEOID)
-		return DatumGetDateADT(value) > scd2_day_of(clock, history->zone);
+		return DatumGetDateADT(value) > scd2_day_of(clock, history->zone) &&
+			   (history->source_zone == NULL ||
+				DatumGetDateADT(value) > scd2_day_of(clock, history->source_zone));
 
 	/* No zone is a day from UTC, so only a time near the clock needs one. */
 	time = scd2_typed_time(watermark->type, value);
-	if (time.value < clock - USECS_PER_DAY || time.value > clock + USECS_PER_DAY)
+	if (time.value < clock - USECS_PER_DAY || time.value > clock + USECS_PER_DAY ||
+		history->source_zone == NULL)
 		return time.value > clock;
-
-	/* Its zone may be UTC or the business zone.  The later reading loses no row. */
-	if (time.form == FORM_WALL_CLOCK && history->source_zone == NULL)
-		return Max(time.value, scd2_from_wall_clock(time.value, history->zone)) > clock;
 	return scd2_stored_instant(history, watermark->column->name, time) > clock;
 }
 
 /*
- * Is a finite value ahead of the clock?  A number is a time only in the effective column.
+ * Is a finite value ahead of the clock?  A number is a time in the effective column, and
+ * where there is none, so that epoch_unit can describe no other column than this.
  */
 static bool
 is_ahead(const Watermark *watermark, Datum value, TimestampTz clock)
 {
 	const History *history = watermark->history;
+	bool is_effective = history->watermark == history->effective;
 	TimestampTz instant;
 
+	/* The history's own reading of the effective column settles that one's zone. */
 	if (scd2_is_time_type(watermark->type))
-		return is_later_time(watermark, value, clock);
-	if (history->watermark != history->effective)
-		return false;
+		return is_later_time(watermark, value,
+							 lacks_zone(watermark) && !is_effective
+								 ? clock + MAX_ZONE_OFFSET
+								 : clock);
+	if (!is_effective)
+		return history->effective == NO_COLUMN &&
+			   history->settings.epoch_unit != EPOCH_UNSET &&
+			   scd2_is_number_type(watermark->type) &&
+			   scd2_from_epoch(scd2_value_text(watermark->type, value),
+							   history->settings.epoch_unit, &instant) == NULL &&
+			   instant > clock;
 	if (watermark->is_text)
 		value = scd2_text_value(watermark->column->base_type,
 								scd2_value_text(watermark->type, value));
 	return scd2_event_time(history, value, &instant) == NULL && instant > clock;
 }
 
+/* Warns, once in a load, of a value that may only seem ahead for want of a setting. */
+static void
+warn_if_in_doubt(Watermark *watermark, Datum value, bool is_held_back)
+{
+	const History *history = watermark->history;
+	bool is_time = scd2_is_time_type(watermark->type);
+
+	if (watermark->has_warned[is_held_back] ||
+		!(is_time
+			  ? lacks_zone(watermark) && is_later_time(watermark, value, watermark->clock)
+			  : is_held_back && history->effective == NO_COLUMN))
+		return;
+	watermark->has_warned[is_held_back] = true;
+	ereport(
+		WARNING, errcode(ERRCODE_WARNING),
+		errmsg("history \"%s\": watermark_column \"%s\" has a value that is ahead of the clock",
+			   history->name, watermark->column->name),
+		is_held_back
+			? errdetail(
+				  "It does not move the watermark, so each merge reads its row again.")
+			: errdetail(
+				  "It is taken for a local time and moves the watermark. If it is not one, rows that are written until then are never read."),
+		is_time
+			? errhint(
+				  "Pass the column's zone to scd2_track as source_time_zone, or correct the source's times.")
+			: errhint(
+				  "Correct the source's times. If the column holds no times, clear epoch_unit."));
+}
+
 static void
 raise_to(Watermark *watermark, Datum value)
 {
 	MemoryContext caller;
+	bool is_held_back;
 
 	if ((watermark->has_greatest && compare(watermark, value, watermark->greatest) <= 0) ||
-		!is_finite(watermark->type, value) ||
-		is_ahead(watermark, value, watermark->clock))
+		!is_finite(watermark->type, value))
+		return;
+	is_held_back = is_ahead(watermark, value, watermark->clock);
+	warn_if_in_doubt(watermark, value, is_held_back);
+	if (is_held_back)
 		return;
 
 	if (watermark->has_greatest && !watermark->typbyval)

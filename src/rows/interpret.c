@@ -15,8 +15,9 @@
 
 #include "rows/rows.h"
 
-static const char *
-from_epoch(const char *number, EpochUnit unit, TimestampTz *result)
+/* Reads a number of units since 1970 as an instant.  Returns NULL, or why it cannot. */
+const char *
+scd2_from_epoch(const char *number, EpochUnit unit, TimestampTz *result)
 {
 	long double scale = unit == EPOCH_SECONDS		 ? USECS_PER_SEC
 						: unit == EPOCH_MILLISECONDS ? 1000
@@ -58,7 +59,7 @@ scd2_event_time(const History *history, Datum value, TimestampTz *result)
 
 		if (unit != EPOCH_UNSET &&
 			(scd2_is_number_type(column->base_type) || scd2_looks_numeric(text)))
-			return from_epoch(text, unit, result);
+			return scd2_from_epoch(text, unit, result);
 
 		cause = scd2_parse_iso8601(text, &time);
 		if (cause != NULL)
