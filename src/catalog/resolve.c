@@ -112,7 +112,7 @@ is_matched(const char *name, List *patterns)
 bool
 scd2_is_loader_column(const char *name)
 {
-	if (name[0] != '_' || scd2_wildcard_matches("*deleted*", name))
+	if (strchr(name, '_') == NULL || scd2_wildcard_matches("*deleted*", name))
 		return false;
 	for (size_t i = 0; i < lengthof(loader_patterns); i++)
 	{
