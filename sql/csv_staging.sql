@@ -33,14 +33,43 @@ INSERT INTO keyed VALUES ('1', 'A'), ('', NULL), (NULL, NULL);
 DELETE FROM keyed WHERE v IS NULL;
 SELECT id, _deleted FROM mirror;
 
--- So it is for guarded tables.
+-- An entity whose key is blank text is neither deleted nor left behind by its blank row.
+CREATE TABLE coded (id text UNIQUE, v text);
+INSERT INTO coded VALUES ('', 'x'), ('a', 'b');
+SELECT counts(m) FROM scd2_merge(scd2_track('c', 'coded', '{id}'), 'coded', complete => true) m;
+SELECT counts(m) FROM scd2_attach(scd2_track('c_mirror', 'coded', '{id}'), 'coded', deletes => true) m;
+SELECT * FROM scd2_accumulate('c_kept', 'coded', '{id}');
+UPDATE coded SET v = NULL WHERE id = '';
+INSERT INTO coded VALUES (' ', NULL), (NULL, NULL);
+SELECT counts(m) FROM scd2_merge('c', 'coded', complete => true) m;
+SELECT counts(m) FROM scd2_merge('c', 'coded', complete => true) m;
+SELECT * FROM scd2_accumulate('c_kept', 'coded', '{id}');
+SELECT (SELECT array_agg((id, v) ORDER BY id) FROM c_current) AS merged,
+       (SELECT array_agg((id, v) ORDER BY id) FROM c_mirror_current) AS mirrored,
+       (SELECT array_agg((id, v) ORDER BY id) FROM c_kept) AS accumulated;
+SELECT notices FROM scd2_runs WHERE history = 'c'::regclass ORDER BY run_id;
+-- A blank row does not bring it back once it is deleted.
+DELETE FROM coded WHERE id = '';
+INSERT INTO coded VALUES ('', NULL);
+SELECT id FROM c_mirror_current;
+
+-- An accumulation skips blank rows too.
 SELECT * FROM scd2_accumulate('kept', 'sheet', '{id}');
 SELECT * FROM scd2_accumulate('kept', 'sheet', '{id}');
-SELECT * FROM scd2_capture('captured', 'sheet', '2025-01-31');
-SELECT * FROM scd2_capture('captured', 'blanks', '2025-02-01');
-SELECT * FROM scd2_close_month('ledger', 'blanks', '2025-01', '{amount}');
+
+-- Captures and ledgers have no key, and take those that they can hold.
+CREATE VIEW total AS SELECT sum(amount) AS amount FROM sheet WHERE false;
+SELECT * FROM scd2_capture('captured', 'total', '2025-01-31');
+CREATE TABLE demanding (amount numeric NOT NULL);
+CREATE VIEW amounts AS SELECT amount FROM sheet;
+SELECT * FROM scd2_capture('demanding', 'amounts', '2025-01-31');
 SELECT * FROM scd2_close_month('ledger', 'sheet', '2025-01', '{amount}');
 SELECT written FROM scd2_adjust('ledger', 'sheet', month => '2025-01');
+-- A row without a month belongs to none.
+CREATE TABLE dated (day date, amount numeric);
+INSERT INTO dated VALUES ('2025-01-05', 1), (NULL, NULL);
+SELECT * FROM scd2_close_month('by_day', 'dated', '2025-01', '{amount}', month_column => 'day');
+SELECT written FROM scd2_adjust('by_day', 'dated');
 
 -- Spaces and a byte-order mark around a name do not count, in a source or in an argument.
 CREATE TABLE accounts (account_id int, name text, login_count int, "situação" text);
@@ -57,6 +86,11 @@ SELECT counts(m) FROM scd2_merge('p', 'padded') m;
 SELECT * FROM scd2_accumulate('kept_accounts', 'accounts', '{account_id}');
 SELECT * FROM scd2_accumulate('kept_accounts', 'padded', '{account_id}');
 SELECT * FROM kept_accounts;
+-- A loader's column is known through them too.
+CREATE TABLE synced AS SELECT 1 AS id, 1 AS " _fivetran_synced";
+SELECT counts(m) FROM scd2_merge(scd2_track('s', 'synced', '{id}'), 'synced') m;
+UPDATE synced SET " _fivetran_synced" = 2;
+SELECT counts(m) FROM scd2_merge('s', 'synced') m;
 -- A closer match comes first, and two that are as close are an error.
 CREATE VIEW closer AS SELECT 1 AS account_id, 'Cy'::text AS "NAME", 'x'::text AS " name", 1 AS login_count, 'ok'::text AS "situação";
 SELECT counts(m) FROM scd2_merge('a', 'closer', dry_run => true) m;

@@ -2,8 +2,12 @@
  * blank_rows.c
  *	  Recognizes a source's blank rows, such as a spreadsheet's empty lines.
  *
- * A row is blank if each of its values is null, or text of nothing but white space. Every
- * way in skips such rows.  The rule is here twice: for a tuple, and as SQL.
+ * A row is blank if each of its values is null, or text of nothing but white space.  The
+ * rule is here twice: for a tuple, and as SQL.
+ *
+ * Blank text is a valid key, so a blank row can be a real entity's.  A table with a key
+ * therefore takes one whose key it has, and skips the others.  A table without a key
+ * takes any that it can hold.
  */
 #include "postgres.h"
 
@@ -61,14 +65,29 @@ scd2_is_blank_row(const History *history, const SourceMap *map, TupleTableSlot *
 	return true;
 }
 
+/* The message that so many rows of a source were skipped. */
+char *
+scd2_blank_rows_message(const char *source, int64 count)
+{
+	return psprintf("source \"%s\": skipping %lld blank row%s", source, (long long) count,
+					count == 1 ? "" : "s");
+}
+
 /* Gives the NOTICE that so many rows of a source were skipped, if any were. */
 void
 scd2_note_blank_rows(const char *source, int64 count)
 {
 	if (count > 0)
-		ereport(NOTICE, errmsg_plural("source \"%s\": skipping %lld blank row",
-									  "source \"%s\": skipping %lld blank rows",
-									  (unsigned long) count, source, (long long) count));
+		ereport(NOTICE, errmsg("%s", scd2_blank_rows_message(source, count)));
+}
+
+/* A condition that an SQL value of a text type is blank.  It is null for a null. */
+char *
+scd2_blank_text_sql(const char *value)
+{
+	return psprintf("pg_catalog.octet_length(pg_catalog.ltrim(%s::pg_catalog.text, '" SPACES
+					"')) OPERATOR(pg_catalog.=) 0",
+					value);
 }
 
 /* A condition for the blank rows "s".  It is a conjunction, so that an index can serve. */
@@ -84,38 +103,51 @@ blank_condition(TupleDesc shape)
 
 		appendStringInfoString(sql, i > 0 ? " AND " : "");
 		if (holds_text(column))
-			appendStringInfo(sql,
-							 "(s.%s IS NULL OR pg_catalog.octet_length(pg_catalog.ltrim("
-							 "s.%s::pg_catalog.text, '" SPACES
-							 "')) OPERATOR(pg_catalog.=) 0)",
-							 name, name);
+			appendStringInfo(sql, "(s.%s IS NULL OR %s)", name,
+							 scd2_blank_text_sql(psprintf("s.%s", name)));
 		else
 			appendStringInfo(sql, "s.%s IS NOT DISTINCT FROM NULL", name);
 	}
 	return sql->data;
 }
 
+static int64
+count_rows(const char *relation, const char *condition)
+{
+	bool isnull;
+
+	(void) scd2_read(
+		psprintf("SELECT pg_catalog.count(*) FROM %s s WHERE %s", relation, condition));
+	return DatumGetInt64(scd2_result(0, &isnull));
+}
+
 /*
  * Returns what to write after FROM, before an alias, to read a source without its blank
- * rows.  It counts those with a query, as the current role, and gives the NOTICE.  Needs
- * an SPI connection.
+ * rows.  Those rows "s" for which the condition "kept" is true stay; it may be NULL.
+ *
+ * It counts the skipped rows with a query, as the current role, and gives the NOTICE.  It
+ * also appends that to "notices", unless that is NULL.  Needs an SPI connection.
  */
 char *
-scd2_source_without_blanks(Oid source, TupleDesc shape)
+scd2_source_without_blanks(Oid source, TupleDesc shape, const char *kept, List **notices)
 {
 	char *relation = scd2_relation_sql(source);
-	char *is_blank = blank_condition(shape);
-	bool isnull;
-	int64 count;
+	char *is_skipped = blank_condition(shape);
+	int64 count = shape->natts > 0 ? count_rows(relation, is_skipped) : 0;
 
-	if (shape->natts == 0)
+	/* "kept" may be costly, and most sources have no blank row to try it on. */
+	if (count > 0 && kept != NULL)
+	{
+		is_skipped = psprintf("%s AND (%s) IS NOT TRUE", is_skipped, kept);
+		count = count_rows(relation, is_skipped);
+	}
+	if (count == 0)
 		return relation;
-	(void) scd2_read(
-		psprintf("SELECT pg_catalog.count(*) FROM %s s WHERE %s", relation, is_blank));
-	count = DatumGetInt64(scd2_result(0, &isnull));
+
 	scd2_note_blank_rows(get_rel_name(source), count);
-	return count == 0
-			   ? relation
-			   : psprintf("(SELECT %s FROM %s s WHERE NOT (%s))",
-						  scd2_name_list(scd2_shape_names(shape)), relation, is_blank);
+	if (notices != NULL)
+		*notices =
+			lappend(*notices, scd2_blank_rows_message(get_rel_name(source), count));
+	return psprintf("(SELECT %s FROM %s s WHERE NOT (%s))",
+					scd2_name_list(scd2_shape_names(shape)), relation, is_skipped);
 }

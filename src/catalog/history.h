@@ -501,7 +501,10 @@ extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape)
 extern bool scd2_is_blank_row(const History *history, const SourceMap *map,
 							  TupleTableSlot *slot);
 extern void scd2_note_blank_rows(const char *source, int64 count);
-extern char *scd2_source_without_blanks(Oid source, TupleDesc shape);
+extern char *scd2_blank_rows_message(const char *source, int64 count);
+extern char *scd2_blank_text_sql(const char *value);
+extern char *scd2_source_without_blanks(Oid source, TupleDesc shape, const char *kept,
+										List **notices);
 
 /* runs.c */
 /* The columns of the run log that users see. */

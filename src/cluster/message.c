@@ -92,6 +92,7 @@ static const Member response_members[] =
 	 {"removed_versions", MEMBER_INT64, offsetof(LoadResult, removed_versions)},
 	 {"reopened_versions", MEMBER_INT64, offsetof(LoadResult, reopened_versions)},
 	 {"displaced_versions", MEMBER_INT64, offsetof(LoadResult, displaced_versions)},
+	 {"blank_rows", MEMBER_INT64, offsetof(LoadResult, blank_rows)},
 	 {"last_id", MEMBER_INT64, offsetof(LoadResult, last_id)},
 	 {"watermark", MEMBER_TEXT, offsetof(LoadResult, watermark.value)},
 	 {"watermark_type", MEMBER_OID, offsetof(LoadResult, watermark.type)},

@@ -67,9 +67,17 @@ copy_rows(const LoadTarget *target, const Watermark *watermark, const char *tabl
 	char *order = target->converters[key] != NULL
 					  ? psprintf(" ORDER BY %d", target->source->position[key] + 1)
 					  : "";
+
+	/* A blank row that has a shard goes there, since its key may be an entity's. */
+	char *has_shard =
+		scd2_is_text_type(target->history->columns[key].base_type)
+			? psprintf("s.%s IS NOT NULL",
+					   quote_identifier(NameStr(source_key(target)->attname)))
+			: NULL;
 	ErrorData *error = scd2_catch_statement(
 		psprintf("INSERT INTO %s SELECT %s FROM %s s WHERE %s%s", table, values,
-				 scd2_source_without_blanks(target->source->relid, target->source->shape),
+				 scd2_source_without_blanks(target->source->relid, target->source->shape,
+											has_shard, NULL),
 				 condition != NULL ? condition : "true", order));
 
 	if (error != NULL && error->sqlerrcode == ERRCODE_NULL_VALUE_NOT_ALLOWED &&

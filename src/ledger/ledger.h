@@ -44,7 +44,7 @@ typedef struct Target
 
 	Oid source;
 	TupleDesc shape;  /* the source's columns */
-	char *source_sql; /* its rows but the blank ones, for a FROM clause */
+	char *source_sql; /* its rows but the skipped ones, for a FROM clause */
 	History *history; /* the source, if that is one */
 	SourceMap *map;	  /* NULL until scd2_prepare_target */
 
@@ -75,6 +75,7 @@ extern void scd2_require_reached(const Target *target, DateADT day, const char *
 /* source.c */
 extern ColumnSet scd2_provided_columns(const Target *target);
 extern char *scd2_source_value(const Target *target, int c);
+extern void scd2_choose_source_rows(Target *target);
 
 /* copy.c */
 extern void scd2_copy_source(Target *target, const char *control_names,

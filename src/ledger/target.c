@@ -306,12 +306,11 @@ scd2_prepare_target(Target *target)
 	TupleDesc shape = shape_with_wide_measures(target);
 	History *table;
 
-	/* A history has no blank rows, since each has a key. */
-	target->source_sql = target->history != NULL
-							 ? target->history->sql
-							 : scd2_source_without_blanks(target->source, target->shape);
 	if (target->is_new)
+	{
+		scd2_choose_source_rows(target);
 		create_table(target, shape);
+	}
 	table = target->table;
 	if (!scd2_same_settings(&target->before, &table->settings))
 		scd2_require_owner(table->relid, "change its settings");
@@ -321,7 +320,7 @@ scd2_prepare_target(Target *target)
 	scd2_resolve_settings(table);
 	scd2_check_settings(table);
 	target->map = scd2_map_source(table, target->source, shape);
-	target->run.notices = target->map->notices;
+	target->run.notices = list_concat(target->run.notices, target->map->notices);
 	scd2_follow_source(table, target->map, target->run.start, target->dry_run);
 	if (!target->dry_run)
 	{
@@ -330,6 +329,8 @@ scd2_prepare_target(Target *target)
 		scd2_ensure_companions(table);
 	}
 	scd2_renew_snapshot();
+	if (!target->is_new)
+		scd2_choose_source_rows(target);
 }
 
 /*

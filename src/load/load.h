@@ -127,6 +127,7 @@ typedef struct LoadResult
 	int64 removed_versions;
 	int64 reopened_versions;
 	int64 displaced_versions; /* whose first event gave way to a delete row of its time */
+	int64 blank_rows;		  /* that were skipped; they are not among source_rows */
 	int64 last_id; /* the greatest that was given out by LoadSpec.id_step, or 0 */
 	SavedWatermark watermark;
 } LoadResult;

@@ -56,6 +56,7 @@ scd2_tally_add(Tally *tally, const LoadResult *part)
 	sum->removed_versions += part->removed_versions;
 	sum->reopened_versions += part->reopened_versions;
 	sum->displaced_versions += part->displaced_versions;
+	sum->blank_rows += part->blank_rows;
 	sum->last_id = Max(sum->last_id, part->last_id);
 	if (tally->watermark != NULL)
 		scd2_watermark_absorb(tally->watermark, part->watermark);

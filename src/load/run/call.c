@@ -117,6 +117,10 @@ scd2_end_call(LoadCall *call, const LoadResult *result)
 		run->notices = lappend(run->notices, notice);
 	if ((notice = scd2_warn_of_displaced(call->history, &call->spec, result)) != NULL)
 		run->notices = lappend(run->notices, notice);
+	if (result->blank_rows > 0)
+		run->notices =
+			lappend(run->notices, scd2_blank_rows_message(call->target->source->name,
+														  result->blank_rows));
 	run->start = call->spec.start;
 	run->at = call->spec.at;
 	run->source_rows = result->source_rows;

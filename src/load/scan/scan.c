@@ -22,7 +22,9 @@ struct SourceScan
 	RowSink sink;
 	RowParser *parser;
 	Row key;
-	int64 blank_rows; /* that have been skipped, and not yet reported */
+	int64 blank_rows;	  /* that have been skipped, and not yet reported */
+	StringInfo blank_key; /* SQL for the blank key that was last looked up */
+	bool blank_key_is_live;
 
 	/* For scd2_scan_source. */
 	Filter *filter;		/* or NULL */
@@ -45,6 +47,7 @@ scd2_scan_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally,
 		(SourceScan){target,  spec, tally,
 					 rejects, sink, scd2_parser_begin(target, spec, tally->watermark)};
 	scd2_row_init(&target->format, &scan->key);
+	scan->blank_key = makeStringInfo();
 	return scan;
 }
 
@@ -77,6 +80,49 @@ refuse(SourceScan *scan, const ParsedRow *parsed, TupleTableSlot *slot)
 }
 
 /*
+ * Does this blank row have the key of a live entity?  A source's blank rows are alike as
+ * a rule, so the last answer is kept.
+ */
+static bool
+is_of_live_entity(SourceScan *scan, TupleTableSlot *slot)
+{
+	const History *history = scan->target->history;
+	const Row *row;
+	StringInfo key;
+
+	if (scan->target->is_empty || (row = scd2_parse_key(scan->parser, slot)) == NULL)
+		return false;
+
+	key = makeStringInfo();
+	foreach_column(c, history->key)
+	{
+		const Column *column = &history->columns[c];
+		char *type = scd2_type_sql(column->base_type, -1);
+
+		/* The column is cast, since a dry run does not widen it. */
+		scd2_append_equality(key, column->base_type,
+							 psprintf("h.%s::%s", quote_identifier(column->name), type),
+							 psprintf("%s::%s",
+									  quote_literal_cstr(scd2_value_text(column->base_type,
+																		 row->values[c])),
+									  type));
+	}
+	if (strcmp(key->data, scan->blank_key->data) != 0)
+	{
+		/* The source's query may be running in the caller's connection. */
+		scd2_connect();
+		scan->blank_key_is_live =
+			scd2_read(psprintf("SELECT FROM %s h WHERE %s"
+							   " AND h._available_until IS NULL AND NOT h._deleted",
+							   history->sql, key->data)) > 0;
+		scd2_disconnect();
+		resetStringInfo(scan->blank_key);
+		appendStringInfoString(scan->blank_key, key->data);
+	}
+	return scan->blank_key_is_live;
+}
+
+/*
  * Takes one tuple of the source's shape, under the conditions that parser.c states.  Of
  * rows that rank alike, the one with the greatest "arrival" wins.
  */
@@ -87,7 +133,8 @@ scd2_scan_row(SourceScan *scan, TupleTableSlot *slot, int64 arrival)
 	ParsedRow *parsed;
 
 	scd2_tick(&tally->progress, "reading the source");
-	if (scd2_is_blank_row(scan->target->history, scan->target->source, slot))
+	if (scd2_is_blank_row(scan->target->history, scan->target->source, slot) &&
+		!is_of_live_entity(scan, slot))
 	{
 		scan->blank_rows++;
 		return;
@@ -230,6 +277,7 @@ static void
 report_blank_rows(SourceScan *scan)
 {
 	scd2_note_blank_rows(scan->target->source->name, scan->blank_rows);
+	scan->tally->result.blank_rows += scan->blank_rows;
 	scan->blank_rows = 0;
 }
 
