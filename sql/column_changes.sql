@@ -23,6 +23,33 @@ SELECT scd2_erase('h', '{"id": "C-7"}');
 SELECT count(*) FROM h_scd2_events;
 DROP VIEW prefixed;
 
+-- So does a key that is rounded, or converted in the connection's zone.
+CREATE TABLE measured (id numeric, day timestamp, v text, ts timestamptz);
+SELECT scd2_track('m', 'measured', '{id,day}', effective_column => 'ts', on_late => 'restate', current_view => '');
+INSERT INTO measured VALUES (7.44, '2025-01-01', 'A', t(1)), (7.44, '2025-01-01', 'A', t(10));
+SELECT counts(m) FROM scd2_merge('m', 'measured') m;
+SET timezone = 'Asia/Tokyo';
+ALTER TABLE m ALTER id TYPE numeric(5, 1), ALTER day TYPE timestamptz;
+SET timezone = 'UTC';
+CREATE VIEW remeasured AS SELECT 7.4::numeric(5, 1) AS id, timestamptz '2025-01-01 00:00+09' AS day, 'B' AS v, t(5) AS ts;
+SELECT counts(m) FROM scd2_merge('m', 'remeasured') m;
+SELECT timeline('v', 'm');
+
+-- A reject's null is converted like a version's, and its key is shown as the history has it.
+CALL restart('effective_column => ''ts'', on_late => ''reject'', current_view => ''''');
+SELECT load('A@1 C@10');
+SELECT load('B@5');
+ALTER TABLE h ALTER id TYPE int USING id + 100, ALTER seq TYPE int USING coalesce(seq, 0);
+SELECT key FROM scd2_rejects('h');
+SELECT counts(m) FROM scd2_replay('h') m;
+SELECT timeline('concat(v, seq)');
+
+-- A watermark in the old unit would hide every row.
+CALL restart('watermark_column => ''seq'', current_view => ''''');
+SELECT load('A#5000', at => 1);
+ALTER TABLE h ALTER seq TYPE int USING seq / 1000;
+SELECT load('B#6', at => 2);
+
 -- A rank that is rescaled stays comparable: 2000 outranks 1500.
 CALL restart('effective_column => ''ts'', order_by => ''{seq}'', current_view => ''''');
 SELECT load('A@1#1 A@5#2');

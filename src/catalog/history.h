@@ -554,6 +554,7 @@ extern char *scd2_find_logged_watermark(const History *history, Oid type,
 										WatermarkTest test, void *arg);
 extern void scd2_log_run(const History *history, const Run *run);
 extern void scd2_forget_state(const History *history);
+extern bool scd2_forget_watermark(const History *history);
 
 /* attachments.c */
 #define TRIGGER_FUNCTION "scd2_trigger"

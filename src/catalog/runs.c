@@ -200,3 +200,20 @@ scd2_forget_state(const History *history)
 				 scd2_relation_sql(log), scd2_relation_sql(log));
 	scd2_leave_role(saved);
 }
+
+/* Clears the watermarks of all runs, as the log's owner.  False if there was none. */
+bool
+scd2_forget_watermark(const History *history)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	SavedRole saved;
+	uint64 count;
+
+	if (!OidIsValid(log))
+		return false;
+	saved = scd2_enter_owner(log);
+	count = scd2_execute("UPDATE %s SET watermark = NULL WHERE watermark IS NOT NULL",
+						 scd2_relation_sql(log));
+	scd2_leave_role(saved);
+	return count > 0;
+}

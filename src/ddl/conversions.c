@@ -1,16 +1,18 @@
 /*
  * conversions.c
- *	  Applies a user's ALTER COLUMN ... TYPE ... USING to the companions' copies.
+ *	  Applies a user's ALTER COLUMN ... TYPE to the companions' copies, and to the
+ *watermark.
  *
- * The next write would convert the copies by way of text.  That is wrong for an
- * expression that changes values: the events of a key that was rewritten would be lost to
- * their entity.
+ * The next write would convert the copies by way of text.  That is wrong wherever the
+ *ALTER changes values, by an expression, by rounding, or in the connection's time zone.
+ *The events of a key that was rewritten would be lost to their entity.
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "optimizer/optimizer.h"
+#include "parser/parser.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
@@ -21,22 +23,31 @@
 
 #include "ddl/ddl.h"
 
-/* Is this raw expression the column, cast to text and on?  scd2 widens a column so. */
+/* Is this raw expression the cast that scd2_widen_columns writes?  Its load sees to the
+ * copies. */
 static bool
-is_cast_by_text(const Node *expression, const char *name)
+is_widening(const Node *expression)
 {
-	const TypeCast *inner;
+	const Node *inner = expression != NULL && IsA(expression, TypeCast)
+							? ((const TypeCast *) expression)->arg
+							: NULL;
 
-	if (!IsA(expression, TypeCast) ||
-		!IsA(((const TypeCast *) expression)->arg, TypeCast))
-		return false;
-	inner = (const TypeCast *) ((const TypeCast *) expression)->arg;
-	return IsA(inner->arg, ColumnRef) &&
-		   equal(llast(((ColumnRef *) inner->arg)->fields), makeString(pstrdup(name))) &&
-		   strcmp(strVal(llast(inner->typeName->names)), "text") == 0;
+	return inner != NULL && IsA(inner, TypeCast) &&
+		   IsA(((const TypeCast *) inner)->arg, ColumnRef) &&
+		   equal(((const TypeCast *) inner)->typeName->names,
+				 SystemTypeName("text")->names);
 }
 
-/* Returns the ALTER TABLE's commands that change a column's values by an expression. */
+/* Does this raw expression do more than cast a column?  It may be NULL. */
+static bool
+computes(const Node *expression)
+{
+	while (expression != NULL && IsA(expression, TypeCast))
+		expression = ((const TypeCast *) expression)->arg;
+	return expression != NULL && !IsA(expression, ColumnRef);
+}
+
+/* Returns the ALTER TABLE's commands that change a column's type, other than scd2's own. */
 List *
 scd2_conversions_in(const AlterTableStmt *statement)
 {
@@ -46,11 +57,9 @@ scd2_conversions_in(const AlterTableStmt *statement)
 	foreach(cell, statement->cmds)
 	{
 		AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
-		Node *expression = command->subtype == AT_AlterColumnType
-							   ? castNode(ColumnDef, command->def)->raw_default
-							   : NULL;
 
-		if (expression != NULL && !is_cast_by_text(expression, command->name))
+		if (command->subtype == AT_AlterColumnType &&
+			!is_widening(castNode(ColumnDef, command->def)->raw_default))
 			conversions = lappend(conversions, command);
 	}
 	return conversions;
@@ -88,38 +97,82 @@ expression_sql(const History *history, const AlterTableCmd *command)
 							  false);
 }
 
-/* A null stays one where it stands for a value that the row leaves out, or does not know. */
+/* A condition: the row's copy is a value, and no null for one that is left out or
+ * unknown. */
 static char *
-has_own_value(const Column *column, Oid companion)
+has_own_value(const Column *column, CompanionKind kind)
 {
-	char *condition = psprintf("pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.=) 0",
-							   quote_identifier(column->name));
+	const char *null_counts = "false";
 
-	return scd2_has_known_nulls(companion)
-			   ? psprintf("%s OR %s OPERATOR(pg_catalog.=) ANY (" NULLS_COLUMN ")",
-						  condition, quote_literal_cstr(column->name))
-			   : condition;
+	if (column->is_added)
+		null_counts = psprintf("%s OPERATOR(pg_catalog.=) ANY (" NULLS_COLUMN ")",
+							   quote_literal_cstr(column->name));
+	else if (kind == COMPANION_REJECTS || scd2_event_keeps(column))
+		null_counts = "_scd2_kind OPERATOR(pg_catalog.=) 'r'";
+	return psprintf("pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.=) 0 OR %s",
+					quote_identifier(column->name), null_counts);
 }
 
 static void
 report_unfollowed(const History *history, CompanionKind kind, const Column *column,
 				  const ErrorData *error)
 {
-	bool is_key = column->use == COLUMN_KEY;
+	/* A reject may well have a value that the history's new type does not take. */
+	bool is_fatal =
+		column->use == COLUMN_KEY && (error == NULL || kind == COMPANION_EVENTS);
 
-	ereport(is_key ? ERROR : WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	ereport(is_fatal ? ERROR : WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot convert column \"%s\" among the %s of history \"%s\"",
 				   column->name,
 				   kind == COMPANION_EVENTS ? "remembered events" : "rejects",
 				   history->name),
 			error != NULL
-				? errdetail("The USING expression fails there: %s.", error->message)
+				? errdetail("The conversion fails there: %s.", error->message)
 				: errdetail("The USING expression is volatile, or reads other columns."),
-			is_key
+			is_fatal
 				? errhint(
 					  "Use an expression of this column alone that converts every value, or load a new history.")
 				: errhint("They keep their values, which the next load converts as text."),
 			scd2_errcolumn(history, column->name));
+}
+
+/*
+ * Converts one companion's copy, or returns the error.  The new type's modifier rounds or
+ * refuses values as it does in the history, and is then taken off again.
+ */
+static ErrorData *
+convert_copy(const Column *column, CompanionKind kind, Oid companion,
+			 const char *expression, const TypeName *target)
+{
+	const char *name = quote_identifier(column->name);
+	char *alter =
+		psprintf("ALTER TABLE %s ALTER %s TYPE", scd2_table_to_alter(companion), name);
+	ErrorData *error;
+	int32 typmod;
+	Oid type;
+
+	typenameTypeIdAndMod(NULL, target, &type, &typmod);
+	type = getBaseTypeAndTypmod(type, &typmod);
+	error = scd2_catch_statement(psprintf("%s %s USING CASE WHEN %s THEN %s END", alter,
+										  scd2_type_sql(type, typmod),
+										  has_own_value(column, kind), expression));
+	if (error != NULL)
+		return error;
+	if (typmod >= 0)
+		scd2_execute("%s %s", alter, scd2_type_sql(type, -1));
+
+	if (kind == COMPANION_REJECTS && column->use == COLUMN_KEY)
+	{
+		SavedRole saved = scd2_enter_owner(companion);
+		int level = scd2_pin_styles();
+
+		scd2_execute("UPDATE %s SET _scd2_key = jsonb_set(_scd2_key, ARRAY[%s], to_jsonb(%s), false) WHERE num_nulls(%s) = 0",
+					 scd2_relation_sql(companion), quote_literal_cstr(column->name), name,
+					 name);
+		scd2_unpin(level);
+		scd2_leave_role(saved);
+	}
+	return NULL;
 }
 
 /*
@@ -132,37 +185,39 @@ scd2_convert_copies(const History *history, const AlterTableCmd *command)
 {
 	int c = scd2_exact_name(command->name, scd2_column_names(history));
 	ColumnDef *definition = castNode(ColumnDef, command->def);
-	char *expression;
-	Oid type;
+	const char *expression;
+	int level;
 
 	if (c == NAME_UNKNOWN)
 		return;
-	expression = expression_sql(history, command);
-	type = getBaseType(typenameTypeId(NULL, definition->typeName));
+	expression = definition->raw_default != NULL ? expression_sql(history, command)
+												 : quote_identifier(command->name);
 
+	level = scd2_pin_ddl();
 	foreach_companion(kind)
 	{
 		const Column *column = &history->columns[c];
 		Oid companion = scd2_companions[kind].has_entities
 							? scd2_find_companion(history, kind)
 							: InvalidOid;
-		char *link;
-		char *own;
 		ErrorData *error = NULL;
 
-		if (!OidIsValid(companion))
-			continue;
-		link = scd2_table_to_alter(companion);
-		own = has_own_value(column, companion);
-		if (scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", scd2_relation_sql(companion),
-						 own) == 0)
+		if (!OidIsValid(companion) ||
+			scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", scd2_relation_sql(companion),
+						 has_own_value(column, kind)) == 0)
 			continue;
 		if (expression != NULL)
-			error = scd2_catch_statement(
-				psprintf("ALTER TABLE %s ALTER %s TYPE %s USING CASE WHEN %s THEN %s END",
-						 link, quote_identifier(column->name), scd2_type_sql(type, -1),
-						 own, expression));
+			error =
+				convert_copy(column, kind, companion, expression, definition->typeName);
 		if (expression == NULL || error != NULL)
 			report_unfollowed(history, kind, column, error);
 	}
+	scd2_unpin(level);
+
+	if (c == history->watermark && computes(definition->raw_default) &&
+		scd2_forget_watermark(history))
+		ereport(NOTICE,
+				errmsg("the watermark of history \"%s\" is cleared, because the values of column \"%s\" change",
+					   history->name, command->name),
+				errdetail("The next merge reads all of its source."));
 }

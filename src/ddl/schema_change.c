@@ -41,7 +41,7 @@ scd2_add_new_columns(History *history)
  * Changes the given columns to their described types, and sets their stored_type.
  * Drops the current views first and creates them again, so they and then the table get
  * AccessExclusiveLock.  Values are cast through text, so that the real 0.1 becomes the
- * 0.1 that a wider source holds.
+ * 0.1 that a wider source holds.  conversions.c knows this cast by its spelling.
  */
 void
 scd2_widen_columns(History *history, ColumnSet widened)
@@ -57,7 +57,7 @@ scd2_widen_columns(History *history, ColumnSet widened)
 		const char *name = quote_identifier(column->name);
 		char *type = scd2_type_sql(column->type, -1);
 
-		appendStringInfo(&changes, "%sALTER %s TYPE %s USING %s::text::%s",
+		appendStringInfo(&changes, "%sALTER %s TYPE %s USING %s::pg_catalog.text::%s",
 						 changes.len > 0 ? ", " : "", name, type, name, type);
 		column->stored_type = column->type;
 	}
