@@ -1,11 +1,11 @@
 /*
  * conversions.c
  *	  Applies a user's ALTER COLUMN ... TYPE to the companions' copies, and to the
- *watermark.
+ *	  watermark.
  *
  * The next write would convert the copies by way of text.  That is wrong wherever the
- *ALTER changes values, by an expression, by rounding, or in the connection's time zone.
- *The events of a key that was rewritten would be lost to their entity.
+ * ALTER changes values, by an expression, by rounding, or in the connection's time zone.
+ * The events of a key that was rewritten would be lost to their entity.
  */
 #include "postgres.h"
 
@@ -23,8 +23,10 @@
 
 #include "ddl/ddl.h"
 
-/* Is this raw expression the cast that scd2_widen_columns writes?  Its load sees to the
- * copies. */
+/*
+ * Is this raw expression the cast that scd2_widen_columns writes?  Its load sees to the
+ * copies.
+ */
 static bool
 is_widening(const Node *expression)
 {
@@ -97,8 +99,10 @@ expression_sql(const History *history, const AlterTableCmd *command)
 							  false);
 }
 
-/* A condition: the row's copy is a value, and no null for one that is left out or
- * unknown. */
+/*
+ * A condition: the row's copy is a value, and no null for one that is left out or
+ * unknown.
+ */
 static char *
 has_own_value(const Column *column, CompanionKind kind)
 {
