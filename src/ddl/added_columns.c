@@ -154,12 +154,16 @@ read_record(History *history, Oid events)
 
 	foreach(cell, settings->added_columns)
 	{
-		int copy = scd2_exact_name(lfirst(cell), copies);
-		char *name = copy == NAME_UNKNOWN ? lfirst(cell) : list_nth(present, copy);
+		char *former = lfirst(cell);
+		int copy = scd2_exact_name(former, copies);
+		char *name = former;
 
 		/* No column has the empty name, so a dropped column's entry will be left out. */
-		renamed = lappend(renamed, name != NULL ? name : "");
-		read_id(history, ids, lfirst(cell), llast(renamed));
+		if (copy != NAME_UNKNOWN)
+			name = list_nth(present, copy) != NULL ? list_nth(present, copy) : "";
+
+		renamed = lappend(renamed, name);
+		read_id(history, ids, former, name);
 	}
 	settings->added_columns = renamed;
 	scd2_resolve_added_columns(history);

@@ -46,13 +46,13 @@ struct Watermark
 	size_t token_length; /* other text than times and numbers must have one length */
 	bool may_lack_zone;	 /* of the value that was last read; a saved text does not tell */
 	bool has_warned[2];	 /* by whether the value was held back */
-	SortSupportData ordering;
 	bool has_bound;
-	Datum bound;
 	bool reaches_back; /* some stale rows are needed, none of them before "oldest" */
-	Datum oldest;
 	bool has_greatest;
+	Datum bound;
+	Datum oldest;
 	Datum greatest;
+	SortSupportData ordering;
 	int16 typlen;
 	bool typbyval;
 };
