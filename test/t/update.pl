@@ -254,12 +254,14 @@ is( $node->safe_psql(
 $node->stop;
 
 # Runs the tour of every function of 1.0 in a copy of the database "toured", and returns each statement's outcome.
+# Its captures and ledgers have a json column, so this release gives them row ids, which are left out.
 sub tour
 {
 	my ($server, $database, $first) = @_;
 
 	create_database($server, $database, 'toured', $first);
-	return [ split /\n/, $server->safe_psql($database, 'SELECT outcome(statement) FROM steps ORDER BY n') ];
+	my $outcomes = $server->safe_psql($database, 'SELECT outcome(statement) FROM steps ORDER BY n');
+	return [ split /\n/, $outcomes =~ s/, "_scd2_row_id": "[-0-9a-f]+"//gr ];
 }
 
 SKIP:
