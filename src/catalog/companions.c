@@ -16,7 +16,7 @@
  * Anyone can create a table with such a partition key, so a link counts only if it
  * belongs to the history's owner, or to the previous owner, whom the settings record.
  * Companions are read and written inside scd2_enter_owner.  ddl/create_companions.c
- * creates them, and ddl/follow.c keeps their owner and schema the same as the
+ * creates them, and ddl/alignment.c keeps their owner and schema the same as the
  * history's.
  */
 #include "postgres.h"

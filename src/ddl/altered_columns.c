@@ -52,7 +52,7 @@ is_unused(const History *history, const char *name)
 
 /* Lists the column of one part of an ALTER TABLE, if that has made it an own column. */
 static void
-follow_subcommand(History *history, const CollectedATSubcmd *done)
+note_subcommand(History *history, const CollectedATSubcmd *done)
 {
 	const AlterTableCmd *command = castNode(AlterTableCmd, done->parsetree);
 	char *name;
@@ -99,7 +99,7 @@ subcommands(void)
  * or renamed columns, or changed their defaults.  Returns whether they have changed.
  */
 bool
-scd2_follow_altered_columns(History *history, const Node *statement)
+scd2_update_own_columns(History *history, const Node *statement)
 {
 	Settings *settings = &history->settings;
 	const RenameStmt *rename = (const RenameStmt *) statement;
@@ -119,6 +119,6 @@ scd2_follow_altered_columns(History *history, const Node *statement)
 			scd2_set_own_column(settings, lfirst(cell), false);
 	}
 	foreach(cell, subcommands())
-		follow_subcommand(history, lfirst(cell));
+		note_subcommand(history, lfirst(cell));
 	return settings->own_columns != before;
 }

@@ -118,8 +118,8 @@ has_own_value(const Column *column, CompanionKind kind)
 }
 
 static void
-report_unfollowed(const History *history, CompanionKind kind, const Column *column,
-				  const ErrorData *error)
+report_unconverted(const History *history, CompanionKind kind, const Column *column,
+				   const ErrorData *error)
 {
 	/* A reject may well have a value that the history's new type does not take. */
 	bool is_fatal =
@@ -214,7 +214,7 @@ scd2_convert_copies(const History *history, const AlterTableCmd *command)
 			error =
 				convert_copy(column, kind, companion, expression, definition->typeName);
 		if (expression == NULL || error != NULL)
-			report_unfollowed(history, kind, column, error);
+			report_unconverted(history, kind, column, error);
 	}
 	scd2_unpin(level);
 

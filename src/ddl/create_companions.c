@@ -28,7 +28,7 @@ scd2_detach_companion(const History *history, CompanionKind kind)
 				 scd2_relation_sql(companion));
 	scd2_execute("ALTER TABLE %s ADD CHECK (%s::regclass IS NOT NULL)", link,
 				 quote_literal_cstr(scd2_relation_sql(companion)));
-	scd2_follow_history(history, companion, false);
+	scd2_align_companion(history, companion, false);
 }
 
 static Oid
@@ -43,7 +43,7 @@ create_table(const History *history, const char *label, const char *persistence,
 	scd2_execute("CREATE %sTABLE %s %s", persistence, sql, definition);
 	scd2_execute("COMMENT ON TABLE %s IS 'Kept by scd2; dropped with its history.'", sql);
 	relid = get_relname_relid(name, schema);
-	scd2_follow_history(history, relid, true);
+	scd2_align_companion(history, relid, true);
 	return relid;
 }
 

@@ -229,7 +229,7 @@ scd2_ensure_current_view(const History *history, const char *given_name)
 	scd2_share_view(view, history->relid);
 
 	/* Give it to the history's owner, who must be able to add columns to it. */
-	scd2_follow_owner(history, view);
+	scd2_align_owner(history, view);
 	return view;
 }
 

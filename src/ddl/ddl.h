@@ -38,11 +38,11 @@ extern void scd2_replace_key(const History *history, List *key);
 extern void scd2_drop_former_keys(const History *history);
 
 /* grants.c */
-extern void scd2_follow_grants(const History *history, Oid relid, bool is_new);
+extern void scd2_align_grants(const History *history, Oid relid, bool is_new);
 
-/* follow.c */
-extern void scd2_follow_owner(const History *history, Oid relid);
-extern void scd2_follow_history(const History *history, Oid relid, bool is_new);
+/* alignment.c */
+extern void scd2_align_owner(const History *history, Oid relid);
+extern void scd2_align_companion(const History *history, Oid relid, bool is_new);
 extern void scd2_gather_companions(const History *history);
 
 /* saved_grants.c */
@@ -109,13 +109,13 @@ extern bool scd2_is_kept_up(History *history);
 extern void scd2_do_upkeep(History *history);
 
 /* altered_columns.c */
-extern bool scd2_follow_altered_columns(History *history, const Node *statement);
+extern bool scd2_update_own_columns(History *history, const Node *statement);
 
 /* schema_change.c */
 extern void scd2_add_new_columns(History *history);
 extern void scd2_widen_columns(History *history, ColumnSet widened);
-extern void scd2_follow_source(History *history, const SourceMap *map, TimestampTz now,
-							   bool dry_run);
+extern void scd2_adapt_to_source(History *history, const SourceMap *map, TimestampTz now,
+								 bool dry_run);
 
 /* How a staging table is to be attached; see scd2_attach. */
 typedef struct Attachment

@@ -46,7 +46,7 @@ can_store_settings(const History *history)
 
 /* Can this history's companions be updated now?  It may be NULL. */
 static bool
-can_follow(const History *history)
+can_align(const History *history)
 {
 	return history != NULL && scd2_companion_tables(history) != NIL &&
 		   (scd2_settings_are_stored(history) || can_store_settings(history));
@@ -57,11 +57,11 @@ can_follow(const History *history)
  * the companions' owner.
  */
 static void
-follow(History *history)
+align(History *history)
 {
 	SavedRole saved;
 
-	if (!can_follow(history))
+	if (!can_align(history))
 		return;
 	scd2_gather_companions(history);
 	saved = scd2_enter_ddl_role(history);
@@ -81,9 +81,9 @@ update_copies(void *history)
  * be done now, as when the settings name a column that is gone.
  */
 static bool
-follow_columns(History *history)
+align_columns(History *history)
 {
-	return can_follow(history) && history->settings.kind == KIND_HISTORY &&
+	return can_align(history) && history->settings.kind == KIND_HISTORY &&
 		   scd2_catch(update_copies, history) == NULL;
 }
 
@@ -111,7 +111,7 @@ before_types_change(const AlterTableStmt *statement)
 		return;
 	LockRelationOid(relid, AccessExclusiveLock);
 	history = scd2_describe_if_sound(relid);
-	if (!follow_columns(history))
+	if (!align_columns(history))
 		return;
 	foreach(cell, conversions)
 		scd2_convert_copies(history, lfirst(cell));
@@ -134,7 +134,7 @@ before_owner_changes(const AlterTableStmt *statement)
 		return;
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
-	follow(scd2_describe_if_sound(relid));
+	align(scd2_describe_if_sound(relid));
 }
 
 static bool
@@ -172,14 +172,14 @@ after_alter(const Node *statement)
 							   ? scd2_describe_if_sound(lfirst_oid(cell))
 							   : NULL;
 		bool has_changed = history != NULL && affects_own_columns(statement) &&
-						   scd2_follow_altered_columns(history, statement);
+						   scd2_update_own_columns(history, statement);
 
 		if (has_changed || affects_companions(statement))
-			follow(history);
+			align(history);
 
 		/* A dropped column's values must not wait in the companions for the next write. */
 		if (has_command(statement, AT_DropColumn))
-			(void) follow_columns(history);
+			(void) align_columns(history);
 	}
 }
 
@@ -226,13 +226,14 @@ after_grant(Oid relid)
 	foreach(cell, scd2_has_settings_nolock(relid) ? scd2_companion_tables(&history) : NIL)
 	{
 		if (scd2_can_reach(lfirst_oid(cell), scd2_ddl_role(&history)))
-			scd2_follow_grants(&history, lfirst_oid(cell), false);
+			scd2_align_grants(&history, lfirst_oid(cell), false);
 	}
 }
 
 /*
  * _scd2_follow_ddl(), the function of both event triggers: before ALTER TABLE, and
- * after ALTER TABLE, GRANT and REVOKE.  Opens its own SPI connection.
+ * after ALTER TABLE, GRANT and REVOKE.  Opens its own SPI connection.  It has the name
+ * that release 1.0 gave it, and nothing to do with the choice "follow".
  */
 SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 {

@@ -85,7 +85,7 @@ set_rights(const History *history, Oid relid, Oid role, AclMode rights)
  * caller's rights.
  */
 void
-scd2_follow_grants(const History *history, Oid relid, bool is_new)
+scd2_align_grants(const History *history, Oid relid, bool is_new)
 {
 	bool is_detached = scd2_is_detached_companion(relid);
 	Acl *model = acl_of(history->relid);

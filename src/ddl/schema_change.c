@@ -73,7 +73,8 @@ scd2_widen_columns(History *history, ColumnSet widened)
  * exclusively.
  */
 void
-scd2_follow_source(History *history, const SourceMap *map, TimestampTz now, bool dry_run)
+scd2_adapt_to_source(History *history, const SourceMap *map, TimestampTz now,
+					 bool dry_run)
 {
 	ListCell *cell;
 	int level;

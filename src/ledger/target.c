@@ -321,7 +321,7 @@ scd2_prepare_target(Target *target)
 	scd2_check_settings(table);
 	target->map = scd2_map_source(table, target->source, shape);
 	target->run.notices = list_concat(target->run.notices, target->map->notices);
-	scd2_follow_source(table, target->map, target->run.start, target->dry_run);
+	scd2_adapt_to_source(table, target->map, target->run.start, target->dry_run);
 	if (!target->dry_run)
 	{
 		ensure_key(target);

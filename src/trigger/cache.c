@@ -248,7 +248,7 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 
 	if (map->alters_history)
 		require_unused(history);
-	scd2_follow_source(history, map, now, false);
+	scd2_adapt_to_source(history, map, now, false);
 	attached->target = scd2_describe_target(history, map, false);
 	attached->target->is_shared = attached->target->storage->is_shareable;
 	scd2_require_trigger_indexes(attached->target);

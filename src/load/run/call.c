@@ -91,7 +91,7 @@ scd2_prepare_call(LoadCall *call, TupleDesc shape)
 								  ? shape
 								  : scd2_source_shape(call->source, &history->settings));
 		call->run.notices = map->notices;
-		scd2_follow_source(history, map, call->spec.start, call->spec.dry_run);
+		scd2_adapt_to_source(history, map, call->spec.start, call->spec.dry_run);
 	}
 
 	/* Widening a column rewrites the table, which an older snapshot would see as empty. */

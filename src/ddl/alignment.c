@@ -1,5 +1,5 @@
 /*
- * follow.c
+ * alignment.c
  *	  Gives the companions their history's owner, schema, logging and row security.
  *
  * Otherwise they would be dropped with the old schema or role.  event_triggers.c calls
@@ -27,7 +27,7 @@
  * reads a remote table, which must be altered by a statement.
  */
 void
-scd2_follow_owner(const History *history, Oid relid)
+scd2_align_owner(const History *history, Oid relid)
 {
 	if (scd2_owner_of(relid) == history->owner)
 		return;
@@ -66,7 +66,7 @@ rename_if_taken(Oid relid, Oid schema)
 }
 
 static void
-follow_schema(const History *history, Oid relid)
+align_schema(const History *history, Oid relid)
 {
 	Oid schema = get_rel_namespace(history->relid);
 	Relation table;
@@ -91,7 +91,7 @@ follow_schema(const History *history, Oid relid)
 
 /* Makes a logged history's companion logged, so that a crash cannot empty it alone. */
 static void
-follow_logging(const History *history, Oid relid)
+align_logging(const History *history, Oid relid)
 {
 	if (get_rel_persistence(relid) == RELPERSISTENCE_UNLOGGED &&
 		get_rel_persistence(history->relid) == RELPERSISTENCE_PERMANENT)
@@ -120,7 +120,7 @@ has_row_security(Oid relid)
  * only roles that are exempt from row security can read it.
  */
 static void
-follow_row_security(const History *history, Oid relid)
+align_row_security(const History *history, Oid relid)
 {
 	if (has_row_security(relid) != has_row_security(history->relid))
 		scd2_alter_companion(history, "ALTER TABLE", relid,
@@ -133,7 +133,7 @@ follow_row_security(const History *history, Oid relid)
  * so already.  No DDL can state this dependency, so a restore loses it.
  */
 static void
-follow_drop(const History *history, Oid relid)
+align_drop(const History *history, Oid relid)
 {
 	SavedRole saved = scd2_enter_role(GetUserId());
 
@@ -147,26 +147,26 @@ follow_drop(const History *history, Oid relid)
 
 /*
  * Gives one companion or link the history's owner, schema, logging, row security and
- * grants; see scd2_follow_grants for is_new.  The last three are set as the DDL role,
+ * grants; see scd2_align_grants for is_new.  The last three are set as the DDL role,
  * and are skipped if that lacks USAGE on the schema.  Takes AccessExclusiveLock on it
  * only if more than its grants must change.
  */
 void
-scd2_follow_history(const History *history, Oid relid, bool is_new)
+scd2_align_companion(const History *history, Oid relid, bool is_new)
 {
 	if (scd2_is_detached_companion(relid))
-		follow_drop(history, relid);
-	scd2_follow_owner(history, relid);
-	follow_schema(history, relid);
+		align_drop(history, relid);
+	scd2_align_owner(history, relid);
+	align_schema(history, relid);
 	if (!scd2_can_reach(relid, scd2_ddl_role(history)))
 		return;
-	follow_logging(history, relid);
-	follow_row_security(history, relid);
-	scd2_follow_grants(history, relid, is_new);
+	align_logging(history, relid);
+	align_row_security(history, relid);
+	scd2_align_grants(history, relid, is_new);
 }
 
 /*
- * Calls scd2_follow_history for all companions and links, and gives the former owner's
+ * Calls scd2_align_companion for all companions and links, and gives the former owner's
  * current views to the present owner.  The caller must store the settings next, so that
  * they record the present owner.
  */
@@ -181,9 +181,9 @@ scd2_gather_companions(const History *history)
 		foreach(cell, scd2_current_views(history->relid, former_owner))
 		{
 			if (scd2_owner_of(lfirst_oid(cell)) == former_owner)
-				scd2_follow_owner(history, lfirst_oid(cell));
+				scd2_align_owner(history, lfirst_oid(cell));
 		}
 	}
 	foreach(cell, scd2_companion_tables(history))
-		scd2_follow_history(history, lfirst_oid(cell), false);
+		scd2_align_companion(history, lfirst_oid(cell), false);
 }
