@@ -80,7 +80,8 @@ typedef enum SchemaPolicy
 {
 	SCHEMA_ADD,
 	SCHEMA_ERROR,
-	SCHEMA_IGNORE
+	SCHEMA_IGNORE,
+	SCHEMA_FOLLOW
 } SchemaPolicy;
 
 typedef enum EpochUnit

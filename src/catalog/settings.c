@@ -73,8 +73,10 @@ static const Setting all_settings[] =
 	 SETTING(on_invalid, SETTING_CHOICE, 15, ON_HISTORY, .fallback = "error",
 			 .choices = {[INVALID_ERROR] = "error", [INVALID_REJECT] = "reject"}),
 	 SETTING(on_schema_change, SETTING_CHOICE, 16, ON_HISTORY, .fallback = "add",
-			 .choices =
-				 {[SCHEMA_ADD] = "add", [SCHEMA_ERROR] = "error", [SCHEMA_IGNORE] = "ignore"}),
+			 .choices = {[SCHEMA_ADD] = "add",
+						 [SCHEMA_ERROR] = "error",
+						 [SCHEMA_IGNORE] = "ignore",
+						 [SCHEMA_FOLLOW] = "follow"}),
 	 SETTING(max_future, SETTING_INTERVAL, 17, ON_HISTORY, .fallback = "1 day"),
 	 SETTING(source_time_zone, SETTING_ZONE, 18, ON_HISTORY),
 	 SETTING(epoch_unit, SETTING_CHOICE, 19, ON_HISTORY,
