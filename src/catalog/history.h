@@ -67,7 +67,9 @@ typedef enum LatePolicy
 {
 	LATE_ERROR,
 	LATE_REJECT,
-	LATE_RESTATE
+	LATE_RESTATE,
+	LATE_IGNORE,
+	LATE_AT_LOAD
 } LatePolicy;
 
 typedef enum InvalidPolicy
@@ -119,6 +121,11 @@ typedef struct Settings
 	char *calendar;
 	char *fiscal_year_start;
 	char *current_view;
+
+	/* Any of these makes rows partial. */
+	List *keep_if_null;
+	char *keep_if_value;
+	char *sent_column;
 
 	/* Of an adopted history. */
 	char *layout;
@@ -226,7 +233,11 @@ typedef struct History
 	int effective;
 	int watermark;
 	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
+	int sent;
 	bool event_time;
+	bool is_partial;	 /* a row may omit columns */
+	ColumnSet omittable; /* those columns; empty unless is_partial */
+
 	Interval *max_future;
 	pg_tz *zone;		/* the business time zone */
 	pg_tz *source_zone; /* NULL if times without a zone cannot be read */
@@ -334,6 +345,7 @@ extern void scd2_canonicalize_names(Settings *settings, List *names,
 extern List *scd2_named_columns(const Settings *settings);
 extern bool scd2_is_loader_column(const char *name);
 extern ColumnUse scd2_use_under(const Settings *settings, const char *name);
+extern bool scd2_has_partial_rows(const Settings *settings);
 extern void scd2_resolve_zones(History *history);
 extern void scd2_resolve_added_columns(History *history);
 extern void scd2_resolve_settings(History *history);

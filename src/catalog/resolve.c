@@ -57,6 +57,8 @@ scd2_canonicalize_names(Settings *settings, List *names, const char *relation)
 	respell_list(&settings->track, true, names, "track", relation);
 	respell_list(&settings->ignore, true, names, "ignore", relation);
 	respell_list(&settings->overwrite, true, names, "overwrite", relation);
+	respell_list(&settings->keep_if_null, true, names, "keep_if_null", relation);
+	respell(&settings->sent_column, names, "sent_column", relation);
 	respell(&settings->effective_column, names, "effective_column", relation);
 	respell(&settings->watermark_column, names, "watermark_column", relation);
 	respell(&settings->deleted_column, names, "deleted_column", relation);
@@ -71,13 +73,15 @@ scd2_named_columns(const Settings *settings)
 								 settings->overwrite);
 	ListCell *cell;
 
-	foreach(cell, patterns)
+	foreach(cell, list_concat(patterns, settings->keep_if_null))
 	{
 		if (!scd2_is_wildcard(lfirst(cell)))
 			named = lappend(named, lfirst(cell));
 	}
 	if (settings->effective_column != NULL)
 		named = lappend(named, settings->effective_column);
+	if (settings->sent_column != NULL)
+		named = lappend(named, settings->sent_column);
 	if (settings->watermark_column != NULL)
 		named = lappend(named, settings->watermark_column);
 	if (settings->deleted_column != NULL &&
@@ -146,6 +150,7 @@ scd2_use_under(const Settings *settings, const char *name)
 	if (is_named(name, settings->ignore) || is_named(name, settings->order_by) ||
 		is_column(name, settings->effective_column) ||
 		is_column(name, settings->watermark_column) ||
+		is_column(name, settings->sent_column) ||
 		is_column(name, settings->deleted_column) || scd2_is_loader_column(name))
 		return COLUMN_IGNORED;
 	if (is_matched(name, settings->overwrite))
@@ -213,6 +218,29 @@ scd2_resolve_added_columns(History *history)
 	}
 }
 
+/* Do the settings let a row omit columns? */
+bool
+scd2_has_partial_rows(const Settings *settings)
+{
+	return settings->keep_if_null != NIL || settings->keep_if_value != NULL ||
+		   settings->sent_column != NULL;
+}
+
+/* A row cannot omit the columns that say what it is, and where it belongs. */
+static void
+resolve_omittable(History *history)
+{
+	history->is_partial = scd2_has_partial_rows(&history->settings);
+	history->omittable = (ColumnSet){0};
+	for (int c = 0; history->is_partial && c < history->ncolumns; c++)
+	{
+		if (history->columns[c].use != COLUMN_KEY && c != history->effective &&
+			c != history->deleted && c != history->watermark && c != history->sent &&
+			!scd2_is_member(history->order, c))
+			scd2_add_member(&history->omittable, c);
+	}
+}
+
 /*
  * Fills in the derived part of a History.  Call it again whenever its columns or
  * settings change.  A setting that names a missing column is an error.
@@ -242,6 +270,7 @@ scd2_resolve_settings(History *history)
 	history->effective = position_of(settings->effective_column, names);
 	history->watermark = position_of(settings->watermark_column, names);
 	history->deleted = position_of(settings->deleted_column, names);
+	history->sent = position_of(settings->sent_column, names);
 	history->event_time = history->effective != NO_COLUMN;
 
 	history->max_future =
@@ -259,6 +288,8 @@ scd2_resolve_settings(History *history)
 		else if (column->use == COLUMN_OVERWRITE)
 			scd2_add_member(&history->overwrite, c);
 	}
+	resolve_omittable(history);
+
 	scd2_resolve_added_columns(history);
 }
 

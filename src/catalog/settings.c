@@ -43,7 +43,7 @@ typedef struct Setting
 	int configurable;	  /* ON_* flags */
 	bool is_internal;	  /* users neither see nor name it */
 	const char *fallback; /* the default; for a list, its one element */
-	const char *choices[5];
+	const char *choices[10];
 } Setting;
 
 #define SETTING(field, ...)                                                              \
@@ -69,7 +69,9 @@ static const Setting all_settings[] =
 	 SETTING(on_late, SETTING_CHOICE, 14, ON_HISTORY, .fallback = "error",
 			 .choices = {[LATE_ERROR] = "error",
 						 [LATE_REJECT] = "reject",
-						 [LATE_RESTATE] = "restate"}),
+						 [LATE_RESTATE] = "restate",
+						 [LATE_IGNORE] = "ignore",
+						 [LATE_AT_LOAD] = "at_load"}),
 	 SETTING(on_invalid, SETTING_CHOICE, 15, ON_HISTORY, .fallback = "error",
 			 .choices = {[INVALID_ERROR] = "error", [INVALID_REJECT] = "reject"}),
 	 SETTING(on_schema_change, SETTING_CHOICE, 16, ON_HISTORY, .fallback = "add",
@@ -86,6 +88,9 @@ static const Setting all_settings[] =
 	 SETTING(calendar, SETTING_TEXT, 20, ON_HISTORY | ON_ADOPTED),
 	 SETTING(fiscal_year_start, SETTING_INTEGER, 21, ON_HISTORY | ON_ADOPTED),
 	 SETTING(current_view, SETTING_NAME, 22, ON_HISTORY),
+	 SETTING(keep_if_null, SETTING_LIST, 0, ON_HISTORY),
+	 SETTING(keep_if_value, SETTING_TEXT, 0, ON_HISTORY),
+	 SETTING(sent_column, SETTING_TEXT, 0, ON_HISTORY),
 	 SETTING(layout, SETTING_TEXT),
 	 SETTING(day_column, SETTING_TEXT),
 	 SETTING(month_column, SETTING_TEXT),
