@@ -17,12 +17,14 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
 #include "executor/executor.h"
 #include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "load/write/write.h"
 
@@ -69,6 +71,7 @@ struct DirectWriter
 	InsertBuffer buffers[2];
 	BulkInsertState bulk; /* for an empty history */
 	bool rebuilds;		  /* the indexes are built at the end, not row by row */
+	int64 last_id;		  /* if the ids are counted here; else 0 */
 };
 
 /*
@@ -162,6 +165,41 @@ scd2_direct_begin(const LoadTarget *target, int64 expected_rows)
 	return writer;
 }
 
+/* Does it rise by one, with no cache?  Other connections would hold cached ids. */
+static bool
+counts_by_one(Oid sequence)
+{
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(sequence));
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for sequence %u", sequence);
+	result = ((Form_pg_sequence) GETSTRUCT(tuple))->seqincrement == 1 &&
+			 ((Form_pg_sequence) GETSTRUCT(tuple))->seqcache == 1;
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/*
+ * Gives out a _version_id.  While no one else can insert, only the first comes from the
+ * sequence, and scd2_direct_end advances that to the last.
+ */
+static int64
+next_id(DirectWriter *writer)
+{
+	Oid sequence = writer->target->storage->sequence;
+	int64 id;
+
+	if (writer->last_id > 0)
+		return ++writer->last_id;
+	id = nextval_internal(sequence, false);
+
+	/* A sequence that is near the end of its type is left to refuse the overflow. */
+	if (writer->rebuilds && id > 0 && id < PG_INT64_MAX / 2 && counts_by_one(sequence))
+		writer->last_id = id;
+	return id;
+}
+
 static void
 set_value(DirectWriter *writer, AttrNumber attnum, Datum value, bool isnull)
 {
@@ -220,11 +258,7 @@ form_version(DirectWriter *writer, const Row *row)
 		set_value(writer, heap->data[c], value, isnull);
 	}
 	set_value(writer, heap->id,
-			  Int64GetDatum(
-				  row->id != NO_VERSION_ID
-					  ? row->id
-					  : nextval_internal(writer->target->storage->sequence, false)),
-			  false);
+			  Int64GetDatum(row->id != NO_VERSION_ID ? row->id : next_id(writer)), false);
 	set_value(writer, heap->from, TimestampTzGetDatum(row->at), false);
 	set_value(writer, heap->deleted, BoolGetDatum(row->kind == ROW_TOMBSTONE), false);
 	set_value(writer, heap->recorded, TimestampTzGetDatum(row->recorded_at), false);
@@ -275,8 +309,18 @@ set_end(DirectWriter *writer, Row *row)
 	if (indexes == TU_None)
 		return true;
 
-	for (int i = row->until == DT_NOEND ? 0 : 1; i < writer->count; i++)
-		(void) add_entry(writer, writer->slot, i, UNIQUE_CHECK_YES, i > 0);
+	if (row->until == DT_NOEND)
+		(void) add_entry(writer, writer->slot, 0, UNIQUE_CHECK_YES, false);
+
+	/*
+	 * The other unique indexes lack _available_until, so the new entry equals the old one,
+	 * on which any rival waits.  An index that is still being built may lack the old one.
+	 */
+	for (int i = 1; i < writer->count; i++)
+		(void) add_entry(writer, writer->slot, i,
+						 writer->indexes[i]->rd_index->indisvalid ? UNIQUE_CHECK_NO
+																  : UNIQUE_CHECK_YES,
+						 true);
 	return true;
 }
 
@@ -422,4 +466,7 @@ scd2_direct_end(DirectWriter *writer, Progress *progress)
 		(void) reindex_relation(NULL, writer->heap->relid, REINDEX_REL_CHECK_CONSTRAINTS,
 								&(ReindexParams){0});
 	}
+	if (writer->last_id > 0)
+		scd2_reserve_version_ids(writer->target->history,
+								 psprintf(INT64_FORMAT, writer->last_id));
 }
