@@ -491,7 +491,9 @@ extern void scd2_lock_current_views(Oid relid);
 
 /* widening.c */
 extern Oid scd2_wider_type(const Column *column, Oid source, int32 source_typmod);
-extern bool scd2_blocks_widening(const History *history, const Column *column, Oid type);
+extern const char *scd2_type_blockers(const History *history, const Column *column,
+									  Oid type);
+extern char *scd2_blockers_hint(const char *blockers);
 
 /* How a source's columns correspond to a history's. */
 typedef struct SourceMap
@@ -502,6 +504,7 @@ typedef struct SourceMap
 	int *position;		 /* in shape, of each history column; NO_COLUMN if it lacks one */
 	int deleted;		 /* in shape, of the deleted_column; or NO_COLUMN */
 	List *notices;		 /* a message for each difference */
+	const char **hints;	 /* by history column, for a value that does not fit; or NULL */
 	ColumnSet widened;	 /* the history's columns that are to be widened */
 	bool alters_history; /* a column is to be added or widened */
 	ColumnSet first_supplied; /* the new columns, and added ones that no source has had */

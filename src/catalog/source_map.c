@@ -148,6 +148,7 @@ compare_types(History *history, SourceMap *map, int c)
 	int32 typmod = source->atttypmod;
 	Oid type = getBaseTypeAndTypmod(source->atttypid, &typmod);
 	Oid wider = scd2_wider_type(column, type, typmod);
+	const char *blockers;
 	const char *consequence;
 	char *difference;
 
@@ -160,9 +161,16 @@ compare_types(History *history, SourceMap *map, int c)
 						  format_type_with_typemod(type, typmod),
 						  format_type_with_typemod(column->type, column->typmod));
 	if (!OidIsValid(wider))
-		consequence = "converting its values";
-	else if (scd2_blocks_widening(history, column, wider))
 	{
+		consequence = "converting its values";
+		if (history->settings.on_schema_change == SCHEMA_ADD)
+			map->hints[c] =
+				"Correct the value, or convert it in a view. If the source's type has changed, set on_schema_change to 'follow'.";
+	}
+	else if ((blockers = scd2_type_blockers(history, column, wider)) != NULL)
+	{
+		if (history->settings.on_schema_change != SCHEMA_IGNORE)
+			map->hints[c] = scd2_blockers_hint(blockers);
 		consequence = "converting its values, since other objects depend on the column";
 		wider = InvalidOid;
 	}
@@ -218,6 +226,7 @@ scd2_map_source(History *history, Oid source, TupleDesc shape)
 	map->shape = shape;
 	map->name = get_rel_name(source);
 	map->position = palloc(sizeof(int) * (history->ncolumns + map->shape->natts));
+	map->hints = palloc0(sizeof(char *) * (history->ncolumns + map->shape->natts));
 	taken = palloc0(sizeof(bool) * map->shape->natts);
 
 	match_columns(history, map, taken);

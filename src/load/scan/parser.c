@@ -94,7 +94,10 @@ convert(RowParser *parser, int c, bool must_fit)
 						   : ERRCODE_INVALID_TEXT_REPRESENTATION,
 					   psprintf("does not fit type %s",
 								format_type_with_typemod(column->type, column->typmod)),
-					   cause, "Correct the value, or convert it in a view.");
+					   cause,
+					   parser->map->hints[c] != NULL
+						   ? parser->map->hints[c]
+						   : "Correct the value, or convert it in a view.");
 }
 
 static bool
