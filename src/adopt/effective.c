@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "adopt/adopt.h"
+#include "rows/rows.h"
 
 /*
  * Returns a copy of a shape with the history's effective column at its end.  The column's
@@ -48,9 +49,7 @@ epoch_sql(const char *instant, EpochUnit unit, Oid type)
 {
 	return psprintf("pg_catalog.%s(EXTRACT(epoch FROM %s) OPERATOR(pg_catalog.*) %d)",
 					scd2_is_integer_type(type) ? "floor" : "trim_scale", instant,
-					unit == EPOCH_SECONDS		 ? 1
-					: unit == EPOCH_MILLISECONDS ? 1000
-												 : 1000000);
+					scd2_units_per_second(unit));
 }
 
 /*

@@ -178,6 +178,18 @@ positions_of(List *list, List *names)
 	return set;
 }
 
+/*
+ * The columns that rank an entity's rows at one instant.  An instant is a microsecond, so
+ * a time in nanoseconds ranks them before order_by does.
+ */
+static List *
+ranking_columns(const Settings *settings)
+{
+	if (settings->epoch_unit != EPOCH_NANOSECONDS || settings->effective_column == NULL)
+		return settings->order_by;
+	return lcons(settings->effective_column, list_copy(settings->order_by));
+}
+
 /* Fills in History.zone and History.source_zone from the settings. */
 void
 scd2_resolve_zones(History *history)
@@ -266,7 +278,7 @@ scd2_resolve_settings(History *history)
 	}
 
 	history->key = positions_of(settings->key, names);
-	history->order = positions_of(settings->order_by, names);
+	history->order = positions_of(ranking_columns(settings), names);
 	history->effective = position_of(settings->effective_column, names);
 	history->watermark = position_of(settings->watermark_column, names);
 	history->deleted = position_of(settings->deleted_column, names);
@@ -354,7 +366,7 @@ check_effective_column(const History *history)
 			refuse_setting(history, column->name,
 						   psprintf("effective_column \"%s\" is a number of unknown unit",
 									column->name),
-						   "Pass epoch_unit => 's', 'ms' or 'us'.");
+						   "Pass epoch_unit => 's', 'ms', 'us' or 'ns'.");
 	}
 	else if (!scd2_is_time_type(column->base_type) &&
 			 !scd2_is_text_type(column->base_type))

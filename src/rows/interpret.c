@@ -15,14 +15,46 @@
 
 #include "rows/rows.h"
 
+/* How many of this unit make a second. */
+int
+scd2_units_per_second(EpochUnit unit)
+{
+	static const int units[] = {[EPOCH_SECONDS] = 1,
+								[EPOCH_MILLISECONDS] = 1000,
+								[EPOCH_MICROSECONDS] = 1000000,
+								[EPOCH_NANOSECONDS] = 1000000000};
+
+	return units[unit];
+}
+
+/*
+ * A number of units as whole microseconds.  Nanoseconds are rounded down, so that the
+ * last ones of a day stay in it.  They are divided as an integer where they are one,
+ * since a long double may have fewer than their 19 digits.
+ */
+static long double
+microseconds_of(const char *number, EpochUnit unit)
+{
+	int64 whole;
+	char *end;
+
+	if (unit != EPOCH_NANOSECONDS)
+		return rintl(strtold(number, NULL) *
+					 ((long double) USECS_PER_SEC / scd2_units_per_second(unit)));
+
+	errno = 0;
+	whole = strtoi64(number, &end, 10);
+	if (errno != 0 || *end != '\0' || whole < 0)
+		return floorl(strtold(number, NULL) / 1000);
+	whole /= 1000;
+	return (long double) whole;
+}
+
 /* Reads a number of units since 1970 as an instant.  Returns NULL, or why it cannot. */
 const char *
 scd2_from_epoch(const char *number, EpochUnit unit, TimestampTz *result)
 {
-	long double scale = unit == EPOCH_SECONDS		 ? USECS_PER_SEC
-						: unit == EPOCH_MILLISECONDS ? 1000
-													 : 1;
-	long double microseconds = rintl(strtold(number, NULL) * scale) -
+	long double microseconds = microseconds_of(number, unit) -
 							   (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
 
 	/* Written so that NaN fails too. */

@@ -234,6 +234,7 @@ extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
 						  bool *nulls);
 
 /* interpret.c */
+extern int scd2_units_per_second(EpochUnit unit);
 extern const char *scd2_from_epoch(const char *number, EpochUnit unit,
 								   TimestampTz *result);
 extern const char *scd2_event_time(const History *history, Datum value,
