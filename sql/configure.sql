@@ -70,7 +70,6 @@ SELECT configure('{"dedupe": "latest", "on_late": "later"}');
 SELECT configure('{"key": ["id", "v"]}');
 SELECT configure('{"key": null}');
 SELECT configure('{"measures": ["v"]}');
-SELECT configure('{"effective_column": null}');
 SELECT configure('{"ignore": ["vv"]}');
 SELECT configure('{"ignore": ["id"]}');
 SELECT configure('{"ignore": ["_deleted"]}');
@@ -136,7 +135,7 @@ SELECT scd2_configure('h', '{"on_late": null}');
 CALL restart('effective_column => ''ts'', current_view => ''''');
 SELECT load('A@1');
 ALTER TABLE h RENAME ts TO ts2;
-SELECT scd2_configure('h', '{"effective_column": "v"}');
+SELECT scd2_track('h', 'src', '{id}', effective_column => 'v');
 SELECT scd2_configure('h', '{"effective_column": "ts2"}') ->> 'effective_column';
 
 -- Times without a zone are read as UTC only in a history whose zone is UTC.

@@ -139,10 +139,11 @@ typedef struct Settings
 
 	/* Kept by scd2 itself. */
 	TableKind kind;
-	char *owner;		 /* who owned the history when this was written */
-	List *added_columns; /* see ddl/added_columns.c */
-	List *added_at;		 /* for each of those, its Column.added_at */
-	List *own_columns;	 /* see own_columns.c */
+	char *owner;			/* who owned the history when this was written */
+	List *added_columns;	/* see ddl/added_columns.c */
+	List *added_at;			/* for each of those, its Column.added_at */
+	List *own_columns;		/* see own_columns.c */
+	char *clock_changed_at; /* see History */
 } Settings;
 
 /* What a load does with a column; see key, track, ignore and overwrite of scd2_track. */
@@ -239,6 +240,12 @@ typedef struct History
 	bool is_partial;	 /* a row may omit columns */
 	ColumnSet omittable; /* those columns; empty unless is_partial */
 
+
+	/*
+	 * If the history had rows when it got its present event clock: an instant at or after
+	 * the start of each version that it had then.  Otherwise DT_NOBEGIN.
+	 */
+	TimestampTz clock_changed_at;
 	Interval *max_future;
 	pg_tz *zone;		/* the business time zone */
 	pg_tz *source_zone; /* NULL if times without a zone cannot be read */
@@ -570,6 +577,7 @@ extern RunState scd2_previous_run(const History *history);
 extern char *scd2_find_logged_watermark(const History *history, Oid type,
 										WatermarkTest test, void *arg);
 extern void scd2_log_run(const History *history, const Run *run);
+extern void scd2_forget_instant(const History *history);
 extern void scd2_forget_state(const History *history);
 extern bool scd2_forget_watermark(const History *history);
 

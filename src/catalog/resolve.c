@@ -284,6 +284,11 @@ scd2_resolve_settings(History *history)
 	history->deleted = position_of(settings->deleted_column, names);
 	history->sent = position_of(settings->sent_column, names);
 	history->event_time = history->effective != NO_COLUMN;
+	history->clock_changed_at =
+		history->event_time && settings->clock_changed_at != NULL
+			? DatumGetTimestampTz(
+				  scd2_text_value(TIMESTAMPTZOID, settings->clock_changed_at))
+			: DT_NOBEGIN;
 
 	history->max_future =
 		DatumGetIntervalP(scd2_text_value(INTERVALOID, settings->max_future));

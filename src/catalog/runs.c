@@ -182,12 +182,8 @@ scd2_log_run(const History *history, const Run *run)
 	scd2_leave_role(saved);
 }
 
-/*
- * Clears the latest "at" and the watermark in the newest run, so that the next merge
- * accepts any "at" and reads every row.  The caller must keep other writers out.
- */
-void
-scd2_forget_state(const History *history)
+static void
+update_newest_run(const History *history, const char *assignments)
 {
 	Oid log = scd2_find_companion(history, COMPANION_RUNS);
 	SavedRole saved;
@@ -195,10 +191,26 @@ scd2_forget_state(const History *history)
 	if (!OidIsValid(log))
 		return;
 	saved = scd2_enter_owner(log);
-	scd2_execute("UPDATE %s SET latest_at = '-infinity', watermark = NULL"
-				 " WHERE run_id = (SELECT max(run_id) FROM %s)",
-				 scd2_relation_sql(log), scd2_relation_sql(log));
+	scd2_execute("UPDATE %s SET %s WHERE run_id = (SELECT max(run_id) FROM %s)",
+				 scd2_relation_sql(log), assignments, scd2_relation_sql(log));
 	scd2_leave_role(saved);
+}
+
+/* Clears the latest "at" in the newest run.  The caller must keep other writers out. */
+void
+scd2_forget_instant(const History *history)
+{
+	update_newest_run(history, "latest_at = '-infinity'");
+}
+
+/*
+ * Clears the latest "at" and the watermark in the newest run, so that the next merge
+ * accepts any "at" and reads every row.  The caller must keep other writers out.
+ */
+void
+scd2_forget_state(const History *history)
+{
+	update_newest_run(history, "latest_at = '-infinity', watermark = NULL");
 }
 
 /* Clears the watermarks of all runs, as the log's owner.  False if there was none. */

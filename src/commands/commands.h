@@ -10,10 +10,17 @@
 /* load.c */
 extern LoadResult scd2_run_call(const LoadCall *call);
 
+/* attached_tables.c */
+extern void scd2_check_attachments(const History *history);
+
+/* change_clock.c */
+extern void scd2_change_clock(History *history, const Settings *before);
+
 /* reconfigure.c */
 extern bool scd2_is_filled(const History *history);
 extern void scd2_validate_settings(History *history);
-extern void scd2_reconfigure(History *history, const Settings *before);
+extern void scd2_reconfigure(History *history, const Settings *before,
+							 bool may_change_clock);
 extern void scd2_finish_setup(History *history);
 
 #endif

@@ -76,7 +76,7 @@ static void
 change_history(History *history, const Settings *before)
 {
 	PushActiveSnapshot(GetTransactionSnapshot());
-	scd2_reconfigure(history, before);
+	scd2_reconfigure(history, before, true);
 
 	/* Unless that setting changes, a view that was dropped or renamed stays so. */
 	if (strcmp(scd2_nullable_literal(before->current_view),

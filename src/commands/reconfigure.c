@@ -81,9 +81,23 @@ scd2_is_filled(const History *history)
 	return !scd2_is_empty(history);
 }
 
-/* Changes the key or the clock, if the settings do.  Refuses that if there are rows. */
 static void
-change_identity(History *history, const Settings *before)
+refuse_change(const History *history, bool of_clock)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot change the %s of history \"%s\", which has rows",
+				   of_clock ? "clock" : "key", history->name),
+			of_clock
+				? errhint(
+					  "Repeat the effective_column that scd2_tables shows, or change it with scd2_configure.")
+				: errhint(
+					  "Repeat the key that scd2_tables shows, or track a new history."),
+			scd2_errcolumn(history, NULL));
+}
+
+/* Changes the key or the clock, if the settings do.  Returns whether they do. */
+static bool
+change_identity(History *history, const Settings *before, bool may_change_clock)
 {
 	bool same_key = keeps_key(history, before);
 
@@ -94,16 +108,17 @@ change_identity(History *history, const Settings *before)
 		scd2_resolve_settings(history);
 	}
 	if (same_key && keeps_clock(history, before))
-		return;
+		return false;
 
 	if (scd2_is_filled(history))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot change the %s of history \"%s\", which has rows",
-					   same_key ? "clock" : "key", history->name),
-				errhint("Repeat the %s that scd2_tables shows, or track a new history.",
-						same_key ? "effective_column" : "key"),
-				scd2_errcolumn(history, NULL));
+	{
+		if (!same_key || !may_change_clock)
+			refuse_change(history, same_key);
+		scd2_change_clock(history, before);
+		return true;
+	}
 
+	history->settings.clock_changed_at = NULL;
 	scd2_add_new_columns(history);
 	if (!same_key)
 		scd2_replace_key(history, before->key);
@@ -112,6 +127,7 @@ change_identity(History *history, const Settings *before)
 		if (scd2_companions[kind].has_entities)
 			scd2_drop_companion(history, kind);
 	}
+	return true;
 }
 
 /* The setting through which values of the effective column become instants, or NULL. */
@@ -212,20 +228,23 @@ scd2_validate_settings(History *history)
 /*
  * Takes a tracked history from the settings "before" to history->settings, which
  * scd2_validate_settings has passed, and stores them.  The current view is left to the
- * caller, who must call scd2_finish_setup next.
+ * caller, who must call scd2_finish_setup next.  If the history has rows, another key is
+ * refused, and so is another clock unless "may_change_clock".
  *
  * The caller holds the writers' lock, and has pushed a snapshot taken since.
  */
 void
-scd2_reconfigure(History *history, const Settings *before)
+scd2_reconfigure(History *history, const Settings *before, bool may_change_clock)
 {
-	change_identity(history, before);
+	bool has_new_identity = change_identity(history, before, may_change_clock);
+
 	scd2_add_new_columns(history);
 	scd2_require_control_columns(history->relid);
 	scd2_maintain_companions(history);
 
 	scd2_warn_of_lost_state(history);
-	warn_of_moved_times(history, before);
+	if (!has_new_identity)
+		warn_of_moved_times(history, before);
 	refill_untracked(history, before);
 }
 

@@ -149,7 +149,7 @@ track_existing(Oid relid, FunctionCallInfo fcinfo, Oid source)
 	if (was_tracked)
 	{
 		scd2_check_precision(history, WARNING);
-		scd2_reconfigure(history, &before);
+		scd2_reconfigure(history, &before, false);
 	}
 	else
 		take_up(history);

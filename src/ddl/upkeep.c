@@ -6,6 +6,13 @@
 
 #include "ddl/ddl.h"
 
+/* An emptied history has none of the versions of a former clock, and starts afresh. */
+static bool
+has_outlived_clock_change(const History *history)
+{
+	return history->settings.clock_changed_at != NULL && scd2_is_empty(history);
+}
+
 /*
  * Can a load go ahead without scd2_do_upkeep?  Changes nothing, so the shared writers'
  * lock is enough.
@@ -14,7 +21,8 @@ bool
 scd2_is_kept_up(History *history)
 {
 	return scd2_companions_are_current(history) &&
-		   !scd2_history_needs_identity(history) && !scd2_version_ids_lag(history);
+		   !scd2_history_needs_identity(history) && !scd2_version_ids_lag(history) &&
+		   !has_outlived_clock_change(history);
 }
 
 /*
@@ -25,6 +33,11 @@ scd2_is_kept_up(History *history)
 void
 scd2_do_upkeep(History *history)
 {
+	if (has_outlived_clock_change(history))
+	{
+		history->settings.clock_changed_at = NULL;
+		history->clock_changed_at = DT_NOBEGIN;
+	}
 	scd2_maintain_companions(history);
 	scd2_ensure_companions(history);
 	scd2_comment_permits(history);

@@ -1,0 +1,136 @@
+/*
+ * change_clock.c
+ *	  Takes a history that has rows to another clock, for scd2_configure.
+ *
+ * Stored times never move.  Versions, remembered events and rejects keep those that the
+ * former clock gave them, and later rows are placed among them by the new one.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "commands/commands.h"
+
+/* The history must have a version. */
+static TimestampTz
+latest_start(const History *history)
+{
+	bool isnull;
+
+	scd2_execute("SELECT pg_catalog.max(" FROM_COLUMN ") FROM %s", history->sql);
+	return DatumGetTimestampTz(scd2_result(0, &isnull));
+}
+
+/* In sync time a change would start after such a version, and so not show until then. */
+static void
+refuse_future_versions(const History *history)
+{
+	TimestampTz latest = latest_start(history);
+
+	if (latest > GetCurrentTimestamp())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot change history \"%s\" to sync time while a version starts in the future",
+					   history->name),
+				errdetail("The last one starts at %s.", scd2_instant_text(latest)),
+				errhint(
+					"Wait until then, or remove such versions with scd2_rewind from now()."),
+				scd2_errcolumn(history, NULL));
+}
+
+static void
+forget_events(const History *history)
+{
+	uint64 count = scd2_clear_companion(history, COMPANION_EVENTS, "true");
+
+	scd2_drop_companion(history, COMPANION_EVENTS);
+	if (count > 0)
+		ereport(NOTICE,
+				errmsg("history \"%s\": dropping %lld remembered %s", history->name,
+					   (long long) count, count == 1 ? "event" : "events"),
+				errdetail("Sync time has no use for them. Every version stays."));
+}
+
+/* No row is late in sync time, so a late reject becomes one that is only listed. */
+static void
+retire_late_rejects(const History *history)
+{
+	Oid rejects = scd2_find_companion(history, COMPANION_REJECTS);
+	SavedRole saved;
+	uint64 count;
+
+	if (!OidIsValid(rejects))
+		return;
+	saved = scd2_enter_owner(rejects);
+	count =
+		scd2_execute("UPDATE %s SET _scd2_kind = '%c' WHERE _scd2_kind IN ('%c', '%c')",
+					 scd2_relation_sql(rejects), ROW_INVALID, ROW_LIVE, ROW_DELETE);
+	scd2_leave_role(saved);
+	if (count > 0)
+		ereport(NOTICE,
+				errmsg("history \"%s\": %lld late %s can no longer be replayed",
+					   history->name, (long long) count, count == 1 ? "row" : "rows"),
+				errdetail("scd2_rejects still lists such rows."));
+}
+
+/*
+ * The instant for History.clock_changed_at.  Any role can read the settings, so a start
+ * that lies in the future, which is a row's value, is rounded up to a whole day.
+ */
+static TimestampTz
+instant_of_change(const History *history)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz latest = latest_start(history);
+
+	return latest <= now ? now : (latest / USECS_PER_DAY + 1) * USECS_PER_DAY;
+}
+
+/* An effective_column is ignored only for as long as it is that. */
+static void
+note_tracked_time(const History *history, const Settings *before)
+{
+	int c = before->effective_column != NULL
+				? scd2_exact_name(before->effective_column, scd2_column_names(history))
+				: NAME_UNKNOWN;
+
+	if (c != NAME_UNKNOWN && history->columns[c].use == COLUMN_TRACKED &&
+		scd2_use_under(before, before->effective_column) != COLUMN_TRACKED)
+		ereport(NOTICE,
+				errmsg("history \"%s\": column \"%s\" is tracked from now on",
+					   history->name, before->effective_column),
+				errhint(
+					"If a new value there is not to make a version, add it to ignore."));
+}
+
+/*
+ * Goes from the clock of the settings "before" to that of history->settings.  The history
+ * has rows.  The caller holds the writers' lock, and then maintains the companions and
+ * stores the settings.
+ */
+void
+scd2_change_clock(History *history, const Settings *before)
+{
+	scd2_refuse_remote(history->relid, "configure",
+					   "Its clock can change only while it has no rows.");
+	scd2_check_attachments(history);
+	note_tracked_time(history, before);
+
+	if (history->event_time)
+	{
+		history->settings.clock_changed_at =
+			scd2_instant_text(instant_of_change(history));
+		if (before->effective_column == NULL)
+			(void) scd2_ensure_companion(history, COMPANION_EVENTS);
+	}
+	else
+	{
+		refuse_future_versions(history);
+		history->settings.clock_changed_at = NULL;
+		forget_events(history);
+		retire_late_rejects(history);
+
+		/* Versions may have started after it.  The next merge then goes by those. */
+		scd2_forget_instant(history);
+	}
+	scd2_resolve_settings(history);
+}
