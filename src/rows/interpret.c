@@ -65,11 +65,11 @@ scd2_from_epoch(const char *number, EpochUnit unit, TimestampTz *result)
 	return NULL;
 }
 
-/* Reads a value of the effective column, in the history's type, as an instant. */
+/* Reads a value of the effective or the export column as an instant. */
 const char *
-scd2_event_time(const History *history, Datum value, TimestampTz *result)
+scd2_column_time(const History *history, const Column *column, Datum value,
+				 TimestampTz *result)
 {
-	const Column *column = &history->columns[history->effective];
 	EpochUnit unit = history->settings.epoch_unit;
 	TimeValue time;
 
@@ -105,6 +105,14 @@ scd2_event_time(const History *history, Datum value, TimestampTz *result)
 		return "it is infinite";
 	*result = scd2_stored_instant(history, column->name, time);
 	return NULL;
+}
+
+/* Reads a value of the effective column, in the history's type, as an instant. */
+const char *
+scd2_event_time(const History *history, Datum value, TimestampTz *result)
+{
+	return scd2_column_time(history, &history->columns[history->effective], value,
+							result);
 }
 
 static bool

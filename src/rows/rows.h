@@ -237,6 +237,8 @@ extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
 extern int scd2_units_per_second(EpochUnit unit);
 extern const char *scd2_from_epoch(const char *number, EpochUnit unit,
 								   TimestampTz *result);
+extern const char *scd2_column_time(const History *history, const Column *column,
+									Datum value, TimestampTz *result);
 extern const char *scd2_event_time(const History *history, Datum value,
 								   TimestampTz *result);
 extern const char *scd2_marks_deletion(const History *history, Oid type, Datum value,
