@@ -18,6 +18,17 @@
 #include "ddl/ddl.h"
 #include "rows/rows.h"
 
+/*
+ * Some of a source's tuples.  "read" passes each to a callback, as scd2_for_each_row
+ * does.
+ */
+typedef struct TupleFeed
+{
+	void (*read)(void *feed_arg, RowCallback callback, void *arg);
+	void *arg;
+	bool is_stored; /* most of them come straight from a table's pages */
+} TupleFeed;
+
 /* What the catalogs say of a history and a source.  Triggers keep it between loads. */
 typedef struct LoadTarget
 {
@@ -33,6 +44,8 @@ typedef struct LoadTarget
 	ColumnSet missing;		/* the columns that it lacks */
 	ColumnSet converted;	/* those whose values need converting */
 	Converter **converters; /* by column; NULL for the others */
+	TupleFeed
+		feed; /* if it has a "read", the load takes that in place of the whole source */
 } LoadTarget;
 
 typedef enum LoadKind

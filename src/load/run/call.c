@@ -132,7 +132,7 @@ scd2_end_call(LoadCall *call, const LoadResult *result)
 	PopActiveSnapshot();
 }
 
-/* Returns the row of scd2_merge and its kin, after scd2_end_call. */
+/* Adds a row to the result of scd2_merge or its kin, after scd2_end_call. */
 void
 scd2_return_counts(FunctionCallInfo fcinfo, const LoadCall *call)
 {
@@ -144,6 +144,8 @@ scd2_return_counts(FunctionCallInfo fcinfo, const LoadCall *call)
 
 	for (int i = 0; i < OUTCOMES; i++)
 		values[3 + i] = Int64GetDatum(run->counts[i]);
-	InitMaterializedSRF(fcinfo, 0);
+	if (fcinfo->resultinfo == NULL ||
+		((ReturnSetInfo *) fcinfo->resultinfo)->setResult == NULL)
+		InitMaterializedSRF(fcinfo, 0);
 	scd2_return_row(fcinfo, values, nulls);
 }

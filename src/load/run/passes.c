@@ -71,6 +71,7 @@ scd2_take_action(void *arg, const Action *action)
 		case ACTION_FORGET:
 			break;
 	}
+	pipeline->has_writes = true;
 	if (!pipeline->spec->dry_run)
 		scd2_write(pipeline->writer, action);
 }

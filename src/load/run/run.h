@@ -10,7 +10,8 @@
  * 		scd2_run_call		runs the stages, here or on other nodes
  * 		scd2_end_call		logs the run
  *
- * scd2_attach and scd2_import drive a Pipeline themselves, in place of scd2_run_call.
+ * scd2_attach and scd2_import drive a Pipeline themselves, in place of scd2_run_call.  A
+ * merge of stacked exports drives one, and calls scd2_end_call, for each export.
  *
  * A trigger has its LoadTarget and its locks, logs nothing, and has no source to query.
  * It feeds the scan that scd2_pipeline_scan gives, between scd2_pipeline_begin and
@@ -33,7 +34,8 @@ typedef struct Pipeline
 	Batch *batch;
 	Decider *decider;
 	Writer *writer;
-	Entity entity; /* that is being decided */
+	Entity entity;	 /* that is being decided */
+	bool has_writes; /* an action has changed something, or in a dry run would have */
 } Pipeline;
 
 /* checks.c */

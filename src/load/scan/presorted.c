@@ -87,7 +87,7 @@ scd2_count_presorted_rows(const LoadTarget *target, const LoadSpec *spec, Tally 
 	int64 count = 0;
 
 	if (!target->is_empty || !IS_MERGE(spec->kind) || scd2_short_cuts == SHORT_CUTS_OFF ||
-		scd2_reads_whole_entities(tally->watermark) ||
+		scd2_reads_whole_entities(tally->watermark) || target->feed.read != NULL ||
 		get_rel_relkind(source) != RELKIND_RELATION || scd2_is_remote(source) ||
 		(attnums = key_attributes(target)) == NULL)
 		return 0;

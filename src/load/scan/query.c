@@ -45,8 +45,8 @@ scd2_fresh_rows_sql(const LoadTarget *target, const Watermark *watermark)
 }
 
 /* A query for at least the rows that the load needs.  The parser skips any stale ones. */
-char *
-scd2_source_query(const LoadTarget *target, const Watermark *watermark)
+static char *
+source_query(const LoadTarget *target, const Watermark *watermark)
 {
 	const History *history = target->history;
 	char *source = scd2_relation_sql(target->source->relid);
@@ -65,4 +65,15 @@ scd2_source_query(const LoadTarget *target, const Watermark *watermark)
 					everything, source, fresh_condition(target, watermark, "f"),
 					scd2_same_key_sql(history, "f", "s"), everything, is_fresh,
 					scd2_column_list(history, history->key, "s."));
+}
+
+/* Passes at least the rows that the load needs to a callback, as scd2_for_each_row does. */
+void
+scd2_read_source(const LoadTarget *target, const Watermark *watermark,
+				 RowCallback callback, void *arg)
+{
+	if (target->feed.read != NULL)
+		target->feed.read(target->feed.arg, callback, arg);
+	else
+		scd2_for_each_row(source_query(target, watermark), NULL, callback, arg);
 }

@@ -192,14 +192,14 @@ store_tuple(TupleTableSlot *slot, void *arg)
 }
 
 static void
-read_and_convert(SourceScan *scan, const char *query)
+read_and_convert(SourceScan *scan)
 {
 	TupleTableSlot *slot =
 		MakeSingleTupleTableSlot(scan->target->source->shape, &TTSOpsMinimalTuple);
 	int level;
 
 	scan->tuples = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	scd2_for_each_row(query, NULL, store_tuple, scan);
+	scd2_read_source(scan->target, scan->tally->watermark, store_tuple, scan);
 
 	level = scd2_pin_styles();
 	while (tuplestore_gettupleslot(scan->tuples, true, false, slot))
@@ -306,10 +306,8 @@ scd2_scan_source(SourceScan *scan)
 {
 	const LoadTarget *target = scan->target;
 	PendingRows *pending;
-	char *query;
 
 	scan->disputes = scd2_disputes_begin(target, scan->spec, scan->tally->watermark);
-	query = scd2_source_query(target, scan->tally->watermark);
 	scan->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 scan", ALLOCSET_DEFAULT_SIZES);
 	if (scan->spec->absence == ABSENCE_COMPLETE)
@@ -322,9 +320,9 @@ scd2_scan_source(SourceScan *scan)
 
 	scan->filter = scd2_filter_begin(target, scan->spec, scan->tally);
 	if (target->converted.count > 0)
-		read_and_convert(scan, query);
+		read_and_convert(scan);
 	else
-		scd2_for_each_row(query, NULL, take_tuple, scan);
+		scd2_read_source(target, scan->tally->watermark, take_tuple, scan);
 	report_blank_rows(scan);
 
 	if (scan->filter != NULL && (pending = scd2_filter_finish(scan->filter)) != NULL)

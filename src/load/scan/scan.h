@@ -11,6 +11,7 @@
 
 #include "storage/dsm.h"
 #include "storage/shm_toc.h"
+#include "utils/logtape.h"
 
 #include "load/load.h"
 
@@ -35,7 +36,44 @@ extern const Row *scd2_parse_key(RowParser *parser, TupleTableSlot *slot);
 
 /* query.c */
 extern char *scd2_fresh_rows_sql(const LoadTarget *target, const Watermark *watermark);
-extern char *scd2_source_query(const LoadTarget *target, const Watermark *watermark);
+extern void scd2_read_source(const LoadTarget *target, const Watermark *watermark,
+							 RowCallback callback, void *arg);
+
+/* stack_access.c */
+extern char *scd2_new_exports_sql(const LoadTarget *target, TimestampTz since);
+extern List *scd2_scannable_tables(const LoadTarget *target, bool has_condition);
+
+/* stack.c */
+typedef struct Export
+{
+	TimestampTz at; /* the key of a hash table, so it stays the first field */
+	struct Stack *stack;
+	LogicalTape *tape;
+	int64 rows;
+	int64 copied_rows;
+} Export;
+
+typedef struct Stack
+{
+	const LoadTarget *target;
+	Column column; /* the export column, with the base type that it has in the source */
+	int position;  /* of that, in the source's shape */
+	TimestampTz since;
+	TimestampTz latest_allowed;
+	LogicalTapeSet *tapes;
+
+	List *exports; /* oldest first */
+	Export strays; /* the rows whose value in the export column is not valid */
+	int64 blank_rows;
+	bool is_empty; /* the source has nothing but those, not even an old export */
+} Stack;
+
+extern Problem scd2_export_instant(const Stack *stack, TupleTableSlot *slot,
+								   TimestampTz *at);
+extern Stack *scd2_stack_begin(const LoadTarget *target, const LoadSpec *spec,
+							   TimestampTz since, Progress *progress);
+extern TupleFeed scd2_export_feed(Export *export);
+extern void scd2_stack_end(Stack *stack);
 
 /* disputes.c */
 typedef struct Disputes Disputes;
