@@ -122,6 +122,7 @@ typedef struct Settings
 	char *calendar;
 	char *fiscal_year_start;
 	char *current_view;
+	char *export_column;
 
 	/* Any of these makes rows partial. */
 	List *keep_if_null;
@@ -234,6 +235,7 @@ typedef struct History
 	ColumnSet added;
 	int effective;
 	int watermark;
+	int export;
 	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
 	int sent;
 	bool event_time;

@@ -61,6 +61,7 @@ scd2_canonicalize_names(Settings *settings, List *names, const char *relation)
 	respell(&settings->sent_column, names, "sent_column", relation);
 	respell(&settings->effective_column, names, "effective_column", relation);
 	respell(&settings->watermark_column, names, "watermark_column", relation);
+	respell(&settings->export_column, names, "export_column", relation);
 	respell(&settings->deleted_column, names, "deleted_column", relation);
 }
 
@@ -84,6 +85,8 @@ scd2_named_columns(const Settings *settings)
 		named = lappend(named, settings->sent_column);
 	if (settings->watermark_column != NULL)
 		named = lappend(named, settings->watermark_column);
+	if (settings->export_column != NULL)
+		named = lappend(named, settings->export_column);
 	if (settings->deleted_column != NULL &&
 		strcmp(settings->deleted_column, DELETED_COLUMN) != 0)
 		named = lappend(named, settings->deleted_column);
@@ -149,6 +152,7 @@ scd2_use_under(const Settings *settings, const char *name)
 		return COLUMN_OVERWRITE;
 	if (is_named(name, settings->ignore) || is_named(name, settings->order_by) ||
 		is_column(name, settings->effective_column) ||
+		is_column(name, settings->export_column) ||
 		is_column(name, settings->watermark_column) ||
 		is_column(name, settings->sent_column) ||
 		is_column(name, settings->deleted_column) || scd2_is_loader_column(name))
@@ -280,6 +284,7 @@ scd2_resolve_settings(History *history)
 	history->key = positions_of(settings->key, names);
 	history->order = positions_of(ranking_columns(settings), names);
 	history->effective = position_of(settings->effective_column, names);
+	history->export = position_of(settings->export_column, names);
 	history->watermark = position_of(settings->watermark_column, names);
 	history->deleted = position_of(settings->deleted_column, names);
 	history->sent = position_of(settings->sent_column, names);
@@ -355,21 +360,22 @@ check_one_use_each(const History *history)
 	}
 }
 
+/* Checks the effective or the export column.  "setting" says which it is. */
 static void
-check_effective_column(const History *history)
+check_time_column(const History *history, int c, const char *setting)
 {
-	const Column *column = &history->columns[history->effective];
+	const Column *column = &history->columns[c];
 
 	if (column->use == COLUMN_KEY)
 		refuse_setting(
 			history, column->name,
-			psprintf("effective_column \"%s\" is part of the key", column->name),
+			psprintf("%s \"%s\" is part of the key", setting, column->name),
 			"The key names the entity through all its versions; leave the time out of it.");
 	if (scd2_is_number_type(column->base_type))
 	{
 		if (history->settings.epoch_unit == EPOCH_UNSET)
 			refuse_setting(history, column->name,
-						   psprintf("effective_column \"%s\" is a number of unknown unit",
+						   psprintf("%s \"%s\" is a number of unknown unit", setting,
 									column->name),
 						   "Pass epoch_unit => 's', 'ms', 'us' or 'ns'.");
 	}
@@ -377,9 +383,25 @@ check_effective_column(const History *history)
 			 !scd2_is_text_type(column->base_type))
 		refuse_setting(
 			history, column->name,
-			psprintf("effective_column \"%s\" has type %s", column->name,
+			psprintf("%s \"%s\" has type %s", setting, column->name,
 					 format_type_be(column->type)),
 			"Use a timestamptz, timestamp, date, ISO 8601 text, or a number with epoch_unit.");
+}
+
+static void
+check_export_column(const History *history)
+{
+	const Column *column = &history->columns[history->export];
+
+	if (history->event_time)
+		refuse_setting(
+			history, column->name, "export_column is set together with effective_column",
+			"Keep export_column to date versions by their export, or effective_column to date them by their row.");
+	check_time_column(history, history->export, "export_column");
+	if (column->use == COLUMN_TRACKED)
+		refuse_setting(history, column->name,
+					   psprintf("export_column \"%s\" is named in track", column->name),
+					   "Leave it out of track, or each export would give every entity a version.");
 }
 
 static void
@@ -424,7 +446,9 @@ scd2_check_settings(const History *history)
 	foreach_column(c, history->order)
 		scd2_require_sortable(history, c, "order_by");
 	if (history->event_time)
-		check_effective_column(history);
+		check_time_column(history, history->effective, "effective_column");
+	if (history->export != NO_COLUMN)
+		check_export_column(history);
 	check_deleted_column(history);
 
 	if (history->watermark != NO_COLUMN)

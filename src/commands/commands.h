@@ -16,6 +16,13 @@ extern void scd2_check_attachments(const History *history);
 /* change_clock.c */
 extern void scd2_change_clock(History *history, const Settings *before);
 
+/* stacked.c */
+#define TRIGGERS_AND_EXPORTS                                                             \
+	"A trigger dates rows by its transaction, and cannot tell when an export is whole."
+
+extern void scd2_merge_exports(FunctionCallInfo fcinfo, LoadCall *call,
+							   TimestampTz previous);
+
 /* reconfigure.c */
 extern bool scd2_is_filled(const History *history);
 extern void scd2_validate_settings(History *history);

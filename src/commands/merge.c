@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "funcapi.h"
+
 #include "commands/commands.h"
 
 #define DEFAULT_MAX_DELETED 0.25
@@ -90,6 +92,41 @@ warn_of_ignored_scope(const LoadCall *call)
 	}
 }
 
+static void
+merge_once(LoadCall *call, FunctionCallInfo fcinfo, int at_argno)
+{
+	LoadResult result;
+
+	choose_instant(call, fcinfo, at_argno);
+	scd2_prepare_call(call, NULL);
+	warn_of_ignored_scope(call);
+	result = scd2_run_call(call);
+	scd2_end_call(call, &result);
+	scd2_return_counts(fcinfo, call);
+}
+
+static void
+merge_stacked(LoadCall *call, FunctionCallInfo fcinfo, int at_argno)
+{
+	const History *history = call->history;
+
+	if (!PG_ARGISNULL(at_argno))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("cannot pass \"at\" for history \"%s\", which has an export_column",
+					   history->name),
+				errdetail("Each export is loaded at the instant in column \"%s\".",
+						  history->settings.export_column),
+				errhint("Leave out \"at\"."), scd2_errcolumn(history, NULL));
+	scd2_refuse_remote(
+		history->relid, "merge with export_column",
+		"Set export_column to null with scd2_configure, and merge a view of each export with its \"at\".");
+
+	scd2_prepare_call(call, NULL);
+	warn_of_ignored_scope(call);
+	InitMaterializedSRF(fcinfo, 0);
+	scd2_merge_exports(fcinfo, call, previous_instant(call));
+}
+
 /*
  * scd2_merge(history, source, complete, at, scope, max_deleted, allow_empty, on_late,
  * dry_run): loads a source's rows.  It holds the writers' lock alone.
@@ -102,7 +139,6 @@ SCD2_FUNCTION(scd2_merge, 9, 10)
 	List *scope = scd2_list_argument(fcinfo, 4, "scope");
 	double max_deleted = PG_ARGISNULL(5) ? DEFAULT_MAX_DELETED : PG_GETARG_FLOAT8(5);
 	char *on_late = scd2_text_argument(fcinfo, 7);
-	LoadResult result;
 	LoadCall *call;
 
 	if (isnan(max_deleted) || max_deleted < 0 || max_deleted > 1)
@@ -124,14 +160,10 @@ SCD2_FUNCTION(scd2_merge, 9, 10)
 		call->spec.max_deleted = max_deleted;
 		call->spec.allow_empty = scd2_flag_argument(fcinfo, 6);
 	}
-	choose_instant(call, fcinfo, 3);
-
-	scd2_prepare_call(call, NULL);
-	warn_of_ignored_scope(call);
-	result = scd2_run_call(call);
-	scd2_end_call(call, &result);
-
-	scd2_return_counts(fcinfo, call);
+	if (call->history->settings.export_column != NULL)
+		merge_stacked(call, fcinfo, 3);
+	else
+		merge_once(call, fcinfo, 3);
 	scd2_disconnect();
 	return (Datum) 0;
 }

@@ -216,6 +216,18 @@ note_wildcard_value(const History *history)
 	}
 }
 
+static void
+refuse_attached_exports(const History *history)
+{
+	if (history->settings.export_column != NULL && scd2_staging_tables(history) != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot set the export_column of history \"%s\", to which a table is attached",
+					   history->name),
+				errdetail(TRIGGERS_AND_EXPORTS),
+				errhint("Call scd2_detach, and then scd2_merge after each export."),
+				scd2_errcolumn(history, NULL));
+}
+
 /* Resolves a history's new settings against its columns, and refuses unworkable ones. */
 void
 scd2_validate_settings(History *history)
@@ -236,8 +248,10 @@ scd2_validate_settings(History *history)
 void
 scd2_reconfigure(History *history, const Settings *before, bool may_change_clock)
 {
-	bool has_new_identity = change_identity(history, before, may_change_clock);
+	bool has_new_identity;
 
+	refuse_attached_exports(history);
+	has_new_identity = change_identity(history, before, may_change_clock);
 	scd2_add_new_columns(history);
 	scd2_require_control_columns(history->relid);
 	scd2_maintain_companions(history);

@@ -526,7 +526,9 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 							   !scd2_is_text_type(converter->to) &&
 							   converter->to != BYTEAOID;
 	converter->may_round =
-		history->event_time && column == &history->columns[history->effective];
+		(history->event_time && column == &history->columns[history->effective]) ||
+		(history->settings.export_column != NULL &&
+		 strcmp(column->name, history->settings.export_column) == 0);
 	converter->holds_times =
 		TypeCategory(bound_type(converter->to)) == TYPCATEGORY_DATETIME ||
 		converter->to == INTERVALOID;

@@ -67,6 +67,10 @@ is_significant(const History *history, const LoadSpec *spec, int c)
 		scd2_is_member(history->order, c))
 		return true;
 
+	/* A version of the load's own instant has that instant there already. */
+	if (c == history->export && c != history->watermark)
+		return false;
+
 	/* A load that corrects the previous one, or that adds the column, stores its values. */
 	if ((spec->replaces == REPLACE_SAME_START && !history->event_time) ||
 		(column->is_added && column->added_at == spec->start))
@@ -168,7 +172,8 @@ wants_worker(const Filter *filter)
 		   !(filter->spec->dry_run && target->source->alters_history) &&
 		   get_rel_persistence(target->history->relid) != RELPERSISTENCE_TEMP &&
 		   history_pages(target->history->relid) >= min_parallel_table_scan_size &&
-		   is_stored(target->source->relid);
+		   (target->feed.read != NULL ? target->feed.is_stored
+									  : is_stored(target->source->relid));
 }
 
 /* Fingerprints the live open versions, or starts a worker on that. */
