@@ -153,6 +153,13 @@ SCD2_FUNCTION(scd2_attach, 4, 10)
 	tables = lock_staging(attachment.staging);
 
 	call = scd2_begin_call(LOAD_ATTACH, relid, attachment.staging, false);
+	if (call->history->settings.export_column != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot attach a table to history \"%s\", which has an export_column",
+					   call->history->name),
+				errdetail(TRIGGERS_AND_EXPORTS),
+				errhint("Call scd2_merge after each export."),
+				scd2_errcolumn(call->history, NULL));
 	choose_level(&attachment, fcinfo, 3);
 	refuse_overlap(call->history, attachment.staging, tables);
 	call->spec.replaces = REPLACE_OWN;
