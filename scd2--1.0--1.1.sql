@@ -74,3 +74,7 @@ COMMENT ON FUNCTION scd2_instant(anyelement, scd2_moment, text, text)
 CREATE FUNCTION scd2_configure(history regclass, settings jsonb) RETURNS jsonb
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION scd2_configure(regclass, jsonb) IS 'change settings by name, and return all that now hold';
+
+CREATE FUNCTION _scd2_rank_local_text(a text, b text, time_zone text, locale text) RETURNS int
+    AS 'MODULE_PATHNAME', 'scd2_rank_local_text' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_rank_local_text IS 'internal: compare two values of an order_by column of text, under a locale';

@@ -25,7 +25,7 @@ src/time/icu.o: override CFLAGS := $(SCD2_ICU_FLAGS) -DSCD2_WITH_ICU $(CFLAGS)
 SHLIB_LINK += $(SCD2_ICU_LIBS)
 SKIPPED_TEST = no_icu
 else
-SKIPPED_TEST = icu
+SKIPPED_TEST = icu source_locale
 endif
 
 .PHONY: skipped-test

@@ -18,8 +18,8 @@ compare() {
     local expected name
     for expected in "$2"/*.out; do
         name=$(basename "$expected" .out)
-        if [ "$name" = "$skipped" ]; then
-            echo "skip   $1 $name, which is for a build $([ "$name" = icu ] && echo with || echo without) ICU"
+        if [[ " $skipped " == *" $name "* ]]; then
+            echo "skip   $1 $name, which is for a build $([ "$name" = no_icu ] && echo without || echo with) ICU"
             continue
         fi
         if diff -u "$expected" "$3/$name.out"; then report ok "$1 $name"; else report FAILED "$1 $name"; fi

@@ -71,7 +71,14 @@ scd2_effective_sql(const History *history, TupleDesc shape, const char *instant)
 	else if (type == DATEOID)
 		value = wall_clock_sql(instant, history->zone);
 	else if (history->settings.epoch_unit != EPOCH_UNSET)
+	{
 		value = epoch_sql(instant, history->settings.epoch_unit, type);
+
+		/* Text in this column is read under source_locale. */
+		if (type == TEXTOID && history->settings.source_locale != NULL)
+			value = psprintf("pg_catalog.replace(%s::pg_catalog.text, '.', '%c')", value,
+							 scd2_locale(history->settings.source_locale)->decimal);
+	}
 	else
 		value =
 			psprintf("pg_catalog.to_json(%s) OPERATOR(pg_catalog.#>>) '{}' OPERATOR(pg_catalog.||) 'Z'",

@@ -123,6 +123,7 @@ typedef struct Settings
 	char *fiscal_year_start;
 	char *current_view;
 	char *export_column;
+	char *source_locale;
 
 	/* Any of these makes rows partial. */
 	List *keep_if_null;

@@ -450,6 +450,8 @@ scd2_check_settings(const History *history)
 	if (history->export != NO_COLUMN)
 		check_export_column(history);
 	check_deleted_column(history);
+	if (history->settings.source_locale != NULL)
+		(void) scd2_locale(history->settings.source_locale);
 
 	if (history->watermark != NO_COLUMN)
 		scd2_require_sortable(history, history->watermark, "watermark_column");

@@ -93,6 +93,7 @@ static const Setting all_settings[] =
 	 SETTING(keep_if_value, SETTING_TEXT, 0, ON_HISTORY),
 	 SETTING(sent_column, SETTING_TEXT, 0, ON_HISTORY),
 	 SETTING(export_column, SETTING_TEXT, 0, ON_HISTORY),
+	 SETTING(source_locale, SETTING_TEXT, 0, ON_HISTORY),
 	 SETTING(layout, SETTING_TEXT),
 	 SETTING(day_column, SETTING_TEXT),
 	 SETTING(month_column, SETTING_TEXT),

@@ -56,6 +56,21 @@ require_schema(const LoadTarget *target, Oid schema)
 				scd2_errcolumn(target->history, NULL));
 }
 
+/* The cast that places a row knows no locale, and would misread such a key. */
+static void
+refuse_local_key(const LoadTarget *target, const Column *key)
+{
+	if (target->history->settings.source_locale != NULL &&
+		scd2_is_text_type(source_key(target)->atttypid) &&
+		!scd2_is_text_type(key->base_type) && key->base_type != UUIDOID)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot read distribution column \"%s\" of history \"%s\" under source_locale",
+					   key->name, target->history->name),
+				errhint("Convert that column to type %s in a view.",
+						format_type_be(key->type)),
+				scd2_errcolumn(target->history, key->name));
+}
+
 static void
 copy_rows(const LoadTarget *target, const Watermark *watermark, const char *table,
 		  const char *values)
@@ -111,6 +126,7 @@ scd2_route_source(const LoadTarget *target, const Watermark *watermark)
 	StringInfo values = makeStringInfo();
 
 	require_schema(target, schema);
+	refuse_local_key(target, key);
 	for (int i = 0; i < target->source->shape->natts; i++)
 	{
 		Form_pg_attribute source = TupleDescAttr(target->source->shape, i);

@@ -178,6 +178,48 @@ warn_of_moved_times(const History *history, const Settings *before)
 }
 
 /*
+ * Says how a new source_locale reads text.  A watermark that another locale has read may
+ * be too high, and so is cleared.
+ */
+static void
+change_locale(const History *history, const Settings *before)
+{
+	const char *name = history->settings.source_locale;
+	bool ranks_text = false;
+
+	if (strcmp(scd2_nullable_literal(name),
+			   scd2_nullable_literal(before->source_locale)) == 0)
+		return;
+	if (name != NULL)
+	{
+		const Locale *locale = scd2_locale(name);
+
+		ereport(NOTICE,
+				errmsg("history \"%s\" now reads numbers like %s and dates like %s",
+					   history->name, scd2_sample_number(locale),
+					   scd2_sample_date(locale)));
+	}
+	if (before->source_locale != NULL && scd2_forget_watermark(history))
+		ereport(NOTICE,
+				errmsg("the watermark of history \"%s\" is cleared", history->name),
+				errdetail("The next merge reads all of its source."));
+
+	foreach_column(c, history->order)
+		ranks_text |= scd2_is_text_type(history->columns[c].base_type);
+	if ((before->source_locale != NULL || ranks_text) && scd2_has_rows(history->sql))
+		ereport(
+			WARNING,
+			errmsg("history \"%s\" has rows that were not read under its new source_locale",
+				   history->name),
+			ranks_text
+				? errdetail(
+					  "They keep their values and times, but their text in order_by now ranks under the new setting.")
+				: errdetail("They keep their values and times."),
+			errhint(
+				"To start over, call scd2_rewind from '-infinity'::timestamptz and load all rows again."));
+}
+
+/*
  * Copies into the remembered events the values of columns that are no longer tracked.
  * Events take tracked values from their version, and must store the others.
  */
@@ -259,6 +301,7 @@ scd2_reconfigure(History *history, const Settings *before, bool may_change_clock
 	scd2_warn_of_lost_state(history);
 	if (!has_new_identity)
 		warn_of_moved_times(history, before);
+	change_locale(history, before);
 	refill_untracked(history, before);
 }
 

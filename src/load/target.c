@@ -41,8 +41,8 @@ scd2_describe_target(History *history, SourceMap *source, bool dry_run)
 			continue;
 		}
 		column = scd2_source_column(target, c);
-		target->converters[c] = scd2_converter(history, &history->columns[c],
-											   column->atttypid, column->atttypmod);
+		target->converters[c] =
+			scd2_source_converter(history, c, column->atttypid, column->atttypmod);
 		if (target->converters[c] != NULL)
 			scd2_add_member(&target->converted, c);
 	}

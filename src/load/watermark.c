@@ -146,12 +146,22 @@ compare(Watermark *watermark, Datum a, Datum b)
 
 /* The type that a text column is taken to hold, given its first value. */
 static Oid
-classify(const char *text)
+classify(const char *text, const char *locale)
 {
-	size_t digits = strspn(text, "0123456789");
-	bool is_padded = text[0] == '0' && digits > 1;
+	size_t digits;
+	char *plain;
 
-	if (scd2_is_plain_number(text) && !is_padded)
+	if (scd2_parse_number(locale, text, &plain) == NULL)
+		text = plain;
+	else if (locale != NULL)
+	{
+		/* Another locale's number is refused as a number, and not taken for a token. */
+		text = scd2_fold_text(scd2_locale(locale), text);
+		if (!scd2_looks_like_date(text) && scd2_looks_like_number(text))
+			return NUMERICOID;
+	}
+	digits = strspn(text, "0123456789");
+	if (scd2_is_plain_number(text) && !(text[0] == '0' && digits > 1))
 		return NUMERICOID;
 
 	/* Tokens such as ULIDs sort as they are; 03/04/2025 and 0/16B3748 do not. */
@@ -173,18 +183,24 @@ static const char *
 read_text(Watermark *watermark, const char *text, Datum *value)
 {
 	const char *lookback = watermark->history->settings.lookback;
+	const char *locale = watermark->history->settings.source_locale;
 	Oid type = watermark->type;
 	TimeValue time;
 	const char *cause = NULL;
+	char *number = NULL;
 
 	/* The lookback tells whether 20250310 is a number or a day. */
 	if (!OidIsValid(type))
-		type = lookback ? lookback_type(lookback) : classify(text);
+		type = lookback ? lookback_type(lookback) : classify(text, locale);
 
 	if (type == TIMESTAMPTZOID)
-		cause = scd2_parse_iso8601(text, &time);
-	else if (type == NUMERICOID && !scd2_looks_numeric(text))
-		cause = "it is not a number, as the watermark is";
+		cause = scd2_parse_time(locale, text, &time);
+	else if (type == NUMERICOID)
+	{
+		cause = scd2_parse_number(locale, text, &number);
+		if (cause != NULL && locale == NULL)
+			cause = "it is not a number, as the watermark is";
+	}
 	else if (type == TEXTOID && watermark->token_length > 0 &&
 			 strlen(text) != watermark->token_length)
 		cause = "it is not a token of the same length as the watermark";
@@ -198,7 +214,7 @@ read_text(Watermark *watermark, const char *text, Datum *value)
 	*value = type == TIMESTAMPTZOID
 				 ? TimestampTzGetDatum(scd2_stored_instant(watermark->history,
 														   watermark->column->name, time))
-				 : scd2_text_value(type, text);
+				 : scd2_text_value(type, type == NUMERICOID ? number : text);
 	return NULL;
 }
 
@@ -492,8 +508,10 @@ is_ahead(const Watermark *watermark, Datum value, TimestampTz clock)
 							   history->settings.epoch_unit, &instant) == NULL &&
 			   instant > clock;
 	if (watermark->is_text)
-		value = scd2_text_value(watermark->column->base_type,
-								scd2_value_text(watermark->type, value));
+		value =
+			scd2_text_value(watermark->column->base_type,
+							scd2_spell_number(history->settings.source_locale,
+											  scd2_value_text(watermark->type, value)));
 	return scd2_event_time(history, value, &instant) == NULL && instant > clock;
 }
 

@@ -37,6 +37,7 @@ struct Converter
 	const char *column;
 	Oid from; /* base types */
 	Oid to;
+	const char *locale; /* of the text that is read, or written by to_text; or NULL */
 	Step step;			/* NULL if they are stored alike */
 	bool blank_is_null; /* as in a CSV file */
 	bool may_round;		/* an event's time is rounded to microseconds in any case */
@@ -128,7 +129,7 @@ read_time(const Converter *converter, Datum value, TimeValue *time)
 		*time = (TimeValue){FORM_DAY, *text == '-' ? DT_NOBEGIN : DT_NOEND};
 		return NULL;
 	}
-	cause = scd2_parse_iso8601(text, time);
+	cause = scd2_parse_time(converter->locale, text, time);
 	if (cause == NULL && time->form == FORM_MONTH)
 		return "it names a month, not a day";
 	return cause == NULL && time->rounded && !converter->may_round ? too_fine : cause;
@@ -183,30 +184,6 @@ to_boolean(Converter *converter, Datum *value)
 	return NULL;
 }
 
-/* Is it digits with an optional sign, decimal point and exponent, and nothing else? */
-bool
-scd2_looks_numeric(const char *text)
-{
-	size_t digits;
-
-	text += *text == '-' || *text == '+';
-	digits = strspn(text, DIGITS);
-	text += digits;
-	if (*text == '.')
-	{
-		digits += strspn(text + 1, DIGITS);
-		text += 1 + strspn(text + 1, DIGITS);
-	}
-	if (*text == 'e' || *text == 'E')
-	{
-		const char *exponent = text + 1 + (text[1] == '-' || text[1] == '+');
-
-		if (strspn(exponent, DIGITS) > 0 && strspn(exponent, DIGITS) <= 3)
-			text = exponent + strspn(exponent, DIGITS);
-	}
-	return digits > 0 && digits <= NUMERIC_MAX_PRECISION && *text == '\0';
-}
-
 static bool
 is_number(Datum number, const char *text)
 {
@@ -214,11 +191,11 @@ is_number(Datum number, const char *text)
 		DirectFunctionCall2(numeric_eq, number, scd2_text_value(NUMERICOID, text)));
 }
 
-/* Converts by way of decimal digits, which for a float are those that it prints as. */
+/* Takes a plain number as a C string.  A float's digits are those that it prints as. */
 static const char *
 through_numeric(Converter *converter, Datum *value)
 {
-	char *text = trimmed_text(converter, *value);
+	char *text = DatumGetCString(*value);
 	Datum exact = scd2_text_value(NUMERICOID, text);
 	bool is_real = converter->to == FLOAT4OID;
 
@@ -245,14 +222,28 @@ through_numeric(Converter *converter, Datum *value)
 	return NULL;
 }
 
+/* Is it one of the server's words for a number, which hold under any locale? */
+static bool
+is_number_word(const char *text)
+{
+	text += *text == '-' || *text == '+';
+	return pg_strcasecmp(text, "NaN") == 0 || pg_strcasecmp(text, "Infinity") == 0 ||
+		   pg_strcasecmp(text, "inf") == 0;
+}
+
 static const char *
 to_number(Converter *converter, Datum *value)
 {
 	char *text = trimmed_text(converter, *value);
-	size_t length = strlen(text);
+	const char *cause;
+	size_t length;
 
+	if (converter->locale != NULL && !is_number_word(text) &&
+		(cause = scd2_parse_number(converter->locale, text, &text)) != NULL)
+		return cause;
 	if (strchr(text, ',') != NULL)
 		return "its comma could separate decimals or thousands";
+	length = strlen(text);
 
 	/* The common cases cannot fail, and need no subtransaction. */
 	if (converter->to == NUMERICOID
@@ -264,13 +255,18 @@ to_number(Converter *converter, Datum *value)
 		*value = scd2_text_value(converter->to, text);
 		return NULL;
 	}
+	*value = CStringGetDatum(text);
 	return catching(through_numeric, converter, value);
 }
 
 static const char *
 to_text(Converter *converter, Datum *value)
 {
-	*value = scd2_text_value(converter->to, scd2_value_text(converter->from, *value));
+	char *text = scd2_value_text(converter->from, *value);
+
+	if (converter->locale != NULL && scd2_is_number_type(converter->from))
+		text = scd2_spell_number(converter->locale, text);
+	*value = scd2_text_value(converter->to, text);
 	return NULL;
 }
 
@@ -324,6 +320,15 @@ by_input(Converter *converter, Datum *value)
 	char *text = to == UUIDOID ? trimmed_text(converter, *value)
 							   : scd2_value_text(converter->from, *value);
 	bool is_canonical;
+
+	/* An amount with a currency sign is in the server's form, and no locale's number. */
+	if (to == CASHOID && converter->locale != NULL && strchr(text, '$') == NULL)
+	{
+		const char *cause = scd2_parse_number(converter->locale, text, &text);
+
+		if (cause != NULL)
+			return cause;
+	}
 
 	*value = scd2_text_value(to, text);
 	if (converter->holds_times)
@@ -505,7 +510,8 @@ choose_step(Oid from, Oid to)
 
 /*
  * Prepares the conversion of values of a type to a column's, in the current memory
- * context.  NULL if they can be stored in the column as they are.
+ * context.  NULL if they can be stored in the column as they are.  Text is read without
+ * regard to source_locale, as suits an argument or what scd2 has written.
  */
 Converter *
 scd2_converter(const History *history, const Column *column, Oid from, int32 from_typmod)
@@ -556,6 +562,40 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 	}
 	if (is_limited)
 		converter->constrain = prepare_cast(converter->to, column->type, column->typmod);
+	return converter;
+}
+
+/* Is the text in this column itself read as a number or a time? */
+static bool
+is_interpreted(const History *history, int c)
+{
+	return history->columns[c].use != COLUMN_KEY &&
+		   (c == history->effective || c == history->watermark ||
+			scd2_is_member(history->order, c));
+}
+
+/*
+ * As scd2_converter, for a source's column, whose text is under source_locale.  A number
+ * that goes into interpreted text is spelt in that locale, so that it is read back right.
+ */
+Converter *
+scd2_source_converter(const History *history, int c, Oid from, int32 from_typmod)
+{
+	Converter *converter =
+		scd2_converter(history, &history->columns[c], from, from_typmod);
+	const char *locale = history->settings.source_locale;
+
+	if (locale == NULL)
+		return converter;
+
+	/* A locale that cannot be had must fail the load, and not just a value. */
+	(void) scd2_locale(locale);
+	for (Converter *part = converter; part != NULL; part = part->element)
+	{
+		if (scd2_is_text_type(part->from) ||
+			(part == converter && part->step == to_text && is_interpreted(history, c)))
+			part->locale = locale;
+	}
 	return converter;
 }
 

@@ -87,16 +87,21 @@ scd2_column_time(const History *history, const Column *column, Datum value,
 					 : column->base_type == FLOAT4OID
 						 ? psprintf("%.6f", DatumGetFloat4(value))
 						 : scd2_trim(scd2_value_text(column->base_type, value));
+		const char *locale = history->settings.source_locale;
+		char *number = text;
+		const char *no_number = scd2_is_number_type(column->base_type)
+									? NULL
+									: scd2_parse_number(locale, text, &number);
 		const char *cause;
 
-		if (unit != EPOCH_UNSET &&
-			(scd2_is_number_type(column->base_type) || scd2_looks_numeric(text)))
-			return scd2_from_epoch(text, unit, result);
+		if (unit != EPOCH_UNSET && no_number == NULL)
+			return scd2_from_epoch(number, unit, result);
 
-		cause = scd2_parse_iso8601(text, &time);
+		cause = scd2_parse_time(locale, text, &time);
+		if (cause != NULL && no_number == NULL)
+			return "it is a number, and epoch_unit is not set";
 		if (cause != NULL)
-			return scd2_looks_numeric(text) ? "it is a number, and epoch_unit is not set"
-											: cause;
+			return unit != EPOCH_UNSET && scd2_looks_numeric(text) ? no_number : cause;
 		if (time.form == FORM_MONTH)
 			return "it names a month, not a day";
 	}
@@ -162,16 +167,20 @@ time_marks_deletion(Oid type, Datum value)
 
 /* Text is read as the boolean or the time that it spells. */
 static const char *
-text_marks_deletion(const char *text, bool *result)
+text_marks_deletion(const char *text, const char *locale, bool *result)
 {
 	TimeValue time;
+	const char *cause;
 
 	if (parse_bool(text, result))
 		return NULL;
 	*result = false;
 	if (*text == '\0' || pg_strcasecmp(text + (*text == '-'), "infinity") == 0)
 		return NULL;
-	if (scd2_parse_iso8601(text, &time) != NULL || time.form == FORM_MONTH)
+	cause = scd2_parse_time(locale, text, &time);
+	if (cause != NULL && locale != NULL && scd2_looks_like_date(text))
+		return cause;
+	if (cause != NULL || time.form == FORM_MONTH)
 		return "it is neither a boolean nor an ISO 8601 time, and deleted_values is not set";
 	*result = !means_never(time);
 	return NULL;
@@ -198,6 +207,6 @@ scd2_marks_deletion(const History *history, Oid type, Datum value, bool *result)
 	else if (scd2_is_number_type(type))
 		*result = strtod(text, NULL) != 0;
 	else
-		return text_marks_deletion(text, result);
+		return text_marks_deletion(text, history->settings.source_locale, result);
 	return NULL;
 }

@@ -177,6 +177,7 @@ extern void scd2_companion_values(const RowFormat *format, char **columns, char 
 
 /* rank.c */
 extern bool scd2_is_plain_number(const char *text);
+extern const char *scd2_check_rank_text(const char *locale, const char *text);
 extern int scd2_compare_rank(const RowFormat *format, const Row *a, const Row *b);
 extern char *scd2_compare_rank_sql(const History *history, const char *a, const char *b);
 
@@ -214,15 +215,25 @@ extern void scd2_sorter_rewind(Sorter *sorter);
 extern bool scd2_sorter_get(Sorter *sorter, Row *row);
 extern void scd2_sorter_end(Sorter *sorter);
 
+/* numbers.c */
+extern bool scd2_looks_numeric(const char *text);
+extern bool scd2_looks_like_number(const char *text);
+extern bool scd2_depends_on_locale(const char *text, bool has_locale);
+extern char *scd2_sample_number(const Locale *locale);
+extern const char *scd2_parse_number(const char *locale_name, const char *text,
+									 char **plain);
+extern char *scd2_spell_number(const char *locale_name, const char *plain);
+
 /* convert.c */
 typedef struct Converter Converter;
 
 extern TimestampTz scd2_stored_instant(const History *history, const char *column,
 									   TimeValue time);
 extern bool scd2_forbids_null(Oid type);
-extern bool scd2_looks_numeric(const char *text);
 extern Converter *scd2_converter(const History *history, const Column *column, Oid from,
 								 int32 from_typmod);
+extern Converter *scd2_source_converter(const History *history, int c, Oid from,
+										int32 from_typmod);
 extern const char *scd2_convert(Converter *converter, Datum *value, bool *isnull);
 
 /* cast.c */

@@ -75,6 +75,29 @@ extern int scd2_period_of_day(Periods *periods, DateADT day);
 extern int scd2_period_of_instant(Periods *periods, TimestampTz instant);
 
 /* icu.c */
+#define LOCALE_TEXT_SIZE 128
+
+typedef enum FieldOrder
+{
+	DAY_FIRST,
+	MONTH_FIRST,
+	YEAR_FIRST
+} FieldOrder;
+
+/* How a locale writes numbers and times.  Marks and words are as scd2_fold_text gives. */
+typedef struct Locale
+{
+	char name[LOCALE_TEXT_SIZE];
+	char decimal;
+	char grouping;
+	int group_size; /* of the groups before the last, which has three digits */
+	FieldOrder date_order;
+	char time_separator;
+	char halves[2][LOCALE_TEXT_SIZE]; /* its words for AM and PM */
+} Locale;
+
+extern const Locale *scd2_locale(const char *name);
+extern char *scd2_fold_text(const Locale *locale, const char *text);
 extern const char *scd2_windows_zone(const char *name, List *zones);
 extern void scd2_read_locale(const char *name, Calendar *calendar);
 extern DateADT scd2_locale_month(const char *locale, DateADT day, int *number);
@@ -98,6 +121,12 @@ typedef struct TimeValue
 extern bool scd2_is_too_fine(const char *fraction);
 extern const char *scd2_parse_iso8601(const char *text, TimeValue *result);
 extern TimeValue scd2_typed_time(Oid type, Datum value);
+
+/* local_times.c */
+extern bool scd2_looks_like_date(const char *text);
+extern const char *scd2_sample_date(const Locale *locale);
+extern const char *scd2_parse_time(const char *locale_name, const char *text,
+								   TimeValue *result);
 
 /* moment_type.c */
 /* A time as a caller gave it, before any zone is applied. */

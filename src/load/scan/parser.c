@@ -72,11 +72,31 @@ note_bad_value(RowParser *parser, int position, int sqlstate, const char *what,
 					  hint, psprintf("a value in column \"%s\" %s", name, what)};
 }
 
+/*
+ * The hint for a source's value that cannot be read as a number or a time.  It is
+ * "otherwise", unless the value is text that some locale might have written.
+ */
+static const char *
+reading_hint(const RowParser *parser, int position, const char *otherwise)
+{
+	Oid type = getBaseType(TupleDescAttr(parser->map->shape, position)->atttypid);
+	bool has_locale = parser->history->settings.source_locale != NULL;
+
+	if (!scd2_is_text_type(type) ||
+		!scd2_depends_on_locale(scd2_value_text(type, parser->slot->tts_values[position]),
+								has_locale))
+		return otherwise;
+	return has_locale
+			   ? "Correct the value or convert it in a view, or check that source_locale is the source's."
+			   : "Say how the source writes numbers and dates, as in scd2_configure(history, '{\"source_locale\": \"pt-BR\"}'), or convert the value in a view.";
+}
+
 /* Converts one value.  If it does not fit it becomes null, and a problem if must_fit. */
 static void
 convert(RowParser *parser, int c, bool must_fit)
 {
 	const Column *column = &parser->history->columns[c];
+	const char *hint = parser->map->hints[c];
 	const char *cause;
 
 	if (parser->target->converters[c] == NULL)
@@ -87,6 +107,10 @@ convert(RowParser *parser, int c, bool must_fit)
 		return;
 
 	scd2_add_member(&parser->parsed.unreadable, c);
+	if (hint == NULL)
+		hint = "Correct the value, or convert it in a view.";
+	if (scd2_is_number_type(column->base_type) || scd2_is_time_type(column->base_type))
+		hint = reading_hint(parser, parser->map->position[c], hint);
 	if (must_fit)
 		note_bad_value(parser, parser->map->position[c],
 					   scd2_is_time_type(column->base_type)
@@ -94,10 +118,7 @@ convert(RowParser *parser, int c, bool must_fit)
 						   : ERRCODE_INVALID_TEXT_REPRESENTATION,
 					   psprintf("does not fit type %s",
 								format_type_with_typemod(column->type, column->typmod)),
-					   cause,
-					   parser->map->hints[c] != NULL
-						   ? parser->map->hints[c]
-						   : "Correct the value, or convert it in a view.");
+					   cause, hint);
 }
 
 static bool
@@ -110,10 +131,11 @@ is_stale(RowParser *parser)
 		return false;
 	cause = scd2_watermark_test(parser->watermark, &parser->parsed.row, &stale);
 	if (cause != NULL)
-		note_bad_value(parser, parser->map->position[parser->history->watermark],
-					   ERRCODE_INVALID_TEXT_REPRESENTATION,
-					   "cannot be read as a watermark", cause,
-					   "Write ISO 8601 times or plain numbers, or cast the column in a view.");
+		note_bad_value(
+			parser, parser->map->position[parser->history->watermark],
+			ERRCODE_INVALID_TEXT_REPRESENTATION, "cannot be read as a watermark", cause,
+			reading_hint(parser, parser->map->position[parser->history->watermark],
+						 "Write ISO 8601 times or plain numbers, or cast the column in a view."));
 	return stale;
 }
 
@@ -173,14 +195,38 @@ read_time(RowParser *parser)
 							  history->columns[c].name),
 					 "Give every row a time, with coalesce() in a view if need be.");
 	else if ((cause = scd2_event_time(history, row->values[c], &row->at)) != NULL)
-		note_bad_value(parser, parser->map->position[c], ERRCODE_INVALID_DATETIME_FORMAT,
-					   "cannot be read as a time", cause,
-					   "Write times like 2025-03-10T14:00:00Z, or convert them in a view.");
+		note_bad_value(
+			parser, parser->map->position[c], ERRCODE_INVALID_DATETIME_FORMAT,
+			"cannot be read as a time", cause,
+			reading_hint(parser, parser->map->position[c],
+						 "Write times like 2025-03-10T14:00:00Z, or convert them in a view."));
 	else if (row->at > parser->spec->latest_allowed)
 		note_bad_value(parser, parser->map->position[c],
 					   ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, "is too far in the future",
 					   psprintf("max_future is %s", history->settings.max_future),
 					   "Check the time and its unit, or pass a greater max_future to scd2_track.");
+}
+
+/* Under a locale, refuses text in order_by that would rank as neither number nor time. */
+static void
+check_rank(RowParser *parser)
+{
+	const History *history = parser->history;
+	const Row *row = &parser->parsed.row;
+
+	foreach_column(c, history->order)
+	{
+		Oid type = history->columns[c].base_type;
+		const char *cause;
+
+		if (!row->nulls[c] && scd2_is_text_type(type) &&
+			(cause = scd2_check_rank_text(history->settings.source_locale,
+										  scd2_value_text(type, row->values[c]))) != NULL)
+			note_bad_value(parser, parser->map->position[c],
+						   ERRCODE_INVALID_TEXT_REPRESENTATION, "cannot be ranked", cause,
+						   reading_hint(parser, parser->map->position[c],
+										"Correct the value, or convert it in a view."));
+	}
 }
 
 static void
@@ -206,9 +252,12 @@ read_deletion(RowParser *parser)
 								parser->parsed.row.values[history->deleted], &deleted);
 
 	if (cause != NULL)
-		note_bad_value(parser, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
-					   "does not say whether the row is deleted", cause,
-					   "Pass the values that mark a deletion to scd2_track as deleted_values.");
+		note_bad_value(
+			parser, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
+			"does not say whether the row is deleted", cause,
+			reading_hint(
+				parser, position,
+				"Pass the values that mark a deletion to scd2_track as deleted_values."));
 	if (deleted)
 		parser->parsed.row.kind = ROW_DELETE;
 }
@@ -298,13 +347,16 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 		(row->at < spec->window_start || row->at >= spec->window_end))
 		return NULL;
 
+	if (history->settings.source_locale != NULL)
+		check_rank(parser);
 	read_deletion(parser);
 	foreach_column(c, parser->target->converted)
 	{
 		if (c != history->watermark && !is_structural(history, c))
 			convert(parser, c, row->kind != ROW_DELETE);
 	}
-	check_nulls(parser);
+	if (parser->target->format.required.count > 0)
+		check_nulls(parser);
 
 	/* A stale row that is invalid is skipped too: an earlier load has reported it. */
 	return parsed->is_stale && parsed->problem.sqlstate != 0 ? NULL : parsed;
