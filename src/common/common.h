@@ -193,11 +193,27 @@ extern void scd2_refuse_remote(Oid relid, const char *call, const char *hint);
 extern int scd2_pin_ddl(void);
 extern int scd2_pin_constants(void);
 
+/* json_paths.c */
+typedef struct JsonKey JsonKey;
+
+typedef struct JsonPathParts
+{
+	char *column;
+	const char *tail; /* the path's text after the column */
+	JsonKey *keys;
+} JsonPathParts;
+
+extern JsonPathParts scd2_parse_json_path(const char *path);
+extern char *scd2_json_path_in(JsonPathParts path, const char *column);
+extern Jsonb *scd2_json_without(Jsonb *json, List *keys);
+
 /* equality.c */
 typedef struct Equality Equality;
 
 extern Equality *scd2_equality(Oid type, Oid collation);
+extern void scd2_ignore_paths(Equality *equality, List *keys);
 extern bool scd2_fits_jsonb(const char *json);
+extern Jsonb *scd2_compared_json(const Equality *equality, Datum value);
 extern bool scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b,
 							  bool b_null);
 

@@ -6,7 +6,7 @@
  * outside such a class is not used, since it may be no true equality: that of box
  * compares areas.  json compares as jsonb, and a type without equality by its bytes.
  * Arrays and composites of such types are compared part by part, because their bytes
- * may hold compressed fields.
+ * may hold compressed fields.  Of json and jsonb, some paths may be left out.
  */
 #include "postgres.h"
 
@@ -47,9 +47,10 @@ struct Equality
 	int16 typlen;
 	bool typbyval;
 	char typalign;
-	FmgrInfo function; /* BY_OPERATOR */
-	TupleDesc desc;	   /* BY_FIELDS */
-	Equality **parts;  /* one for the elements, or one per field */
+	FmgrInfo function;	 /* BY_OPERATOR */
+	TupleDesc desc;		 /* BY_FIELDS */
+	List *ignored_paths; /* BY_JSONB */
+	Equality **parts;	 /* one for the elements, or one per field */
 };
 
 /* Looks up how to compare values of a type, for scd2_values_equal. */
@@ -98,6 +99,17 @@ scd2_equality(Oid type, Oid collation)
 		equality->method = BY_BYTES;
 
 	return equality;
+}
+
+/* Leaves these paths out of a comparison of json or jsonb.  See scd2_json_without. */
+void
+scd2_ignore_paths(Equality *equality, List *keys)
+{
+	if (keys == NIL)
+		return;
+	Assert(equality->type == JSONOID || equality->type == JSONBOID);
+	equality->method = BY_JSONB;
+	equality->ignored_paths = keys;
 }
 
 /* Can the database's encoding represent this Unicode code point? */
@@ -180,17 +192,36 @@ scd2_fits_jsonb(const char *json)
 	return true;
 }
 
-static bool
-json_equal(Datum a, Datum b)
+/*
+ * What is compared of a json or jsonb value.  NULL if jsonb cannot hold it, and only its
+ * bytes count.  Leaks into the current memory context.
+ */
+Jsonb *
+scd2_compared_json(const Equality *equality, Datum value)
 {
-	char *left = TextDatumGetCString(a);
-	char *right = TextDatumGetCString(b);
+	Jsonb *json;
 
-	return scd2_fits_jsonb(left) && scd2_fits_jsonb(right) &&
-		   DatumGetBool(
-			   DirectFunctionCall2(jsonb_eq,
-								   DirectFunctionCall1(jsonb_in, CStringGetDatum(left)),
-								   DirectFunctionCall1(jsonb_in, CStringGetDatum(right))));
+	if (equality->type == JSONOID)
+	{
+		char *written = TextDatumGetCString(value);
+
+		if (!scd2_fits_jsonb(written))
+			return NULL;
+		value = DirectFunctionCall1(jsonb_in, CStringGetDatum(written));
+	}
+	json = DatumGetJsonbP(value);
+	return equality->ignored_paths != NIL
+			   ? scd2_json_without(json, equality->ignored_paths)
+			   : json;
+}
+
+static bool
+json_equal(const Equality *equality, Datum a, Datum b)
+{
+	Jsonb *left = scd2_compared_json(equality, a);
+	Jsonb *right = left != NULL ? scd2_compared_json(equality, b) : NULL;
+
+	return right != NULL && compareJsonbContainers(&left->root, &right->root) == 0;
 }
 
 static bool
@@ -257,7 +288,7 @@ scd2_values_equal(Equality *equality, Datum a, bool a_null, Datum b, bool b_null
 			return DatumGetBool(
 				FunctionCall2Coll(&equality->function, equality->collation, a, b));
 		case BY_JSONB:
-			return json_equal(a, b);
+			return json_equal(equality, a, b);
 		case BY_ELEMENTS:
 			return elements_equal(equality->parts[0], a, b);
 		case BY_FIELDS:
