@@ -124,6 +124,7 @@ typedef struct Settings
 	char *current_view;
 	char *export_column;
 	char *source_locale;
+	List *ignore_paths;
 
 	/* Any of these makes rows partial. */
 	List *keep_if_null;
@@ -169,6 +170,7 @@ typedef struct Column
 	bool is_fixed;	  /* GENERATED ALWAYS AS IDENTITY */
 	bool has_default; /* of its own, of its domain, or as an identity */
 	ColumnUse use;
+	List *ignored_paths; /* the JsonPathParts.keys of those that are in force */
 
 	/* In event time, it was added when there were events.  See ddl/added_columns.c. */
 	bool is_added;
@@ -242,7 +244,6 @@ typedef struct History
 	bool event_time;
 	bool is_partial;	 /* a row may omit columns */
 	ColumnSet omittable; /* those columns; empty unless is_partial */
-
 
 	/*
 	 * If the history had rows when it got its present event clock: an instant at or after
@@ -365,6 +366,13 @@ extern void scd2_check_settings(const History *history);
 extern void scd2_note_json_patterns(const History *history);
 extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
 										const char *business_zone);
+
+/* ignored_paths.c */
+extern List *scd2_respell_paths(List *paths, List *names, const char *relation);
+extern List *scd2_path_columns(List *paths);
+extern void scd2_resolve_paths(History *history);
+extern void scd2_check_new_paths(const History *history, const Settings *before);
+extern List *scd2_warn_of_idle_paths(const History *history);
 
 /* rights.c */
 #define WRITER_RIGHTS (ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE)

@@ -61,6 +61,7 @@ scd2_canonicalize_names(Settings *settings, List *names, const char *relation)
 	respell(&settings->sent_column, names, "sent_column", relation);
 	respell(&settings->effective_column, names, "effective_column", relation);
 	respell(&settings->watermark_column, names, "watermark_column", relation);
+	settings->ignore_paths = scd2_respell_paths(settings->ignore_paths, names, relation);
 	respell(&settings->export_column, names, "export_column", relation);
 	respell(&settings->deleted_column, names, "deleted_column", relation);
 }
@@ -85,6 +86,7 @@ scd2_named_columns(const Settings *settings)
 		named = lappend(named, settings->sent_column);
 	if (settings->watermark_column != NULL)
 		named = lappend(named, settings->watermark_column);
+	named = list_concat(named, scd2_path_columns(settings->ignore_paths));
 	if (settings->export_column != NULL)
 		named = lappend(named, settings->export_column);
 	if (settings->deleted_column != NULL &&
@@ -312,6 +314,7 @@ scd2_resolve_settings(History *history)
 	}
 	resolve_omittable(history);
 
+	scd2_resolve_paths(history);
 	scd2_resolve_added_columns(history);
 }
 
@@ -497,13 +500,17 @@ note_json_patterns(const History *history, const char *setting, List *patterns)
 			scd2_is_wildcard(pattern) ? json_column_of(history, pattern) : NULL;
 
 		if (column != NULL)
-			ereport(NOTICE,
-					errmsg("history \"%s\": \"%s\" in %s matches no column",
-						   history->name, pattern, setting),
-					errdetail("Patterns match whole columns only, not the keys inside column \"%s\".",
-							  column),
-					errhint(
-						"Name the whole column, or move those keys to columns of their own in a view."));
+			ereport(
+				NOTICE,
+				errmsg("history \"%s\": \"%s\" in %s matches no column", history->name,
+					   pattern, setting),
+				errdetail("Patterns match whole columns only, not the keys inside column \"%s\".",
+						  column),
+				strcmp(setting, "ignore") == 0
+					? errhint(
+						  "To leave keys uncompared, pass paths such as column.key to scd2_configure as ignore_paths.")
+					: errhint(
+						  "Name the whole column, and any keys that are not to be compared in ignore_paths of scd2_configure."));
 	}
 }
 

@@ -94,6 +94,7 @@ static const Setting all_settings[] =
 	 SETTING(sent_column, SETTING_TEXT, 0, ON_HISTORY),
 	 SETTING(export_column, SETTING_TEXT, 0, ON_HISTORY),
 	 SETTING(source_locale, SETTING_TEXT, 0, ON_HISTORY),
+	 SETTING(ignore_paths, SETTING_LIST, 0, ON_HISTORY | ON_ADOPTED),
 	 SETTING(layout, SETTING_TEXT),
 	 SETTING(day_column, SETTING_TEXT),
 	 SETTING(month_column, SETTING_TEXT),

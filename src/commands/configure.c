@@ -69,6 +69,7 @@ describe_changed(Oid relid, Jsonb *changes, Settings *before)
 	scd2_canonicalize_names(settings, nameable_columns(history), history->name);
 	scd2_ignore_surrogate(settings);
 	scd2_validate_settings(history);
+	scd2_check_new_paths(history, before);
 	return history;
 }
 

@@ -94,6 +94,10 @@ scd2_prepare_call(LoadCall *call, TupleDesc shape)
 		scd2_adapt_to_source(history, map, call->spec.start, call->spec.dry_run);
 	}
 
+	if (IS_MERGE(call->spec.kind))
+		call->run.notices =
+			list_concat_copy(call->run.notices, scd2_warn_of_idle_paths(history));
+
 	/* Widening a column rewrites the table, which an older snapshot would see as empty. */
 	scd2_renew_snapshot();
 	call->target = scd2_describe_target(history, map, call->spec.dry_run);
