@@ -51,6 +51,7 @@ scd2_row_format_init(RowFormat *format, const History *history)
 		TupleDescInitEntryCollation(format->desc, (AttrNumber) (c + 1),
 									column->collation);
 		format->equality[c] = scd2_equality(column->type, column->collation);
+		scd2_ignore_paths(format->equality[c], column->ignored_paths);
 		scd2_add_member(&format->all, c);
 		format->lengths[c] = TupleDescAttr(format->desc, c)->attlen;
 		if (!TupleDescAttr(format->desc, c)->attbyval)
