@@ -186,6 +186,15 @@ scd2_inherit_settings(History *view, const Origin *origin)
 		if (name != NULL && scd2_use_under(&history->settings, column) == COLUMN_TRACKED)
 			settings.track = lappend(settings.track, name);
 	}
+	foreach(cell, history->settings.ignore_paths)
+	{
+		JsonPathParts path = scd2_parse_json_path(lfirst(cell));
+		char *name = shown_name(view, origin, path.column);
+
+		if (name != NULL)
+			settings.ignore_paths =
+				lappend(settings.ignore_paths, scd2_json_path_in(path, name));
+	}
 	if (history->settings.surrogate != NULL)
 		settings.surrogate = shown_name(view, origin, history->settings.surrogate);
 	scd2_inherit_time_settings(&settings, history);

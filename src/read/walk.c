@@ -26,6 +26,7 @@ static Field *
 make_field(const History *history, const char *name, int position)
 {
 	Field *field = palloc(sizeof(Field));
+	int c = scd2_exact_name(name, scd2_column_names(history));
 	Oid type;
 	int32 typmod;
 	Oid collation;
@@ -33,6 +34,8 @@ make_field(const History *history, const char *name, int position)
 	get_atttypetypmodcoll(history->relid, get_attnum(history->relid, name), &type,
 						  &typmod, &collation);
 	*field = (Field){name, position, getBaseType(type), scd2_equality(type, collation)};
+	if (c != NAME_UNKNOWN)
+		scd2_ignore_paths(field->equality, history->columns[c].ignored_paths);
 	get_typlenbyval(type, &field->length, &field->by_value);
 	return field;
 }
