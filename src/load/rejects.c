@@ -130,29 +130,55 @@ selection_of(const History *history, int c)
 	return scd2_is_loader_column(column->name) ? SELECT_ALL : SELECT_STEADY;
 }
 
+/*
+ * Makes *desc and *values copies in which column "c", at "position", lacks its ignored
+ * paths.
+ */
+static void
+leave_out_paths(const RowFormat *format, const Row *row, int c, int position,
+				TupleDesc *desc, Datum **values)
+{
+	Jsonb *part =
+		row->nulls[c] ? NULL : scd2_compared_json(format->equality[c], row->values[c]);
+	Size size = sizeof(Datum) * (*desc)->natts;
+
+	if (part == NULL)
+		return;
+	*desc = CreateTupleDescCopy(*desc);
+	*values = memcpy(palloc(size), *values, size);
+	TupleDescAttr(*desc, position)->atttypid = JSONBOID;
+	(*values)[position] = JsonbPGetDatum(part);
+}
+
 /* Some of a row's columns as JSON; from the source's own tuple, if that is given. */
 static Datum
 columns_json(const LoadTarget *target, const Row *row, TupleTableSlot *original,
 			 Selection selection, const char *fault)
 {
 	TupleDesc desc = original ? original->tts_tupleDescriptor : target->format.desc;
+	Datum *values = original ? original->tts_values : row->values;
 	bool *wanted = palloc(sizeof(bool) * desc->natts);
 
 	memset(wanted, original != NULL && selection == SELECT_ALL,
 		   sizeof(bool) * desc->natts);
 	for (int c = 0; c < target->format.ncolumns; c++)
 	{
-		if (scd2_provides(target, c))
-			wanted[original ? target->source->position[c] : c] =
-				selection_of(target->history, c) <= selection;
+		int position;
+
+		if (!scd2_provides(target, c))
+			continue;
+		position = original ? target->source->position[c] : c;
+		wanted[position] = selection_of(target->history, c) <= selection;
+		if (selection == SELECT_SIGNIFICANT &&
+			target->history->columns[c].ignored_paths != NIL)
+			leave_out_paths(&target->format, row, c, position, &desc, &values);
 	}
 	/* The column at fault is always wanted, even if it is a loader's. */
 	for (int i = 0; original != NULL && fault != NULL && i < desc->natts; i++)
 		wanted[i] |= strcmp(NameStr(TupleDescAttr(desc, i)->attname), fault) == 0;
 
-	return original ? scd2_jsonb_object(desc, original->tts_values, original->tts_isnull,
-										wanted)
-					: scd2_jsonb_object(desc, row->values, row->nulls, wanted);
+	return scd2_jsonb_object(desc, values, original ? original->tts_isnull : row->nulls,
+							 wanted);
 }
 
 static bool
