@@ -45,7 +45,7 @@ scd2_hasher_init(Hasher *hasher, const RowFormat *format, ColumnSet columns,
 		scd2_add_member(TupleDescAttr(format->desc, c)->attbyval ? &hasher->by_value
 																 : &hasher->by_reference,
 						c);
-		size += 1 + Max(format->lengths[c], VARATT_SHORT_MAX);
+		size += 2 + Max(format->lengths[c], VARATT_SHORT_MAX);
 	}
 
 	/*
@@ -53,6 +53,20 @@ scd2_hasher_init(Hasher *hasher, const RowFormat *format, ColumnSet columns,
 	 * check.
 	 */
 	hasher->buffer = palloc(size);
+}
+
+/* Has it leave out ignored paths, so that rows which differ only there hash alike. */
+void
+scd2_hasher_ignore_paths(Hasher *hasher)
+{
+	ColumnSet all = hasher->by_reference;
+
+	hasher->by_reference = (ColumnSet){0};
+	foreach_column(c, all)
+		scd2_add_member(hasher->format->history->columns[c].ignored_paths != NIL
+							? &hasher->in_part
+							: &hasher->by_reference,
+						c);
 }
 
 /* Uses memmove, because gcc turns a memcpy of bounded length into a slow "rep movs". */
@@ -82,6 +96,19 @@ append_varlena(const Hasher *hasher, char *next, struct varlena *value)
 	*next++ = '\0'; /* no short header is 0 */
 	hash = hash128(VARDATA_ANY(plain), length, hasher->seed);
 	return append(next, &hash, sizeof(hash));
+}
+
+/* Appends what is compared of a JSON value, after a byte that says which form that has. */
+static char *
+append_json(const Hasher *hasher, char *next, const Row *row, int c)
+{
+	Jsonb *part = scd2_compared_json(hasher->format->equality[c], row->values[c]);
+
+	*next++ = (char) (part != NULL);
+	return append_varlena(hasher, next,
+						  (struct varlena *) (part != NULL
+												  ? (Pointer) part
+												  : DatumGetPointer(row->values[c])));
 }
 
 /*
@@ -135,5 +162,12 @@ scd2_fingerprint(const Hasher *hasher, const Row *row)
 		}
 	}
 	next = append(next, run, run_length);
+
+	foreach_column(c, hasher->in_part)
+	{
+		*flags++ = (char) nulls[c];
+		if (!nulls[c])
+			next = append_json(hasher, next, row, c);
+	}
 	return hash128(hasher->buffer, (int) (next - hasher->buffer), hasher->seed);
 }

@@ -270,11 +270,13 @@ typedef struct Hasher
 	uint64 seed;
 	ColumnSet by_value;
 	ColumnSet by_reference;
+	ColumnSet in_part; /* hashed without their ignored paths */
 	char *buffer;
 } Hasher;
 
 extern void scd2_hasher_init(Hasher *hasher, const RowFormat *format, ColumnSet columns,
 							 bool with_time);
+extern void scd2_hasher_ignore_paths(Hasher *hasher);
 extern Fingerprint scd2_fingerprint(const Hasher *hasher, const Row *row);
 
 #endif

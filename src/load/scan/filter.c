@@ -236,6 +236,7 @@ scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)
 			scd2_add_member(&columns, c);
 	}
 	scd2_hasher_init(&filter->hasher, &target->format, columns, history->event_time);
+	scd2_hasher_ignore_paths(&filter->hasher);
 	scd2_row_init(&target->format, &filter->row);
 	scd2_spool_init(&filter->unmatched, &target->format);
 

@@ -28,7 +28,7 @@
  * A worker loads the library anew, and may get a later release than its leader has.
  * Raise this when Task, a Row's fields or the fingerprint change.
  */
-#define TASK_FORMAT 2
+#define TASK_FORMAT 3
 
 /* What the worker needs to hash as the leader does. */
 typedef struct Task
@@ -205,6 +205,11 @@ describe_as_leader(Oid relid, const NameData *names)
 			all[scd2_require_column(NameStr(names[count]), all_names, "the load",
 									history->name)];
 	history->ncolumns = count;
+	(void) scd2_read_settings(relid, &history->settings);
+	for (int c = 0; c < count; c++)
+		history->columns[c].use =
+			scd2_use_under(&history->settings, history->columns[c].name);
+	scd2_resolve_paths(history);
 	return history;
 }
 
@@ -243,6 +248,7 @@ scd2_history_worker_main(dsm_segment *segment, shm_toc *toc)
 	scd2_row_init(&sender->format, &sender->row);
 	scd2_hasher_init(&sender->hasher, &sender->format,
 					 (ColumnSet){task->ncolumns, task->columns}, task->with_time);
+	scd2_hasher_ignore_paths(&sender->hasher);
 	sender->hasher.seed = task->seed;
 
 	scd2_for_each_row(shm_toc_lookup(toc, KEY_QUERY, false), NULL, send_version, sender);
