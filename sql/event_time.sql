@@ -16,7 +16,7 @@ SELECT load('X@16');
 SELECT load('Y@15 2:A@1');
 \echo :LAST_ERROR_SQLSTATE
 SELECT load('Y@16');
-SELECT load('Y@15', on_late => 'ignore');
+SELECT load('Y@15', on_late => 'later');
 SELECT load('Y@15', on_late => 'restate');
 -- Older rows that change nothing are not late: repeats, equal values, outranked rows.
 SELECT load('X@20#2');

@@ -33,6 +33,12 @@
 /* In the events and rejects: the added columns in which a row's null is a known value. */
 #define NULLS_COLUMN "_scd2_nulls"
 
+/* In the same two, under partial rows: the columns that a row carries; null for all. */
+#define CARRIED_COLUMN "_scd2_carried"
+
+/* In the events, under partial rows: tells the outranked rows of one instant apart. */
+#define PLACE_COLUMN "_scd2_place"
+
 /* Leaves room for the control columns, in the history and in its companions. */
 #define MAX_DATA_COLUMNS 1590
 #define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
@@ -327,6 +333,7 @@ extern List *scd2_tracked_names(const History *history);
 extern Column *scd2_append_column(History *history, Form_pg_attribute model);
 extern bool scd2_event_keeps(const Column *column);
 extern bool scd2_has_known_nulls(Oid companion);
+extern bool scd2_has_carried(Oid companion);
 extern bool scd2_is_sortable(const Column *column);
 extern void scd2_require_sortable(const History *history, int column,
 								  const char *argument);
@@ -473,6 +480,8 @@ typedef struct Heap
 	AttrNumber until;
 	AttrNumber deleted;
 	AttrNumber recorded;
+	AttrNumber kind; /* this and the next: those of the events table */
+	AttrNumber at;
 } Heap;
 
 /* The tables and indexes under a history. */

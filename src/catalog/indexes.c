@@ -140,6 +140,8 @@ scd2_events_key(const History *history)
 {
 	List *key = lappend(scd2_entity_index(history).columns, "_scd2_kind");
 
+	if (history->is_partial)
+		key = lappend(key, PLACE_COLUMN);
 	return list_length(key) <= INDEX_MAX_KEYS ? key : NIL;
 }
 

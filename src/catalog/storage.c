@@ -20,7 +20,7 @@
 
 /*
  * Returns an index's scan keys: "=" on the key's columns, and ">=" on any after them.
- * Their arguments are zero, which every kind of remembered row exceeds.
+ * Their arguments are zero, which no kind or place of a remembered row is below.
  */
 static ScanKey
 scan_keys(const History *history, Oid relid)
@@ -61,7 +61,9 @@ describe_heap(const History *history, Oid relid, Oid index)
 				   .from = get_attnum(relid, FROM_COLUMN),
 				   .until = get_attnum(relid, UNTIL_COLUMN),
 				   .deleted = get_attnum(relid, DELETED_COLUMN),
-				   .recorded = get_attnum(relid, RECORDED_COLUMN)};
+				   .recorded = get_attnum(relid, RECORDED_COLUMN),
+				   .kind = get_attnum(relid, "_scd2_kind"),
+				   .at = get_attnum(relid, "_scd2_at")};
 	for (int c = 0; c < history->ncolumns; c++)
 		heap->data[c] = get_attnum(relid, history->columns[c].name);
 	return heap;

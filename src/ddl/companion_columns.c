@@ -243,6 +243,7 @@ scd2_companion_columns_match(const History *history, Oid companion)
 	}
 	return copies->ncolumns == history->ncolumns &&
 		   (history->added.count == 0 || scd2_has_known_nulls(companion)) &&
+		   scd2_has_carried(companion) == history->is_partial &&
 		   OidIsValid(scd2_find_entity_index(history, companion));
 }
 
@@ -301,6 +302,7 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 			scd2_refill_events(history, companion, lfirst(cell));
 	}
 
+	scd2_sync_partial_rows(history, kind, companion, link);
 	scd2_ensure_entity_index(history, companion);
 	scd2_ensure_known_nulls(history, kind, companion, link, present == NIL);
 	scd2_leave_role(saved);

@@ -57,6 +57,10 @@ extern void scd2_share_view(Oid view, Oid table);
 extern Oid scd2_ensure_current_view(const History *history, const char *given_name);
 extern void scd2_sync_current_view(const History *history, const char *previous_setting);
 
+/* partial_rows.c */
+extern void scd2_sync_partial_rows(const History *history, CompanionKind kind,
+								   Oid companion, const char *link);
+
 /* known_nulls.c */
 extern void scd2_rename_known_nulls(Oid companion, List *from, List *to);
 extern void scd2_ensure_known_nulls(const History *history, CompanionKind kind,

@@ -13,7 +13,7 @@
 
 /*
  * Follows the renaming of copies "from" to "to", where NULL stands for a dropped one.
- * Does nothing if no name changes.
+ * It does so in CARRIED_COLUMN too.  Does nothing if no name changes.
  */
 void
 scd2_rename_known_nulls(Oid companion, List *from, List *to)
@@ -35,6 +35,11 @@ scd2_rename_known_nulls(Oid companion, List *from, List *to)
 		appendStringInfo(&cases, " WHEN %s THEN %s", name,
 						 lfirst(new) != NULL ? quote_literal_cstr(lfirst(new)) : "NULL");
 	}
+	if (changed.len > 0 && scd2_has_carried(companion))
+		scd2_execute("UPDATE %s SET " CARRIED_COLUMN
+					 " = array_remove(ARRAY(SELECT CASE n%s ELSE n END FROM unnest(" CARRIED_COLUMN
+					 ") n), NULL) WHERE " CARRIED_COLUMN " && ARRAY[%s]",
+					 scd2_relation_sql(companion), cases.data, changed.data);
 	if (changed.len > 0 && scd2_has_known_nulls(companion))
 		scd2_execute("UPDATE %s SET " NULLS_COLUMN
 					 " = nullif(array_remove(ARRAY(SELECT CASE n%s ELSE n END"

@@ -5,11 +5,13 @@
  * Within an entity, bare keys come first, then rows by time; under DEDUPE_LATEST, the
  * newest first.  Of the rows at one instant the highest in rank wins: by order_by, then
  * by order of arrival.  The losers are counted here.  Nothing stored is consulted.
+ *
+ * Partial rows always come oldest first, and combine.c chooses among them.  It keeps each
+ * loser that gives a column, so an instant may have several.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "load/load.h"
@@ -34,6 +36,9 @@ struct Batch
 	const char *disputed; /* the column in which it did; NULL until then */
 	Spool rivals;
 	Row rival;
+
+	bool is_newest_first;
+	Combiner *combiner; /* NULL unless rows are partial */
 };
 
 /* Starts an empty batch.  Its sort takes up to maintenance_work_mem. */
@@ -47,11 +52,14 @@ scd2_batch_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally,
 	int count = 0;
 
 	*batch = (Batch){&target->format, history, spec, tally, rejects};
+	batch->is_newest_first = spec->dedupe == DEDUPE_LATEST && !history->is_partial;
+	if (history->is_partial)
+		batch->combiner = scd2_combiner_begin(batch->format, tally, rejects);
 	foreach_column(c, history->key)
 		order[count++].position = c;
 	order[count++] =
-		(SortColumn){history->ncolumns + FIELD_AT,
-					 .descending = spec->dedupe == DEDUPE_LATEST, .nulls_first = true};
+		(SortColumn){history->ncolumns + FIELD_AT, .descending = batch->is_newest_first,
+					 .nulls_first = true};
 	scd2_sorter_begin(&batch->sorter, batch->format, order, count, maintenance_work_mem,
 					  !target->is_empty);
 
@@ -193,14 +201,6 @@ scd2_batch_add_to_entity(Batch *batch, const Row *row)
 	scd2_row_borrow(batch->format, &batch->extra, row);
 }
 
-static int
-compare_rank(const Batch *batch, const Row *a, const Row *b)
-{
-	int order = scd2_compare_rank(batch->format, a, b);
-
-	return order != 0 ? order : (a->arrival > b->arrival) - (a->arrival < b->arrival);
-}
-
 /* The entity's next row in sort order, with the extra one in its place. */
 static Row *
 peek(Batch *batch)
@@ -212,8 +212,7 @@ peek(Batch *batch)
 		return batch->in_entity ? ahead : NULL;
 	if (!batch->in_entity)
 		return extra;
-	return (extra->at > ahead->at) == (batch->spec->dedupe == DEDUPE_LATEST) ? extra
-																			 : ahead;
+	return (extra->at > ahead->at) == batch->is_newest_first ? extra : ahead;
 }
 
 static void
@@ -244,28 +243,14 @@ contradiction(const Batch *batch, const Row *a, const Row *b)
 	return NULL;
 }
 
-static Problem
-ambiguity(const Batch *batch)
-{
-	const char *column = batch->disputed;
-	const History *history = batch->history;
-
-	return (Problem){
-		ERRCODE_CARDINALITY_VIOLATION, column,
-		psprintf(AMBIGUITY_REASON "%s differ in column \"%s\"",
-				 history->event_time ? " and time" : "", column),
-		history->order.count > 0
-			? "Add a column that ranks them to order_by with scd2_track, or remove the duplicate."
-			: "Say which row wins by passing order_by to scd2_track, or check that the key is complete."};
-}
-
 static void
 give_up_row(Batch *batch, const Row *row, bool is_outranked)
 {
 	if (is_outranked)
 		scd2_count_row(batch->tally, row, OUTCOME_UNCHANGED);
 	else
-		scd2_refuse_invalid(batch->rejects, row, NULL, ambiguity(batch));
+		scd2_refuse_invalid(batch->rejects, row, NULL,
+							scd2_ambiguity(batch->history, batch->disputed));
 	MemoryContextReset(batch->scratch);
 }
 
@@ -283,46 +268,12 @@ give_up(Batch *batch, const Row *winner, bool is_outranked)
 	batch->disputed = NULL;
 }
 
-/*
- * Should this row stand for another that it equals?  The one with the greater
- * watermark does, so that the watermark advances to it, and then the one with the
- * greater ignored values.  A batch thus stores the same row in whatever order it is
- * read.
- */
-static bool
-is_preferred(const Batch *batch, const Row *row, const Row *other)
-{
-	Watermark *watermark = batch->tally->watermark;
-	int order = watermark != NULL ? scd2_watermark_compare(watermark, row, other) : 0;
-
-	for (int c = 0; order == 0 && c < batch->format->ncolumns; c++)
-	{
-		const Column *column = &batch->history->columns[c];
-		Form_pg_attribute type = TupleDescAttr(batch->format->desc, c);
-
-		if (column->use != COLUMN_IGNORED && row->kind == ROW_LIVE)
-			continue;
-		if (row->nulls[c] || other->nulls[c])
-			order = other->nulls[c] - row->nulls[c];
-		else if (scd2_is_sortable(column))
-			order = scd2_rows_compare(batch->format, row, other, ONLY(c));
-		else
-		{
-			uint32 own = datum_image_hash(row->values[c], type->attbyval, type->attlen);
-			uint32 others =
-				datum_image_hash(other->values[c], type->attbyval, type->attlen);
-
-			order = (own > others) - (own < others);
-		}
-	}
-	return order > 0;
-}
-
 /* Lets a further row compete with the winner so far. */
 static void
 challenge(Batch *batch, Row *row, Row *winner)
 {
-	int rank = row->at == winner->at ? compare_rank(batch, row, winner) : -1;
+	int rank =
+		row->at == winner->at ? scd2_compare_precedence(batch->format, row, winner) : -1;
 
 	if (rank < 0)
 		scd2_count_row(batch->tally, row, OUTCOME_UNCHANGED);
@@ -339,10 +290,20 @@ challenge(Batch *batch, Row *row, Row *winner)
 		/* Equal rows go on as one, so that they are all taken or all rejected. */
 		int64 copies = winner->copies + 1;
 
-		if (is_preferred(batch, row, winner))
+		if (scd2_is_preferred(batch->format, batch->tally->watermark, row, winner))
 			scd2_row_copy(batch->format, winner, row);
 		winner->copies = copies;
 	}
+}
+
+/* The entity's next row if it competes with those of this time; else NULL. */
+static Row *
+peek_rival(Batch *batch, TimestampTz at)
+{
+	Row *row = peek(batch);
+
+	return row != NULL && (row->at == at || batch->spec->dedupe == DEDUPE_LATEST) ? row
+																				  : NULL;
 }
 
 /*
@@ -358,8 +319,7 @@ choose_winner(Batch *batch, Row *winner)
 
 	scd2_row_copy(batch->format, winner, row);
 	consume(batch, row);
-	while ((row = peek(batch)) != NULL &&
-		   (row->at == winner->at || batch->spec->dedupe == DEDUPE_LATEST))
+	while ((row = peek_rival(batch, winner->at)) != NULL)
 	{
 		challenge(batch, row, winner);
 		consume(batch, row);
@@ -378,17 +338,64 @@ next_row(void *batch, Row *winner)
 	while (peek(batch) != NULL)
 	{
 		if (choose_winner(batch, winner))
+		{
+			winner->has_newer = peek(batch) != NULL;
 			return true;
+		}
 	}
 	winner->kind = ROW_NONE;
 	return false;
+}
+
+/*
+ * Reads the partial rows of one instant.  True if it has just one, which is then in
+ * "first".
+ */
+static bool
+combine_rivals(Batch *batch, Row *first)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
+	Row *row = peek(batch);
+	bool is_alone;
+
+	scd2_row_copy(batch->format, first, row);
+	consume(batch, row);
+	is_alone = peek_rival(batch, first->at) == NULL;
+	if (!is_alone)
+	{
+		scd2_combiner_add(batch->combiner, first);
+		while ((row = peek_rival(batch, first->at)) != NULL)
+		{
+			scd2_combiner_add(batch->combiner, row);
+			consume(batch, row);
+		}
+		scd2_combiner_close(batch->combiner);
+	}
+	MemoryContextSwitchTo(caller);
+	return is_alone;
+}
+
+static bool
+next_partial_row(void *arg, Row *row)
+{
+	Batch *batch = arg;
+
+	while (!scd2_combiner_next(batch->combiner, row))
+	{
+		if (peek(batch) == NULL)
+			return false;
+		if (combine_rivals(batch, row))
+			break;
+	}
+	row->has_newer |= peek(batch) != NULL;
+	return true;
 }
 
 /* The current entity's winning rows in order of time, each with values of its own. */
 RowStream
 scd2_batch_rows(Batch *batch)
 {
-	return (RowStream){next_row, batch};
+	return (RowStream){batch->combiner != NULL ? next_partial_row : next_row, batch};
 }
 
 /* Frees the batch's rows. */
@@ -397,4 +404,6 @@ scd2_batch_end(Batch *batch)
 {
 	scd2_sorter_end(&batch->sorter);
 	scd2_spool_end(&batch->rivals);
+	if (batch->combiner != NULL)
+		scd2_combiner_end(batch->combiner);
 }

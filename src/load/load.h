@@ -29,6 +29,8 @@ typedef struct TupleFeed
 	bool is_stored; /* most of them come straight from a table's pages */
 } TupleFeed;
 
+typedef struct Omissions Omissions;
+
 /* What the catalogs say of a history and a source.  Triggers keep it between loads. */
 typedef struct LoadTarget
 {
@@ -44,8 +46,10 @@ typedef struct LoadTarget
 	ColumnSet missing;		/* the columns that it lacks */
 	ColumnSet converted;	/* those whose values need converting */
 	Converter **converters; /* by column; NULL for the others */
-	TupleFeed
-		feed; /* if it has a "read", the load takes that in place of the whole source */
+	Omissions *omissions;	/* NULL unless its rows are partial */
+
+	/* If it has a "read", the load takes that in place of the whole source. */
+	TupleFeed feed;
 } LoadTarget;
 
 typedef enum LoadKind
@@ -196,6 +200,12 @@ typedef struct RowFiller
 
 extern RowFiller scd2_missing_defaults(const LoadTarget *target, const LoadSpec *spec);
 
+/* omissions.c */
+extern Omissions *scd2_describe_omissions(const History *history, const SourceMap *map);
+extern bool scd2_parses_sent_column(const Omissions *omissions);
+extern const char *scd2_omit_before_converting(Omissions *omissions, Row *row);
+extern void scd2_omit_nulls(const Omissions *omissions, Row *row);
+
 /* target.c */
 extern LoadTarget *scd2_describe_target(History *history, SourceMap *source,
 										bool dry_run);
@@ -299,11 +309,27 @@ extern void scd2_rejects_end(Rejects *rejects);
 extern char *scd2_warn_of_rejects(const History *history, const LoadSpec *spec,
 								  const LoadResult *result);
 
-/* batch.c */
-typedef struct Batch Batch;
-
+/* ties.c */
 /* Starts the reason of an ambiguous reject.  Stored rejects are recognized by it. */
 #define AMBIGUITY_REASON "rows with the same key"
+
+extern int scd2_compare_precedence(const RowFormat *format, const Row *a, const Row *b);
+extern bool scd2_is_preferred(const RowFormat *format, Watermark *watermark,
+							  const Row *row, const Row *other);
+extern Problem scd2_ambiguity(const History *history, const char *column);
+
+/* combine.c */
+typedef struct Combiner Combiner;
+
+extern Combiner *scd2_combiner_begin(const RowFormat *format, Tally *tally,
+									 Rejects *rejects);
+extern void scd2_combiner_add(Combiner *combiner, Row *row);
+extern void scd2_combiner_close(Combiner *combiner);
+extern bool scd2_combiner_next(Combiner *combiner, Row *row);
+extern void scd2_combiner_end(Combiner *combiner);
+
+/* batch.c */
+typedef struct Batch Batch;
 
 extern Batch *scd2_batch_begin(const LoadTarget *target, const LoadSpec *spec,
 							   Tally *tally, Rejects *rejects);

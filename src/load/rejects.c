@@ -165,7 +165,8 @@ columns_json(const LoadTarget *target, const Row *row, TupleTableSlot *original,
 	{
 		int position;
 
-		if (!scd2_provides(target, c))
+		if (!scd2_provides(target, c) ||
+			(target->history->is_partial && original == NULL && row->unknown[c]))
 			continue;
 		position = original ? target->source->position[c] : c;
 		wanted[position] = selection_of(target->history, c) <= selection;
@@ -201,6 +202,34 @@ identity_of(const History *history, const Row *row)
 	return row->kind == ROW_DELETE ? SELECT_EVENT : SELECT_SIGNIFICANT;
 }
 
+/*
+ * The JSON that identifies a reject.  A digest passes over its nulls, so a partial row's
+ * also lists the columns in which it carries one.
+ */
+static Datum
+identity_json(const LoadTarget *target, const Row *row, TupleTableSlot *original,
+			  const char *fault)
+{
+	const History *history = target->history;
+	Datum json = columns_json(target, row, original, identity_of(history, row), fault);
+	JsonbParseState *state = NULL;
+	List *nulls = NIL;
+
+	foreach_column(c, history->omittable)
+	{
+		if (scd2_row_carries(row, c) && row->nulls[c] &&
+			history->columns[c].use != COLUMN_IGNORED)
+			nulls = lappend(nulls, history->columns[c].name);
+	}
+	if (nulls == NIL)
+		return json;
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	scd2_push_list(&state, NULLS_COLUMN, nulls);
+	return DirectFunctionCall2(jsonb_concat, json,
+							   JsonbPGetDatum(JsonbValueToJsonb(
+								   pushJsonbValue(&state, WJB_END_OBJECT, NULL))));
+}
+
 /* Queues a row as a reject of this kind, and counts it. */
 static void
 set_aside(Rejects *rejects, const Row *row, TupleTableSlot *original, RowKind kind,
@@ -216,7 +245,7 @@ set_aside(Rejects *rejects, const Row *row, TupleTableSlot *original, RowKind ki
 
 	scd2_row_borrow(&target->format, &rejects->row, row);
 	rejects->row.kind = kind;
-	if (kind == ROW_DROPPED)
+	if (kind == ROW_DROPPED || row->at == UNTIMED)
 		rejects->row.at = DT_NOBEGIN;
 	scd2_row_drop_unknown(&target->format, &rejects->row);
 	scd2_row_pack(&target->format, &rejects->row);
@@ -238,8 +267,7 @@ set_aside(Rejects *rejects, const Row *row, TupleTableSlot *original, RowKind ki
 											   tuplestore_tuple_count(rejects->rows)));
 	else
 		values[count + REJECT_IDENTITY] =
-			columns_json(target, row, original, identity_of(target->history, row),
-						 problem.column);
+			identity_json(target, row, original, problem.column);
 	tuplestore_putvalues(rejects->rows, rejects->desc, values, nulls);
 
 	scd2_count_row(rejects->tally, row, OUTCOME_REJECTED);
@@ -260,7 +288,7 @@ void
 scd2_raise_problem(const Rejects *rejects, const Row *row, Problem problem)
 {
 	const History *history = rejects->target->history;
-	bool has_time = history->event_time && row->at != DT_NOBEGIN;
+	bool has_time = history->event_time && row->at > UNTIMED;
 	bool shows_row = may_show(rejects, history->relid) ||
 					 may_show(rejects, rejects->target->source->relid);
 
@@ -326,11 +354,11 @@ scd2_refuse_late(Rejects *rejects, const Row *row, TimestampTz newest)
 		{ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
 		 rejects->target->history->settings.effective_column,
 		 "a late row contradicts the stored event of the same time",
-		 "Pass on_late => 'restate' to put such rows where they belong, or on_late => 'reject' to set them aside."};
+		 "For a log of changes, pass on_late => 'restate' to put such rows where they belong. For a source that shows the present state, pass 'at_load' to date the change by the load. 'reject' sets such rows aside, and 'ignore' drops them."};
 
 	if (rejects->spec->replaces == REPLACE_OWN)
 		problem.hint =
-			"Leave the row out, or have the history's owner pass on_late => 'restate' or 'reject' to scd2_track.";
+			"Leave the row out, or have the history's owner pass on_late to scd2_track: 'restate' for a log of changes, 'at_load' for a table of present states, 'reject' to set such rows aside, or 'ignore' to drop them.";
 	if (row->at < newest)
 	{
 		problem.reason = "a late row is older than its entity's newest event";
@@ -355,6 +383,13 @@ drop_superseded(Rejects *rejects, const char *table)
 	if (history->event_time)
 		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
 							 scd2_compare_rank_sql(history, "h", "r"));
+	/* A reject that loses may still give a partial row a column. */
+	if (history->event_time && history->is_partial)
+		condition =
+			psprintf("%s AND (r._scd2_unknown IS NULL OR h._scd2_kind = '%c' OR h." CARRIED_COLUMN
+					 " <@ %s)",
+					 condition, ROW_INVALID,
+					 scd2_carried_sql(&rejects->target->format, "r"));
 	scd2_spool_register(&rejects->superseding, "scd2_rows");
 	(void) scd2_execute_lookup(
 		rejects->target->plans,

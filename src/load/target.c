@@ -30,6 +30,7 @@ scd2_describe_target(History *history, SourceMap *source, bool dry_run)
 	target->plans = scd2_plan_cache();
 
 	target->source = source;
+	target->omissions = source != NULL ? scd2_describe_omissions(history, source) : NULL;
 	target->converters = palloc0(sizeof(Converter *) * history->ncolumns);
 	for (int c = 0; source != NULL && c < history->ncolumns; c++)
 	{
@@ -43,7 +44,8 @@ scd2_describe_target(History *history, SourceMap *source, bool dry_run)
 		column = scd2_source_column(target, c);
 		target->converters[c] =
 			scd2_source_converter(history, c, column->atttypid, column->atttypmod);
-		if (target->converters[c] != NULL)
+		if (target->converters[c] != NULL ||
+			(c == history->sent && scd2_parses_sent_column(target->omissions)))
 			scd2_add_member(&target->converted, c);
 	}
 	return target;
@@ -71,7 +73,8 @@ scd2_null_problem(const LoadTarget *target, const Row *row, int c)
 	const char *what = "a row has a null";
 	const char *hint = "Give every row a value, with coalesce() in a view if need be.";
 
-	if (row->kind == ROW_DELETE || !scd2_provides(target, c))
+	if (row->kind == ROW_DELETE || !scd2_provides(target, c) ||
+		(target->history->is_partial && row->unknown[c]))
 	{
 		what = row->kind == ROW_DELETE
 				   ? "an entity's first row is a delete row without a value"

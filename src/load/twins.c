@@ -111,6 +111,13 @@ twin_condition(const LoadTarget *target, const LoadSpec *spec)
 
 	appendStringInfo(sql, "h._scd2_arrival <> " INT64_FORMAT " AND %s", spec->start,
 					 same_kind(target));
+
+	/* A partial row is no twin of one that gives other columns. */
+	if (history->is_partial)
+		appendStringInfo(sql,
+						 " AND (h._scd2_kind = '%c' OR h." CARRIED_COLUMN
+						 " IS NOT DISTINCT FROM %s)",
+						 ROW_INVALID, scd2_carried_sql(&target->format, "r"));
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		const Column *column = &history->columns[c];

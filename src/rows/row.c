@@ -57,6 +57,7 @@ scd2_row_format_init(RowFormat *format, const History *history)
 		if (!TupleDescAttr(format->desc, c)->attbyval)
 			scd2_add_member(&format->by_reference, c);
 	}
+	format->masked = history->is_partial ? format->all : history->added;
 	for (int i = 0; i < ROW_FIELDS; i++)
 		TupleDescInitEntry(format->desc, (AttrNumber) (count + i + 1), fields[i].name,
 						   fields[i].type, -1, 0);
@@ -67,12 +68,12 @@ void
 scd2_row_init(const RowFormat *format, Row *row)
 {
 	int count = format->desc->natts;
-	int added = format->history->added.count;
+	int masked = format->masked.count;
 
 	row->values = palloc0((sizeof(Datum) + 2 * sizeof(bool)) * count);
 	row->nulls = (bool *) (row->values + count);
 	row->unknown = row->nulls + count;
-	row->mask = added > 0 ? palloc(VARHDRSZ + added) : NULL;
+	row->mask = masked > 0 ? palloc(VARHDRSZ + masked) : NULL;
 	row->capacity[0] = row->capacity[1] = 0;
 	row->storage[0] = row->storage[1] = NULL;
 	scd2_row_clear(format, row, ROW_NONE);
@@ -88,9 +89,10 @@ scd2_row_clear(const RowFormat *format, Row *row, RowKind kind)
 	row->arrival = row->entity = 0;
 	row->id = NO_VERSION_ID;
 	row->copies = 1;
+	row->has_newer = row->has_outranked = false;
 	row->table = InvalidOid;
 	memset(row->nulls, true, sizeof(bool) * format->ncolumns);
-	foreach_column(c, format->history->added)
+	foreach_column(c, format->masked)
 		row->unknown[c] = false;
 }
 
@@ -101,7 +103,7 @@ scd2_row_borrow(const RowFormat *format, Row *row, const Row *from)
 	memmove(row, from, offsetof(Row, values));
 	memmove(row->values, from->values, sizeof(Datum) * format->ncolumns);
 	memmove(row->nulls, from->nulls, sizeof(bool) * format->ncolumns);
-	scd2_row_take_unknown(row, from, format->history->added);
+	scd2_row_take_unknown(row, from, format->masked);
 }
 
 /* Makes some columns known or unknown, as they are in "from". */
@@ -116,7 +118,7 @@ scd2_row_take_unknown(Row *row, const Row *from, ColumnSet columns)
 void
 scd2_row_drop_unknown(const RowFormat *format, Row *row)
 {
-	foreach_column(c, format->history->added)
+	foreach_column(c, format->masked)
 		row->nulls[c] |= row->unknown[c];
 }
 
@@ -228,7 +230,7 @@ unpack_unknown(const RowFormat *format, Row *row, Datum mask, bool isnull)
 {
 	const char *flag = isnull ? NULL : VARDATA_ANY(DatumGetTextPP(mask));
 
-	foreach_column(c, format->history->added)
+	foreach_column(c, format->masked)
 		row->unknown[c] = flag != NULL && *flag++ == '1';
 }
 
@@ -236,16 +238,16 @@ unpack_unknown(const RowFormat *format, Row *row, Datum mask, bool isnull)
 static bool
 pack_unknown(const RowFormat *format, Row *row)
 {
-	ColumnSet added = format->history->added;
+	ColumnSet masked = format->masked;
 	bool has_unknown = false;
 
-	for (int i = 0; i < added.count; i++)
+	for (int i = 0; i < masked.count; i++)
 	{
-		has_unknown |= row->unknown[added.members[i]];
-		VARDATA(row->mask)[i] = row->unknown[added.members[i]] ? '1' : '0';
+		has_unknown |= row->unknown[masked.members[i]];
+		VARDATA(row->mask)[i] = row->unknown[masked.members[i]] ? '1' : '0';
 	}
 	if (has_unknown)
-		SET_VARSIZE(row->mask, VARHDRSZ + added.count);
+		SET_VARSIZE(row->mask, VARHDRSZ + masked.count);
 	return has_unknown;
 }
 
@@ -271,6 +273,7 @@ scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot)
 	row->id = nulls[FIELD_ID] ? NO_VERSION_ID : DatumGetInt64(values[FIELD_ID]);
 	unpack_unknown(format, row, values[FIELD_UNKNOWN], nulls[FIELD_UNKNOWN]);
 	row->copies = 1;
+	row->has_newer = row->has_outranked = false;
 	row->table = nulls[FIELD_TABLE] ? InvalidOid : DatumGetObjectId(values[FIELD_TABLE]);
 	if (OidIsValid(row->table))
 		row->tid = *(ItemPointer) DatumGetPointer(values[FIELD_TID]);
@@ -397,16 +400,13 @@ scd2_single_row(SingleRow *single)
 	return (RowStream){next_single_row, single};
 }
 
-/*
- * The first column, but for these, in which a domain forbids the row's null; or
- * NO_COLUMN.
- */
+/* The first column in which a domain forbids the row's null; or NO_COLUMN. */
 int
-scd2_row_forbidden_null(const RowFormat *format, const Row *row, ColumnSet except)
+scd2_row_forbidden_null(const RowFormat *format, const Row *row)
 {
 	foreach_column(c, format->required)
 	{
-		if (row->nulls[c] && !scd2_is_member(except, c))
+		if (row->nulls[c])
 			return c;
 	}
 	return NO_COLUMN;

@@ -18,9 +18,12 @@ typedef enum RowKind
 {
 	ROW_NONE = 0, /* there is no row */
 
-	/* Events.  Companion tables store these letters, and those of the next two groups. */
+	/* Events.  Companion tables store these letters, and those of the next three groups. */
 	ROW_LIVE = 'r',	  /* it gives the entity's values */
 	ROW_DELETE = 'd', /* it deletes the entity */
+
+	/* A partial row that has lost to a newer one, but still gives it columns. */
+	ROW_OUTRANKED = 'o',
 
 	/* Presence changes. */
 	ROW_ABSENT = 'a', /* a complete load lacked the entity */
@@ -39,6 +42,9 @@ typedef enum RowKind
 	ROW_KEY_PRESENT = 'p', /* it has a row that was set aside, so it is not absent */
 	ROW_KEY_FRESH = 'f'	   /* it has a row at or past the watermark */
 } RowKind;
+
+/* As Row.at, under LATE_AT_LOAD: the row has no time, and is older than any that has. */
+#define UNTIMED MIN_TIMESTAMP
 
 /* As Row.id. */
 #define NO_VERSION_ID PG_INT64_MIN
@@ -59,9 +65,14 @@ typedef struct Row
 	int64 copies;  /* the number of equal source rows that it stands for */
 	Oid table;	   /* with tid, where it is stored; invalid if nowhere */
 	ItemPointerData tid;
+
+	/* Of a row that the batch hands out. */
+	bool has_newer;		/* the batch has a row of its entity with a later time */
+	bool has_outranked; /* the next row has the same time, and gives other columns */
+
 	Datum *values;
 	bool *nulls;
-	bool *unknown;	  /* of an event: it has no value of its own in this added column */
+	bool *unknown;	  /* of an event: it omits this column, or is older than it */
 	text *mask;		  /* room for FIELD_UNKNOWN */
 	char *storage[2]; /* the buffer in use and the spare; allocated when needed */
 	Size capacity[2];
@@ -79,7 +90,7 @@ typedef enum RowField
 	FIELD_ARRIVAL,
 	FIELD_ENTITY,
 	FIELD_ID,
-	FIELD_UNKNOWN /* '1' or '0' for each of History.added; null for all '0' */
+	FIELD_UNKNOWN /* '1' or '0' for each of RowFormat.masked; null for all '0' */
 } RowField;
 
 #define ROW_FIELDS (FIELD_UNKNOWN + 1)
@@ -92,6 +103,7 @@ typedef struct RowFormat
 	TupleDesc desc; /* of a Row as a tuple */
 	ColumnSet all;
 	ColumnSet by_reference;
+	ColumnSet masked;	/* those for which Row.unknown is kept up */
 	ColumnSet required; /* those whose domains forbid null; set only for a load */
 	int16 *lengths;		/* of each column's type */
 	Equality **equality;
@@ -112,6 +124,13 @@ typedef struct RowSink
 	void *arg;
 } RowSink;
 
+/* Under partial rows: has this event a value of its own in an omittable column? */
+static inline bool
+scd2_row_carries(const Row *row, int c)
+{
+	return row->kind != ROW_DELETE && !row->unknown[c];
+}
+
 /* row.c */
 typedef struct SingleRow
 {
@@ -131,14 +150,35 @@ extern void scd2_row_copy(const RowFormat *format, Row *row, const Row *from);
 extern void scd2_row_from_slot(const RowFormat *format, Row *row, TupleTableSlot *slot);
 extern void scd2_row_pack(const RowFormat *format, Row *row);
 extern bool scd2_row_is_deleted(const Row *row);
-extern int scd2_row_forbidden_null(const RowFormat *format, const Row *row,
-								   ColumnSet except);
+extern int scd2_row_forbidden_null(const RowFormat *format, const Row *row);
 extern bool scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b,
 							ColumnSet columns);
 extern bool scd2_same_state(const RowFormat *format, const Row *a, const Row *b);
 extern int scd2_rows_compare(const RowFormat *format, const Row *a, const Row *b,
 							 ColumnSet columns);
 extern RowStream scd2_single_row(SingleRow *single);
+
+/* row_list.c */
+/* A few rows in memory.  They keep their buffers when the list is emptied. */
+typedef struct RowList
+{
+	const RowFormat *format;
+	MemoryContext context;
+	Row **rows;
+	int count; /* set it to 0 to empty the list */
+	int allocated;
+} RowList;
+
+/* Declares a Row pointer, and runs it over a list. */
+#define foreach_row(row, list)                                                           \
+	for (Row **row##_at = (list).rows, *row;                                             \
+		 row##_at != NULL && row##_at < (list).rows + (list).count &&                    \
+		 (row = *row##_at, true);                                                        \
+		 row##_at++)
+
+extern void scd2_row_list_init(RowList *list, const RowFormat *format);
+extern Row *scd2_row_list_insert(RowList *list, int position);
+extern void scd2_row_list_delete(RowList *list, int position);
 
 /* spool.c */
 
@@ -170,7 +210,8 @@ extern void scd2_spool_end(Spool *spool);
 
 extern char *scd2_version_columns(const RowFormat *format, ColumnSet wanted,
 								  const char *entity);
-extern char *scd2_unknown_sql(const History *history, Oid companion);
+extern char *scd2_unknown_sql(const RowFormat *format, Oid companion);
+extern char *scd2_carried_sql(const RowFormat *format, const char *alias);
 extern char *scd2_companion_columns(const RowFormat *format, Oid companion,
 									const char *arrival, const char *entity);
 extern void scd2_companion_values(const RowFormat *format, char **columns, char **values);

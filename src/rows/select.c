@@ -57,32 +57,55 @@ scd2_version_columns(const RowFormat *format, ColumnSet wanted, const char *enti
 	return sql.data;
 }
 
+/* 1 if the whole row "h" does not know this added column, else 0. */
+static char *
+is_unknown(Oid companion, const char *name)
+{
+	/* In a dry run the companion may lack the column. */
+	if (get_attnum(companion, name) == InvalidAttrNumber)
+		return "1";
+	return psprintf("CASE WHEN %s = ANY (%s::text[]) THEN 0 ELSE num_nulls(h.%s) END",
+					quote_literal_cstr(name),
+					scd2_has_known_nulls(companion) ? "h." NULLS_COLUMN : "NULL",
+					quote_identifier(name));
+}
+
+static char *
+whole_row_mask(const RowFormat *format, Oid companion)
+{
+	StringInfo flags = makeStringInfo();
+
+	if (format->history->added.count == 0)
+		return "NULL::pg_catalog.text";
+	foreach_column(c, format->masked)
+	{
+		const Column *column = &format->history->columns[c];
+
+		appendStringInfo(flags, "%s%s", flags->len > 0 ? ", " : "",
+						 column->is_added ? is_unknown(companion, column->name) : "0");
+	}
+	return psprintf("array_to_string(ARRAY[%s], '')", flags->data);
+}
+
 /* An expression for FIELD_UNKNOWN of the event or reject "h". */
 char *
-scd2_unknown_sql(const History *history, Oid companion)
+scd2_unknown_sql(const RowFormat *format, Oid companion)
 {
-	const char *known = scd2_has_known_nulls(companion) ? "h." NULLS_COLUMN : "NULL";
-	StringInfoData flags;
+	StringInfo flags = makeStringInfo();
 
-	if (history->added.count == 0)
-		return "NULL::pg_catalog.text";
+	if (!format->history->is_partial || !scd2_has_carried(companion))
+		return whole_row_mask(format, companion);
 
-	initStringInfo(&flags);
-	foreach_column(c, history->added)
-	{
-		const char *name = history->columns[c].name;
-
-		appendStringInfoString(&flags, flags.len > 0 ? ", " : "");
-
-		/* In a dry run the companion may lack the column. */
-		if (get_attnum(companion, name) == InvalidAttrNumber)
-			appendStringInfoChar(&flags, '1');
-		else
-			appendStringInfo(&flags,
-							 "CASE WHEN %s = ANY (%s::text[]) THEN 0 ELSE num_nulls(h.%s) END",
-							 quote_literal_cstr(name), known, quote_identifier(name));
-	}
-	return psprintf("array_to_string(ARRAY[%s], '')", flags.data);
+	foreach_column(c, format->masked)
+		appendStringInfo(flags,
+						 "%sCASE WHEN %s = ANY (h." CARRIED_COLUMN
+						 ") THEN '0' ELSE '1' END",
+						 flags->len > 0 ? ", " : "",
+						 quote_literal_cstr(format->history->columns[c].name));
+	return psprintf("CASE WHEN h." CARRIED_COLUMN
+					" IS NOT NULL THEN array_to_string(ARRAY[%s], '')"
+					" WHEN h._scd2_kind <> '%c' THEN %s END",
+					flags->data, ROW_DELETE, whole_row_mask(format, companion));
 }
 
 /*
@@ -107,39 +130,61 @@ scd2_companion_columns(const RowFormat *format, Oid companion, const char *arriv
 					 "h._scd2_kind::pg_catalog.\"char\", h._scd2_at::pg_catalog.timestamptz,"
 					 " NULL::pg_catalog.timestamptz, NULL::pg_catalog.timestamptz,"
 					 " h.tableoid, h.ctid, %s::bigint, %s::bigint, NULL::bigint, %s",
-					 arrival, entity, scd2_unknown_sql(format->history, companion));
+					 arrival, entity, scd2_unknown_sql(format, companion));
 	return sql.data;
 }
 
 static char *
-known_nulls(const History *history)
+known_nulls(const RowFormat *format)
 {
-	StringInfoData names;
+	StringInfo names = makeStringInfo();
 
-	initStringInfo(&names);
-	for (int i = 0; i < history->added.count; i++)
+	for (int i = 0; i < format->masked.count; i++)
 	{
-		const char *name = history->columns[history->added.members[i]].name;
+		const Column *column = &format->history->columns[format->masked.members[i]];
 
-		appendStringInfo(
-			&names,
-			"%sCASE WHEN num_nulls(%s) = 1 AND substr(_scd2_unknown, %d, 1) IS DISTINCT FROM '1' THEN %s END",
-			i > 0 ? ", " : "", quote_identifier(name), i + 1, quote_literal_cstr(name));
+		if (column->is_added)
+			appendStringInfo(
+				names,
+				"%sCASE WHEN num_nulls(%s) = 1 AND substr(_scd2_unknown, %d, 1) IS DISTINCT FROM '1' THEN %s END",
+				names->len > 0 ? ", " : "", quote_identifier(column->name), i + 1,
+				quote_literal_cstr(column->name));
 	}
 	return psprintf("CASE WHEN _scd2_kind = '%c' THEN nullif(array_remove(ARRAY[%s], NULL), '{}') END",
-					ROW_LIVE, names.data);
+					ROW_LIVE, names->data);
+}
+
+/* Under partial rows: an expression for CARRIED_COLUMN of the spool's row "alias". */
+char *
+scd2_carried_sql(const RowFormat *format, const char *alias)
+{
+	StringInfo names = makeStringInfo();
+
+	foreach_column(c, format->masked)
+		appendStringInfo(names,
+						 "%sCASE substr(%s._scd2_unknown, %d, 1) WHEN '0' THEN %s END",
+						 names->len > 0 ? ", " : "", alias, c + 1,
+						 quote_literal_cstr(format->history->columns[c].name));
+	return psprintf("CASE WHEN %s._scd2_unknown IS NOT NULL THEN array_remove(ARRAY[%s], NULL) END",
+					alias, names->data);
 }
 
 /*
  * Gives the list of a companion's columns that hold an event's values, and the select
- * list that fills them from a registered spool.
+ * list that fills them from a spool that is registered as "scd2_rows".
  */
 void
 scd2_companion_values(const RowFormat *format, char **columns, char **values)
 {
 	*columns = *values = scd2_column_list(format->history, format->all, "");
-	if (format->history->added.count == 0)
-		return;
-	*columns = psprintf("%s, " NULLS_COLUMN, *columns);
-	*values = psprintf("%s, %s", *values, known_nulls(format->history));
+	if (format->history->added.count > 0)
+	{
+		*columns = psprintf("%s, " NULLS_COLUMN, *columns);
+		*values = psprintf("%s, %s", *values, known_nulls(format));
+	}
+	if (format->history->is_partial)
+	{
+		*columns = psprintf("%s, " CARRIED_COLUMN, *columns);
+		*values = psprintf("%s, %s", *values, scd2_carried_sql(format, "scd2_rows"));
+	}
 }

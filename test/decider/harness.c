@@ -78,6 +78,7 @@ make_history(FunctionCallInfo fcinfo)
 
 	history->ncolumns = TEST_COLUMNS;
 	history->columns = columns;
+	history->clock_changed_at = DT_NOBEGIN;
 	history->event_time = !has_option(fcinfo, "sync");
 	scd2_add_member(&history->tracked, TEST_VALUE);
 	scd2_add_member(&history->overwrite, TEST_OVERWRITE);

@@ -37,7 +37,8 @@ scd2_inherit_unknown(Decider *decider)
 	Row *event = &decider->now.event;
 	ColumnSet inherited = {0};
 
-	if (decider->history->added.count == 0 || versions->version.kind != ROW_VERSION)
+	if (decider->history->added.count == 0 || decider->history->is_partial ||
+		versions->version.kind != ROW_VERSION)
 		return;
 	foreach_column(c, decider->history->tracked)
 	{

@@ -2,8 +2,9 @@
  * decide.c
  *	  Walks an entity's new rows and its stored past together, in order of time.
  *
- * It settles which event holds at each instant, how each new row counts, and what must
- * be remembered.  versions.c makes versions of the result.
+ * whole_rows.c or partial_rows.c settles which event holds at each instant.  This file
+ * says how each new row counts and what must be remembered, and versions.c makes versions
+ * of the result.
  *
  * Sync time is the special case in which all rows of a load share an instant, none is
  * late, and nothing is remembered.
@@ -19,22 +20,13 @@
 
 #include "load/decide/state.h"
 
-/* What a new row does at its instant. */
-typedef enum Verdict
-{
-	VERDICT_NONE,	/* it is not taken */
-	VERDICT_QUIET,	/* it is taken, and the state is as it was */
-	VERDICT_FILL,	/* it repeats an event, with values for added columns */
-	VERDICT_CHANGE, /* it changes the state */
-	VERDICT_RESTATE /* it does so in the past */
-} Verdict;
-
 static void
 init_instant(const RowFormat *format, Instant *instant)
 {
 	scd2_row_init(format, &instant->version);
 	scd2_row_init(format, &instant->event);
 	scd2_row_init(format, &instant->presence);
+	scd2_row_list_init(&instant->outranked, format);
 }
 
 /*
@@ -63,9 +55,19 @@ scd2_decider_begin(const RowFormat *format, const LoadSpec *spec, ColumnSet miss
 	scd2_row_init(format, &decider->past_ahead);
 	scd2_row_init(format, &decider->input);
 	scd2_row_init(format, &decider->uncounted);
+	scd2_row_list_init(&decider->outranked_input, format);
+	if (format->history->is_partial)
+		scd2_flow_init(&decider->flow, format);
 	init_instant(format, &decider->now);
 	init_instant(format, &decider->next);
 	return decider;
+}
+
+static void
+empty_instant(Instant *instant)
+{
+	instant->version.kind = instant->event.kind = instant->presence.kind = ROW_NONE;
+	instant->outranked.count = 0;
 }
 
 /* Makes the stored event or presence change of the instant in hand explicit. */
@@ -82,14 +84,15 @@ expand_stored(Decider *decider)
 		scd2_builder_enter_stored(versions, version);
 		decider->has_row_in_version = false;
 	}
-	else if (is_first)
+	else if (is_first && (now->event.kind != ROW_NONE || now->presence.kind != ROW_NONE))
 	{
 		/*
 		 * These rows lie before the first version fetched.  Old ones belong to the part
 		 * of the past that stays as it is.  Others are left from versions deleted by hand.
 		 */
 		if (now->at < decider->since)
-			now->event.kind = now->presence.kind = ROW_NONE;
+			empty_instant(now);
+		scd2_forget_outranked(decider);
 		scd2_forget(decider, &now->event);
 		scd2_forget(decider, &now->presence);
 	}
@@ -115,186 +118,6 @@ expand_stored(Decider *decider)
 		scd2_derive(decider, &versions->last_event, version, ROW_LIVE);
 		versions->last_event.at = DT_NOBEGIN;
 	}
-}
-
-/* Would the history look different with this row at the instant in hand? */
-static bool
-changes_state(const Decider *decider, const Row *row)
-{
-	const VersionBuilder *versions = &decider->versions;
-	const Instant *now = &decider->now;
-	const Row *state = &now->event;
-
-	if (state->kind == ROW_NONE)
-	{
-		if (versions->version.kind == ROW_NONE)
-			return true;
-		state = now->presence.kind == ROW_ABSENT   ? &now->presence
-				: now->presence.kind == ROW_RETURN ? &versions->last_event
-												   : &versions->version;
-
-		/* A delete row during an absence changes what the later return brings back. */
-		if (row->kind == ROW_DELETE && versions->last_event.kind == ROW_LIVE &&
-			decider->next.presence.kind == ROW_RETURN &&
-			decider->next.event.kind == ROW_NONE)
-			return true;
-	}
-	return !scd2_same_state(decider->format, row, state);
-}
-
-/* Given a row with the state of its stored event: would storing it change nothing? */
-static bool
-is_repeat(const Decider *decider, const Row *row, bool is_before_newest, bool in_window)
-{
-	const History *history = decider->history;
-	const Row *event = &decider->now.event;
-
-	if (row->kind == ROW_DELETE)
-		return true;
-
-	/* A load that corrects another replaces every column, the ignored ones too. */
-	if (in_window || !history->event_time)
-		return scd2_rows_equal(decider->format, row, event, decider->format->all);
-
-	/* The overwrite columns show only the newest row's values. */
-	return is_before_newest ||
-		   scd2_rows_equal(decider->format, row, event, history->overwrite);
-}
-
-static Verdict
-judge(Decider *decider, const Row *row, bool in_window)
-{
-	const History *history = decider->history;
-	const Row *event = &decider->now.event;
-	bool is_before_newest =
-		history->event_time && row->at < decider->entity->newest_event;
-	int rank = 1;
-	bool fills;
-	bool changes;
-
-	if (event->kind != ROW_NONE)
-		rank = history->event_time ? scd2_compare_rank(decider->format, row, event) : 0;
-	if (rank < 0 && !in_window)
-		return VERDICT_NONE;
-
-	fills = rank == 0 && history->event_time && scd2_fill_added_columns(decider, row);
-	decider->has_row_in_version = true;
-	if (fills)
-		return VERDICT_FILL;
-
-	changes = changes_state(decider, row);
-	if (rank == 0 && !changes && is_repeat(decider, row, is_before_newest, in_window))
-		return VERDICT_NONE;
-	if (rank == 0 && history->event_time && (changes || !in_window))
-		return VERDICT_RESTATE;
-	if (!changes)
-		return VERDICT_QUIET;
-	return is_before_newest ? VERDICT_RESTATE : VERDICT_CHANGE;
-}
-
-/* Is the row without a value of its own for this column?  A reject may predate one. */
-static bool
-lacks(const Decider *decider, const Row *row, int c)
-{
-	return row->unknown[c] || decider->is_missing[c];
-}
-
-static bool
-equals_where_given(const Decider *decider, const Row *row, const Row *version)
-{
-	foreach_column(c, decider->history->tracked)
-	{
-		if (!lacks(decider, row, c) &&
-			!scd2_rows_equal(decider->format, row, version, ONLY(c)))
-			return false;
-	}
-	return true;
-}
-
-/* Gives the columns that the row lacks their previous values, known or not, or defaults. */
-static void
-carry_over(Decider *decider, Row *row)
-{
-	const Row *from = &decider->now.event;
-	const Row *next = &decider->next.version;
-	bool has_taken = false;
-
-	if (from->kind != ROW_LIVE)
-		from = &decider->versions.version;
-
-	/*
-	 * A row before the first version takes that version's values, if it equals it in the
-	 * other columns.  The version then starts earlier, as it would with the whole row.
-	 */
-	if (from->kind == ROW_NONE && next->kind == ROW_VERSION && row->kind == ROW_LIVE &&
-		equals_where_given(decider, row, next))
-		from = next;
-	if (from->kind == ROW_NONE && decider->defaults.fill != NULL)
-		decider->defaults.fill(decider->defaults.arg, row);
-
-	for (int c = 0; c < decider->format->ncolumns; c++)
-	{
-		if (!lacks(decider, row, c))
-			continue;
-		if (from->kind != ROW_NONE)
-		{
-			scd2_row_take(row, from, ONLY(c));
-			scd2_row_take_unknown(row, from, ONLY(c));
-			has_taken = true;
-		}
-		else if (decider->history->columns[c].is_added)
-			row->unknown[c] |=
-				scd2_implies_unknown(decider->history, row, NO_VERSION_ID, c);
-	}
-	if (has_taken)
-		scd2_row_own(decider->format, row);
-}
-
-/* Refuses the next new row, and makes it ROW_NONE so that it is not counted. */
-static Verdict
-refuse(Decider *decider, ActionKind refusal)
-{
-	scd2_emit(decider->sink, (Action){refusal, &decider->input});
-	decider->input.kind = ROW_NONE;
-	return VERDICT_NONE;
-}
-
-/* Lets the next new row take the instant in hand, if it may. */
-static Verdict
-admit(Decider *decider, bool in_window)
-{
-	Instant *now = &decider->now;
-	Row *row = &decider->input;
-	Verdict verdict;
-
-	if (decider->may_lack)
-		carry_over(decider, row);
-
-	/* A tombstone has the delete row's values only if no version comes before it. */
-	if ((row->kind == ROW_LIVE || decider->versions.version.kind == ROW_NONE) &&
-		scd2_row_forbidden_null(decider->format, row, (ColumnSet){0}) != NO_COLUMN)
-		return refuse(decider, ACTION_REFUSE_NULL);
-
-	verdict = judge(decider, row, in_window);
-	if (verdict == VERDICT_RESTATE && decider->spec->on_late != LATE_RESTATE)
-		return refuse(decider, ACTION_REFUSE_LATE);
-
-	decider->last_input = row->at;
-	if (verdict == VERDICT_NONE)
-		return verdict;
-
-	if (decider->history->event_time && IS_MERGE(decider->spec->kind) &&
-		row->kind == ROW_DELETE && now->event.kind == ROW_LIVE &&
-		now->version.kind == ROW_VERSION)
-		scd2_emit(decider->sink, (Action){ACTION_COUNT_DISPLACED});
-
-	scd2_forget(decider, &now->event);
-	scd2_derive(decider, &now->event, row, row->kind);
-	if (row->kind == ROW_LIVE)
-		scd2_inherit_unknown(decider);
-	if (decider->history->event_time || verdict == VERDICT_CHANGE)
-		scd2_emit(decider->sink, (Action){ACTION_SUPERSEDE, &now->event});
-	return verdict;
 }
 
 /* "before" is the kind of the version that was in effect until this instant. */
@@ -325,7 +148,8 @@ remember(Decider *decider, bool starts_version, bool changes_presence)
 
 	if (has_event && !scd2_is_remembered(&now->event))
 	{
-		if (starts_version && !has_presence && now->event.kind == ROW_LIVE)
+		if (starts_version && !has_presence && now->event.kind == ROW_LIVE &&
+			scd2_can_imply(decider))
 			scd2_builder_imply(&decider->versions, &now->event);
 		else
 			scd2_emit(decider->sink, (Action){ACTION_REMEMBER, &now->event});
@@ -333,22 +157,59 @@ remember(Decider *decider, bool starts_version, bool changes_presence)
 	if (has_presence && !scd2_is_remembered(&now->presence) &&
 		(!starts_version || has_event || changes_presence))
 		scd2_emit(decider->sink, (Action){ACTION_REMEMBER, &now->presence});
+	foreach_row(row, now->outranked)
+	{
+		if (!scd2_is_remembered(row))
+			scd2_emit(decider->sink, (Action){ACTION_REMEMBER, row});
+	}
 }
 
-/* "changes_presence" says that this is the instant of the load's absence or return. */
-static void
+/* Counts the outranked new rows, which go the way of the one that outranks them. */
+static Verdict
+pass_over(Decider *decider)
+{
+	foreach_row(row, decider->outranked_input)
+		scd2_emit(decider->sink,
+				  (Action){ACTION_COUNT_ROW, row, .outcome = OUTCOME_UNCHANGED});
+	return VERDICT_NONE;
+}
+
+static Verdict
+admit(Decider *decider, Timing timing, bool in_window)
+{
+	Verdict verdict = timing == TIMING_REPEAT ? pass_over(decider)
+					  : decider->history->is_partial
+						  ? scd2_admit_partial_rows(decider, in_window)
+						  : scd2_admit_whole_row(decider, in_window);
+
+	if (decider->input.kind != ROW_NONE)
+		decider->last_input = decider->input.at;
+	return verdict;
+}
+
+/*
+ * "changes_presence" says that this is the instant of the load's absence or return.  True
+ * if the next new row has been dealt with.
+ */
+static bool
 decide_instant(Decider *decider, bool has_input, bool changes_presence)
 {
+	const History *history = decider->history;
 	Instant *now = &decider->now;
 	bool in_window =
 		now->at >= decider->spec->window_start && now->at < decider->spec->window_end;
 	RowKind before = decider->versions.version.kind;
 	Verdict verdict = VERDICT_NONE;
 	bool starts_version = false;
+	Timing timing;
 
 	expand_stored(decider);
+	if (history->is_partial)
+		scd2_flow_enter(decider, in_window);
+
+	has_input = has_input && (timing = scd2_review_timing(decider)) != TIMING_MOVED;
 	if (has_input)
-		verdict = admit(decider, in_window);
+		verdict = admit(decider, timing, in_window);
 	else if (in_window)
 		scd2_forget(decider, &now->event);
 
@@ -357,14 +218,15 @@ decide_instant(Decider *decider, bool has_input, bool changes_presence)
 		scd2_change_presence(decider);
 
 	if (now->event.kind != ROW_NONE || now->presence.kind != ROW_NONE)
-	{
 		starts_version =
-			scd2_builder_place(&decider->versions, now, verdict != VERDICT_NONE);
-		if (decider->history->event_time)
-			remember(decider, starts_version, changes_presence);
-	}
+			scd2_builder_place(&decider->versions, now,
+							   history->is_partial ? scd2_flow_has_changed_event(decider)
+												   : verdict != VERDICT_NONE);
+	if (history->event_time)
+		remember(decider, starts_version, changes_presence);
 	if (has_input)
 		decider->outcome = outcome_of(decider, verdict, starts_version, before);
+	return has_input;
 }
 
 static void
@@ -389,8 +251,14 @@ read_input(Decider *decider)
 	decider->input = spare;
 	if (!decider->rows.next(decider->rows.arg, &decider->input))
 		return;
-	if (!decider->history->event_time)
-		decider->input.at = decider->since;
+	decider->outranked_input.count = 0;
+	for (Row *last = &decider->input; last->has_outranked;)
+	{
+		last = scd2_row_list_insert(&decider->outranked_input,
+									decider->outranked_input.count);
+		(void) decider->rows.next(decider->rows.arg, last);
+	}
+	scd2_date_input(decider);
 	count_row(decider);
 }
 
@@ -401,7 +269,7 @@ read_stored(Decider *decider)
 	Instant *next = &decider->next;
 	Row *row = &decider->past_ahead;
 
-	next->version.kind = next->event.kind = next->presence.kind = ROW_NONE;
+	empty_instant(next);
 	next->at = row->kind == ROW_NONE ? DT_NOEND : row->at;
 	while (row->kind != ROW_NONE && row->at == next->at)
 	{
@@ -411,6 +279,8 @@ read_stored(Decider *decider)
 			part = &next->event;
 		else if (row->kind == ROW_ABSENT || row->kind == ROW_RETURN)
 			part = &next->presence;
+		else if (row->kind == ROW_OUTRANKED)
+			part = scd2_row_list_insert(&next->outranked, next->outranked.count);
 		scd2_row_copy(decider->format, part, row);
 		if (part == &next->version)
 		{
@@ -437,7 +307,7 @@ move_to(Decider *decider, TimestampTz at)
 		read_stored(decider);
 	}
 	else
-		now->version.kind = now->event.kind = now->presence.kind = ROW_NONE;
+		empty_instant(now);
 	now->at = at;
 }
 
@@ -461,7 +331,8 @@ sync_instant(const LoadSpec *spec, const Entity *entity)
 /*
  * Decides one entity, and puts the actions into the sink.
  *
- * "rows" has its new events in order of time, one for each instant.  "past" has its
+ * "rows" has its new events in order of time, one for each instant, which partial
+ * rows that it outranks may follow.  "past" has its
  * stored versions and remembered rows in order of time, from at least the version in
  * effect just before Entity.since.  The entity has been summarized from that past.
  */
@@ -479,6 +350,8 @@ scd2_decide(Decider *decider, const Entity *entity, RowStream rows, RowStream pa
 						 : entity->since;
 	decider->last_input = DT_NOBEGIN;
 	scd2_builder_begin(&decider->versions, entity);
+	if (decider->history->is_partial)
+		scd2_flow_begin(decider);
 	(void) past.next(past.arg, &decider->past_ahead);
 	read_stored(decider);
 	read_input(decider);
@@ -496,10 +369,9 @@ scd2_decide(Decider *decider, const Entity *entity, RowStream rows, RowStream pa
 
 		CHECK_FOR_INTERRUPTS();
 		move_to(decider, at);
-		decide_instant(decider, at == input_at, at == presence_at);
-		has_changed_presence |= at == presence_at;
-		if (at == input_at)
+		if (decide_instant(decider, at == input_at, at == presence_at))
 			read_input(decider);
+		has_changed_presence |= at == presence_at;
 		MemoryContextReset(decider->scratch);
 	}
 

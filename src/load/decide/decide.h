@@ -4,8 +4,8 @@
  *
  * It is given the entity's new rows and its stored past, both in order of time, and gives
  * actions.  It is pure: it runs no SQL, takes no lock and reads no clock, so it needs
- * neither a table nor an SPI connection.  It holds a fixed number of rows, however long
- * the past is.
+ * neither a table nor an SPI connection.  It holds a few rows, and under
+ * partial rows a few for each column, however long the past is.
  */
 #ifndef SCD2_DECIDE_H
 #define SCD2_DECIDE_H

@@ -14,8 +14,8 @@
  * The load's instant, or for a trigger just after all that is stored.  A transaction that
  * began earlier but writes later must still come last.  It may replace its own version.
  */
-static TimestampTz
-earliest_change(const LoadSpec *spec, const Entity *entity)
+TimestampTz
+scd2_earliest_change(const LoadSpec *spec, const Entity *entity)
 {
 	TimestampTz latest;
 
@@ -45,7 +45,7 @@ scd2_presence_instant(const Decider *decider)
 		return entity->is_absent ? decider->since : DT_NOEND;
 	if (!entity->is_absent && !may_return)
 		return DT_NOEND;
-	earliest = earliest_change(decider->spec, entity);
+	earliest = scd2_earliest_change(decider->spec, entity);
 	return Max(earliest, Max(entity->newest_event, decider->last_input) + 1);
 }
 

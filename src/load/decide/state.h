@@ -7,13 +7,24 @@
 
 #include "load/decide/decide.h"
 
+/* What a new row does at its instant. */
+typedef enum Verdict
+{
+	VERDICT_NONE,	/* it is not taken */
+	VERDICT_QUIET,	/* it is taken, and the state is as it was */
+	VERDICT_FILL,	/* it repeats an event, with values for added columns */
+	VERDICT_CHANGE, /* it changes the state */
+	VERDICT_RESTATE /* it does so in the past */
+} Verdict;
+
 /* What there is of one entity at one instant.  Any part may be ROW_NONE. */
 typedef struct Instant
 {
 	TimestampTz at;
 	Row version; /* the stored one that starts here */
 	Row event;
-	Row presence; /* a presence change */
+	Row presence;	   /* a presence change */
+	RowList outranked; /* partial rows, no two of which carry the same column */
 } Instant;
 
 /* Folds one entity's instants into versions.  See versions.c. */
@@ -41,6 +52,21 @@ typedef struct VersionBuilder
 	Row last_event; /* the latest so far, presence changes aside */
 } VersionBuilder;
 
+/* The values that flow from each partial event to the next.  See partial_rows.c. */
+typedef struct Flow
+{
+	Row values;		/* of each omittable column; ROW_NONE before the first event */
+	bool *is_moved; /* by column: this load has given or removed the row that it comes
+					   from */
+
+	/* For the instant in hand. */
+	Row stored;		 /* its event as it was stored; or ROW_NONE */
+	bool *is_sealed; /* by column: a new row has had its say on it */
+	bool has_leader; /* a new row has had its say on which is the event */
+	Row trial;		 /* the event as a new row would leave it */
+	ColumnSet won;	 /* the columns that this row would give */
+} Flow;
+
 struct Decider
 {
 	const RowFormat *format;
@@ -55,6 +81,7 @@ struct Decider
 	const Entity *entity;
 	TimestampTz since; /* nothing earlier changes; in sync time, the new row's instant */
 	VersionBuilder versions;
+	Flow flow;
 
 	/* The stored past. */
 	RowStream past;
@@ -64,10 +91,13 @@ struct Decider
 
 	/* The new rows. */
 	RowStream rows;
-	Row input;				/* the next one, or ROW_NONE */
-	TimestampTz last_input; /* the time of the last one that was not refused */
-	Row uncounted;			/* the one before "input", until it is counted */
-	Outcome outcome;		/* of that; a return may yet change it */
+	Row input;				 /* the next one, or ROW_NONE */
+	RowList outranked_input; /* the partial rows that lose to it at its instant */
+	bool is_undated;		 /* it has been moved to the newest event; see late_rows.c */
+	bool repeats_time;		 /* that was its own time */
+	TimestampTz last_input;	 /* the time of the last one that was not refused */
+	Row uncounted;			 /* the one before "input", until it is counted */
+	Outcome outcome;		 /* of that; a return may yet change it */
 
 	bool has_row_in_version; /* a new row has fallen into the stored version in effect */
 };
@@ -85,13 +115,36 @@ scd2_is_remembered(const Row *row)
 	return row->kind != ROW_NONE && OidIsValid(row->table);
 }
 
+/* Is the row without a value of its own for this column?  A reject may predate one. */
+static inline bool
+scd2_lacks(const Decider *decider, const Row *row, int c)
+{
+	return row->unknown[c] || decider->is_missing[c];
+}
+
+/* Takes a row out of the events table, so that it is stored anew if it is still needed. */
+static inline void
+scd2_release(Decider *decider, Row *row)
+{
+	if (scd2_is_remembered(row))
+		scd2_emit(decider->sink, (Action){ACTION_FORGET, .old = row});
+	row->table = InvalidOid;
+}
+
 /* Takes an event or presence change out of the instant in hand, and out of the table. */
 static inline void
 scd2_forget(Decider *decider, Row *row)
 {
-	if (scd2_is_remembered(row))
-		scd2_emit(decider->sink, (Action){ACTION_FORGET, .old = row});
+	scd2_release(decider, row);
 	row->kind = ROW_NONE;
+}
+
+/* Does that to the instant's outranked rows. */
+static inline void
+scd2_forget_outranked(Decider *decider)
+{
+	foreach_row(row, decider->now.outranked) scd2_release(decider, row);
+	decider->now.outranked.count = 0;
 }
 
 /* Makes an event or presence change at the instant in hand, with the values of "model". */
@@ -121,7 +174,43 @@ extern void scd2_inherit_unknown(Decider *decider);
 extern void scd2_complete_event(Decider *decider);
 extern bool scd2_fill_added_columns(Decider *decider, const Row *row);
 
+/* whole_rows.c */
+extern Verdict scd2_admit_whole_row(Decider *decider, bool in_window);
+
+/* partial_rows.c */
+extern Verdict scd2_admit_partial_rows(Decider *decider, bool in_window);
+
+/* flow.c */
+extern void scd2_flow_init(Flow *flow, const RowFormat *format);
+extern void scd2_flow_begin(Decider *decider);
+extern void scd2_flow_enter(Decider *decider, bool in_window);
+extern const Row *scd2_flow_source(const Instant *instant, int c);
+extern void scd2_flow_take(Decider *decider, const Row *row, bool leads);
+extern bool scd2_flow_has_changed_event(const Decider *decider);
+extern bool scd2_can_imply(const Decider *decider);
+
+/* admission.c */
+extern bool scd2_equals_where_given(const Decider *decider, const Row *row,
+									const Row *other, ColumnSet columns);
+extern bool scd2_changes_state(const Decider *decider, const Row *row);
+extern Verdict scd2_refuse_row(Decider *decider, Row *row, ActionKind refusal);
+extern Verdict scd2_apply_on_late(Decider *decider, Row *row, Verdict verdict);
+extern void scd2_note_admitted(Decider *decider, Row *row, Verdict verdict, bool leads);
+
+/* late_rows.c */
+/* What is to be done with the next new row, before it is judged. */
+typedef enum Timing
+{
+	TIMING_TRUSTED,
+	TIMING_REPEAT, /* it says nothing new, whatever its time */
+	TIMING_MOVED   /* it has been moved to a later instant */
+} Timing;
+
+extern void scd2_date_input(Decider *decider);
+extern Timing scd2_review_timing(Decider *decider);
+
 /* presence.c */
+extern TimestampTz scd2_earliest_change(const LoadSpec *spec, const Entity *entity);
 extern TimestampTz scd2_presence_instant(const Decider *decider);
 extern void scd2_change_presence(Decider *decider);
 extern void scd2_review_presence(Decider *decider, bool in_window);

@@ -96,12 +96,36 @@ last_event_version(const History *history, const char *entity, const char *event
 
 /* A condition: the load may fill in one of the entity's remembered events. */
 static char *
-may_fill(const History *history, const char *entity, Oid companion)
+may_fill(const RowFormat *format, const char *entity, Oid companion)
 {
 	return psprintf("EXISTS (SELECT FROM %s h WHERE %s AND h._scd2_at >= e._scd2_at"
 					" AND h._scd2_kind = '%c' AND strpos(%s, '1') > 0)",
 					scd2_relation_sql(companion), entity, ROW_LIVE,
-					scd2_unknown_sql(history, companion));
+					scd2_unknown_sql(format, companion));
+}
+
+/* The time of the entity's last remembered event before its "since". */
+static char *
+last_remembered_event(const char *entity, const char *events)
+{
+	return last_time_before(events,
+							psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity,
+									 ROW_LIVE, ROW_DELETE),
+							"_scd2_at");
+}
+
+/*
+ * The start of the version in effect at the entity's last event before its "since".  The
+ * values that a partial row omits flow from that event, across any absences.
+ */
+static char *
+version_of_last_event(const History *history, const char *entity, const char *events)
+{
+	return last_time_before(history->sql,
+							psprintf("%s AND h._available_from <= greatest(%s, %s)",
+									 entity, last_remembered_event(entity, events),
+									 last_event_version(history, entity, events)),
+							FROM_COLUMN);
 }
 
 /* A query for the past of the entity "e", in order of time. */
@@ -121,7 +145,9 @@ past_query(const LoadTarget *target, const LoadSpec *spec)
 	bool restores =
 		table != NULL && history->overwrite.count > 0 && spec->window_start != DT_NOEND;
 	char *first_version = restores ? last_event_version(history, entity, table)
-								   : last_time_before(history->sql, entity, FROM_COLUMN);
+						  : table != NULL && history->is_partial
+							  ? version_of_last_event(history, entity, table)
+							  : last_time_before(history->sql, entity, FROM_COLUMN);
 	StringInfoData sql;
 	char *first_event;
 	char *events;
@@ -138,23 +164,20 @@ past_query(const LoadTarget *target, const LoadSpec *spec)
 	events = psprintf("SELECT %s FROM %s h WHERE %s",
 					  scd2_companion_columns(format, companion, "NULL", "e._scd2_entity"),
 					  table, entity);
-	first_event = last_time_before(table,
-								   psprintf("%s AND h._scd2_kind IN ('%c', '%c')", entity,
-											ROW_LIVE, ROW_DELETE),
-								   "_scd2_at");
+	first_event = last_remembered_event(entity, table);
 
 	/* A value fills a whole version only if none of its earlier events knows the column. */
 	if (restores)
 		first_event = first_version;
-	else if (history->added.count > 0)
+	else if (history->added.count > 0 && !history->is_partial)
 		first_event =
 			psprintf("CASE WHEN %s THEN %s ELSE %s END",
-					 may_fill(history, entity, companion), first_version, first_event);
+					 may_fill(format, entity, companion), first_version, first_event);
 	appendStringInfo(&sql, " UNION ALL (%s AND h._scd2_at >= %s ORDER BY h._scd2_at)",
 					 events, first_event);
 
 	/* The decider must then know whether the first version's event is remembered already. */
-	if (scd2_versions_drift(history) && !restores)
+	if ((scd2_versions_drift(history) || history->is_partial) && !restores)
 		appendStringInfo(&sql,
 						 " UNION ALL (%s AND h._scd2_at = %s AND h._scd2_at < %s ORDER BY h._scd2_at)",
 						 events, first_version, first_event);

@@ -4,7 +4,8 @@
  *
  * What matters of an entity's past starts with the version in effect just before
  * Entity.since, and with the last remembered event before then.  Mostly that is just the
- * open version, which probe.c finds by index.  fetch.c reads the rest with one query.
+ * open version and its newest event, which probe.c finds by index.  fetch.c reads the
+ *rest with one query.
  */
 #ifndef SCD2_PAST_H
 #define SCD2_PAST_H
@@ -19,6 +20,7 @@ typedef enum PastKind
 {
 	PAST_NONE,
 	PAST_OPEN_ONLY,		/* an open version, and nothing else can matter */
+	PAST_RECENT,		/* an open version, and at most two of its events matter */
 	PAST_NEEDS_QUERY,	/* an open version, and more may matter */
 	PAST_OWN_VERSION,	/* likewise, and a trigger wrote that in this transaction */
 	PAST_ORPHAN_EVENTS, /* only events, whose versions were deleted by hand */
@@ -28,6 +30,7 @@ typedef enum PastKind
 extern Probe *scd2_probe_begin(const LoadTarget *target);
 extern PastKind scd2_probe(Probe *probe, const LoadSpec *spec, const Row *key,
 						   Entity *entity, bool may_lock);
+extern RowStream scd2_recent_past(Probe *probe);
 extern bool scd2_await_entity(const LoadTarget *target, const Row *key);
 extern bool scd2_probe_holds(Probe *probe, const Row *key);
 extern void scd2_probe_end(Probe *probe);

@@ -45,6 +45,11 @@ struct Probe
 	Search *versions; /* one for each partition */
 	int count;
 	Search events;
+
+	/* For PAST_RECENT: the open version and its events, and how many have been handed
+	 * out. */
+	RowList recent;
+	int handed_out;
 };
 
 static void
@@ -74,8 +79,8 @@ end_scan(Search *scan)
 }
 
 /* "since" counts only in an index that has a time after the key. */
-static bool
-seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
+static void
+restart(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
 {
 	ColumnSet columns = probe->target->history->key;
 	int count = IndexRelationGetNumberOfKeyAttributes(scan->index);
@@ -85,6 +90,12 @@ seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
 		keys[i].sk_argument = i < columns.count ? key->values[columns.members[i]]
 												: TimestampTzGetDatum(since);
 	index_rescan(scan->scan, keys, count, NULL, 0);
+}
+
+static bool
+seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
+{
+	restart(probe, scan, key, since);
 	return index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot);
 }
 
@@ -183,24 +194,82 @@ acquire(Probe *probe, const Row *key, bool must_be_sure)
 }
 
 static void
+read_values(const RowFormat *format, const Search *scan, Row *row)
+{
+	slot_getallattrs(scan->slot);
+	scd2_row_clear(format, row, ROW_NONE);
+	for (int c = 0; c < format->ncolumns; c++)
+	{
+		row->values[c] = scan->slot->tts_values[scan->heap->data[c] - 1];
+		row->nulls[c] = scan->slot->tts_isnull[scan->heap->data[c] - 1];
+	}
+	row->table = scan->heap->relid;
+	row->tid = scan->slot->tts_tid;
+}
+
+static void
 read_version(const RowFormat *format, const Search *scan, Row *row)
 {
 	const Heap *heap = scan->heap;
 	const Datum *values = scan->slot->tts_values;
 
-	slot_getallattrs(scan->slot);
-	scd2_row_clear(format, row,
-				   DatumGetBool(values[heap->deleted - 1]) ? ROW_TOMBSTONE : ROW_VERSION);
-	for (int c = 0; c < format->ncolumns; c++)
-	{
-		row->values[c] = values[heap->data[c] - 1];
-		row->nulls[c] = scan->slot->tts_isnull[heap->data[c] - 1];
-	}
+	read_values(format, scan, row);
+	row->kind = DatumGetBool(values[heap->deleted - 1]) ? ROW_TOMBSTONE : ROW_VERSION;
 	row->at = DatumGetTimestampTz(values[heap->from - 1]);
 	row->recorded_at = DatumGetTimestampTz(values[heap->recorded - 1]);
 	row->id = DatumGetInt64(values[heap->id - 1]);
-	row->table = heap->relid;
-	row->tid = scan->slot->tts_tid;
+}
+
+/* Appends the remembered row that the scan is on to Probe.recent, without Row.unknown. */
+static const Row *
+add_recent_event(Probe *probe)
+{
+	const Search *scan = &probe->events;
+	Row *row = scd2_row_list_insert(&probe->recent, probe->recent.count);
+
+	read_values(&probe->target->format, scan, row);
+	row->kind = (RowKind) DatumGetChar(scan->slot->tts_values[scan->heap->kind - 1]);
+	row->at = DatumGetTimestampTz(scan->slot->tts_values[scan->heap->at - 1]);
+	scd2_row_own(&probe->target->format, row);
+	return row;
+}
+
+/*
+ * With the scan on the first remembered row of a live open version: reads the events at its
+ * start and at its end.  False unless both are live and older than the load's rows, since
+ * only then does nothing else matter.  The index gives an instant's live event last.
+ */
+static bool
+read_recent_events(Probe *probe, const Row *key, Entity *entity)
+{
+	const History *history = probe->target->history;
+	Search *scan = &probe->events;
+	const Row *last;
+
+	/* Whole rows need to know which added columns their events know. */
+	if ((history->added.count > 0 && !history->is_partial) ||
+		IndexRelationGetNumberOfKeyAttributes(scan->index) < history->key.count + 2)
+		return false;
+
+	probe->recent.count = probe->handed_out = 0;
+	scd2_row_borrow(&probe->target->format, scd2_row_list_insert(&probe->recent, 0),
+					&entity->open);
+	last = add_recent_event(probe);
+	if (last->kind != ROW_LIVE)
+		return false;
+
+	if (index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot))
+	{
+		if (last->at > entity->open.at)
+			probe->recent.count--;
+		restart(probe, scan, key, entity->open.at);
+		if (!index_getnext_slot(scan->scan, BackwardScanDirection, scan->slot))
+			return false;
+		last = add_recent_event(probe);
+	}
+	entity->newest_event = last->at;
+	entity->newest_presence = DT_NOBEGIN;
+	return last->kind == ROW_LIVE && last->at < entity->since;
 }
 
 static bool
@@ -250,6 +319,7 @@ scd2_probe_begin(const LoadTarget *target)
 	probe->context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 probe", ALLOCSET_DEFAULT_SIZES);
 	InitDirtySnapshot(probe->dirty);
+	scd2_row_list_init(&probe->recent, &target->format);
 	return probe;
 }
 
@@ -277,10 +347,11 @@ find(Probe *probe, const LoadSpec *spec, const Row *key, Entity *entity, bool ma
 		return open->at < entity->since || spec->replaces != REPLACE_SAME_START
 				   ? PAST_OPEN_ONLY
 				   : PAST_NEEDS_QUERY;
-	return open->kind == ROW_VERSION && open->at < entity->since &&
-				   !has_events(probe, key, open->at)
-			   ? PAST_OPEN_ONLY
-			   : PAST_NEEDS_QUERY;
+	if (open->kind != ROW_VERSION || open->at >= entity->since)
+		return PAST_NEEDS_QUERY;
+	if (!has_events(probe, key, open->at))
+		return PAST_OPEN_ONLY;
+	return read_recent_events(probe, key, entity) ? PAST_RECENT : PAST_NEEDS_QUERY;
 }
 
 /*
@@ -300,6 +371,26 @@ scd2_probe(Probe *probe, const LoadSpec *spec, const Row *key, Entity *entity,
 
 	MemoryContextSwitchTo(caller);
 	return kind;
+}
+
+static bool
+next_recent(void *arg, Row *row)
+{
+	Probe *probe = arg;
+
+	row->kind = ROW_NONE;
+	if (probe->handed_out < probe->recent.count)
+		scd2_row_borrow(&probe->target->format, row,
+						probe->recent.rows[probe->handed_out++]);
+	return row->kind != ROW_NONE;
+}
+
+/* After PAST_RECENT: the entity's past, which has been summarized.  Good until the next
+ * probe. */
+RowStream
+scd2_recent_past(Probe *probe)
+{
+	return (RowStream){next_recent, probe};
 }
 
 /*

@@ -76,7 +76,7 @@ scd2_warn_of_displaced(const History *history, const LoadSpec *spec,
 	ereport(WARNING, errcode(ERRCODE_WARNING),
 			errmsg("history \"%s\": %s", history->name, notice),
 			errdetail("The history no longer shows such a version as having existed."),
-			errhint("If the source does not change column \"%s\" when it deletes a row, load from a view that gives delete rows the time of the deletion.",
+			errhint("If the source does not change column \"%s\" when it deletes a row, pass on_late => 'at_load', or load from a view that gives delete rows the time of the deletion.",
 					history->settings.effective_column));
 	return notice;
 }

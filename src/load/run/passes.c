@@ -23,7 +23,7 @@ typedef struct SecondPass
 static void
 refuse_null(Pipeline *pipeline, const Row *row)
 {
-	int c = scd2_row_forbidden_null(&pipeline->target->format, row, (ColumnSet){0});
+	int c = scd2_row_forbidden_null(&pipeline->target->format, row);
 
 	scd2_refuse_invalid(pipeline->rejects, row, NULL,
 						scd2_null_problem(pipeline->target, row, c));
@@ -93,7 +93,6 @@ decide_from_open(Pipeline *pipeline, RowStream rows, bool may_write_at_once)
 {
 	SingleRow past = {&pipeline->target->format, &pipeline->entity.open};
 
-	pipeline->entity.owns_open = false;
 	scd2_summarize_open_version(&pipeline->entity);
 	decide(pipeline, rows, scd2_single_row(&past), may_write_at_once);
 }
@@ -147,6 +146,7 @@ look_up(Pipeline *pipeline, Probe *probe, const Row *key)
 	PastKind past;
 
 	entity->open.kind = ROW_NONE;
+	entity->owns_open = false;
 	if (probe == NULL)
 		return pipeline->target->is_empty ? PAST_NONE : PAST_NEEDS_QUERY;
 
@@ -195,6 +195,9 @@ first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 		past = look_up(pipeline, probe, key);
 		if (past == PAST_NONE || past == PAST_OPEN_ONLY)
 			decide_from_open(pipeline, rows_of_entity(pipeline), may_write_at_once);
+		else if (past == PAST_RECENT)
+			decide(pipeline, rows_of_entity(pipeline), scd2_recent_past(probe),
+				   may_write_at_once);
 		else
 			leave_for_second_pass(pipeline, second, key, past);
 	}

@@ -83,6 +83,31 @@ is_significant(const History *history, const LoadSpec *spec, int c)
 	return c == history->watermark && spec->on_invalid == INVALID_REJECT;
 }
 
+/* May a version start later than the time of the row that made it? */
+static bool
+starts_late(const History *history, const LoadSpec *spec)
+{
+	return history->event_time &&
+		   (spec->on_late == LATE_AT_LOAD || history->clock_changed_at != DT_NOBEGIN);
+}
+
+/*
+ * Does the version show all that there is to know of such a row?  It does not show which
+ * columns a partial row omits, nor in event time which ones its own event did.
+ */
+static bool
+can_skip(const Filter *filter, const Row *row)
+{
+	const History *history = filter->target->history;
+
+	foreach_column(c, history->omittable)
+	{
+		if (history->event_time || (row->unknown[c] && scd2_provides(filter->target, c)))
+			return false;
+	}
+	return row->kind == ROW_LIVE;
+}
+
 static int64
 history_pages(Oid relid)
 {
@@ -235,7 +260,8 @@ scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)
 		if (scd2_provides(target, c) && is_significant(history, spec, c))
 			scd2_add_member(&columns, c);
 	}
-	scd2_hasher_init(&filter->hasher, &target->format, columns, history->event_time);
+	scd2_hasher_init(&filter->hasher, &target->format, columns,
+					 history->event_time && !starts_late(history, spec));
 	scd2_hasher_ignore_paths(&filter->hasher);
 	scd2_row_init(&target->format, &filter->row);
 	scd2_spool_init(&filter->unmatched, &target->format);
@@ -243,7 +269,8 @@ scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)
 	/* A complete load must scan the versions in any case, to find the absent entities. */
 	if (spec->absence == ABSENCE_COMPLETE || scd2_short_cuts >= SHORT_CUTS_ON)
 		build(filter, wants_worker(filter));
-	else if (scd2_short_cuts == SHORT_CUTS_AUTO)
+	else if (scd2_short_cuts == SHORT_CUTS_AUTO &&
+			 !(history->is_partial && history->event_time))
 		filter->threshold =
 			Max(MIN_ROWS, MIN_ROWS_PER_PAGE * history_pages(history->relid));
 	return filter;
@@ -263,7 +290,7 @@ scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot)
 		build(filter, false);
 	if (filter->worker != NULL && filter->rows_offered % ROWS_PER_POLL == 0)
 		scd2_history_worker_poll(filter->worker);
-	if (filter->join == NULL || row->kind != ROW_LIVE)
+	if (filter->join == NULL || !can_skip(filter, row))
 		return false;
 
 	fingerprint = scd2_fingerprint(&filter->hasher, row);
@@ -342,7 +369,18 @@ scd2_filter_recall(Filter *filter, const Row *open)
 										 scd2_is_member(filter->hasher.columns, c)))
 			scd2_row_take(row, open, ONLY(c));
 	}
+	foreach_column(c, target->history->omittable)
+		row->unknown[c] = !scd2_provides(target, c);
 	row->at = target->history->event_time ? open->at : filter->spec->at;
+
+	/* The source had the same value, so this can be read. */
+	if (starts_late(target->history, filter->spec))
+	{
+		row->at = UNTIMED;
+		if (!open->nulls[target->history->effective])
+			(void) scd2_event_time(target->history,
+								   open->values[target->history->effective], &row->at);
+	}
 	filter->matches--;
 	return row;
 }

@@ -189,11 +189,16 @@ read_time(RowParser *parser)
 		return;
 	}
 
-	if (row->nulls[c])
-		note_problem(parser, ERRCODE_NOT_NULL_VIOLATION, history->columns[c].name,
-					 psprintf("a row has a null in effective_column \"%s\"",
-							  history->columns[c].name),
-					 "Give every row a time, with coalesce() in a view if need be.");
+	/* A value that did not convert is null too, but has its problem already. */
+	if (row->nulls[c] && parser->spec->on_late == LATE_AT_LOAD &&
+		parser->parsed.problem.sqlstate == 0)
+		row->at = UNTIMED;
+	else if (row->nulls[c])
+		note_problem(
+			parser, ERRCODE_NOT_NULL_VIOLATION, history->columns[c].name,
+			psprintf("a row has a null in effective_column \"%s\"",
+					 history->columns[c].name),
+			"Give every row a time, with coalesce() in a view if need be. If the source shows each entity's present state, on_late => 'at_load' takes such rows.");
 	else if ((cause = scd2_event_time(history, row->values[c], &row->at)) != NULL)
 		note_bad_value(
 			parser, parser->map->position[c], ERRCODE_INVALID_DATETIME_FORMAT,
@@ -262,22 +267,37 @@ read_deletion(RowParser *parser)
 		parser->parsed.row.kind = ROW_DELETE;
 }
 
+static void
+read_omissions(RowParser *parser)
+{
+	const char *cause =
+		scd2_omit_before_converting(parser->target->omissions, &parser->parsed.row);
+
+	if (cause != NULL)
+		note_bad_value(parser, parser->map->position[parser->history->sent],
+					   ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   "does not say which columns were sent", cause,
+					   "Write a text array or a JSON array of column names, or NULL for all.");
+}
+
 /*
  * Checks a live row's nulls against the history's domains.  A delete row, and a column
- * that the source lacks, may yet take the previous version's values, so the decider
- * checks those.
+ * that the row omits or the source lacks, may yet take the previous version's values, so
+ * the decider checks those.
  */
 static void
 check_nulls(RowParser *parser)
 {
 	const LoadTarget *target = parser->target;
 	ParsedRow *parsed = &parser->parsed;
-	int c;
+	const Row *row = &parsed->row;
 
-	if (parsed->row.kind == ROW_LIVE && parsed->problem.sqlstate == 0 &&
-		(c = scd2_row_forbidden_null(&target->format, &parsed->row, target->missing)) !=
-			NO_COLUMN)
-		parsed->problem = scd2_null_problem(target, &parsed->row, c);
+	foreach_column(c, target->format.required)
+	{
+		if (row->kind == ROW_LIVE && parsed->problem.sqlstate == 0 && row->nulls[c] &&
+			!row->unknown[c] && scd2_provides(target, c))
+			parsed->problem = scd2_null_problem(target, row, c);
+	}
 }
 
 /* Does the column say which entity, when or how?  Even a delete row needs those. */
@@ -350,11 +370,15 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 	if (history->settings.source_locale != NULL)
 		check_rank(parser);
 	read_deletion(parser);
+	if (history->is_partial)
+		read_omissions(parser);
 	foreach_column(c, parser->target->converted)
 	{
 		if (c != history->watermark && !is_structural(history, c))
 			convert(parser, c, row->kind != ROW_DELETE);
 	}
+	if (history->is_partial)
+		scd2_omit_nulls(parser->target->omissions, row);
 	if (parser->target->format.required.count > 0)
 		check_nulls(parser);
 

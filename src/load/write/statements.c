@@ -111,6 +111,13 @@ statement_for(const LoadTarget *target, WriteKind kind, const char *table, bool 
 							kind == WRITE_INSERT_IF_NEW ? " ON CONFLICT DO NOTHING" : "");
 		case WRITE_STORE_EVENT:
 			scd2_companion_values(&target->format, &columns, &values);
+			if (history->is_partial)
+			{
+				columns = psprintf("%s, " PLACE_COLUMN, columns);
+				values =
+					psprintf("%s, CASE _scd2_kind WHEN '%c' THEN row_number() OVER () ELSE 0 END",
+							 values, ROW_OUTRANKED);
+			}
 			return psprintf("INSERT INTO %s (%s, _scd2_kind, _scd2_at)"
 							" SELECT %s, _scd2_kind, _scd2_at FROM scd2_rows",
 							table, columns, values);

@@ -150,15 +150,15 @@ kind_of_write(const Writer *writer, const Action *action, const Row *row)
 }
 
 /*
- * Does the events table keep this column of a row?  A delete row keeps all, and a
- * presence change only its key.
+ * Does the events table keep this column of a row?  A delete row and an outranked
+ * one keep all, since no version has their values.  A presence change keeps its key.
  */
 static bool
 is_remembered_column(const Column *column, RowKind kind)
 {
 	if (kind == ROW_LIVE)
 		return scd2_event_keeps(column);
-	return kind == ROW_DELETE || column->use == COLUMN_KEY;
+	return kind == ROW_DELETE || kind == ROW_OUTRANKED || column->use == COLUMN_KEY;
 }
 
 /* Queues a row, with only the values that its write needs. */
@@ -171,7 +171,12 @@ enqueue(Writer *writer, WriteKind kind, Row *row)
 		memset(row->nulls, true, sizeof(bool) * history->ncolumns);
 	else if (kind == WRITE_STORE_EVENT)
 	{
-		scd2_row_drop_unknown(&writer->target->format, row);
+		/*
+		 * A partial event keeps what it has taken over, so that the next need not look
+		 * further back.
+		 */
+		if (!history->is_partial)
+			scd2_row_drop_unknown(&writer->target->format, row);
 		for (int c = 0; c < history->ncolumns; c++)
 			row->nulls[c] |= !is_remembered_column(&history->columns[c], row->kind);
 	}

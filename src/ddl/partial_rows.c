@@ -1,0 +1,82 @@
+/*
+ * partial_rows.c
+ *	  Gives the events and rejects the columns that partial rows need, and takes them away.
+ *
+ * The companions have them just while the settings make rows partial.  Everything here
+ * runs as the companion's owner.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+/* Outranked rows of one instant differ only in their place, so the old key would refuse
+ * them. */
+static void
+add_place(const History *history, Oid events, const char *link)
+{
+	List *key = lappend(scd2_entity_index(history).columns, "_scd2_kind");
+	Oid index = scd2_find_index(events, (IndexSpec){key}, true);
+
+	if (OidIsValid(index))
+		scd2_execute("DROP INDEX %s", scd2_relation_sql(index));
+	scd2_execute("ALTER TABLE %s ADD " PLACE_COLUMN " bigint NOT NULL DEFAULT 0", link);
+}
+
+static void
+make_events_whole(const History *history, const char *link)
+{
+	if (scd2_execute("SELECT FROM %s WHERE " CARRIED_COLUMN " IS NOT NULL LIMIT 1",
+					 link) > 0)
+		ereport(NOTICE,
+				errmsg("history \"%s\": its partial rows count as whole ones from now on",
+					   history->name),
+				errdetail(
+					"A late row's values no longer flow into the columns that they omitted."));
+	scd2_execute("DELETE FROM %s WHERE _scd2_kind = 'o'", link);
+	scd2_execute("ALTER TABLE %s DROP " PLACE_COLUMN, link);
+}
+
+/* Without their lists, such rejects would be replayed with nulls for what they omit. */
+static void
+refuse_partial_rejects(const History *history, const char *link)
+{
+	if (scd2_execute("SELECT FROM %s WHERE _scd2_kind = 'r' AND " CARRIED_COLUMN
+					 " IS NOT NULL LIMIT 1",
+					 link) > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot turn partial rows off for history \"%s\", which has set some aside as late",
+					   history->name),
+				errhint("Call scd2_replay first, with discard => true to drop them."),
+				scd2_errcolumn(history, NULL));
+}
+
+/* Adds or drops those columns through the link, as the settings ask. */
+void
+scd2_sync_partial_rows(const History *history, CompanionKind kind, Oid companion,
+					   const char *link)
+{
+	if (scd2_has_carried(companion) == history->is_partial)
+		return;
+	if (scd2_is_remote(companion))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot turn partial rows on or off for history \"%s\", which is distributed",
+					   history->name),
+				errhint(
+					"Set keep_if_null, keep_if_value or sent_column before scd2_distribute."),
+				scd2_errcolumn(history, NULL));
+
+	if (history->is_partial)
+	{
+		if (kind == COMPANION_EVENTS)
+			add_place(history, companion, link);
+		scd2_execute("ALTER TABLE %s ADD " CARRIED_COLUMN " text[]", link);
+		return;
+	}
+	if (kind == COMPANION_EVENTS)
+		make_events_whole(history, link);
+	else
+		refuse_partial_rejects(history, link);
+	scd2_execute("ALTER TABLE %s DROP " CARRIED_COLUMN, link);
+}
