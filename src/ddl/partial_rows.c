@@ -11,8 +11,10 @@
 
 #include "ddl/ddl.h"
 
-/* Outranked rows of one instant differ only in their place, so the old key would refuse
- * them. */
+/*
+ * Outranked rows of one instant differ only in their place, so the old key would refuse
+ * them.
+ */
 static void
 add_place(const History *history, Oid events, const char *link)
 {

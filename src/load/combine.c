@@ -3,9 +3,9 @@
  *	  Chooses among partial rows that compete: those of one instant, or under
  *	  DEDUPE_LATEST all of an entity's.
  *
- * Rows that rank alike form a group, which goes on as one row with the columns of all.  A
- * group is kept if it is the highest, or carries a column that no higher one does.  So
- *there is at most one more group than there are columns, however many rows compete.
+ * Rows that rank alike form a group, which goes on as one row with the columns of all.
+ * A group is kept if it is the highest, or carries a column that no higher one does.  So
+ * there is at most one more group than there are columns, however many rows compete.
  *
  * A group is refused as ambiguous if its rows differ in a column that it would give.
  */
@@ -108,8 +108,10 @@ end_group(Combiner *combiner, int position)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The preferred row of the two is the base, and takes the columns that only the other
- * has. */
+/*
+ * The preferred row of the two is the base, and takes the columns that only the other
+ * has.
+ */
 static void
 join_group(Combiner *combiner, RowGroup *group, const Row *row)
 {

@@ -87,8 +87,10 @@ add_placeholder(Omissions *omissions, int c, Oid type, const char *text, bool as
 	omissions->placeholders = lappend(omissions->placeholders, placeholder);
 }
 
-/* Where a column cannot hold plain text, a loader writes its bytes, a JSON string or a
- * list of one. */
+/*
+ * Where a column cannot hold plain text, a loader writes its bytes, a JSON string or a
+ * list of one.
+ */
 static void
 add_placeholders(Omissions *omissions, int c, Oid type)
 {
@@ -211,8 +213,10 @@ names_of_array(Datum array, List **names)
 	}
 }
 
-/* Reads a value of the sent_column.  False if it is no list; *is_all if it stands for
- * null. */
+/*
+ * Reads a value of the sent_column.  False if it is no list; *is_all if it stands for
+ * null.
+ */
 static bool
 read_names(Oid type, Datum value, List **names, bool *is_all)
 {
@@ -301,8 +305,10 @@ scd2_omit_before_converting(Omissions *omissions, Row *row)
 			   : NULL;
 }
 
-/* Marks the nulls in keep_if_null as omitted.  A conversion may have made one of blank
- * text. */
+/*
+ * Marks the nulls in keep_if_null as omitted.  A conversion may have made one of blank
+ * text.
+ */
 void
 scd2_omit_nulls(const Omissions *omissions, Row *row)
 {

@@ -3,12 +3,12 @@
  *	  Carries values from each partial event to the next.
  *
  * At an instant, a column is carried by its event, by one of its outranked rows, or by
- *none. In the last case the value of the instant before holds.  An event is stored with
- *the values that result, and with the list of those that it carries itself.
+ * none.  In the last case the value of the instant before holds.  An event is stored
+ * with the values that result, and with the list of those that it carries itself.
  *
  * A stored event takes another value only where this load has given or removed the row
- *that the value comes from.  So the past before Decider.since never changes, nor does a
- *value that was put into the history by other means.
+ * that the value comes from.  So the past before Decider.since never changes, nor does a
+ * value that was put into the history by other means.
  */
 #include "postgres.h"
 
@@ -193,7 +193,8 @@ scd2_flow_take(Decider *decider, const Row *row, bool leads)
 
 	/* An instant's rows are stored anew together, which keeps their places distinct. */
 	scd2_release(decider, &now->event);
-	foreach_row(outranked, now->outranked) scd2_release(decider, outranked);
+	foreach_row(outranked, now->outranked)
+		scd2_release(decider, outranked);
 
 	foreach_column(c, omittable)
 		trial->unknown[c] = true;
@@ -201,8 +202,8 @@ scd2_flow_take(Decider *decider, const Row *row, bool leads)
 	{
 		trial->unknown[c] = false;
 		flow->is_moved[c] = now->event.unknown[c] = true;
-		foreach_row(outranked, now->outranked) outranked->unknown[c] =
-			outranked->nulls[c] = true;
+		foreach_row(outranked, now->outranked)
+			outranked->unknown[c] = outranked->nulls[c] = true;
 	}
 
 	if (!leads)

@@ -3,11 +3,11 @@
  *	  Deals with rows whose times cannot be taken at their word.
  *
  * Under LATE_AT_LOAD the source shows the present state.  An entity's newest row is
- *undated if it has no time, or none later than the newest event's.  It is first moved to
- *that event, to be compared with it, and if they differ, on to the load's instant.
+ * undated if it has no time, or none later than the newest event's.  It is first moved
+ * to that event, to be compared with it, and if they differ, on to the load's instant.
  *
  * After a change of clock, a version from before it starts later than the row that made
- *it. That row is not late when it comes again.
+ * it.  That row is not late when it comes again.
  */
 #include "postgres.h"
 
@@ -17,7 +17,8 @@ static void
 move_input(Decider *decider, TimestampTz at)
 {
 	decider->input.at = at;
-	foreach_row(row, decider->outranked_input) row->at = at;
+	foreach_row(row, decider->outranked_input)
+		row->at = at;
 }
 
 static TimestampTz

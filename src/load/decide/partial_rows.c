@@ -3,8 +3,8 @@
  *	  Judges the new partial rows of the instant in hand, and lets in those that may.
  *
  * A row wins each column that it carries, unless a row of a higher rank carries it too.
- *It leads, and so is the instant's event, if no row outranks it.  Either can make it
- *late. flow.c keeps the result.
+ * It leads, and so is the instant's event, if no row outranks it.  Either can make it
+ * late.  flow.c keeps the result.
  */
 #include "postgres.h"
 
@@ -164,7 +164,8 @@ leaves_forbidden_null(const Decider *decider)
 	{
 		bool is_null = input->nulls[c] && decider->flow.values.nulls[c];
 
-		foreach_row(row, decider->outranked_input) is_null &= row->nulls[c];
+		foreach_row(row, decider->outranked_input)
+			is_null &= row->nulls[c];
 		if (is_null)
 			return true;
 	}
@@ -198,8 +199,8 @@ scd2_admit_partial_rows(Decider *decider, bool in_window)
 		decider->defaults.fill(decider->defaults.arg, &decider->flow.values);
 	if (leaves_forbidden_null(decider))
 	{
-		foreach_row(row, decider->outranked_input)(void)
-			scd2_refuse_row(decider, row, ACTION_REFUSE_NULL);
+		foreach_row(row, decider->outranked_input)
+			(void) scd2_refuse_row(decider, row, ACTION_REFUSE_NULL);
 		return scd2_refuse_row(decider, &decider->input, ACTION_REFUSE_NULL);
 	}
 

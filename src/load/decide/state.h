@@ -143,7 +143,8 @@ scd2_forget(Decider *decider, Row *row)
 static inline void
 scd2_forget_outranked(Decider *decider)
 {
-	foreach_row(row, decider->now.outranked) scd2_release(decider, row);
+	foreach_row(row, decider->now.outranked)
+		scd2_release(decider, row);
 	decider->now.outranked.count = 0;
 }
 

@@ -5,7 +5,7 @@
  * What matters of an entity's past starts with the version in effect just before
  * Entity.since, and with the last remembered event before then.  Mostly that is just the
  * open version and its newest event, which probe.c finds by index.  fetch.c reads the
- *rest with one query.
+ * rest with one query.
  */
 #ifndef SCD2_PAST_H
 #define SCD2_PAST_H

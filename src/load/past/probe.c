@@ -46,8 +46,10 @@ struct Probe
 	int count;
 	Search events;
 
-	/* For PAST_RECENT: the open version and its events, and how many have been handed
-	 * out. */
+	/*
+	 * For PAST_RECENT: the open version and its events, and how many have been handed
+	 * out.
+	 */
 	RowList recent;
 	int handed_out;
 };
@@ -385,8 +387,10 @@ next_recent(void *arg, Row *row)
 	return row->kind != ROW_NONE;
 }
 
-/* After PAST_RECENT: the entity's past, which has been summarized.  Good until the next
- * probe. */
+/*
+ * After PAST_RECENT: the entity's past, which has been summarized.  Good until the next
+ * probe.
+ */
 RowStream
 scd2_recent_past(Probe *probe)
 {
