@@ -153,6 +153,8 @@ typedef struct Settings
 	List *added_at;			/* for each of those, its Column.added_at */
 	List *own_columns;		/* see own_columns.c */
 	char *clock_changed_at; /* see History */
+	char *purged_before;	/* this and the next: see Cutoffs */
+	char *events_purged_before;
 } Settings;
 
 /* What a load does with a column; see key, track, ignore and overwrite of scd2_track. */
@@ -215,6 +217,13 @@ typedef struct GivenFacts
 	List *added_after; /* Column.added_after, for each of Settings.added_columns */
 } GivenFacts;
 
+/* The latest instants that scd2_purge has been given; DT_NOBEGIN if there is none. */
+typedef struct Cutoffs
+{
+	TimestampTz versions; /* those that had ended by then are gone */
+	TimestampTz events;	  /* those from before then that changed nothing are gone */
+} Cutoffs;
+
 /*
  * Describes a history or a guarded table.  It is valid while the table is locked.  It
  * holds no relation open, so the same transaction can alter the table.
@@ -256,6 +265,7 @@ typedef struct History
 	 * the start of each version that it had then.  Otherwise DT_NOBEGIN.
 	 */
 	TimestampTz clock_changed_at;
+	Cutoffs cutoffs;
 	Interval *max_future;
 	pg_tz *zone;		/* the business time zone */
 	pg_tz *source_zone; /* NULL if times without a zone cannot be read */
@@ -373,6 +383,10 @@ extern void scd2_check_settings(const History *history);
 extern void scd2_note_json_patterns(const History *history);
 extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno, MomentUse use,
 										const char *business_zone);
+
+/* cutoffs.c */
+extern Cutoffs scd2_cutoffs(const Settings *settings);
+extern void scd2_set_cutoffs(History *history, Cutoffs cutoffs);
 
 /* ignored_paths.c */
 extern List *scd2_respell_paths(List *paths, List *names, const char *relation);

@@ -296,6 +296,7 @@ scd2_resolve_settings(History *history)
 			? DatumGetTimestampTz(
 				  scd2_text_value(TIMESTAMPTZOID, settings->clock_changed_at))
 			: DT_NOBEGIN;
+	history->cutoffs = scd2_cutoffs(settings);
 
 	history->max_future =
 		DatumGetIntervalP(scd2_text_value(INTERVALOID, settings->max_future));

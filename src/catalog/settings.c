@@ -110,6 +110,8 @@ static const Setting all_settings[] =
 	 SETTING(added_columns, SETTING_LIST, .is_internal = true),
 	 SETTING(added_at, SETTING_LIST, .is_internal = true),
 	 SETTING(clock_changed_at, SETTING_TEXT, .is_internal = true),
+	 SETTING(purged_before, SETTING_TEXT, .is_internal = true),
+	 SETTING(events_purged_before, SETTING_TEXT, .is_internal = true),
 	 {NULL}};
 
 #define TEXT_FIELD(settings, setting)                                                    \

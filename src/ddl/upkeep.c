@@ -6,11 +6,15 @@
 
 #include "ddl/ddl.h"
 
-/* An emptied history has none of the versions of a former clock, and starts afresh. */
+/* An emptied history starts afresh, as if it had never changed its clock or been purged. */
 static bool
-has_outlived_clock_change(const History *history)
+has_outlived_its_past(const History *history)
 {
-	return history->settings.clock_changed_at != NULL && scd2_is_empty(history);
+	const Settings *settings = &history->settings;
+
+	return (settings->clock_changed_at != NULL || settings->purged_before != NULL ||
+			settings->events_purged_before != NULL) &&
+		   scd2_is_empty(history);
 }
 
 /*
@@ -22,7 +26,7 @@ scd2_is_kept_up(History *history)
 {
 	return scd2_companions_are_current(history) &&
 		   !scd2_history_needs_identity(history) && !scd2_version_ids_lag(history) &&
-		   !has_outlived_clock_change(history);
+		   !has_outlived_its_past(history);
 }
 
 /*
@@ -33,10 +37,11 @@ scd2_is_kept_up(History *history)
 void
 scd2_do_upkeep(History *history)
 {
-	if (has_outlived_clock_change(history))
+	if (has_outlived_its_past(history))
 	{
 		history->settings.clock_changed_at = NULL;
 		history->clock_changed_at = DT_NOBEGIN;
+		scd2_set_cutoffs(history, (Cutoffs){DT_NOBEGIN, DT_NOBEGIN});
 	}
 	scd2_maintain_companions(history);
 	scd2_ensure_companions(history);
