@@ -1,7 +1,7 @@
 /*
  * companions.c
  *	  Defines and finds the companions, the tables beside a history that hold its runs,
- *	  remembered events, rejects and permits, or a ledger's closed months.
+ *	  remembered events, rejects, corrections and permits, or a ledger's closed months.
  *
  * A companion must be found from its history, and be dropped with it, also after
  * renames and after a restore.  The only dependency of a whole table on another that
@@ -65,14 +65,20 @@ const CompanionSpec scd2_companions[COMPANION_KINDS] =
 		  .unique = "run_id", .is_needed = always},
 	 [COMPANION_EVENTS] = {"scd2_events", "_scd2_kind",
 						   "\"char\" NOT NULL, _scd2_at timestamptz NOT NULL",
-						   .has_entities = true, .is_needed = in_event_time},
+						   .has_entities = true, .contents = "remembered events",
+						   .is_needed = in_event_time},
 	 [COMPANION_REJECTS] =
 		 {"scd2_rejects", "_scd2_digest",
 		  "bytea NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz,"
 		  " _scd2_run_id bigint NOT NULL, _scd2_arrival bigint NOT NULL, _scd2_reason text NOT NULL,"
 		  " _scd2_key jsonb NOT NULL, _scd2_row jsonb NOT NULL",
-		  .unique = "_scd2_digest", .has_entities = true,
+		  .unique = "_scd2_digest", .has_entities = true, .contents = "rejects",
 		  .is_needed = if_rows_are_set_aside},
+	 [COMPANION_CORRECTIONS] =
+		 {"scd2_corrections", CORRECTED_COLUMN,
+		  "text NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz NOT NULL,"
+		  " _scd2_until timestamptz, _scd2_recorded_at timestamptz",
+		  .has_entities = true, .contents = "corrections"},
 	 [COMPANION_PERMITS] = {"scd2_permits", "_scd2_permit", "int", .is_bare = true},
 	 [COMPANION_MONTHS] =
 		 {"scd2_months", "month",

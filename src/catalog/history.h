@@ -39,6 +39,9 @@
 /* In the events, under partial rows: tells the outranked rows of one instant apart. */
 #define PLACE_COLUMN "_scd2_place"
 
+/* In the corrections: the name of the column that a row corrects; empty in an original. */
+#define CORRECTED_COLUMN "_scd2_column"
+
 /* Leaves room for the control columns, in the history and in its companions. */
 #define MAX_DATA_COLUMNS 1590
 #define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
@@ -196,6 +199,7 @@ typedef enum CompanionKind
 	COMPANION_RUNS,
 	COMPANION_EVENTS,
 	COMPANION_REJECTS,
+	COMPANION_CORRECTIONS,
 	COMPANION_PERMITS,
 	COMPANION_MONTHS,
 	COMPANION_MAILBOX /* carries a load to the parts of a remote history */
@@ -434,6 +438,7 @@ typedef struct CompanionSpec
 
 	/* Its rows belong to entities, and it has a copy of each of the history's columns. */
 	bool has_entities;
+	const char *contents; /* what messages call those rows */
 
 	/* It holds no rows, so it has no partition: the link itself is the companion. */
 	bool is_bare;
@@ -456,6 +461,11 @@ extern uint64 scd2_clear_companion(const History *history, CompanionKind kind,
 extern bool scd2_needs_companion(const History *history, CompanionKind kind);
 extern void scd2_warn_of_lost_state(const History *history);
 
+/* corrections.c */
+extern bool scd2_holds_corrections(Oid companion);
+extern List *scd2_corrected_names(const History *history);
+extern char *scd2_uncorrected_sql(const History *history);
+
 /* A btree index on plain columns. */
 typedef struct IndexSpec
 {
@@ -469,6 +479,7 @@ extern IndexSpec scd2_open_index(List *key);
 extern IndexSpec scd2_start_index(List *key);
 extern IndexSpec scd2_entity_index(const History *history);
 extern List *scd2_events_key(const History *history);
+extern List *scd2_corrections_key(const History *history);
 extern Oid scd2_find_entity_index(const History *history, Oid companion);
 extern Oid scd2_find_open_index(const History *history, Oid table, bool unique);
 extern List *scd2_unique_columns(Oid relid, const char *first, Oid *index);
@@ -503,6 +514,7 @@ typedef struct Storage
 {
 	List *heaps;	   /* a Heap for each table with versions, indexed by open version */
 	Heap *events;	   /* indexed by key and time; NULL in sync time */
+	Heap *corrections; /* likewise; NULL if nothing was ever corrected */
 	bool is_indexed;   /* false if an index is missing, and so a Heap above */
 	bool is_shareable; /* ON CONFLICT can stop two writers of one new entity */
 	bool has_rules;

@@ -145,12 +145,23 @@ scd2_events_key(const History *history)
 	return list_length(key) <= INDEX_MAX_KEYS ? key : NIL;
 }
 
-/* Returns a companion's index on scd2_events_key or scd2_entity_index, or InvalidOid. */
+/* The same for a row of the corrections table. */
+List *
+scd2_corrections_key(const History *history)
+{
+	List *key = list_concat(scd2_entity_index(history).columns,
+							list_make2("_scd2_kind", CORRECTED_COLUMN));
+
+	return list_length(key) <= INDEX_MAX_KEYS ? key : NIL;
+}
+
+/* Returns a companion's index on its key or on scd2_entity_index, or InvalidOid. */
 Oid
 scd2_find_entity_index(const History *history, Oid companion)
 {
-	Oid index =
-		scd2_find_index(companion, (IndexSpec){scd2_events_key(history), false}, false);
+	List *key = scd2_holds_corrections(companion) ? scd2_corrections_key(history)
+												  : scd2_events_key(history);
+	Oid index = scd2_find_index(companion, (IndexSpec){key, false}, false);
 
 	return OidIsValid(index)
 			   ? index

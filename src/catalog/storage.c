@@ -10,9 +10,11 @@
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -20,7 +22,7 @@
 
 /*
  * Returns an index's scan keys: "=" on the key's columns, and ">=" on any after them.
- * Their arguments are zero, which no kind or place of a remembered row is below.
+ * Their arguments are zero or empty, which no kind, place or name in a companion is below.
  */
 static ScanKey
 scan_keys(const History *history, Oid relid)
@@ -39,7 +41,7 @@ scan_keys(const History *history, Oid relid)
 							   index->rd_indcollation[i],
 							   get_opcode(get_opfamily_member(index->rd_opfamily[i], type,
 															  type, (int16) strategy)),
-							   (Datum) 0);
+							   type == TEXTOID ? CStringGetTextDatum("") : (Datum) 0);
 	}
 	index_close(index, NoLock);
 	return keys;
@@ -216,16 +218,29 @@ add_table(Storage *storage, const History *history, Relation table)
 	return true;
 }
 
+/* Describes a companion for searches by entity.  NULL if it or its index is missing. */
+static Heap *
+add_companion(Storage *storage, const History *history, CompanionKind kind)
+{
+	Oid companion = scd2_find_companion(history, kind);
+	Heap *heap;
+
+	if (!OidIsValid(companion))
+		return NULL;
+	heap = describe_heap(history, companion, scd2_find_entity_index(history, companion));
+	storage->is_indexed &= heap != NULL;
+	return heap;
+}
+
 /*
  * Describes the tables and indexes under a history.  Takes and keeps AccessShareLock on
- * its partitions, its events table and the indexes described.  The table must have all
- * columns as the History describes them, which rules out a dry run.
+ * its partitions, its events and corrections tables and the indexes described.  The table
+ * must have all columns as the History describes them, which rules out a dry run.
  */
 Storage *
 scd2_describe_storage(const History *history)
 {
 	Storage *storage = palloc0(sizeof(Storage));
-	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
 	ListCell *cell;
 
 	storage->is_plain = storage->is_indexed = true;
@@ -242,12 +257,8 @@ scd2_describe_storage(const History *history)
 			storage->is_shareable = false;
 		table_close(table, NoLock);
 	}
-	if (OidIsValid(events))
-	{
-		storage->events =
-			describe_heap(history, events, scd2_find_entity_index(history, events));
-		storage->is_indexed &= storage->events != NULL;
-	}
+	storage->events = add_companion(storage, history, COMPANION_EVENTS);
+	storage->corrections = add_companion(storage, history, COMPANION_CORRECTIONS);
 	storage->is_plain &= storage->is_indexed && storage->heaps != NIL;
 	return storage;
 }

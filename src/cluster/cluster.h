@@ -21,7 +21,7 @@
 /* Is this kind of companion distributed with its history, given the history's clock? */
 #define IS_SHARDED(history, kind)                                                        \
 	((kind) == COMPANION_MAILBOX ||                                                      \
-	 (scd2_companions[kind].has_entities &&                                              \
+	 (scd2_companions[kind].has_entities && (kind) != COMPANION_CORRECTIONS &&           \
 	  ((kind) != COMPANION_EVENTS || (history)->event_time)))
 
 /* One shard's tables, as names in SQL.  NULL for one that the load does not have. */

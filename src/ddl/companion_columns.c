@@ -1,7 +1,7 @@
 /*
  * companion_columns.c
- *	  Maintains the companion's copies of the history's columns, in the events and
- *	  rejects tables.
+ *	  Maintains the companion's copies of the history's columns, in the events,
+ *	  rejects and corrections tables.
  *
  * Users alter the history with plain DDL, and the copies are updated at the next write.
  * To tell a renamed column from a new one, each copy has a comment, its "origin", with
@@ -31,13 +31,14 @@ void
 scd2_refill_events(const History *history, Oid events, const Column *column)
 {
 	const char *name = quote_identifier(column->name);
+	char *versions = scd2_uncorrected_sql(history);
 	SavedRole saved = scd2_enter_owner(events);
 
 	scd2_execute("UPDATE %s e SET %s = h.%s FROM %s h WHERE %s AND e._scd2_kind = 'r'"
 				 " AND e._scd2_at >= h._available_from"
 				 " AND e._scd2_at < coalesce(h._available_until, 'infinity')"
 				 " AND num_nulls(e.%s) > num_nulls(h.%s)",
-				 scd2_relation_sql(events), name, name, history->sql,
+				 scd2_relation_sql(events), name, name, versions,
 				 scd2_same_key_sql(history, "e", "h"), name, name);
 	scd2_leave_role(saved);
 }
@@ -147,6 +148,8 @@ rename_or_drop(const History *history, CompanionKind kind, Oid companion,
 	scd2_rename_known_nulls(companion, copies, present);
 	if (kind == COMPANION_REJECTS)
 		scd2_rename_in_rejects(companion, copies, present);
+	else if (kind == COMPANION_CORRECTIONS)
+		scd2_rename_in_corrections(companion, copies, present);
 	forboth(copy, copies, name, present)
 	{
 		if (lfirst(name) == NULL)
@@ -188,22 +191,24 @@ retype(const History *history, Oid from, const Column *column, const char *link)
 
 /* Drops a copy whose values do not convert to the new type, with a warning. */
 static void
-drop_unconvertible(const History *history, CompanionKind kind, const Column *column,
-				   const char *link)
+drop_unconvertible(const History *history, CompanionKind kind, Oid companion,
+				   const Column *column, const char *link)
 {
 	const char *name = quote_identifier(column->name);
 
 	ereport(WARNING,
 			errmsg("values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
-				   column->name,
-				   kind == COMPANION_EVENTS ? "remembered events" : "rejects",
-				   history->name),
+				   column->name, scd2_companions[kind].contents, history->name),
 			kind == COMPANION_EVENTS
 				? errdetail("Each takes the value of its version instead.")
+			: kind == COMPANION_CORRECTIONS
+				? errdetail(CORRECTIONS_DROPPED)
 				: errdetail("Those rejects stay listed, but cannot be replayed."));
 	if (kind == COMPANION_REJECTS)
 		scd2_execute("UPDATE %s SET _scd2_kind = 'x' WHERE num_nulls(%s) = 0", link,
 					 name);
+	else if (kind == COMPANION_CORRECTIONS)
+		scd2_drop_corrections(companion, column->name);
 	scd2_execute("ALTER TABLE %s DROP %s", link, name);
 }
 
@@ -242,8 +247,9 @@ scd2_companion_columns_match(const History *history, Oid companion)
 			return false;
 	}
 	return copies->ncolumns == history->ncolumns &&
-		   (history->added.count == 0 || scd2_has_known_nulls(companion)) &&
-		   scd2_has_carried(companion) == history->is_partial &&
+		   (scd2_holds_corrections(companion) ||
+			((history->added.count == 0 || scd2_has_known_nulls(companion)) &&
+			 scd2_has_carried(companion) == history->is_partial)) &&
 		   OidIsValid(scd2_find_entity_index(history, companion));
 }
 
@@ -284,7 +290,7 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 		{
 			refuse_losing_key(history, &column, link);
 			if (m != NAME_UNKNOWN)
-				drop_unconvertible(history, kind, &column, link);
+				drop_unconvertible(history, kind, companion, &column, link);
 			scd2_execute("ALTER TABLE %s ADD %s", link, scd2_column_definition(&column));
 			if (column.use != COLUMN_KEY && column.use != COLUMN_TRACKED)
 				added = lappend(added, &history->columns[c]);
@@ -302,8 +308,10 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 			scd2_refill_events(history, companion, lfirst(cell));
 	}
 
-	scd2_sync_partial_rows(history, kind, companion, link);
+	if (kind != COMPANION_CORRECTIONS)
+		scd2_sync_partial_rows(history, kind, companion, link);
 	scd2_ensure_entity_index(history, companion);
-	scd2_ensure_known_nulls(history, kind, companion, link, present == NIL);
+	if (kind != COMPANION_CORRECTIONS)
+		scd2_ensure_known_nulls(history, kind, companion, link, present == NIL);
 	scd2_leave_role(saved);
 }

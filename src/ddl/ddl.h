@@ -69,6 +69,13 @@ extern void scd2_ensure_known_nulls(const History *history, CompanionKind kind,
 /* reject_texts.c */
 extern void scd2_rename_in_rejects(Oid companion, List *from, List *to);
 
+/* corrected_columns.c */
+#define CORRECTIONS_DROPPED                                                              \
+	"The versions keep their corrected values, which count as the source's from now on."
+
+extern void scd2_drop_corrections(Oid companion, const char *name);
+extern void scd2_rename_in_corrections(Oid companion, List *from, List *to);
+
 /* companion_columns.c */
 extern char *scd2_table_to_alter(Oid companion);
 extern List *scd2_present_names(const History *history, Oid companion, List **copies);

@@ -128,6 +128,8 @@ companion_key(const History *history, CompanionKind kind, Oid companion)
 
 	if (kind == COMPANION_EVENTS)
 		return scd2_events_key(history);
+	if (kind == COMPANION_CORRECTIONS)
+		return scd2_corrections_key(history);
 	if (unique == NULL)
 		return NIL;
 	return placed_by != NULL ? list_make2(pstrdup(unique), placed_by)
@@ -177,8 +179,8 @@ key_local_companion(const History *history, CompanionKind kind, Oid companion, L
 	if (identity_of(companion) == IDENTITY_MISSING)
 		(void) try_to_alter(companion, "REPLICA IDENTITY FULL");
 
-	/* The key also finds an entity's events, so they need no second index. */
-	if (kind == COMPANION_EVENTS && key != NIL)
+	/* The key also finds an entity's rows, so they need no second index. */
+	if ((kind == COMPANION_EVENTS || kind == COMPANION_CORRECTIONS) && key != NIL)
 	{
 		Oid spare = scd2_find_index(companion, scd2_entity_index(history), false);
 

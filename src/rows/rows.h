@@ -18,7 +18,7 @@ typedef enum RowKind
 {
 	ROW_NONE = 0, /* there is no row */
 
-	/* Events.  Companion tables store these letters, and those of the next three groups. */
+	/* Events.  Companion tables store these letters, and those of the next four groups. */
 	ROW_LIVE = 'r',	  /* it gives the entity's values */
 	ROW_DELETE = 'd', /* it deletes the entity */
 
@@ -32,6 +32,12 @@ typedef enum RowKind
 	/* Rejects that are no events. */
 	ROW_INVALID = 'x', /* a row that could not be read */
 	ROW_DROPPED = 'i', /* a version that an import set aside */
+
+	/* Rows of the corrections table.  Row.arrival has the column that a correction sets. */
+	ROW_CORRECTION = 'c', /* it ends where it was told to */
+	ROW_STANDING = 'u',	  /* a correction that lasts until the source's value changes */
+	ROW_ORIGINAL = 's',	  /* what the source said of a version */
+	ROW_CUT = 'j',		  /* the same, where the source had no new version */
 
 	/* Rows of the history. */
 	ROW_VERSION = 'v',

@@ -182,6 +182,9 @@ list_tables(AttachedTable *attached)
 	attached->locked = find_all_inheritors(target->history->relid, AccessShareLock, NULL);
 	if (target->storage->events != NULL)
 		attached->locked = lappend_oid(attached->locked, target->storage->events->relid);
+	if (target->storage->corrections != NULL)
+		attached->locked =
+			lappend_oid(attached->locked, target->storage->corrections->relid);
 	if (OidIsValid(target->rejects))
 		attached->locked = lappend_oid(attached->locked, target->rejects);
 

@@ -11,7 +11,7 @@
 
 /*
  * Is the history empty?  If so, and unless it is a dry run, this deletes its remembered
- * events: deleting every row starts a history afresh, as TRUNCATE does.
+ * events and corrections: deleting every row starts a history afresh, as TRUNCATE does.
  */
 bool
 scd2_restart_if_empty(const History *history, bool dry_run)
@@ -19,7 +19,10 @@ scd2_restart_if_empty(const History *history, bool dry_run)
 	bool is_empty = scd2_is_empty(history);
 
 	if (is_empty && !dry_run)
+	{
 		(void) scd2_clear_companion(history, COMPANION_EVENTS, "true");
+		(void) scd2_clear_companion(history, COMPANION_CORRECTIONS, "true");
+	}
 	return is_empty;
 }
 

@@ -1,0 +1,98 @@
+/*
+ * corrections.c
+ *	  Describes the corrections table, and reads a history without its corrections.
+ *
+ * src/README has the table's format, and load/decide/overlay.c its meaning.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/history.h"
+
+/* Is this companion a corrections table? */
+bool
+scd2_holds_corrections(Oid companion)
+{
+	return get_attnum(companion, CORRECTED_COLUMN) == 1;
+}
+
+/* Returns the names of the columns that have corrections.  Needs an SPI connection. */
+List *
+scd2_corrected_names(const History *history)
+{
+	Oid companion = scd2_find_companion(history, COMPANION_CORRECTIONS);
+	SavedRole saved;
+	List *names;
+
+	if (!OidIsValid(companion))
+		return NIL;
+	saved = scd2_enter_owner(companion);
+	scd2_execute("SELECT DISTINCT " CORRECTED_COLUMN " FROM %s WHERE " CORRECTED_COLUMN
+				 " <> ''",
+				 scd2_relation_sql(companion));
+	names = scd2_result_texts();
+	scd2_leave_role(saved);
+	return names;
+}
+
+/*
+ * An expression for what the source said in a column of the live version "h", whose
+ * original is "s".  In a dry run the copy may have another type than the column.
+ */
+static char *
+uncorrected_value(const History *history, Oid companion, const Column *column)
+{
+	const char *name = quote_identifier(column->name);
+	Oid type = getBaseType(column->stored_type);
+	bool has_type = get_atttype(companion, get_attnum(companion, column->name)) == type;
+
+	return psprintf("CASE WHEN s._scd2_at IS NOT NULL AND (SELECT true FROM %s c WHERE %s"
+					" AND c." CORRECTED_COLUMN " = %s AND c._scd2_at <= s._scd2_at"
+					" AND s._scd2_at < coalesce(c._scd2_until, 'infinity') LIMIT 1)"
+					" THEN (s.%s%s::%s%s) ELSE h.%s END",
+					scd2_relation_sql(companion), scd2_same_key_sql(history, "c", "s"),
+					quote_literal_cstr(column->name), name, has_type ? "" : "::text",
+					scd2_type_sql(type, -1), scd2_collation_sql(column->collation), name);
+}
+
+/*
+ * Returns a FROM item with the history's rows and their TIDs, in which live versions have
+ * the source's values.  If nothing is corrected, that is History.sql itself.  Any other
+ * must be read as the owner.  Needs an SPI connection.
+ */
+char *
+scd2_uncorrected_sql(const History *history)
+{
+	List *corrected = scd2_corrected_names(history);
+	Oid companion = scd2_find_companion(history, COMPANION_CORRECTIONS);
+	StringInfoData sql;
+
+	if (corrected == NIL)
+		return history->sql;
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "(SELECT h.tableoid, h.ctid");
+	for (int i = 0; i < CONTROL_COLUMNS; i++)
+		appendStringInfo(&sql, ", h.%s", scd2_control_columns[i].name);
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const Column *column = &history->columns[c];
+		const char *name = quote_identifier(column->name);
+
+		if (!OidIsValid(column->stored_type))
+			continue;
+		if (scd2_exact_name(column->name, corrected) == NAME_UNKNOWN)
+			appendStringInfo(&sql, ", h.%s", name);
+		else
+			appendStringInfo(&sql, ", %s AS %s",
+							 uncorrected_value(history, companion, column), name);
+	}
+	appendStringInfo(&sql,
+					 " FROM %s h LEFT JOIN %s s ON %s AND s._scd2_at = h._available_from"
+					 " AND s." CORRECTED_COLUMN " = '')",
+					 history->sql, scd2_relation_sql(companion),
+					 scd2_same_key_sql(history, "s", "h"));
+	return sql.data;
+}
