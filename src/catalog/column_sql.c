@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -56,7 +57,56 @@ scd2_append_equality(StringInfo sql, Oid type, const char *left, const char *rig
 							 right, type);
 }
 
-/* Returns a condition that joins two table aliases on the history's key. */
+/*
+ * Returns an expression that converts a value to a column's base type as a load would,
+ * whatever the connection's parameters.  One that does not fit is an error, or with
+ * "or_null" a null.
+ */
+char *
+scd2_conversion_sql(const History *history, const Column *column, const char *value,
+					bool or_null)
+{
+	return psprintf("(%s(%s, NULL::%s, -1, %s, %s, %s, %s)%s)",
+					scd2_function_name(CAST_FUNCTION), value,
+					scd2_type_sql(column->base_type, -1),
+					scd2_nullable_literal(or_null ? NULL : history->name),
+					quote_literal_cstr(column->name),
+					quote_literal_cstr(history->settings.time_zone),
+					scd2_nullable_literal(history->settings.source_time_zone),
+					scd2_collation_sql(column->collation));
+}
+
+/*
+ * Marks a column as one that is described in a new type, which a dry run does not give
+ * the table.  Queries then read it by way of text.  If each stored value converts back
+ * exactly, they can still find a key through the indexes on the old type.
+ */
+void
+scd2_pretend_retyped(Column *column, bool is_reversible)
+{
+	column->lookup_type = is_reversible ? column->stored_type : InvalidOid;
+	column->stored_type = UNKNOWNOID;
+}
+
+/* The equality of such a column.  "stored" has the old type, and "other" either. */
+static void
+append_retyped_equality(StringInfo sql, const History *history, const Column *column,
+						const char *stored, const char *other)
+{
+	Column old = {.name = column->name, .base_type = column->lookup_type};
+
+	scd2_append_equality(sql, column->type,
+						 scd2_conversion_sql(history, column, stored, false),
+						 scd2_conversion_sql(history, column, other, false));
+	if (OidIsValid(old.base_type))
+		scd2_append_equality(sql, old.base_type, stored,
+							 scd2_conversion_sql(history, &old, other, true));
+}
+
+/*
+ * Returns a condition that joins two table aliases on the history's key.  In a dry run,
+ * "left" must be the history or a companion.
+ */
 char *
 scd2_same_key_sql(const History *history, const char *left, const char *right)
 {
@@ -65,11 +115,14 @@ scd2_same_key_sql(const History *history, const char *left, const char *right)
 	initStringInfo(&sql);
 	foreach_column(c, history->key)
 	{
-		const char *name = quote_identifier(history->columns[c].name);
+		const Column *column = &history->columns[c];
+		char *a = psprintf("%s.%s", left, quote_identifier(column->name));
+		char *b = psprintf("%s.%s", right, quote_identifier(column->name));
 
-		scd2_append_equality(&sql, history->columns[c].type,
-							 psprintf("%s.%s", left, name),
-							 psprintf("%s.%s", right, name));
+		if (column->stored_type == UNKNOWNOID)
+			append_retyped_equality(&sql, history, column, a, b);
+		else
+			scd2_append_equality(&sql, column->type, a, b);
 	}
 	return sql.data;
 }

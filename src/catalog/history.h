@@ -51,6 +51,9 @@
 
 #define NO_COLUMN (-1)
 
+/* The SQL function that converts a value as a load does; see rows/cast.c. */
+#define CAST_FUNCTION "_scd2_cast"
+
 /*
  * All but KIND_HISTORY are the guarded tables of ledger/.  A History describes them
  * too.
@@ -158,6 +161,8 @@ typedef struct Settings
 	char *clock_changed_at; /* see History */
 	char *purged_before;	/* this and the next: see Cutoffs */
 	char *events_purged_before;
+	List *narrowed;			/* see load/follow.c */
+	List *witnesses;		/* see load/obstacles.c */
 } Settings;
 
 /* What a load does with a column; see key, track, ignore and overwrite of scd2_track. */
@@ -178,6 +183,7 @@ typedef struct Column
 	Oid collation;
 	Oid base_type;	  /* type, with domains resolved */
 	Oid stored_type;  /* in the table until it is altered; invalid if not added yet */
+	Oid lookup_type;  /* see scd2_pretend_retyped; usually invalid */
 	bool is_fixed;	  /* GENERATED ALWAYS AS IDENTITY */
 	bool has_default; /* of its own, of its domain, or as an identity */
 	ColumnUse use;
@@ -358,6 +364,9 @@ extern char *scd2_column_definition(const Column *column);
 extern char *scd2_column_list(const History *history, ColumnSet set, const char *prefix);
 extern void scd2_append_equality(StringInfo sql, Oid type, const char *left,
 								 const char *right);
+extern char *scd2_conversion_sql(const History *history, const Column *column,
+								 const char *value, bool or_null);
+extern void scd2_pretend_retyped(Column *column, bool is_reversible);
 extern char *scd2_same_key_sql(const History *history, const char *left,
 							   const char *right);
 extern char *scd2_describe_key(const History *history, const Datum *values,
@@ -554,17 +563,21 @@ typedef struct SourceMap
 {
 	Oid relid; /* the source */
 	char *name;
-	TupleDesc shape;	 /* its columns, without dropped ones */
-	int *position;		 /* in shape, of each history column; NO_COLUMN if it lacks one */
-	int deleted;		 /* in shape, of the deleted_column; or NO_COLUMN */
-	List *notices;		 /* a message for each difference */
-	const char **hints;	 /* by history column, for a value that does not fit; or NULL */
-	ColumnSet widened;	 /* the history's columns that are to be widened */
-	bool alters_history; /* a column is to be added or widened */
+	TupleDesc shape;	/* its columns, without dropped ones */
+	int *position;		/* in shape, of each history column; NO_COLUMN if it lacks one */
+	int deleted;		/* in shape, of the deleted_column; or NO_COLUMN */
+	List *notices;		/* a message for each difference */
+	const char **hints; /* by history column, for a value that does not fit; or NULL */
+	ColumnSet widened;	/* the history's columns that are to be widened */
+	ColumnSet candidates; /* those that may follow the source's type; see load/follow.c */
+	ColumnSet retyped;	  /* the candidates that are to take it */
+	bool awaits_rows; /* a candidate is to be judged again once the source has values */
+	bool alters_history;	  /* a column is to be added, widened or retyped */
 	ColumnSet first_supplied; /* the new columns, and added ones that no source has had */
 	bool needs_ddl; /* the table, its settings or its companions are to change */
 } SourceMap;
 
+extern char *scd2_type_difference(const History *history, const SourceMap *map, int c);
 extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape);
 
 /* blank_rows.c */
@@ -626,6 +639,8 @@ extern void scd2_log_run(const History *history, const Run *run);
 extern void scd2_forget_instant(const History *history);
 extern void scd2_forget_state(const History *history);
 extern bool scd2_forget_watermark(const History *history);
+extern void scd2_replace_watermark(const History *history, const char *watermark,
+								   Oid type);
 
 /* attachments.c */
 #define TRIGGER_FUNCTION "scd2_trigger"

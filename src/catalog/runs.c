@@ -229,3 +229,20 @@ scd2_forget_watermark(const History *history)
 	scd2_leave_role(saved);
 	return count > 0;
 }
+
+/*
+ * Gives the newest run a watermark for the type in which its column is described.  The
+ * log must exist, and the caller holds the writers' lock exclusively.
+ */
+void
+scd2_replace_watermark(const History *history, const char *watermark, Oid type)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	SavedRole saved = scd2_enter_owner(log);
+
+	scd2_execute("UPDATE %s SET watermark = %s, watermark_type = %u::oid, watermark_column = %s"
+				 " WHERE run_id = (SELECT max(run_id) FROM %s)",
+				 scd2_relation_sql(log), quote_literal_cstr(watermark), type,
+				 watermark_source(history), scd2_relation_sql(log));
+	scd2_leave_role(saved);
+}

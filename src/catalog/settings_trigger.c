@@ -77,6 +77,8 @@ scd2_settings_to_store(const History *history)
 	Settings settings = history->settings;
 
 	settings.owner = GetUserNameFromId(history->owner, false);
+	if (settings.on_schema_change != SCHEMA_FOLLOW)
+		settings.narrowed = settings.witnesses = NIL;
 	return scd2_json_to_text(scd2_settings_to_json(&settings, true));
 }
 

@@ -136,6 +136,40 @@ note_missing(const History *history, SourceMap *map, int c, const bool *taken)
 						   : "keeping its previous values");
 }
 
+/* A clause that says how the type of the source's column differs from that of column "c". */
+char *
+scd2_type_difference(const History *history, const SourceMap *map, int c)
+{
+	const Column *column = &history->columns[c];
+	Form_pg_attribute source = TupleDescAttr(map->shape, map->position[c]);
+	int32 typmod = source->atttypmod;
+	Oid type = getBaseTypeAndTypmod(source->atttypid, &typmod);
+
+	return psprintf("column \"%s\" has type %s, not %s", column->name,
+					format_type_with_typemod(type, typmod),
+					format_type_with_typemod(column->type, column->typmod));
+}
+
+/* Do two base types count as one?  All kinds of text do. */
+static bool
+is_same_type(Oid a, Oid b)
+{
+	return a == b || (scd2_is_text_type(a) && scd2_is_text_type(b));
+}
+
+/*
+ * Under 'follow', may a column that need not widen take this type?  A number column never
+ * narrows to a float: it may have just been widened for one, to a type that holds more.
+ */
+static bool
+is_candidate(const Column *column, Oid type, int32 typmod)
+{
+	if (is_same_type(type, column->base_type))
+		return column->typmod >= 0 && (typmod < 0 || typmod > column->typmod);
+	return !scd2_is_number_type(column->base_type) ||
+		   (type != FLOAT4OID && type != FLOAT8OID);
+}
+
 /*
  * Notes any difference in a column's type.  If the column is to be widened, changes its
  * description and returns true.
@@ -150,16 +184,16 @@ compare_types(History *history, SourceMap *map, int c)
 	Oid wider = scd2_wider_type(column, type, typmod);
 	const char *blockers;
 	const char *consequence;
-	char *difference;
 
-	if (!OidIsValid(wider) &&
-		(type == column->base_type ||
-		 (scd2_is_text_type(type) && scd2_is_text_type(column->base_type))))
+	if (!OidIsValid(wider) && history->settings.on_schema_change == SCHEMA_FOLLOW &&
+		is_candidate(column, type, typmod))
+	{
+		scd2_add_member(&map->candidates, c);
+		return false;
+	}
+	if (!OidIsValid(wider) && is_same_type(type, column->base_type))
 		return false;
 
-	difference = psprintf("column \"%s\" has type %s, not %s", column->name,
-						  format_type_with_typemod(type, typmod),
-						  format_type_with_typemod(column->type, column->typmod));
 	if (!OidIsValid(wider))
 	{
 		consequence = "converting its values";
@@ -177,7 +211,8 @@ compare_types(History *history, SourceMap *map, int c)
 	else
 		consequence = psprintf("widening it to %s", format_type_be(wider));
 
-	if (!note_change(history, map, column->name, difference, consequence) ||
+	if (!note_change(history, map, column->name, scd2_type_difference(history, map, c),
+					 consequence) ||
 		!OidIsValid(wider))
 		return false;
 	column->type = column->base_type = wider;

@@ -1,7 +1,7 @@
 /*
  * conversions.c
- *	  Applies a user's ALTER COLUMN ... TYPE to the companions' copies, and to the
- *	  watermark.
+ *	  Applies a change of a column's type to the companions' copies, and a user's also
+ *	  to the watermark.
  *
  * The next write would convert the copies by way of text.  That is wrong wherever the
  * ALTER changes values, by an expression, by rounding, or in the connection's time zone.
@@ -23,10 +23,7 @@
 
 #include "ddl/ddl.h"
 
-/*
- * Is this raw expression the cast that scd2_widen_columns writes?  Its load sees to the
- * copies.
- */
+/* Is this raw expression the cast with which schema_change.c widens a column? */
 static bool
 is_widening(const Node *expression)
 {
@@ -40,6 +37,17 @@ is_widening(const Node *expression)
 				 SystemTypeName("text")->names);
 }
 
+/* Is it the call with which that file retypes one? */
+static bool
+is_retyping(const Node *expression)
+{
+	if (expression != NULL && IsA(expression, CollateClause))
+		expression = ((const CollateClause *) expression)->arg;
+	return expression != NULL && IsA(expression, FuncCall) &&
+		   strcmp(strVal(llast(((const FuncCall *) expression)->funcname)),
+				  CAST_FUNCTION) == 0;
+}
+
 /* Does this raw expression do more than cast a column?  It may be NULL. */
 static bool
 computes(const Node *expression)
@@ -49,7 +57,10 @@ computes(const Node *expression)
 	return expression != NULL && !IsA(expression, ColumnRef);
 }
 
-/* Returns the ALTER TABLE's commands that change a column's type, other than scd2's own. */
+/*
+ * Returns the ALTER TABLE's commands that change a column's type, other than those of a
+ * load, which sees to the copies itself.
+ */
 List *
 scd2_conversions_in(const AlterTableStmt *statement)
 {
@@ -61,23 +72,26 @@ scd2_conversions_in(const AlterTableStmt *statement)
 		AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
 
 		if (command->subtype == AT_AlterColumnType &&
-			!is_widening(castNode(ColumnDef, command->def)->raw_default))
+			!is_widening(castNode(ColumnDef, command->def)->raw_default) &&
+			!is_retyping(castNode(ColumnDef, command->def)->raw_default))
 			conversions = lappend(conversions, command);
 	}
 	return conversions;
 }
 
 /*
- * The command's expression as SQL.  NULL unless it depends on the column alone, since an
- * event need not hold the values of the others.
+ * The command's expression as SQL on a companion's copy.  NULL unless it depends on the
+ * column alone, since an event need not hold the values of the others.
  */
-static char *
-expression_sql(const History *history, const AlterTableCmd *command)
+static const char *
+expression_sql(const History *history, const AlterTableCmd *command, Oid companion,
+			   const char *copy)
 {
 	ParseState *state = make_parsestate(NULL);
 	Relation table = table_open(history->relid, NoLock);
 	Bitmapset *used = NULL;
 	Node *expression;
+	ListCell *cell;
 
 	addNSItemToQuery(state,
 					 addRangeTableEntryForRelation(state, table, AccessShareLock, NULL,
@@ -94,9 +108,15 @@ expression_sql(const History *history, const AlterTableCmd *command)
 									FirstLowInvalidHeapAttributeNumber);
 	if (!bms_is_empty(used) || contain_volatile_functions(expression))
 		return NULL;
-	return deparse_expression(expression,
-							  deparse_context_for(history->name, history->relid), false,
-							  false);
+
+	foreach(cell, pull_var_clause(expression, 0))
+	{
+		Var *var = lfirst_node(Var, cell);
+
+		var->varattno = var->varattnosyn = get_attnum(companion, copy);
+	}
+	return deparse_expression(expression, deparse_context_for(history->name, companion),
+							  false, false);
 }
 
 /*
@@ -140,17 +160,71 @@ report_unconverted(const History *history, CompanionKind kind, const Column *col
 			scd2_errcolumn(history, column->name));
 }
 
+/* Makes the rejects' keys show the values that a key column's copy now has. */
+static void
+show_new_key(const Column *column, CompanionKind kind, Oid companion)
+{
+	const char *name = quote_identifier(column->name);
+	SavedRole saved;
+
+	if (kind != COMPANION_REJECTS || column->use != COLUMN_KEY)
+		return;
+	saved = scd2_enter_owner(companion);
+	scd2_execute("UPDATE %s SET _scd2_key = jsonb_set(_scd2_key, ARRAY[%s], to_jsonb(%s), false) WHERE num_nulls(%s) = 0",
+				 scd2_relation_sql(companion), quote_literal_cstr(column->name), name,
+				 name);
+	scd2_leave_role(saved);
+}
+
+/* The companion of this kind, if it exists and has copies; else InvalidOid. */
+static Oid
+companion_with_copies(const History *history, CompanionKind kind)
+{
+	return scd2_companions[kind].has_entities ? scd2_find_companion(history, kind)
+											  : InvalidOid;
+}
+
+/*
+ * Converts the copies of the columns that a load has retyped, as it has converted the
+ * history's values.  The companions must have been aligned before that.
+ */
+void
+scd2_retype_copies(const History *history, ColumnSet retyped)
+{
+	foreach_companion(kind)
+	{
+		Oid companion = companion_with_copies(history, kind);
+
+		if (!OidIsValid(companion))
+			continue;
+		foreach_column(c, retyped)
+		{
+			const Column *column = &history->columns[c];
+			const char *name = quote_identifier(column->name);
+
+			/* An own column has no copy yet when a source first has it. */
+			if (get_attnum(companion, column->name) == InvalidAttrNumber)
+				continue;
+			scd2_execute("ALTER TABLE %s ALTER %s TYPE %s%s USING %s",
+						 scd2_table_to_alter(companion), name,
+						 scd2_type_sql(column->type, -1),
+						 scd2_collation_sql(column->collation),
+						 scd2_conversion_sql(history, column, name, false));
+			show_new_key(column, kind, companion);
+		}
+	}
+}
+
 /*
  * Converts one companion's copy, or returns the error.  The new type's modifier rounds or
  * refuses values as it does in the history, and is then taken off again.
  */
 static ErrorData *
-convert_copy(const Column *column, CompanionKind kind, Oid companion,
+convert_copy(const Column *copy, CompanionKind kind, Oid companion,
 			 const char *expression, const TypeName *target)
 {
-	const char *name = quote_identifier(column->name);
-	char *alter =
-		psprintf("ALTER TABLE %s ALTER %s TYPE", scd2_table_to_alter(companion), name);
+	char *alter = psprintf("ALTER TABLE %s ALTER %s TYPE", scd2_table_to_alter(companion),
+						   quote_identifier(copy->name));
 	ErrorData *error;
 	int32 typmod;
 	Oid type;
@@ -159,66 +233,88 @@ convert_copy(const Column *column, CompanionKind kind, Oid companion,
 	type = getBaseTypeAndTypmod(type, &typmod);
 	error = scd2_catch_statement(psprintf("%s %s USING CASE WHEN %s THEN %s END", alter,
 										  scd2_type_sql(type, typmod),
-										  has_own_value(column, kind), expression));
+										  has_own_value(copy, kind), expression));
 	if (error != NULL)
 		return error;
 	if (typmod >= 0)
 		scd2_execute("%s %s", alter, scd2_type_sql(type, -1));
-
-	if (kind == COMPANION_REJECTS && column->use == COLUMN_KEY)
-	{
-		SavedRole saved = scd2_enter_owner(companion);
-		int level = scd2_pin_styles();
-
-		scd2_execute("UPDATE %s SET _scd2_key = jsonb_set(_scd2_key, ARRAY[%s], to_jsonb(%s), false) WHERE num_nulls(%s) = 0",
-					 scd2_relation_sql(companion), quote_literal_cstr(column->name), name,
-					 name);
-		scd2_unpin(level);
-		scd2_leave_role(saved);
-	}
+	show_new_key(copy, kind, companion);
 	return NULL;
 }
 
 /*
+ * Describes the companion's copy of a column; its name is NULL if there is none.  Until
+ * the companion is aligned, the copy of a renamed column has the old name, as the
+ * settings do.
+ */
+static Column
+describe_copy(const History *history, Oid companion, const char *name)
+{
+	List *copies;
+	List *present = scd2_present_names(history, companion, &copies);
+	Column copy = {0};
+
+	for (int m = 0; m < list_length(copies); m++)
+	{
+		if (list_nth(present, m) != NULL && strcmp(list_nth(present, m), name) == 0)
+			copy.name = list_nth(copies, m);
+	}
+	if (copy.name == NULL)
+		return copy;
+	copy.use = scd2_use_under(&history->settings, copy.name);
+	copy.is_added =
+		scd2_has_known_nulls(companion) &&
+		scd2_exact_name(copy.name, history->settings.added_columns) != NAME_UNKNOWN;
+	return copy;
+}
+
+/* Is it the watermark_column?  If the table lacks that name, any column may have had it. */
+static bool
+may_be_watermark(const History *history, const char *name)
+{
+	const char *setting = history->settings.watermark_column;
+
+	return setting != NULL && (strcmp(setting, name) == 0 ||
+							   get_attnum(history->relid, setting) == InvalidAttrNumber);
+}
+
+/*
  * Converts the copies as a command from scd2_conversions_in is about to convert their
- * column.  The copies must be up to date, and the history locked.  The expression runs as
- * the current role, as it does on the history.
+ * column.  The history must be locked, but its settings need not be resolved, nor its
+ * companions aligned.  The expression runs as the current role, as it does on the history.
  */
 void
 scd2_convert_copies(const History *history, const AlterTableCmd *command)
 {
-	int c = scd2_exact_name(command->name, scd2_column_names(history));
 	ColumnDef *definition = castNode(ColumnDef, command->def);
-	const char *expression;
-	int level;
+	int level = scd2_pin_ddl();
 
-	if (c == NAME_UNKNOWN)
-		return;
-	expression = definition->raw_default != NULL ? expression_sql(history, command)
-												 : quote_identifier(command->name);
-
-	level = scd2_pin_ddl();
 	foreach_companion(kind)
 	{
-		const Column *column = &history->columns[c];
-		Oid companion = scd2_companions[kind].has_entities
-							? scd2_find_companion(history, kind)
-							: InvalidOid;
+		Oid companion = companion_with_copies(history, kind);
+		Column copy = OidIsValid(companion)
+						  ? describe_copy(history, companion, command->name)
+						  : (Column){0};
+		const char *expression;
 		ErrorData *error = NULL;
 
-		if (!OidIsValid(companion) ||
+		if (copy.name == NULL ||
 			scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", scd2_relation_sql(companion),
-						 has_own_value(column, kind)) == 0)
+						 has_own_value(&copy, kind)) == 0)
 			continue;
+		expression = definition->raw_default != NULL
+						 ? expression_sql(history, command, companion, copy.name)
+						 : quote_identifier(copy.name);
 		if (expression != NULL)
 			error =
-				convert_copy(column, kind, companion, expression, definition->typeName);
+				convert_copy(&copy, kind, companion, expression, definition->typeName);
+		copy.name = command->name;
 		if (expression == NULL || error != NULL)
-			report_unconverted(history, kind, column, error);
+			report_unconverted(history, kind, &copy, error);
 	}
 	scd2_unpin(level);
 
-	if (c == history->watermark && computes(definition->raw_default) &&
+	if (may_be_watermark(history, command->name) && computes(definition->raw_default) &&
 		scd2_forget_watermark(history))
 		ereport(NOTICE,
 				errmsg("the watermark of history \"%s\" is cleared, because the values of column \"%s\" change",

@@ -98,6 +98,7 @@ extern void scd2_warn_of_missing_identity(const History *history);
 
 /* conversions.c */
 extern List *scd2_conversions_in(const AlterTableStmt *statement);
+extern void scd2_retype_copies(const History *history, ColumnSet retyped);
 extern void scd2_convert_copies(const History *history, const AlterTableCmd *command);
 
 /* added_columns.c */
@@ -124,7 +125,6 @@ extern bool scd2_update_own_columns(History *history, const Node *statement);
 
 /* schema_change.c */
 extern void scd2_add_new_columns(History *history);
-extern void scd2_widen_columns(History *history, ColumnSet widened);
 extern void scd2_adapt_to_source(History *history, const SourceMap *map, TimestampTz now,
 								 bool dry_run);
 

@@ -1,6 +1,6 @@
 /*
  * schema_change.c
- *	  Adds and widens a history's columns, as catalog/source_map.c has decided.
+ *	  Adds a history's columns and changes their types, as its SourceMap says.
  */
 #include "postgres.h"
 
@@ -37,31 +37,50 @@ scd2_add_new_columns(History *history)
 	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
 }
 
+static void
+append_type_change(StringInfo changes, Column *column, const char *expression)
+{
+	appendStringInfo(changes, "%sALTER %s TYPE %s%s USING %s",
+					 changes->len > 0 ? ", " : "", quote_identifier(column->name),
+					 scd2_type_sql(column->type, -1),
+					 scd2_collation_sql(column->collation), expression);
+	column->stored_type = column->type;
+}
+
 /*
- * Changes the given columns to their described types, and sets their stored_type.
- * Drops the current views first and creates them again, so they and then the table get
- * AccessExclusiveLock.  Values are cast through text, so that the real 0.1 becomes the
- * 0.1 that a wider source holds.  conversions.c knows this cast by its spelling.
+ * Gives the widened and retyped columns their described types, and sets their
+ * stored_type.  Drops the current views first and creates them again, so they and then
+ * the table get AccessExclusiveLock.  Widened values are cast through text, so that the
+ * real 0.1 becomes the 0.1 that a wider source holds.  conversions.c knows both kinds of
+ * expression by their spelling.
  */
-void
-scd2_widen_columns(History *history, ColumnSet widened)
+static void
+change_types(History *history, const SourceMap *map)
 {
 	List *views = scd2_drop_current_views(history->relid);
 	StringInfoData changes;
 	SavedRole saved = scd2_enter_role(GetUserId());
 
 	initStringInfo(&changes);
-	foreach_column(c, widened)
+	foreach_column(c, map->widened)
 	{
 		Column *column = &history->columns[c];
-		const char *name = quote_identifier(column->name);
-		char *type = scd2_type_sql(column->type, -1);
 
-		appendStringInfo(&changes, "%sALTER %s TYPE %s USING %s::pg_catalog.text::%s",
-						 changes.len > 0 ? ", " : "", name, type, name, type);
-		column->stored_type = column->type;
+		append_type_change(&changes, column,
+						   psprintf("%s::pg_catalog.text::%s",
+									quote_identifier(column->name),
+									scd2_type_sql(column->type, -1)));
+	}
+	foreach_column(c, map->retyped)
+	{
+		Column *column = &history->columns[c];
+
+		append_type_change(&changes, column,
+						   scd2_conversion_sql(history, column,
+											   quote_identifier(column->name), false));
 	}
 	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
+	scd2_retype_copies(history, map->retyped);
 	scd2_restore_current_views(views);
 	scd2_leave_role(saved);
 }
@@ -88,8 +107,8 @@ scd2_adapt_to_source(History *history, const SourceMap *map, TimestampTz now,
 
 	level = scd2_pin_ddl();
 	scd2_add_new_columns(history);
-	if (map->widened.count > 0)
-		scd2_widen_columns(history, map->widened);
+	if (map->widened.count > 0 || map->retyped.count > 0)
+		change_types(history, map);
 	if (map->alters_history)
 		scd2_refresh_current_views(history->relid);
 	scd2_maintain_companions(history);

@@ -270,6 +270,25 @@ extern void scd2_watermark_absorb(Watermark *watermark, SavedWatermark saved);
 extern SavedWatermark scd2_watermark_save(const Watermark *watermark);
 extern char *scd2_lower_watermark(const LoadTarget *target, LoadSpec *spec);
 
+/* obstacles.c */
+/* What a search for an obstacle to a change of type has found. */
+typedef struct Finding
+{
+	const char *reason; /* a clause; NULL if there is no obstacle */
+	List *witnesses;	/* version ids, as text */
+	bool awaits_rows;	/* the obstacle is only that the source has no values */
+
+	/* For a dry run, if there is no obstacle. */
+	bool is_reversible; /* converting back would restore every stored value */
+	bool casts_alike;	/* a cast by way of text converts them as a load does */
+} Finding;
+
+extern Finding scd2_find_obstacle(const History *before, const History *after,
+								  const SourceMap *map, int c, const LoadSpec *spec);
+
+/* follow.c */
+extern void scd2_follow_types(History *history, SourceMap *map, LoadSpec *spec);
+
 /* tally.c */
 typedef struct Tally
 {

@@ -58,7 +58,7 @@ scd2_cast_sql(const History *table, const Column *column, const char *value, Oid
 		(limit >= 0 && (type != column->base_type || typmod != limit)))
 		value =
 			psprintf("%s(%s, NULL::%s, %d, %s, %s, %s, %s)",
-					 scd2_function_name("_scd2_cast"), value, wanted, limit,
+					 scd2_function_name(CAST_FUNCTION), value, wanted, limit,
 					 quote_literal_cstr(table->name), quote_literal_cstr(column->name),
 					 quote_literal_cstr(table->settings.time_zone),
 					 scd2_nullable_literal(table->settings.source_time_zone));
@@ -73,9 +73,10 @@ begin_cast(FunctionCallInfo fcinfo)
 	History *table = &cast->table;
 	Oid to = getBaseType(get_fn_expr_rettype(fcinfo->flinfo));
 
-	for (int argno = ARG_TYPMOD; argno <= ARG_TIME_ZONE; argno++)
-		scd2_require_argument(fcinfo, argno, "typmod, relation, field or time_zone");
-	table->name = scd2_text_argument(fcinfo, ARG_TABLE);
+	scd2_require_argument(fcinfo, ARG_TYPMOD, "typmod");
+	scd2_require_argument(fcinfo, ARG_COLUMN, "field");
+	scd2_require_argument(fcinfo, ARG_TIME_ZONE, "time_zone");
+	table->name = PG_ARGISNULL(ARG_TABLE) ? "" : scd2_text_argument(fcinfo, ARG_TABLE);
 	table->settings.time_zone = scd2_text_argument(fcinfo, ARG_TIME_ZONE);
 	table->settings.kind = KIND_CAPTURE; /* or any other that is no history */
 	table->settings.source_time_zone = scd2_text_argument(fcinfo, ARG_SOURCE_TIME_ZONE);
@@ -93,8 +94,8 @@ begin_cast(FunctionCallInfo fcinfo)
 
 /*
  * _scd2_cast(value, model, typmod, relation, field, time_zone, source_time_zone):
- * converts a value to the model's type, or raises an error.  All arguments but the
- * first must be constant.
+ * converts a value to the model's type, or raises an error.  With a null relation it
+ * returns null instead.  All arguments but the first must be constant.
  */
 SCD2_FUNCTION(scd2_cast, 7, 0)
 {
@@ -117,7 +118,7 @@ SCD2_FUNCTION(scd2_cast, 7, 0)
 
 	level = scd2_pin_output();
 	cause = scd2_convert(cast->converter, &value, &fcinfo->isnull);
-	if (cause != NULL)
+	if (cause != NULL && !PG_ARGISNULL(ARG_TABLE))
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				errmsg("value \"%s\" does not fit column \"%s\" of \"%s\", of type %s: %s",
 					   scd2_value_excerpt(cast->from, PG_GETARG_DATUM(ARG_VALUE)),

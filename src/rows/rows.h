@@ -287,6 +287,13 @@ extern const char *scd2_convert(Converter *converter, Datum *value, bool *isnull
 extern char *scd2_cast_sql(const History *table, const Column *column, const char *value,
 						   Oid type, int32 typmod);
 
+/* loss.c */
+typedef struct TypeChange TypeChange;
+
+extern TypeChange *scd2_type_change(const History *before, const History *after, int c);
+extern const char *scd2_value_loss(TypeChange *change, Datum old);
+extern bool scd2_is_reversible(const TypeChange *change);
+
 /* key.c */
 extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
 						  bool *nulls);

@@ -246,9 +246,12 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 
 	map =
 		scd2_map_source(history, staging, scd2_source_shape(staging, &history->settings));
-	if (!is_alone && (map->needs_ddl || !scd2_describe_storage(history)->is_shareable))
+	if (!is_alone && (map->needs_ddl || map->candidates.count > 0 ||
+					  !scd2_describe_storage(history)->is_shareable))
 		return false;
 
+	scd2_follow_types(history, map, &(LoadSpec){.kind = LOAD_TRIGGER});
+	attached->is_invalid = map->awaits_rows;
 	if (map->alters_history)
 		require_unused(history);
 	scd2_adapt_to_source(history, map, now, false);

@@ -93,6 +93,7 @@ scd2_prepare_call(LoadCall *call, TupleDesc shape)
 							  shape != NULL
 								  ? shape
 								  : scd2_source_shape(call->source, &history->settings));
+		scd2_follow_types(history, map, &call->spec);
 		call->run.notices = map->notices;
 		scd2_adapt_to_source(history, map, call->spec.start, call->spec.dry_run);
 	}

@@ -15,7 +15,7 @@ has_same_key(const LoadTarget *target)
 		const Column *column = &target->history->columns[c];
 		Form_pg_attribute source = scd2_source_column(target, c);
 
-		if (source->atttypid != column->type ||
+		if (source->atttypid != column->type || OidIsValid(column->lookup_type) ||
 			source->attcollation != column->collation ||
 			strcmp(NameStr(source->attname), column->name) != 0)
 			return false;
