@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
@@ -76,45 +77,90 @@ update_copies(void *history)
 	scd2_maintain_companions(history);
 }
 
-/*
- * Brings the companions' copies in line with a history's columns.  False if that cannot
- * be done now, as when the settings name a column that is gone.
- */
 static bool
+has_named_columns(const History *history)
+{
+	ListCell *cell;
+
+	foreach(cell, scd2_named_columns(&history->settings))
+	{
+		if (get_attnum(history->relid, lfirst(cell)) == InvalidAttrNumber)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Brings the companions' copies in line with a history's columns, unless that cannot be
+ * done now, as when the settings name a column that is gone.  The history may be NULL.
+ */
+static void
 align_columns(History *history)
 {
-	return can_align(history) && history->settings.kind == KIND_HISTORY &&
-		   scd2_catch(update_copies, history) == NULL;
+	if (can_align(history) && history->settings.kind == KIND_HISTORY &&
+		has_named_columns(history))
+		(void) scd2_catch(update_copies, history);
 }
 
-/* The table of an ALTER TABLE, if it has settings and is the current role's to alter. */
-static Oid
-altered_table(const AlterTableStmt *statement)
+/* Has the table settings, and is it the current role's to alter? */
+static bool
+is_ours_to_alter(Oid relid)
 {
-	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
-
 	return scd2_has_settings_nolock(relid) &&
-				   object_ownercheck(RelationRelationId, relid, GetUserId())
-			   ? relid
-			   : InvalidOid;
+		   object_ownercheck(RelationRelationId, relid, GetUserId());
 }
 
+/*
+ * Describes a history whose settings cannot be read, as far as its index tells.  Its
+ * companions are still there for when the settings are mended.
+ */
+static History *
+describe_unsound(Oid relid)
+{
+	History *history = scd2_describe_table(relid);
+	List *keys = scd2_unique_open_keys(relid);
+
+	history->settings.key = keys != NIL ? linitial(keys) : NIL;
+	return history;
+}
+
+/* The copies are converted even if they cannot be aligned: no later write could do it. */
+static void
+convert_copies(Oid relid, List *conversions)
+{
+	History *history;
+	ListCell *cell;
+
+	LockRelationOid(relid, AccessExclusiveLock);
+	history = scd2_describe_if_sound(relid);
+	if (history == NULL && !scd2_has_settings_nolock(relid))
+		return;
+	if (history == NULL)
+		history = describe_unsound(relid);
+	else if (history->settings.kind != KIND_HISTORY)
+		return;
+	else
+		align_columns(history);
+	foreach(cell, conversions)
+		scd2_convert_copies(history, lfirst(cell));
+}
+
+/* A change of type also reaches a history that inherits from the statement's table. */
 static void
 before_types_change(const AlterTableStmt *statement)
 {
 	List *conversions = scd2_conversions_in(statement);
-	Oid relid = conversions != NIL ? altered_table(statement) : InvalidOid;
-	History *history;
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
 	ListCell *cell;
 
-	if (!OidIsValid(relid))
+	if (conversions == NIL || !OidIsValid(relid))
 		return;
-	LockRelationOid(relid, AccessExclusiveLock);
-	history = scd2_describe_if_sound(relid);
-	if (!align_columns(history))
-		return;
-	foreach(cell, conversions)
-		scd2_convert_copies(history, lfirst(cell));
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+	{
+		if (is_ours_to_alter(lfirst_oid(cell)) &&
+			get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
+			convert_copies(lfirst_oid(cell), conversions);
+	}
 }
 
 /*
@@ -128,9 +174,9 @@ before_types_change(const AlterTableStmt *statement)
 static void
 before_owner_changes(const AlterTableStmt *statement)
 {
-	Oid relid = altered_table(statement);
+	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
 
-	if (!OidIsValid(relid))
+	if (!is_ours_to_alter(relid))
 		return;
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
@@ -179,7 +225,7 @@ after_alter(const Node *statement)
 
 		/* A dropped column's values must not wait in the companions for the next write. */
 		if (has_command(statement, AT_DropColumn))
-			(void) align_columns(history);
+			align_columns(history);
 	}
 }
 
