@@ -78,3 +78,12 @@ COMMENT ON FUNCTION scd2_configure(regclass, jsonb) IS 'change settings by name,
 CREATE FUNCTION _scd2_rank_local_text(a text, b text, time_zone text, locale text) RETURNS int
     AS 'MODULE_PATHNAME', 'scd2_rank_local_text' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_rank_local_text IS 'internal: compare two values of an order_by column of text, under a locale';
+
+CREATE FUNCTION scd2_rename_column(history regclass, old_name text, new_name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_rename_column(regclass, text, text)
+    IS 'rename a column in a history, its settings, views and companions';
+
+CREATE FUNCTION scd2_rekey(history regclass, key text[], fill jsonb DEFAULT NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_rekey(regclass, text[], jsonb) IS 'give a history another key, and keep its versions';

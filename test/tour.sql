@@ -36,6 +36,14 @@ SELECT * FROM public.scd2_close_month('tour.ends', 'tour.h', '2025-01', '{amount
 SELECT * FROM public.scd2_rewind('tour.h', '2025-01-21');
 SELECT * FROM public.scd2_adjust('tour.ends', 'tour.h', month => '2025-01', found_on => '2025-02-03');
 SELECT public.scd2_erase('tour.h', '2');
+CREATE TABLE tour.renamed AS SELECT id, v AS w, ts FROM tour.src WHERE false;
+SELECT public.scd2_track('tour.reshaped', 'tour.renamed', '{id}', effective_column => 'ts', on_late => 'reject') IS NULL AS lacks;
+INSERT INTO tour.renamed VALUES (1, 'secret A', '2025-01-05'), (1, 'secret A', '2025-01-06');
+SELECT inserted FROM public.scd2_merge('tour.reshaped', 'tour.renamed');
+ALTER TABLE tour.reshaped ADD x pg_catalog.text;
+SELECT public.scd2_rename_column('tour.reshaped', 'w', 'x')::pg_catalog.text;
+SELECT public.scd2_rekey('tour.reshaped', '{tenant,id}', '{"tenant": "br"}')::pg_catalog.text;
+SELECT public.scd2_configure('tour.reshaped', '{"effective_column": null}');
 CREATE TABLE tour.snap (id int, v pg_catalog.text, dbt_scd_id pg_catalog.text, dbt_updated_at timestamp, dbt_valid_from timestamp, dbt_valid_to timestamp);
 INSERT INTO tour.snap VALUES (1, 'secret A', 'a', NULL, '2025-01-01', '2025-01-09'), (1, 'secret B', 'b', NULL, '2025-01-05', '2025-01-20');
 SELECT public.scd2_adopt('tour.adopted', 'tour.snap', '{id}', source_time_zone => 'Asia/Tokyo') IS NULL AS lacks;

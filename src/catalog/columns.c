@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/relation.h"
 #include "catalog/heap.h"
 #include "catalog/pg_type.h"
@@ -299,6 +300,13 @@ scd2_require_sortable(const History *history, int column, const char *argument)
 						  format_type_be(subject->type)),
 				errhint("Cast it to a type that has one in a view."),
 				scd2_errcolumn(history, subject->name));
+}
+
+/* What a value that is not null counts towards MAX_KEY_BYTES.  "length" is its type's. */
+Size
+scd2_key_width(int16 length, Datum value)
+{
+	return length == -1 ? toast_raw_datum_size(value) - VARHDRSZ : (Size) length;
 }
 
 /*

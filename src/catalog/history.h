@@ -161,8 +161,8 @@ typedef struct Settings
 	char *clock_changed_at; /* see History */
 	char *purged_before;	/* this and the next: see Cutoffs */
 	char *events_purged_before;
-	List *narrowed;			/* see load/follow.c */
-	List *witnesses;		/* see load/obstacles.c */
+	List *narrowed;	 /* see load/follow.c */
+	List *witnesses; /* see load/obstacles.c */
 } Settings;
 
 /* What a load does with a column; see key, track, ignore and overwrite of scd2_track. */
@@ -289,6 +289,7 @@ typedef struct History
 extern int scd2_choice(const char *setting, const char *name);
 extern const char *scd2_choice_name(const char *setting, int choice);
 extern Settings scd2_default_settings(void);
+extern void scd2_rename_in_settings(Settings *settings, const char *from, const char *to);
 extern void scd2_require_key(const Settings *settings, const char *history);
 extern int scd2_fiscal_year_start(const Settings *settings);
 extern void scd2_reset_settings(Settings *settings);
@@ -351,6 +352,7 @@ extern List *scd2_column_names(const History *history);
 extern List *scd2_names_of_both(const History *history, TupleDesc shape);
 extern List *scd2_tracked_names(const History *history);
 extern Column *scd2_append_column(History *history, Form_pg_attribute model);
+extern Size scd2_key_width(int16 length, Datum value);
 extern bool scd2_event_keeps(const Column *column);
 extern bool scd2_has_known_nulls(Oid companion);
 extern bool scd2_has_carried(Oid companion);
@@ -388,6 +390,8 @@ extern List *scd2_named_columns(const Settings *settings);
 extern bool scd2_is_loader_column(const char *name);
 extern ColumnUse scd2_use_under(const Settings *settings, const char *name);
 extern bool scd2_has_partial_rows(const Settings *settings);
+extern bool scd2_keeps_if_null(const Settings *settings, const char *name);
+extern bool scd2_has_named_columns(const History *history);
 extern void scd2_resolve_zones(History *history);
 extern void scd2_resolve_added_columns(History *history);
 extern void scd2_resolve_settings(History *history);
@@ -641,6 +645,8 @@ extern void scd2_forget_state(const History *history);
 extern bool scd2_forget_watermark(const History *history);
 extern void scd2_replace_watermark(const History *history, const char *watermark,
 								   Oid type);
+extern void scd2_rename_watermark(const History *history, const char *from,
+								  const char *to);
 
 /* attachments.c */
 #define TRIGGER_FUNCTION "scd2_trigger"

@@ -196,6 +196,37 @@ ranking_columns(const Settings *settings)
 	return lcons(settings->effective_column, list_copy(settings->order_by));
 }
 
+/* Does keep_if_null have this column, by name or by a wildcard? */
+bool
+scd2_keeps_if_null(const Settings *settings, const char *name)
+{
+	return is_named(name, settings->keep_if_null) ||
+		   is_matched(name, settings->keep_if_null);
+}
+
+/* The first column that the settings name and the history lacks, or NULL. */
+static char *
+missing_column(const History *history)
+{
+	List *names = scd2_column_names(history);
+	ListCell *cell;
+
+	foreach(cell, scd2_named_columns(&history->settings))
+	{
+		if (!is_named(lfirst(cell), names) &&
+			!scd2_is_own_column(&history->settings, lfirst(cell)))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Does the history have each column that its settings name? */
+bool
+scd2_has_named_columns(const History *history)
+{
+	return missing_column(history) == NULL;
+}
+
 /* Fills in History.zone and History.source_zone from the settings. */
 void
 scd2_resolve_zones(History *history)
@@ -267,21 +298,18 @@ void
 scd2_resolve_settings(History *history)
 {
 	const Settings *settings = &history->settings;
+	const char *missing;
 	List *names;
-	ListCell *cell;
 
 	scd2_set_own_columns_aside(history);
 	names = scd2_column_names(history);
-	foreach(cell, scd2_named_columns(settings))
-	{
-		if (!is_named(lfirst(cell), names) && !scd2_is_own_column(settings, lfirst(cell)))
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-					errmsg("the settings of history \"%s\" name column \"%s\", which it does not have",
-						   history->name, (char *) lfirst(cell)),
-					errhint(
-						"If the column was renamed or dropped, call scd2_track with the present names."),
-					scd2_errcolumn(history, lfirst(cell)));
-	}
+	if ((missing = missing_column(history)) != NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("the settings of history \"%s\" name column \"%s\", which it does not have",
+					   history->name, missing),
+				errhint(
+					"If the column was renamed, call scd2_rename_column. If it was dropped, call scd2_track or scd2_configure without it."),
+				scd2_errcolumn(history, missing));
 
 	history->key = positions_of(settings->key, names);
 	history->order = positions_of(ranking_columns(settings), names);

@@ -246,3 +246,21 @@ scd2_replace_watermark(const History *history, const char *watermark, Oid type)
 				 watermark_source(history), scd2_relation_sql(log));
 	scd2_leave_role(saved);
 }
+
+/* Keeps the watermarks of a column valid under its new name. */
+void
+scd2_rename_watermark(const History *history, const char *from, const char *to)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	char *prefix = quote_literal_cstr(psprintf("%s ", quote_identifier(from)));
+	SavedRole saved;
+
+	if (!OidIsValid(log))
+		return;
+	saved = scd2_enter_owner(log);
+	scd2_execute("UPDATE %s SET watermark_column = %s || substr(watermark_column, length(%s))"
+				 " WHERE starts_with(watermark_column, %s)",
+				 scd2_relation_sql(log), quote_literal_cstr(quote_identifier(to)), prefix,
+				 prefix);
+	scd2_leave_role(saved);
+}

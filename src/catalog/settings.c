@@ -5,9 +5,9 @@
  * Each value is checked by itself here.  resolve.c checks them together, against the
  * table's columns.
  *
- * To add a setting, give it a field in Settings and an entry in all_settings.  A default
- * is never stored, so an older release can read the settings of a table that uses nothing
- * newer, and refuses those of one that does.
+ * To add a setting, give it a field in Settings and an entry in all_settings, which must
+ * say if it names columns.  A default is never stored, so an older release can read the
+ * settings of a table that uses nothing newer, and refuses those of one that does.
  */
 #include "postgres.h"
 
@@ -34,14 +34,24 @@ typedef enum SettingType
 #define ON_CAPTURE ON_KIND(KIND_CAPTURE)
 #define ON_ADOPTED ON_KIND(KIND_LEDGER + 1)
 
+/* How the texts of a setting name columns, if they do. */
+typedef enum Naming
+{
+	NAMES_NOTHING,
+	NAMES_COLUMNS, /* each is a column's name, or a pattern */
+	NAMES_PATHS,   /* each is a path into a column */
+	NAMES_TYPED	   /* each is a column's quoted name, a space and a type */
+} Naming;
+
 typedef struct Setting
 {
 	const char *name;
 	size_t offset;
 	SettingType type;
-	int argno;			  /* in scd2_track; 0 if that neither sets nor resets it */
-	int configurable;	  /* ON_* flags */
-	bool is_internal;	  /* users neither see nor name it */
+	int argno;		  /* in scd2_track; 0 if that neither sets nor resets it */
+	int configurable; /* ON_* flags */
+	bool is_internal; /* users neither see nor name it */
+	Naming names;
 	const char *fallback; /* the default; for a list, its one element */
 	const char *choices[10];
 } Setting;
@@ -52,17 +62,18 @@ typedef struct Setting
 	}
 
 static const Setting all_settings[] =
-	{SETTING(key, SETTING_LIST, 2),
+	{SETTING(key, SETTING_LIST, 2, .names = NAMES_COLUMNS),
 	 SETTING(time_zone, SETTING_ZONE, 3, ON_HISTORY | ON_ADOPTED | ON_CAPTURE,
 			 .fallback = "UTC"),
-	 SETTING(effective_column, SETTING_TEXT, 4, ON_HISTORY),
-	 SETTING(order_by, SETTING_LIST, 5, ON_HISTORY),
-	 SETTING(track, SETTING_LIST, 6, ON_HISTORY | ON_ADOPTED, .fallback = "*"),
-	 SETTING(ignore, SETTING_LIST, 7, ON_HISTORY | ON_ADOPTED),
-	 SETTING(overwrite, SETTING_LIST, 8, ON_HISTORY),
-	 SETTING(deleted_column, SETTING_TEXT, 9, ON_HISTORY),
+	 SETTING(effective_column, SETTING_TEXT, 4, ON_HISTORY, .names = NAMES_COLUMNS),
+	 SETTING(order_by, SETTING_LIST, 5, ON_HISTORY, .names = NAMES_COLUMNS),
+	 SETTING(track, SETTING_LIST, 6, ON_HISTORY | ON_ADOPTED, .fallback = "*",
+			 .names = NAMES_COLUMNS),
+	 SETTING(ignore, SETTING_LIST, 7, ON_HISTORY | ON_ADOPTED, .names = NAMES_COLUMNS),
+	 SETTING(overwrite, SETTING_LIST, 8, ON_HISTORY, .names = NAMES_COLUMNS),
+	 SETTING(deleted_column, SETTING_TEXT, 9, ON_HISTORY, .names = NAMES_COLUMNS),
 	 SETTING(deleted_values, SETTING_LIST, 10, ON_HISTORY),
-	 SETTING(watermark_column, SETTING_TEXT, 11, ON_HISTORY),
+	 SETTING(watermark_column, SETTING_TEXT, 11, ON_HISTORY, .names = NAMES_COLUMNS),
 	 SETTING(lookback, SETTING_AMOUNT, 12, ON_HISTORY),
 	 SETTING(dedupe, SETTING_CHOICE, 13, ON_HISTORY, .fallback = "all",
 			 .choices = {[DEDUPE_ALL] = "all", [DEDUPE_LATEST] = "latest"}),
@@ -89,25 +100,25 @@ static const Setting all_settings[] =
 	 SETTING(calendar, SETTING_TEXT, 20, ON_HISTORY | ON_ADOPTED),
 	 SETTING(fiscal_year_start, SETTING_INTEGER, 21, ON_HISTORY | ON_ADOPTED),
 	 SETTING(current_view, SETTING_NAME, 22, ON_HISTORY),
-	 SETTING(keep_if_null, SETTING_LIST, 0, ON_HISTORY),
+	 SETTING(keep_if_null, SETTING_LIST, 0, ON_HISTORY, .names = NAMES_COLUMNS),
 	 SETTING(keep_if_value, SETTING_TEXT, 0, ON_HISTORY),
-	 SETTING(sent_column, SETTING_TEXT, 0, ON_HISTORY),
-	 SETTING(export_column, SETTING_TEXT, 0, ON_HISTORY),
+	 SETTING(sent_column, SETTING_TEXT, 0, ON_HISTORY, .names = NAMES_COLUMNS),
+	 SETTING(export_column, SETTING_TEXT, 0, ON_HISTORY, .names = NAMES_COLUMNS),
 	 SETTING(source_locale, SETTING_TEXT, 0, ON_HISTORY),
-	 SETTING(ignore_paths, SETTING_LIST, 0, ON_HISTORY | ON_ADOPTED),
+	 SETTING(ignore_paths, SETTING_LIST, 0, ON_HISTORY | ON_ADOPTED, .names = NAMES_PATHS),
 	 SETTING(layout, SETTING_TEXT),
-	 SETTING(day_column, SETTING_TEXT),
-	 SETTING(month_column, SETTING_TEXT),
-	 SETTING(measures, SETTING_LIST),
+	 SETTING(day_column, SETTING_TEXT, .names = NAMES_COLUMNS),
+	 SETTING(month_column, SETTING_TEXT, .names = NAMES_COLUMNS),
+	 SETTING(measures, SETTING_LIST, .names = NAMES_COLUMNS),
 	 SETTING(kind, SETTING_CHOICE, .is_internal = true, .fallback = "history",
 			 .choices = {[KIND_HISTORY] = "history",
 						 [KIND_ACCUMULATE] = "accumulate",
 						 [KIND_CAPTURE] = "capture",
 						 [KIND_LEDGER] = "ledger"}),
-	 SETTING(surrogate, SETTING_TEXT, .is_internal = true),
+	 SETTING(surrogate, SETTING_TEXT, .is_internal = true, .names = NAMES_COLUMNS),
 	 SETTING(owner, SETTING_TEXT, .is_internal = true),
-	 SETTING(own_columns, SETTING_LIST, .is_internal = true),
-	 SETTING(narrowed, SETTING_LIST, .is_internal = true),
+	 SETTING(own_columns, SETTING_LIST, .is_internal = true, .names = NAMES_COLUMNS),
+	 SETTING(narrowed, SETTING_LIST, .is_internal = true, .names = NAMES_TYPED),
 	 SETTING(witnesses, SETTING_LIST, .is_internal = true),
 	 SETTING(added_columns, SETTING_LIST, .is_internal = true),
 	 SETTING(added_at, SETTING_LIST, .is_internal = true),
@@ -250,6 +261,57 @@ scd2_reset_settings(Settings *settings)
 	{
 		if (setting->argno > 0)
 			set_default(settings, setting);
+	}
+}
+
+static char *
+renamed(const Setting *setting, char *text, const char *from, const char *to)
+{
+	if (setting->names == NAMES_PATHS)
+	{
+		JsonPathParts path = scd2_parse_json_path(text);
+
+		return strcmp(path.column, from) == 0 ? scd2_json_path_in(path, to) : text;
+	}
+	if (setting->names == NAMES_TYPED)
+	{
+		char *prefix = psprintf("%s ", quote_identifier(from));
+
+		return strncmp(text, prefix, strlen(prefix)) == 0
+				   ? psprintf("%s %s", quote_identifier(to), text + strlen(prefix))
+				   : text;
+	}
+	return text != NULL && strcmp(text, from) == 0 ? pstrdup(to) : text;
+}
+
+/*
+ * Replaces a column's name in each setting that has it.  Copies of the settings keep the
+ * former lists.  added_columns is left to follow the events table; see ddl/added_columns.c.
+ */
+void
+scd2_rename_in_settings(Settings *settings, const char *from, const char *to)
+{
+	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
+	{
+		List *texts = NIL;
+		ListCell *cell;
+
+		if (setting->names == NAMES_NOTHING)
+			continue;
+		if (setting->type != SETTING_LIST)
+		{
+			TEXT_FIELD(settings, setting) =
+				renamed(setting, TEXT_FIELD(settings, setting), from, to);
+			continue;
+		}
+		foreach(cell, LIST_FIELD(settings, setting))
+		{
+			char *text = renamed(setting, lfirst(cell), from, to);
+
+			if (scd2_exact_name(text, texts) == NAME_UNKNOWN)
+				texts = lappend(texts, text);
+		}
+		LIST_FIELD(settings, setting) = texts;
 	}
 }
 

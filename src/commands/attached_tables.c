@@ -1,8 +1,6 @@
 /*
  * attached_tables.c
- *	  Checks that a history's staging tables can still feed it under another key or clock.
- *
- * Otherwise the change would succeed, and every later write to such a table fail.
+ *	  Checks that a history's staging tables can still feed it after a change of shape.
  *
  * The tables are only looked up in the catalogs.  The caller holds the writers' lock,
  * which comes after a lock on a source.
@@ -81,6 +79,29 @@ scd2_check_attachments(const History *history)
 			(void) require_column(history, staging, names, history->effective);
 		if (scd2_find_permit(history, staging)->deletes)
 			require_unique_key(history, staging, key->data);
+	}
+	scd2_leave_role(saved);
+}
+
+/*
+ * Warns of each staging table that still has a column's former name.  It is no error,
+ * since the two may be renamed in either order.  Needs an SPI connection.
+ */
+void
+scd2_warn_of_attached_name(const History *history, const char *from, const char *to)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	ListCell *cell;
+
+	foreach(cell, scd2_staging_tables(history))
+	{
+		if (scd2_match_name(from, list_make1(unconstify(char *, to))) == NAME_UNKNOWN &&
+			scd2_match_name(from, names_in(lfirst_oid(cell))) != NAME_UNKNOWN)
+			ereport(WARNING,
+					errmsg("staging table \"%s\" still has column \"%s\"",
+						   get_rel_name(lfirst_oid(cell)), from),
+					errhint(
+						"Rename or drop it before the next write, which would take it for a new column."));
 	}
 	scd2_leave_role(saved);
 }

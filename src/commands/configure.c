@@ -39,7 +39,7 @@ advice(const History *history, const char *setting)
 	if (kind == KIND_LEDGER)
 		return "Its closed months depend on its settings. Pass a new measure to scd2_close_month, or start a new ledger.";
 	if (strcmp(setting, "key") == 0)
-		return "Only scd2_track sets the key, and it can change it only while the history is empty.";
+		return "Change the key with scd2_rekey.";
 	return "That setting is for another kind of table.";
 }
 

@@ -21,8 +21,8 @@ was_renamed(const History *history, const char *name)
 }
 
 /* Is it the key that the rows were stored under, if perhaps by other names? */
-static bool
-keeps_key(const History *history, const Settings *before)
+bool
+scd2_keeps_key(const History *history, const Settings *before)
 {
 	ListCell *cell;
 
@@ -48,8 +48,9 @@ renamed_to(const History *history, const char *name)
 	return copy == NAME_UNKNOWN ? NULL : list_nth(present, copy);
 }
 
-static bool
-keeps_clock(const History *history, const Settings *before)
+/* Is it the clock that the rows were stored under, if perhaps by another name? */
+bool
+scd2_keeps_clock(const History *history, const Settings *before)
 {
 	const char *name;
 
@@ -91,7 +92,7 @@ refuse_change(const History *history, bool of_clock)
 				? errhint(
 					  "Repeat the effective_column that scd2_tables shows, or change it with scd2_configure.")
 				: errhint(
-					  "Repeat the key that scd2_tables shows, or track a new history."),
+					  "Repeat the key that scd2_tables shows, or change it with scd2_rekey."),
 			scd2_errcolumn(history, NULL));
 }
 
@@ -99,7 +100,7 @@ refuse_change(const History *history, bool of_clock)
 static bool
 change_identity(History *history, const Settings *before, bool may_change_clock)
 {
-	bool same_key = keeps_key(history, before);
+	bool same_key = scd2_keeps_key(history, before);
 
 	if (same_key && scd2_same_names(before->key, history->settings.key))
 	{
@@ -107,7 +108,7 @@ change_identity(History *history, const Settings *before, bool may_change_clock)
 		history->settings.key = before->key;
 		scd2_resolve_settings(history);
 	}
-	if (same_key && keeps_clock(history, before))
+	if (same_key && scd2_keeps_clock(history, before))
 		return false;
 
 	if (scd2_is_filled(history))

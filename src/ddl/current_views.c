@@ -137,6 +137,36 @@ scd2_drop_current_views(Oid relid)
 	return views;
 }
 
+/* Takes the grants and the comment off a column of a view. */
+static void
+strip_column(Oid view, const char *column)
+{
+	char *name = scd2_relation_sql(view);
+	SavedRole saved = scd2_enter_role(GetUserId());
+	ListCell *cell;
+
+	scd2_execute("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
+				 " FROM pg_attribute, aclexplode(attacl) WHERE attrelid = %u AND attname = %s",
+				 view, quote_literal_cstr(column));
+	foreach(cell, scd2_result_texts())
+		scd2_execute("REVOKE ALL (%s) ON %s FROM %s CASCADE", quote_identifier(column),
+					 name, (char *) lfirst(cell));
+	scd2_execute("COMMENT ON COLUMN %s.%s IS NULL", name, quote_identifier(column));
+	scd2_leave_role(saved);
+}
+
+/* As scd2_drop_current_views, for views that will come back without this column. */
+List *
+scd2_drop_current_views_without(Oid relid, const char *column)
+{
+	ListCell *cell;
+
+	scd2_refresh_current_views(relid);
+	foreach(cell, scd2_current_views(relid, GetUserId()))
+		strip_column(lfirst_oid(cell), column);
+	return scd2_drop_current_views(relid);
+}
+
 /*
  * Creates again the views that scd2_drop_current_views dropped, with their owners,
  * comments and grants.  Call it inside scd2_enter_role.

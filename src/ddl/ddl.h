@@ -52,6 +52,7 @@ extern void scd2_restore_grants(Oid view, List *grants);
 /* current_views.c */
 extern void scd2_refresh_current_views(Oid relid);
 extern List *scd2_drop_current_views(Oid relid);
+extern List *scd2_drop_current_views_without(Oid relid, const char *column);
 extern void scd2_restore_current_views(List *views);
 extern void scd2_share_view(Oid view, Oid table);
 extern Oid scd2_ensure_current_view(const History *history, const char *given_name);
@@ -67,6 +68,7 @@ extern void scd2_ensure_known_nulls(const History *history, CompanionKind kind,
 									Oid companion, const char *link, bool is_new);
 
 /* reject_texts.c */
+extern char *scd2_written_name_sql(const char *name);
 extern void scd2_rename_in_rejects(Oid companion, List *from, List *to);
 
 /* corrected_columns.c */
@@ -115,6 +117,41 @@ extern void scd2_ensure_companions(const History *history);
 extern bool scd2_companions_are_current(History *history);
 extern void scd2_maintain_companions(History *history);
 extern void scd2_drop_companion(const History *history, CompanionKind kind);
+
+/* Two columns that are being folded into one; see fold_columns.c. */
+typedef struct Fold
+{
+	const History *history;
+	const Column *old;
+	const Column *new;
+	char *value; /* SQL for the new column of the row "h", in the old one's type */
+	char *same;	 /* the qualified name of _scd2_same */
+	Oid events;	 /* this and the next are invalid if there is no such companion */
+	Oid rejects;
+} Fold;
+
+/* fold_companions.c */
+extern char *scd2_knows_sql(Oid companion, const char *alias, const char *name);
+extern bool scd2_rejects_disagree(const Fold *fold);
+extern void scd2_fold_companions(const Fold *fold);
+
+/* fold_columns.c */
+extern History *scd2_fold_columns(History *history, const char *old, const char *new);
+
+/* A history on its way to another key; see commands/rekey.c. */
+typedef struct KeyChange
+{
+	const History *history;
+	const History *former; /* the same columns, with the former key and settings */
+	char **fill; /* by column: an SQL constant that replaces its nulls, or NULL */
+} KeyChange;
+
+/* rekey_indexes.c */
+extern void scd2_drop_entity_indexes(const KeyChange *change, Oid companion);
+extern void scd2_rekey_indexes(const KeyChange *change);
+
+/* rekey_companions.c */
+extern void scd2_rekey_companions(const KeyChange *change);
 
 /* upkeep.c */
 extern bool scd2_is_kept_up(History *history);

@@ -19,6 +19,17 @@ stored_names(const char *rejects)
 	return scd2_result_texts();
 }
 
+/* An expression for the name that a column has in the _scd2_row of the reject "h". */
+char *
+scd2_written_name_sql(const char *name)
+{
+	char *literal = quote_literal_cstr(name);
+
+	return psprintf("coalesce((SELECT min(k) FROM jsonb_object_keys(h._scd2_row) k"
+					" WHERE NOT h._scd2_row ? %s AND lower(btrim(k)) = lower(btrim(%s))), %s)",
+					literal, literal, literal);
+}
+
 /* An expression for a JSON column with its keys replaced as "cases" says; null drops one. */
 static char *
 rekeyed(const char *column, const char *cases)

@@ -26,7 +26,7 @@ SCD2_FUNCTION(scd2_lacks_key, 1, 0)
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("extend_first needs the key of \"%s\"", scd2_text_argument(fcinfo, 0)),
 			errhint(
-				"Pass a tracked history. If a key column was renamed, call scd2_track with the new name."));
+				"Pass a tracked history. If a key column was renamed, call scd2_rename_column."));
 }
 
 /* Is "h" its entity's first version?  NULL if the key is not known. */

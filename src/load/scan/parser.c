@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -160,8 +159,7 @@ check_key(RowParser *parser)
 			return false;
 		}
 
-		width += length == -1 ? toast_raw_datum_size(row->values[c]) - VARHDRSZ
-							  : (Size) length;
+		width += scd2_key_width(length, row->values[c]);
 		if (width > MAX_KEY_BYTES)
 		{
 			note_bad_value(parser, parser->map->position[c],

@@ -1,0 +1,300 @@
+/*
+ * fold_columns.c
+ *	  Makes one column of two that hold the same thing, under its old and its new name.
+ *
+ * When a source renames a column, loads add the new name, and carry the old column's last
+ * value on from version to version.  So the old column has the early values and the new
+ * one the later values, and these rules put them together:
+ *
+ * - A value in the new column counts.  If the version also brought another value in the
+ *   old column, rather than carry one on, one of them would be lost, and that is an error.
+ * - A null there counts if a source sent it: the version was written after the new column
+ *   came, and after the last load that brought a value in the old one.
+ * - Otherwise the old column's value stays.
+ *
+ * The result goes into the old column, which has the user's indexes, constraints and
+ * grants.  The statements on the history qualify every name, since its triggers run under
+ * the caller's search path.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+static void
+refuse(const Fold *fold, const char *detail, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot fold columns \"%s\" and \"%s\" of history \"%s\" into one",
+				   fold->old->name, fold->new->name, fold->history->name),
+			errdetail("%s", detail), errhint("%s", hint),
+			scd2_errcolumn(fold->history, fold->new->name));
+}
+
+static const Column *
+loaded_column(const History *history, const char *name)
+{
+	int c = scd2_exact_name(name, scd2_column_names(history));
+
+	if (c == NAME_UNKNOWN)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg("history \"%s\" has both columns, and fills \"%s\" by itself",
+					   history->name, name),
+				errhint("Drop one of them, or choose another name."),
+				scd2_errcolumn(history, name));
+	return &history->columns[c];
+}
+
+static bool
+is_text_or_number(Oid type)
+{
+	return scd2_is_text_type(type) || scd2_is_number_type(type);
+}
+
+/* An expression for the new column of the row "h", in the old column's type. */
+static char *
+converted(const Fold *fold)
+{
+	int32 typmod = fold->old->typmod;
+	Oid type = getBaseTypeAndTypmod(fold->old->type, &typmod);
+
+	return psprintf("(h.%s%s::%s%s)", quote_identifier(fold->new->name),
+					type != fold->new->base_type ? "::pg_catalog.text" : "",
+					scd2_type_sql(type, typmod),
+					scd2_collation_sql(fold->old->collation));
+}
+
+/* A query, and whether it has a row. */
+typedef struct Search
+{
+	char *sql;
+	bool has_found;
+} Search;
+
+static void
+run_search(void *arg)
+{
+	Search *search = arg;
+
+	search->has_found = scd2_execute("%s LIMIT 1", search->sql) > 0;
+}
+
+/* Do the new column's values in a table come back unchanged from the old one's type? */
+static bool
+values_fit(const Fold *fold, Oid table)
+{
+	char *type = scd2_type_sql(fold->new->base_type, -1);
+	bool is_same_type = fold->old->base_type == fold->new->base_type;
+	Search misfit = {psprintf("SELECT FROM %s h WHERE NOT %s(h.%s::%s, %s%s::%s%s)",
+							  scd2_relation_sql(table), fold->same,
+							  quote_identifier(fold->new->name), type, fold->value,
+							  is_same_type ? "" : "::pg_catalog.text", type,
+							  scd2_collation_sql(fold->new->collation))};
+
+	return (is_same_type || (is_text_or_number(fold->old->base_type) &&
+							 is_text_or_number(fold->new->base_type))) &&
+		   scd2_catch(run_search, &misfit) == NULL && !misfit.has_found;
+}
+
+static void
+check_columns(const Fold *fold)
+{
+	const History *history = fold->history;
+	const char *blockers = scd2_type_blockers(history, fold->new, fold->new->type);
+	bool fits;
+
+	if (fold->new->use == COLUMN_KEY)
+		refuse(fold, psprintf("Column \"%s\" is part of the key.", fold->new->name),
+			   "Choose another name, or first take it out of the key with scd2_rekey.");
+	if (blockers != NULL)
+		refuse(fold,
+			   psprintf("Column \"%s\" cannot be dropped because of %s.", fold->new->name,
+						blockers),
+			   "Remove what is in the way, call this again, and then put it back.");
+
+	fits = values_fit(fold, history->relid);
+	foreach_companion(kind)
+	{
+		Oid companion = scd2_find_companion(history, kind);
+
+		if (fits && scd2_companions[kind].has_entities && OidIsValid(companion))
+			fits = values_fit(fold, companion);
+	}
+	if (!fits)
+		refuse(fold,
+			   psprintf("Column \"%s\" has type %s, which cannot hold all values of type %s.",
+						fold->old->name,
+						format_type_with_typemod(fold->old->type, fold->old->typmod),
+						format_type_with_typemod(fold->new->type, fold->new->typmod)),
+			   "First give them one type with ALTER TABLE.");
+}
+
+/*
+ * The greatest _version_id from before a source had the new column.  Sync time keeps no
+ * record of that, so it goes by the first load that gave the column a value.
+ */
+static int64
+last_unaware_id(const Fold *fold)
+{
+	SavedRole saved;
+	bool isnull;
+	Datum id;
+
+	if (fold->new->is_added)
+		return fold->new->added_after;
+	saved = scd2_enter_role(GetUserId());
+	scd2_execute("SELECT max(_version_id)::bigint FROM %s WHERE _recorded_at <"
+				 " (SELECT coalesce(min(_recorded_at), 'infinity') FROM %s WHERE num_nulls(%s) = 0)",
+				 fold->history->sql, fold->history->sql,
+				 quote_identifier(fold->new->name));
+	scd2_leave_role(saved);
+	id = scd2_result(0, &isnull);
+	return isnull ? PG_INT64_MIN : DatumGetInt64(id);
+}
+
+/* A subquery for something about the remembered row of a kind at the start of "h". */
+static char *
+at_start(const Fold *fold, char kind, const char *expression)
+{
+	return psprintf("(SELECT %s FROM %s e WHERE %s AND e._scd2_at OPERATOR(pg_catalog.=) h._available_from"
+					" AND e._scd2_kind OPERATOR(pg_catalog.=) '%c' LIMIT 1)",
+					expression, scd2_relation_sql(fold->events),
+					scd2_same_key_sql(fold->history, "e", "h"), kind);
+}
+
+/*
+ * A query for the versions, with each one's "old" and "new" values, and:
+ *
+ *	 is_fresh	it brought its old value, and did not carry it on
+ *	 is_later	it was written after a source had the new column
+ *	 is_aware	its first event had the new column, be it null
+ *	 is_copy	it has the values of the version before, as a tombstone or a return does
+ */
+static char *
+versions_query(const Fold *fold)
+{
+	const History *history = fold->history;
+	const char *old = quote_identifier(fold->old->name);
+	char *is_later =
+		psprintf("h._version_id OPERATOR(pg_catalog.>) '" INT64_FORMAT "'::bigint",
+				 last_unaware_id(fold));
+
+	/* A partial row may have omitted the column, but not once the entity had a value. */
+	char *is_implied_aware =
+		history->is_partial
+			? psprintf("pg_catalog.count(h.%s) OVER w OPERATOR(pg_catalog.>) 0",
+					   quote_identifier(fold->new->name))
+			: is_later;
+
+	return psprintf(
+		"SELECT h.tableoid AS relid, h.ctid AS tid, h._version_id AS id, h._recorded_at AS recorded,"
+		" pg_catalog.first_value(h._version_id) OVER w AS entity, h._available_from AS start,"
+		" h.%s::%s AS old, %s AS new,"
+		" pg_catalog.num_nonnulls(h.%s)::boolean AND (%s OR NOT %s(h.%s, pg_catalog.lag(h.%s) OVER w)) AS is_fresh,"
+		" %s AS is_later, coalesce(%s, %s) AS is_aware, h._deleted OR coalesce(%s, false) AS is_copy"
+		" FROM %s h WINDOW w AS (PARTITION BY %s ORDER BY h._available_from)",
+		old, scd2_type_sql(fold->old->base_type, -1), fold->value, old,
+		fold->old->use == COLUMN_KEY ? "true" : "false", fold->same, old, old, is_later,
+		OidIsValid(fold->events)
+			? at_start(fold, 'r', scd2_knows_sql(fold->events, "e", fold->new->name))
+			: "NULL",
+		is_implied_aware, OidIsValid(fold->events) ? at_start(fold, 'b', "true") : "NULL",
+		history->sql, scd2_column_list(history, history->key, "h."));
+}
+
+static void
+refuse_lost_values(const Fold *fold, const char *versions)
+{
+	bool isnull;
+
+	/* An overwrite column loses its earlier values anyway. */
+	if (fold->new->use != COLUMN_OVERWRITE || fold->old->use == COLUMN_KEY)
+	{
+		if (scd2_execute("SELECT id::bigint FROM (%s) v WHERE is_fresh AND pg_catalog.num_nonnulls(new)::boolean"
+						 " AND NOT %s(old, new) ORDER BY 1 LIMIT 1",
+						 versions, fold->same) > 0)
+			refuse(fold,
+				   psprintf("The version with _version_id %lld was loaded with a different value in each.",
+							(long long) DatumGetInt64(scd2_result(0, &isnull))),
+				   "If they are one column, update such versions to have one value. Otherwise choose another name.");
+	}
+	if (scd2_rejects_disagree(fold))
+		refuse(fold, "A reject came with a different value in each.",
+			   "Replay or discard the rejects with scd2_replay, or choose another name.");
+}
+
+static uint64
+fold_versions(const Fold *fold, const char *versions)
+{
+	return scd2_execute(
+		"WITH runs AS (SELECT *, pg_catalog.count(*) FILTER (WHERE NOT is_copy) OVER (PARTITION BY entity ORDER BY start) AS run,"
+		"  is_aware AND coalesce(recorded OPERATOR(pg_catalog.>) pg_catalog.max(recorded) FILTER (WHERE is_fresh AND is_later) OVER (), true)"
+		"  AND NOT is_fresh AS null_counts FROM (%s) v),"
+		" folded AS (SELECT relid, tid, old, CASE WHEN pg_catalog.num_nonnulls(new)::boolean"
+		"  OR pg_catalog.first_value(null_counts) OVER (PARTITION BY entity, run ORDER BY start)"
+		"  THEN new ELSE old END AS value FROM runs)"
+		" UPDATE %s h SET %s = f.value FROM folded f WHERE h.tableoid OPERATOR(pg_catalog.=) f.relid"
+		" AND h.ctid OPERATOR(pg_catalog.=) f.tid AND NOT %s(f.old, f.value)",
+		versions, fold->history->sql, quote_identifier(fold->old->name), fold->same);
+}
+
+/* Whatever named the new column names the old one from here on. */
+static History *
+drop_new_column(History *history, const char *old, const char *new)
+{
+	List *views = scd2_drop_current_views_without(history->relid, new);
+	SavedRole saved = scd2_enter_role(GetUserId());
+
+	scd2_rename_in_settings(&history->settings, new, old);
+	scd2_rename_watermark(history, new, old);
+	scd2_resolve_settings(history);
+	scd2_check_settings(history);
+	scd2_store_settings(history);
+
+	scd2_execute("ALTER TABLE %s DROP %s", history->sql, quote_identifier(new));
+	scd2_restore_current_views(views);
+	scd2_leave_role(saved);
+
+	history = scd2_describe_history(history->relid);
+	scd2_resolve_settings(history);
+	scd2_maintain_companions(history);
+	return history;
+}
+
+/*
+ * Moves what column "new" holds into column "old", in the history and its companions, and
+ * drops it.  Returns the history, described anew.  The caller owns it, and holds the
+ * writers' lock and AccessExclusiveLock.
+ */
+History *
+scd2_fold_columns(History *history, const char *old, const char *new)
+{
+	Fold fold = {history, .same = scd2_function_name("_scd2_same")};
+	char *versions;
+	uint64 count;
+
+	scd2_resolve_settings(history);
+	scd2_maintain_companions(history);
+	fold.old = loaded_column(history, old);
+	fold.new = loaded_column(history, new);
+	fold.value = converted(&fold);
+	fold.events = scd2_find_companion(history, COMPANION_EVENTS);
+	fold.rejects = scd2_find_companion(history, COMPANION_REJECTS);
+
+	check_columns(&fold);
+	versions = versions_query(&fold);
+	refuse_lost_values(&fold, versions);
+
+	count = fold_versions(&fold, versions);
+	ereport(NOTICE,
+			errmsg("history \"%s\": folding columns \"%s\" and \"%s\" into one",
+				   history->name, old, new),
+			errdetail_plural("%lld version takes its value from \"%s\".",
+							 "%lld versions take their values from \"%s\".", count,
+							 (long long) count, new));
+	scd2_fold_companions(&fold);
+	return drop_new_column(history, old, new);
+}

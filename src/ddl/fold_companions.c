@@ -1,0 +1,149 @@
+/*
+ * fold_companions.c
+ *	  Folds the events' and the rejects' copies of two columns; see fold_columns.c.
+ *
+ * A row takes the new column's value if it came with that column, and otherwise keeps the
+ * old one's.  In the SQL here, "h" is the event or the reject.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+/* The columns in which a companion's rows list the names of columns that they came with. */
+static List *
+name_lists(Oid companion)
+{
+	return scd2_has_known_nulls(companion) ? list_make1(NULLS_COLUMN) : NIL;
+}
+
+/* A condition: did the event or reject "alias" come with this column, be it null? */
+char *
+scd2_knows_sql(Oid companion, const char *alias, const char *name)
+{
+	char *sql = psprintf("pg_catalog.num_nonnulls(%s.%s)::boolean", alias,
+						 quote_identifier(name));
+	ListCell *cell;
+
+	foreach(cell, name_lists(companion))
+		sql = psprintf("%s OR %s OPERATOR(pg_catalog.=) ANY (%s.%s)", sql,
+					   quote_literal_cstr(name), alias, (char *) lfirst(cell));
+	return psprintf("((%s) IS TRUE)", sql);
+}
+
+/* The assignments that give a row's old column the new one's value, and its mentions. */
+static char *
+assignments(const Fold *fold, Oid companion, const char *value)
+{
+	char *old = quote_literal_cstr(fold->old->name);
+	char *sql = psprintf("%s = %s", quote_identifier(fold->old->name), value);
+	ListCell *cell;
+
+	foreach(cell, name_lists(companion))
+		sql = psprintf("%s, %s = array_replace(array_remove(h.%s, %s), %s, %s)", sql,
+					   (char *) lfirst(cell), (char *) lfirst(cell), old,
+					   quote_literal_cstr(fold->new->name), old);
+	return sql;
+}
+
+/*
+ * An event that came with a null made no version if the new column was null before it
+ * too. Now it differs from its version, so it is forgotten, and will make one when it
+ * comes again.  The watermark would keep it from coming.
+ */
+static void
+forget_new_nulls(const Fold *fold)
+{
+	const History *history = fold->history;
+	uint64 count =
+		scd2_execute("DELETE FROM %s h USING %s v WHERE %s AND h._scd2_kind = 'r' AND h._scd2_at > v._available_from"
+					 " AND h._scd2_at < coalesce(v._available_until, 'infinity')"
+					 " AND %s AND num_nulls(h.%s) = 1 AND num_nulls(v.%s) = 0",
+					 scd2_relation_sql(fold->events), history->sql,
+					 scd2_same_key_sql(history, "h", "v"),
+					 scd2_knows_sql(fold->events, "h", fold->new->name),
+					 quote_identifier(fold->new->name),
+					 quote_identifier(fold->old->name));
+
+	if (count == 0)
+		return;
+	ereport(WARNING,
+			errmsg_plural(
+				"history \"%s\": %lld row had a null in column \"%s\" that no version shows",
+				"history \"%s\": %lld rows had a null in column \"%s\" that no version shows",
+				count, history->name, (long long) count, fold->new->name),
+			scd2_forget_watermark(history)
+				? errdetail("Such rows are forgotten, and so is the watermark.")
+				: errdetail("Such rows are forgotten."),
+			errhint("Load the source again, and they make their versions."));
+}
+
+static void
+fold_events(const Fold *fold)
+{
+	SavedRole saved = scd2_enter_owner(fold->events);
+
+	if (fold->old->use == COLUMN_TRACKED)
+		forget_new_nulls(fold);
+	scd2_execute("UPDATE %s h SET %s WHERE %s", scd2_relation_sql(fold->events),
+				 assignments(fold, fold->events, fold->value),
+				 scd2_knows_sql(fold->events, "h", fold->new->name));
+	scd2_leave_role(saved);
+}
+
+/* A condition: did the reject come with a value in this column?  It need not have fitted. */
+static char *
+came_with_value(const Column *column)
+{
+	return psprintf("(h._scd2_row ->> %s IS NOT NULL)",
+					scd2_written_name_sql(column->name));
+}
+
+/* Did a reject come with different values in the two columns? */
+bool
+scd2_rejects_disagree(const Fold *fold)
+{
+	SavedRole saved;
+	bool disagree;
+
+	if (!OidIsValid(fold->rejects))
+		return false;
+	saved = scd2_enter_owner(fold->rejects);
+	disagree =
+		scd2_execute("SELECT FROM %s h WHERE h._scd2_row ->> %s <> h._scd2_row ->> %s LIMIT 1",
+					 scd2_relation_sql(fold->rejects),
+					 scd2_written_name_sql(fold->old->name),
+					 scd2_written_name_sql(fold->new->name)) > 0;
+	scd2_leave_role(saved);
+	return disagree;
+}
+
+static void
+fold_rejects(const Fold *fold)
+{
+	SavedRole saved = scd2_enter_owner(fold->rejects);
+	char *table = scd2_relation_sql(fold->rejects);
+	char *old = scd2_written_name_sql(fold->old->name);
+	char *new = scd2_written_name_sql(fold->new->name);
+
+	scd2_execute("UPDATE %s h SET %s, _scd2_row = (_scd2_row - %s - %s) || jsonb_build_object(%s, _scd2_row -> %s)"
+				 " WHERE _scd2_row ? %s AND (%s OR NOT %s)",
+				 table, assignments(fold, fold->rejects, fold->value), old, new,
+				 quote_literal_cstr(fold->old->name), new, new,
+				 came_with_value(fold->new), came_with_value(fold->old));
+	scd2_execute("UPDATE %s h SET _scd2_row = _scd2_row - %s WHERE _scd2_row ? %s", table,
+				 new, new);
+	scd2_leave_role(saved);
+}
+
+/* Folds the copies.  The versions have been folded already. */
+void
+scd2_fold_companions(const Fold *fold)
+{
+	if (OidIsValid(fold->events))
+		fold_events(fold);
+	if (OidIsValid(fold->rejects))
+		fold_rejects(fold);
+}

@@ -1,0 +1,153 @@
+/*
+ * rekey_companions.c
+ *	  Gives the remembered events and the rejects their values in a history's new key.
+ *
+ * The versions have theirs already.  Statements run as the companion's owner.  In their
+ * SQL, "h" is the event or the reject, and "v" a version.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "ddl/ddl.h"
+
+/* The columns that join the key. */
+static ColumnSet
+joining_columns(const KeyChange *change)
+{
+	ColumnSet joining = {0};
+
+	foreach_column(c, change->history->key)
+	{
+		if (!scd2_is_member(change->former->key, c))
+			scd2_add_member(&joining, c);
+	}
+	return joining;
+}
+
+/*
+ * An event belongs to the entity of the version in effect at its time.  One that came
+ * with another value in a joining column was of another entity all along, and is dropped.
+ */
+static void
+rekey_events(const KeyChange *change, Oid events)
+{
+	const History *history = change->history;
+	ColumnSet joining = joining_columns(change);
+	char *table = scd2_relation_sql(events);
+	char *in_effect =
+		psprintf("%s AND h._scd2_at >= v._available_from"
+				 " AND h._scd2_at < coalesce(v._available_until, 'infinity')",
+				 scd2_same_key_sql(change->former, "h", "v"));
+	StringInfo agrees = makeStringInfo();
+	uint64 count;
+
+	appendStringInfoString(agrees, in_effect);
+	foreach_column(c, joining)
+	{
+		const char *name = quote_identifier(history->columns[c].name);
+
+		scd2_append_equality(agrees, history->columns[c].base_type,
+							 psprintf("coalesce(h.%s, v.%s)", name, name),
+							 psprintf("v.%s", name));
+	}
+	count = scd2_execute("DELETE FROM %s h WHERE NOT EXISTS (SELECT FROM %s v WHERE %s)",
+						 table, history->sql, agrees->data);
+	if (count > 0)
+		ereport(NOTICE,
+				errmsg("history \"%s\": dropping %lld remembered %s", history->name,
+					   (long long) count, count == 1 ? "event" : "events"),
+				errdetail("Under the new key, no version was in effect for them."));
+
+	if (joining.count > 0)
+		scd2_execute("UPDATE %s h SET (%s) = ROW(%s) FROM %s v WHERE %s", table,
+					 scd2_column_list(history, joining, ""),
+					 scd2_column_list(history, joining, "v."), history->sql, in_effect);
+}
+
+/*
+ * Gives a column's value to the rejects that came without one: that of "fill", or for a
+ * late row that of its entity.
+ *
+ * Their digests no longer describe them, so they get others, which match no row.  When
+ * such a row comes again, load/twins.c knows it by its values.
+ */
+static void
+fill_rejects(const KeyChange *change, const char *table, int c)
+{
+	const Column *column = &change->history->columns[c];
+	const char *name = quote_identifier(column->name);
+	char *written = scd2_written_name_sql(column->name);
+	char *value = change->fill[c];
+
+	if (value == NULL)
+		value = psprintf("(SELECT v.%s FROM %s v WHERE %s AND v._available_until IS NULL"
+						 " AND h._scd2_kind IN ('r', 'd'))",
+						 name, change->history->sql,
+						 scd2_same_key_sql(change->former, "h", "v"));
+	scd2_execute("UPDATE %s h SET %s = %s, _scd2_digest = sha256(_scd2_digest),"
+				 " _scd2_row = _scd2_row || jsonb_build_object(%s, %s)"
+				 " WHERE num_nulls(h.%s) = 1 AND _scd2_row ->> %s IS NULL AND num_nulls(%s) = 0",
+				 table, name, value, written, value, name, written, value);
+}
+
+/* An expression for _scd2_key.  A value that did not fit is shown as it was written. */
+static char *
+key_json(const History *history)
+{
+	StringInfo pairs = makeStringInfo();
+
+	foreach_column(c, history->key)
+	{
+		const char *name = history->columns[c].name;
+
+		appendStringInfo(pairs, "%s%s, coalesce(to_jsonb(h.%s), h._scd2_row -> %s)",
+						 pairs->len > 0 ? ", " : "", quote_literal_cstr(name),
+						 quote_identifier(name), scd2_written_name_sql(name));
+	}
+	return psprintf("jsonb_build_object(%s)", pairs->data);
+}
+
+static void
+rekey_rejects(const KeyChange *change, Oid rejects)
+{
+	const History *history = change->history;
+	ColumnSet joining = joining_columns(change);
+	char *table = scd2_relation_sql(rejects);
+	uint64 count;
+
+	foreach_column(c, joining)
+		fill_rejects(change, table, c);
+	scd2_execute("UPDATE %s h SET _scd2_key = %s", table, key_json(history));
+
+	count = scd2_execute(
+		"UPDATE %s SET _scd2_kind = 'x' WHERE _scd2_kind IN ('r', 'd') AND num_nulls(%s) > 0",
+		table, scd2_column_list(history, history->key, ""));
+	if (count > 0)
+		ereport(NOTICE,
+				errmsg("history \"%s\": %lld late %s can no longer be replayed",
+					   history->name, (long long) count, count == 1 ? "row" : "rows"),
+				errdetail(
+					"Such rows lack a part of the new key. scd2_rejects still lists them."));
+}
+
+/* The caller maintains the companions afterwards, which gives them their new indexes. */
+void
+scd2_rekey_companions(const KeyChange *change)
+{
+	foreach_companion(kind)
+	{
+		Oid companion = scd2_find_companion(change->history, kind);
+		SavedRole saved;
+
+		if (!scd2_companions[kind].has_entities || !OidIsValid(companion))
+			continue;
+		saved = scd2_enter_owner(companion);
+		if (kind == COMPANION_EVENTS)
+			rekey_events(change, companion);
+		else
+			rekey_rejects(change, companion);
+		scd2_drop_entity_indexes(change, companion);
+		scd2_leave_role(saved);
+	}
+}
