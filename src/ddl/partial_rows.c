@@ -42,11 +42,14 @@ make_events_whole(const History *history, const char *link)
 
 /* Without their lists, such rejects would be replayed with nulls for what they omit. */
 static void
-refuse_partial_rejects(const History *history, const char *link)
+refuse_partial_rejects(const History *history)
 {
-	if (scd2_execute("SELECT FROM %s WHERE _scd2_kind = 'r' AND " CARRIED_COLUMN
+	Oid rejects = scd2_find_companion(history, COMPANION_REJECTS);
+
+	if (OidIsValid(rejects) && scd2_has_carried(rejects) &&
+		scd2_execute("SELECT FROM %s WHERE _scd2_kind = 'r' AND " CARRIED_COLUMN
 					 " IS NOT NULL LIMIT 1",
-					 link) > 0)
+					 scd2_relation_sql(rejects)) > 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot turn partial rows off for history \"%s\", which has set some aside as late",
 					   history->name),
@@ -76,9 +79,8 @@ scd2_sync_partial_rows(const History *history, CompanionKind kind, Oid companion
 		scd2_execute("ALTER TABLE %s ADD " CARRIED_COLUMN " text[]", link);
 		return;
 	}
+	refuse_partial_rejects(history);
 	if (kind == COMPANION_EVENTS)
 		make_events_whole(history, link);
-	else
-		refuse_partial_rejects(history, link);
 	scd2_execute("ALTER TABLE %s DROP " CARRIED_COLUMN, link);
 }

@@ -18,7 +18,7 @@ typedef struct Effect
 	bool differs;	 /* it changes a tracked or overwrite value */
 	bool only_fills; /* each such value is the first in a column that was added later */
 	bool overwrites; /* one of them is in an overwrite column */
-	bool may_show;	 /* one of them is tracked, and the next stored instant omits it */
+	bool flows_on;	 /* the next stored instant omits one of them */
 } Effect;
 
 /* Positive if the row outranks a stored one.  In sync time the later load wins. */
@@ -68,8 +68,7 @@ try_column(Decider *decider, const Row *row, int c, const Row *source, Effect *e
 	effect->is_news = effect->differs = true;
 	effect->only_fills &= column->is_added && source == NULL && flow->values.nulls[c];
 	effect->overwrites |= column->use == COLUMN_OVERWRITE;
-	effect->may_show |=
-		column->use == COLUMN_TRACKED && scd2_flow_source(&decider->next, c) == NULL;
+	effect->flows_on |= scd2_flow_source(&decider->next, c) == NULL;
 }
 
 /* Works out a row's effect, and fills in Flow.trial and Flow.won. */
@@ -123,11 +122,9 @@ judge(const Decider *decider, const Row *row, const Effect *effect)
 	if (rank == 0 && trial->kind == stored->kind && effect->differs && effect->only_fills)
 		return VERDICT_FILL;
 
-	/* Where no live event shows a value, a later one may, by omitting the column. */
-	if (trial->kind != ROW_LIVE)
-		changes |= effect->may_show && row->at < newest;
-	else
-		changes |= effect->overwrites && row->at == newest;
+	/* A value that its own instant does not show may yet show in a later one. */
+	changes |= row->at < newest ? effect->flows_on
+								: effect->overwrites && trial->kind == ROW_LIVE;
 	return changes ? VERDICT_RESTATE : VERDICT_QUIET;
 }
 
