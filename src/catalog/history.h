@@ -107,6 +107,39 @@ typedef enum EpochUnit
 	EPOCH_NANOSECONDS
 } EpochUnit;
 
+typedef enum Loader
+{
+	LOADER_NONE = NO_CHOICE,
+	LOADER_DEBEZIUM,
+	LOADER_AIRBYTE,
+	LOADER_FIVETRAN,
+	LOADER_SINGER,
+	LOADER_DLT,
+	LOADER_PEERDB,
+	LOADER_ESTUARY,
+	LOADER_SLING,
+	LOADER_HEVO
+} Loader;
+
+#define LOADERS (LOADER_HEVO + 1)
+
+/* The defaults that a history has from its loader; see loader_defaults.c. */
+typedef struct LoaderDefaults
+{
+	List *ignore;			/* patterns, which hold besides Settings.ignore */
+	char *time_column;		/* the time of a change log */
+	char *effective_column; /* the same, unless the history had to keep sync time */
+	char *epoch_unit;		/* of time_column */
+	List *order_by;
+	char *deleted_column;
+	List *deleted_values;
+	char *keep_if_value;
+
+	/* While there is no deleted_column: the columns that would be it, best first. */
+	List *awaited;
+	List *awaited_values; /* for each of those, its one deleted value, or "" */
+} LoaderDefaults;
+
 /*
  * A table's settings, with defaults filled in.  Unset is NULL, NIL or NO_CHOICE.  Each
  * field has an entry in the table in settings.c.
@@ -142,6 +175,14 @@ typedef struct Settings
 	List *keep_if_null;
 	char *keep_if_value;
 	char *sent_column;
+
+	/*
+	 * "given" names the settings that the user has given, and that the loader must leave
+	 * alone.  A call adds all that it names, and scd2_apply_loader prunes the list.
+	 */
+	Loader loader;
+	LoaderDefaults supplied;
+	List *given;
 
 	/* Of an adopted history. */
 	char *layout;
@@ -299,6 +340,42 @@ extern const char *scd2_settings_from_object(Settings *settings, bool is_adopted
 extern Settings scd2_settings_from_json(const char *json, const char *history);
 extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
 extern bool scd2_same_settings(const Settings *a, const Settings *b);
+extern bool scd2_same_setting(const Settings *a, const Settings *b, const char *name);
+
+/* loaders.c */
+typedef struct LoaderColumn
+{
+	const char *name;
+	const char *alias; /* of a position, another name that it may have */
+	const char
+		*value;	   /* of a time, its epoch_unit; of a deletion, the value that marks it */
+	bool is_minor; /* of a position: it counts only within the one before */
+} LoaderColumn;
+
+/* Each array ends with a NULL name.  All but the first and "deletions" may be NULL. */
+typedef struct LoaderSpec
+{
+	const char *const *bookkeeping; /* patterns */
+	const char *const *ambiguous;	/* names that other tables have too */
+	const LoaderColumn *deletions;	/* the first that a history has is used */
+	const LoaderColumn *times;		/* likewise */
+	const LoaderColumn *positions;	/* in the log; all that it has are used, in order */
+	const char *unchanged;			/* stands for a value that was not sent */
+	const char *unchanged_needs;	/* a column without which it never occurs */
+} LoaderSpec;
+
+extern const LoaderSpec scd2_loaders[LOADERS];
+
+extern List *scd2_loader_names(const char *const *names);
+extern char *scd2_find_loader_column(const LoaderColumn *column, List *names);
+extern bool scd2_is_bookkeeping(const char *name, List *patterns);
+
+/* loader_defaults.c */
+extern bool scd2_is_given(const Settings *settings, const char *setting);
+extern LoaderDefaults scd2_loader_defaults(const History *history, Loader loader);
+extern void scd2_apply_loader(History *history, const Settings *before);
+extern void scd2_take_up_deletion(Settings *settings, List *names);
+extern List *scd2_supplied_settings(const Settings *settings);
 
 /* settings_trigger.c */
 #define SETTINGS_FUNCTION "_scd2_marker"
@@ -387,7 +464,7 @@ extern bool scd2_match_own_columns(History *history, TupleDesc shape,
 extern void scd2_canonicalize_names(Settings *settings, List *names,
 									const char *relation);
 extern List *scd2_named_columns(const Settings *settings);
-extern bool scd2_is_loader_column(const char *name);
+extern bool scd2_is_loader_column(const Settings *settings, const char *name);
 extern ColumnUse scd2_use_under(const Settings *settings, const char *name);
 extern bool scd2_has_partial_rows(const Settings *settings);
 extern bool scd2_keeps_if_null(const Settings *settings, const char *name);

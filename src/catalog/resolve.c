@@ -13,7 +13,7 @@
 
 #include "catalog/history.h"
 
-/* Columns that loaders rewrite on every sync. */
+/* Columns that loaders rewrite on every sync, which no history compares by default. */
 static const char *const loader_patterns[] = {"_nekt_*",   "_fivetran_*", "_airbyte_*",
 											  "_ab_cdc_*", "_dlt_*",	  "_sdc_*",
 											  "__op",	   "__lsn",		  "__ts_*",
@@ -119,8 +119,10 @@ is_matched(const char *name, List *patterns)
  * are not.
  */
 bool
-scd2_is_loader_column(const char *name)
+scd2_is_loader_column(const Settings *settings, const char *name)
 {
+	if (scd2_is_bookkeeping(name, settings->supplied.ignore))
+		return true;
 	if (strchr(name, '_') == NULL || scd2_wildcard_matches("*deleted*", name))
 		return false;
 	for (size_t i = 0; i < lengthof(loader_patterns); i++)
@@ -157,7 +159,8 @@ scd2_use_under(const Settings *settings, const char *name)
 		is_column(name, settings->export_column) ||
 		is_column(name, settings->watermark_column) ||
 		is_column(name, settings->sent_column) ||
-		is_column(name, settings->deleted_column) || scd2_is_loader_column(name))
+		is_column(name, settings->deleted_column) ||
+		scd2_is_loader_column(settings, name))
 		return COLUMN_IGNORED;
 	if (is_matched(name, settings->overwrite))
 		return COLUMN_OVERWRITE;
@@ -303,6 +306,7 @@ scd2_resolve_settings(History *history)
 
 	scd2_set_own_columns_aside(history);
 	names = scd2_column_names(history);
+	scd2_take_up_deletion(&history->settings, names);
 	if ((missing = missing_column(history)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("the settings of history \"%s\" name column \"%s\", which it does not have",

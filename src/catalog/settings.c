@@ -6,7 +6,7 @@
  * table's columns.
  *
  * To add a setting, give it a field in Settings and an entry in all_settings, which must
- * say if it names columns.  A default is never stored, so an older release can read the
+ * say if it names columns.  A default is not stored, so an older release can read the
  * settings of a table that uses nothing newer, and refuses those of one that does.
  */
 #include "postgres.h"
@@ -106,6 +106,16 @@ static const Setting all_settings[] =
 	 SETTING(export_column, SETTING_TEXT, 0, ON_HISTORY, .names = NAMES_COLUMNS),
 	 SETTING(source_locale, SETTING_TEXT, 0, ON_HISTORY),
 	 SETTING(ignore_paths, SETTING_LIST, 0, ON_HISTORY | ON_ADOPTED, .names = NAMES_PATHS),
+	 SETTING(loader, SETTING_CHOICE, 0, ON_HISTORY,
+			 .choices = {[LOADER_DEBEZIUM] = "debezium",
+						 [LOADER_AIRBYTE] = "airbyte",
+						 [LOADER_FIVETRAN] = "fivetran",
+						 [LOADER_SINGER] = "singer",
+						 [LOADER_DLT] = "dlt",
+						 [LOADER_PEERDB] = "peerdb",
+						 [LOADER_ESTUARY] = "estuary",
+						 [LOADER_SLING] = "sling",
+						 [LOADER_HEVO] = "hevo"}),
 	 SETTING(layout, SETTING_TEXT),
 	 SETTING(day_column, SETTING_TEXT, .names = NAMES_COLUMNS),
 	 SETTING(month_column, SETTING_TEXT, .names = NAMES_COLUMNS),
@@ -125,6 +135,20 @@ static const Setting all_settings[] =
 	 SETTING(clock_changed_at, SETTING_TEXT, .is_internal = true),
 	 SETTING(purged_before, SETTING_TEXT, .is_internal = true),
 	 SETTING(events_purged_before, SETTING_TEXT, .is_internal = true),
+	 SETTING(given, SETTING_LIST, .is_internal = true),
+	 SETTING(supplied.ignore, SETTING_LIST, .is_internal = true),
+	 SETTING(supplied.time_column, SETTING_TEXT, .is_internal = true,
+			 .names = NAMES_COLUMNS),
+	 SETTING(supplied.effective_column, SETTING_TEXT, .is_internal = true,
+			 .names = NAMES_COLUMNS),
+	 SETTING(supplied.epoch_unit, SETTING_TEXT, .is_internal = true),
+	 SETTING(supplied.order_by, SETTING_LIST, .is_internal = true, .names = NAMES_COLUMNS),
+	 SETTING(supplied.deleted_column, SETTING_TEXT, .is_internal = true,
+			 .names = NAMES_COLUMNS),
+	 SETTING(supplied.deleted_values, SETTING_LIST, .is_internal = true),
+	 SETTING(supplied.keep_if_value, SETTING_TEXT, .is_internal = true),
+	 SETTING(supplied.awaited, SETTING_LIST, .is_internal = true),
+	 SETTING(supplied.awaited_values, SETTING_LIST, .is_internal = true),
 	 {NULL}};
 
 #define TEXT_FIELD(settings, setting)                                                    \
@@ -253,14 +277,29 @@ scd2_default_settings(void)
 	return settings;
 }
 
+/* Puts a setting on Settings.given, or strikes it.  Copies keep the former list. */
+static void
+set_is_given(Settings *settings, const Setting *setting, bool is_given)
+{
+	List *names = list_copy(settings->given);
+	int position = scd2_exact_name(setting->name, names);
+
+	if (is_given && position == NAME_UNKNOWN)
+		settings->given = lappend(names, pstrdup(setting->name));
+	else if (!is_given && position != NAME_UNKNOWN)
+		settings->given = list_delete_nth_cell(names, position);
+}
+
 /* Returns scd2_track's own settings to their defaults, and leaves the others alone. */
 void
 scd2_reset_settings(Settings *settings)
 {
 	for (const Setting *setting = all_settings; setting->name != NULL; setting++)
 	{
-		if (setting->argno > 0)
-			set_default(settings, setting);
+		if (setting->argno == 0)
+			continue;
+		set_default(settings, setting);
+		set_is_given(settings, setting, false);
 	}
 }
 
@@ -358,6 +397,7 @@ scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo)
 	{
 		if (setting->argno == 0 || PG_ARGISNULL(setting->argno))
 			continue;
+		set_is_given(settings, setting, true);
 		if (setting->type == SETTING_LIST)
 			LIST_FIELD(settings, setting) =
 				scd2_list_argument(fcinfo, setting->argno, setting->name);
@@ -444,6 +484,7 @@ set_given(Settings *settings, const Setting *setting, const JsonbValue *value)
 									unconstify(char *, setting->name)};
 	bool is_number = value->type == jbvNumeric;
 
+	set_is_given(settings, setting, value->type != jbvNull);
 	error_context_stack = &context;
 	if (value->type == jbvNull)
 		set_default(settings, setting);
@@ -556,6 +597,36 @@ json_string(const JsonbValue *value)
 	return text;
 }
 
+/*
+ * Is it one of scd2_track's settings that are empty by default?  One that the user has
+ * cleared on purpose is stored as empty, so that a loader that is set later leaves it so.
+ * Every release reads that as the default.
+ */
+static bool
+can_be_cleared(const Setting *setting)
+{
+	return setting->argno > 0 && setting->fallback == NULL &&
+		   (setting->type == SETTING_TEXT || setting->type == SETTING_LIST);
+}
+
+static void
+push_cleared(JsonbParseState **state, List *names)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		const Setting *setting = find_setting(lfirst(cell));
+
+		if (setting == NULL || !can_be_cleared(setting))
+			continue;
+		if (setting->type == SETTING_LIST)
+			scd2_push_list(state, setting->name, NIL);
+		else
+			scd2_push_text(state, setting->name, "");
+	}
+}
+
 static void
 set_stored(Settings *settings, const char *name, const JsonbValue *value)
 {
@@ -570,6 +641,9 @@ set_stored(Settings *settings, const char *name, const JsonbValue *value)
 		refuse_newer(psprintf("the value \"%s\" for %s", json_string(value), name));
 	else
 		set_text(settings, setting, json_string(value));
+
+	if (setting != NULL && can_be_cleared(setting) && is_default(settings, setting))
+		set_is_given(settings, setting, true);
 }
 
 static void
@@ -635,7 +709,10 @@ scd2_settings_to_json(const Settings *settings, bool for_storage)
 		if (setting->is_internal && !for_storage)
 			continue;
 
-		if (setting->type == SETTING_LIST)
+		if (setting->offset == offsetof(Settings, given) &&
+			settings->loader == LOADER_NONE)
+			push_cleared(&state, settings->given);
+		else if (setting->type == SETTING_LIST)
 			scd2_push_list(&state, setting->name, LIST_FIELD(settings, setting));
 		else
 			scd2_push_text(&state, setting->name, text_of(settings, setting));
@@ -649,4 +726,11 @@ scd2_same_settings(const Settings *a, const Settings *b)
 {
 	return compareJsonbContainers(&scd2_settings_to_json(a, true)->root,
 								  &scd2_settings_to_json(b, true)->root) == 0;
+}
+
+/* Do the two agree in this setting?  For a list, order and letter case do not count. */
+bool
+scd2_same_setting(const Settings *a, const Settings *b, const char *name)
+{
+	return has_same_value(a, b, named_setting(name));
 }

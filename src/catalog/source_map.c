@@ -241,6 +241,21 @@ add_column(History *history, SourceMap *map, int position)
 	return true;
 }
 
+/* A new column may be the one with which the history's loader marks deletions. */
+static void
+note_deleted_column(const History *history, SourceMap *map)
+{
+	int c = history->deleted;
+
+	if (c == NO_COLUMN || map->deleted == map->position[c])
+		return;
+	map->deleted = map->position[c];
+	map->notices =
+		lappend(map->notices,
+				psprintf("column \"%s\" marks deletions; making it the deleted_column",
+						 history->columns[c].name));
+}
+
 /*
  * Matches the columns in "shape" to the history's, whose settings must be resolved.
  * Columns to be added or widened are changed in the description, which is then resolved
@@ -288,6 +303,7 @@ scd2_map_source(History *history, Oid source, TupleDesc shape)
 		scd2_require_owner(history->relid, "add or widen its columns");
 		scd2_resolve_settings(history);
 		scd2_check_settings(history);
+		note_deleted_column(history, map);
 	}
 	for (int c = 0; history->event_time && c < history->ncolumns; c++)
 	{

@@ -25,6 +25,11 @@ extern void scd2_change_clock(History *history, const Settings *before);
 extern void scd2_merge_exports(FunctionCallInfo fcinfo, LoadCall *call,
 							   TimestampTz previous);
 
+/* loader.c */
+extern void scd2_change_loader(History *history, const Settings *before, Jsonb *changes);
+extern void scd2_note_supplied(const History *history);
+extern void scd2_suggest_loader(const History *history);
+
 /* reconfigure.c */
 extern bool scd2_keeps_key(const History *history, const Settings *before);
 extern bool scd2_keeps_clock(const History *history, const Settings *before);

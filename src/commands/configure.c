@@ -45,10 +45,11 @@ advice(const History *history, const char *setting)
 
 /*
  * Describes the table as it would be with the changes, and sets *before to its stored
- * settings.  Changes nothing, and takes only AccessShareLock.
+ * settings.  Changes nothing.  A trial takes only AccessShareLock, and so stops at a
+ * change of loader, whose outcome depends on whether the table has rows.
  */
 static History *
-describe_changed(Oid relid, Jsonb *changes, Settings *before)
+describe_changed(Oid relid, Jsonb *changes, Settings *before, bool is_trial)
 {
 	History *history = scd2_describe_tracked(relid);
 	Settings *settings = &history->settings;
@@ -62,6 +63,13 @@ describe_changed(Oid relid, Jsonb *changes, Settings *before)
 					   scd2_is_adopted(history) ? "adopted history" : scd2_noun(history),
 					   history->name),
 				errhint("%s", advice(history, refused)), scd2_errcolumn(history, NULL));
+	if (settings->loader != before->loader)
+	{
+		if (is_trial)
+			return history;
+		scd2_change_loader(history, before, changes);
+	}
+	scd2_apply_loader(history, before);
 	if (settings->kind != KIND_HISTORY || scd2_same_settings(before, settings))
 		return history;
 
@@ -85,6 +93,9 @@ change_history(History *history, const Settings *before)
 		scd2_sync_current_view(history, before->current_view);
 	PopActiveSnapshot();
 	scd2_finish_setup(history);
+	if (history->settings.loader != before->loader &&
+		history->settings.loader != LOADER_NONE)
+		scd2_note_supplied(history);
 }
 
 /* The caller holds the writers' lock. */
@@ -126,7 +137,7 @@ SCD2_FUNCTION(scd2_configure, 2, 0)
 
 	/* The writers' lock comes before any table lock, so a change gives this one back. */
 	scd2_begin_trial();
-	history = describe_changed(relid, changes, &before);
+	history = describe_changed(relid, changes, &before, true);
 	is_repeat = scd2_same_settings(&before, &history->settings);
 	scd2_end_trial(is_repeat);
 
@@ -134,7 +145,7 @@ SCD2_FUNCTION(scd2_configure, 2, 0)
 	{
 		/* Start again from the settings that the previous holder left. */
 		scd2_lock_writers(relid);
-		history = describe_changed(relid, changes, &before);
+		history = describe_changed(relid, changes, &before, false);
 		change(history, &before);
 		history = scd2_describe_tracked(relid);
 	}

@@ -39,6 +39,7 @@ static void
 apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 {
 	Settings *settings = &history->settings;
+	Settings before = *settings;
 	bool is_new = !OidIsValid(history->relid);
 	bool had_deleted = settings->deleted_column != NULL &&
 					   strcmp(settings->deleted_column, DELETED_COLUMN) == 0;
@@ -50,6 +51,7 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 	if (scd2_flag_argument(fcinfo, RESET_ARGNO))
 		scd2_reset_settings(settings);
 	scd2_settings_from_call(settings, fcinfo);
+	scd2_apply_loader(history, &before);
 	scd2_require_key(settings, history->name);
 	(void) scd2_calendar(settings->calendar, scd2_fiscal_year_start(settings));
 
@@ -186,6 +188,7 @@ SCD2_FUNCTION(scd2_track, 24, 0)
 	history = OidIsValid(relid) ? track_existing(relid, fcinfo, source)
 								: track_new(name, fcinfo, source);
 	scd2_finish_setup(history);
+	scd2_suggest_loader(history);
 
 	relid = history->relid;
 	scd2_unpin(level);

@@ -58,7 +58,8 @@ begin(Adjustment *state, Target *ledger, List *months)
 	foreach_column(c, provided)
 	{
 		if (scd2_is_member(state->measures, c) ||
-			(c != state->month_column && !scd2_is_loader_column(table->columns[c].name)))
+			(c != state->month_column &&
+			 !scd2_is_loader_column(&table->settings, table->columns[c].name)))
 			scd2_add_member(&state->columns, c);
 	}
 

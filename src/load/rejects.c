@@ -127,7 +127,8 @@ selection_of(const History *history, int c)
 		return SELECT_EVENT;
 	if (column->use != COLUMN_IGNORED)
 		return SELECT_SIGNIFICANT;
-	return scd2_is_loader_column(column->name) ? SELECT_ALL : SELECT_STEADY;
+	return scd2_is_loader_column(&history->settings, column->name) ? SELECT_ALL
+																   : SELECT_STEADY;
 }
 
 /*
