@@ -206,6 +206,9 @@ extern bool scd2_parses_sent_column(const Omissions *omissions);
 extern const char *scd2_omit_before_converting(Omissions *omissions, Row *row);
 extern void scd2_omit_nulls(const Omissions *omissions, Row *row);
 
+/* placeholders.c */
+extern List *scd2_placeholder_forms(const char *mark, Oid type);
+
 /* target.c */
 extern LoadTarget *scd2_describe_target(History *history, SourceMap *source,
 										bool dry_run);

@@ -7,12 +7,13 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/json.h"
 #include "utils/lsyscache.h"
 
 #include "load/load.h"
@@ -23,6 +24,7 @@ typedef struct Placeholder
 	int column;
 	Equality *equality;
 	Datum value;
+	Size max_size; /* of a value that could equal it; 0 for any */
 } Placeholder;
 
 /* A name from the sent_column, and the column that it stands for. */
@@ -65,6 +67,28 @@ read_input(void *arg)
 	input->value = scd2_text_value(input->type, input->text);
 }
 
+/* Some types do not refuse text with a data exception: hstore, geometry and regclass. */
+static void
+blame_text(void *arg)
+{
+	int sqlstate = geterrcode();
+
+	if (sqlstate == ERRCODE_INTERNAL_ERROR || sqlstate == ERRCODE_FEATURE_NOT_SUPPORTED ||
+		sqlstate == ERRCODE_UNDEFINED_SCHEMA ||
+		ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+		errcode(ERRCODE_INVALID_TEXT_REPRESENTATION);
+}
+
+static void
+read_placeholder(void *arg)
+{
+	ErrorContextCallback context = {error_context_stack, blame_text};
+
+	error_context_stack = &context;
+	read_input(arg);
+	error_context_stack = context.previous;
+}
+
 /*
  * Adds the value that this text gives in a type, if there is one.  Unless "as_written",
  * it must also be that value's own text, so that "no" does not stand for false.
@@ -75,7 +99,7 @@ add_placeholder(Omissions *omissions, int c, Oid type, const char *text, bool as
 	Input input = {type, text};
 	Placeholder *placeholder;
 
-	if (scd2_try(read_input, &input) != NULL ||
+	if (scd2_try(read_placeholder, &input) != NULL ||
 		(!as_written && strcmp(scd2_value_text(type, input.value), text) != 0))
 		return;
 	placeholder = palloc(sizeof(Placeholder));
@@ -84,33 +108,37 @@ add_placeholder(Omissions *omissions, int c, Oid type, const char *text, bool as
 					  scd2_equality(type, type_is_collatable(type) ? C_COLLATION_OID
 																   : InvalidOid),
 					  input.value};
+	if (type == JSONOID || type == JSONBOID)
+		placeholder->max_size = 4 * toast_raw_datum_size(input.value);
 	omissions->placeholders = lappend(omissions->placeholders, placeholder);
 }
 
-/*
- * Where a column cannot hold plain text, a loader writes its bytes, a JSON string or a
- * list of one.
- */
+/* A source of text, as from a file, may have the forms of the history's own type. */
 static void
 add_placeholders(Omissions *omissions, int c, Oid type)
 {
 	const char *text = omissions->history->settings.keep_if_value;
-	Datum element = CStringGetTextDatum(text);
-	StringInfo json = makeStringInfo();
+	Oid stored = omissions->history->columns[c].base_type;
+	List *forms = scd2_placeholder_forms(text, type);
+	ListCell *cell;
 
-	add_placeholder(omissions, c, type, text, type == BYTEAOID);
-	if (type == JSONOID || type == JSONBOID)
-	{
-		escape_json(json, text);
-		add_placeholder(omissions, c, type, json->data, true);
-	}
-	else if (is_text_array(type))
-		add_placeholder(omissions, c, type,
-						scd2_value_text(TEXTARRAYOID,
-										PointerGetDatum(
-											construct_array(&element, 1, TEXTOID, -1,
-															false, TYPALIGN_INT))),
-						true);
+	if (TypeCategory(type) == TYPCATEGORY_STRING &&
+		TypeCategory(stored) != TYPCATEGORY_STRING)
+		forms = list_concat(forms, scd2_placeholder_forms(text, stored));
+
+	add_placeholder(omissions, c, type, text, false);
+	foreach(cell, forms)
+		add_placeholder(omissions, c, type, lfirst(cell), true);
+}
+
+/* JSON is dear to fetch and to parse, so a value that is far too long is not compared. */
+static bool
+is_placeholder(const Placeholder *placeholder, Datum value)
+{
+	return (placeholder->max_size == 0 ||
+			toast_raw_datum_size(value) <= placeholder->max_size) &&
+		   scd2_values_equal(placeholder->equality, value, false, placeholder->value,
+							 false);
 }
 
 static bool
@@ -295,8 +323,7 @@ scd2_omit_before_converting(Omissions *omissions, Row *row)
 		const Placeholder *placeholder = lfirst(cell);
 		int c = placeholder->column;
 
-		if (!row->nulls[c] && scd2_values_equal(placeholder->equality, row->values[c],
-												false, placeholder->value, false))
+		if (!row->nulls[c] && is_placeholder(placeholder, row->values[c]))
 			omit(row, c);
 	}
 	return row->kind == ROW_LIVE && OidIsValid(omissions->sent_type) &&
