@@ -55,6 +55,17 @@ SELECT counts(m) || ' => ' || timeline() FROM scd2_merge('h', 'wide') m;
 UPDATE wide SET at = 1e30;
 SELECT scd2_merge('h', 'wide');
 
+-- Partial rows of one microsecond combine in the order of their nanoseconds, however they arrive.
+CREATE TABLE parts (id int, a text, b text, at bigint);
+SELECT scd2_configure(scd2_track('p', 'parts', '{id}', effective_column => 'at', epoch_unit => 'ns', on_late => 'restate'),
+                      '{"keep_if_null": ["*"]}') -> 'keep_if_null';
+CREATE FUNCTION send_part(a text, b text, more int) RETURNS text LANGUAGE sql AS $$
+    DELETE FROM parts;
+    INSERT INTO parts VALUES (1, a, b, ns(1, more));
+    SELECT counts(m) || ' => ' || timeline('concat(a, b)', 'p') FROM scd2_merge('p', 'parts') m;
+$$;
+SELECT send_part(a, b, more) FROM (VALUES ('D', NULL, 900), ('A', 'a', 100), (NULL, 'c', 500), ('B', 'b', 300)) v (a, b, more);
+
 -- An import works the number out from each version's start.
 CALL forget();
 CREATE TABLE old AS SELECT 1 AS id, 'A' AS v, t(1) + '1 us' AS since, NULL::timestamptz AS until;

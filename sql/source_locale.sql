@@ -167,5 +167,17 @@ SELECT v, ts FROM s;
 RESET ROLE;
 DROP OWNED BY regress_scd2_clerk CASCADE;
 DROP ROLE regress_scd2_clerk;
+-- Stacked exports of partial rows, with an ignored path.
+CREATE TABLE piled (id int, price numeric, meta jsonb, day date);
+CREATE TABLE piled_text (id int, price text, meta text, day text);
+INSERT INTO piled_text VALUES (1, '1.234,5', '{"a": 1, "seen": 1}', '31/01/2025'), (1, 'n/d', '{"a": 1, "seen": 2}', '1/2/2025'),
+                           (1, '2,5', '', '02/02/2025');
+SET client_min_messages = warning;
+SELECT scd2_configure(scd2_track('piled_h', 'piled', '{id}'), '{"export_column": "day", "source_locale": "pt-BR",
+    "keep_if_value": "n/d", "keep_if_null": ["meta"], "ignore_paths": ["meta.seen"]}') -> 'export_column';
+SELECT counts(m) FROM scd2_merge('piled_h', 'piled_text', true) m;
+RESET client_min_messages;
+SELECT price, meta, day FROM piled_h ORDER BY _available_from;
+
 \set ECHO none
 \i test/teardown.sql

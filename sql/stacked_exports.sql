@@ -97,6 +97,14 @@ SELECT merged('wider', complete => false);
 SELECT timeline('v || extra');
 SELECT notices FROM scd2_runs WHERE history = 'h'::regclass ORDER BY run_id;
 
+-- Partial rows take their values from earlier exports, but never their export's time.
+CREATE TABLE sparse (id int, v text, w text, sent text[], day date);
+INSERT INTO sparse VALUES (1, 'A', 'x', NULL, '2025-01-01'), (2, 'A', 'x', NULL, '2025-01-01'), (1, 'B', NULL, '{v}', '2025-01-02'),
+                          (1, NULL, NULL, '{}', '2025-01-03'), (2, NULL, 'y', '{w}', '2025-01-03');
+SELECT scd2_configure(scd2_track('sparse_h', 'sparse', '{id}'), '{"export_column": "day", "sent_column": "sent"}') -> 'sent_column';
+SELECT counts(m) FROM scd2_merge('sparse_h', 'sparse', true) m;
+SELECT timeline('concat(v, w, extract(day FROM day))', 'sparse_h');
+
 -- Larger exports give what a merge of each gives, however the source holds them.
 CREATE TABLE piled AS
 SELECT id, 'v' || (id + day) / 4 AS v, id % 3 AS branch, date '2025-01-01' + day AS day

@@ -288,7 +288,7 @@ resolve_omittable(History *history)
 	{
 		if (history->columns[c].use != COLUMN_KEY && c != history->effective &&
 			c != history->deleted && c != history->watermark && c != history->sent &&
-			!scd2_is_member(history->order, c))
+			c != history->export && !scd2_is_member(history->order, c))
 			scd2_add_member(&history->omittable, c);
 	}
 }
