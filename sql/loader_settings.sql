@@ -136,6 +136,13 @@ SELECT scd2_merge('h', 'renamed');
 SELECT scd2_track('h', 'renamed', '{id}', deleted_column => 'op', deleted_values => '{d}'), shown();
 DROP VIEW renamed;
 
+-- scd2_rename_column takes the loader's defaults along.
+CALL start();
+SELECT configure('{"loader": "debezium"}');
+SELECT count(scd2_rename_column('h', c, ltrim(c, '_'))) FROM unnest('{__op,__lsn,__source_ts_ms,__table}'::text[]) c;
+SELECT shown();
+SELECT configure('{"effective_column": null, "order_by": null, "deleted_column": null}');
+
 -- A deletion flag that is not the deleted_column is data, also if it comes later.
 CREATE TABLE synced (id int, v text, _peerdb_synced_at timestamptz);
 INSERT INTO synced VALUES (1, 'A', t(0));
