@@ -40,6 +40,11 @@ SELECT load('-@30 .3@40');
 SELECT load('', true, 50);
 SELECT load('.4@60');
 SELECT load('5.@25');
+-- So does an ignored value that no version shows.
+CALL start('{"keep_if_null": ["*"], "ignore": ["b"]}');
+SELECT load('11@1 .2@5');
+SELECT load('', true, 10);
+SELECT load('3.@20');
 
 -- At one instant, each column comes from the highest row that carries it.
 CALL start('{"keep_if_null": ["*"]}');
