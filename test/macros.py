@@ -115,12 +115,28 @@ class Macros(unittest.TestCase):
         with self.assertRaisesRegex(CompilerError, "unique_key"):
             self.scd2.track_arguments(node())
 
+    def test_times_that_cannot_be_trusted(self):
+        self.load(updated_at="ts")
+        sql("UPDATE src SET v = 'B'")
+        self.assertEqual(self.load(updated_at="ts", on_late="ignore"), {"message": "unchanged 1", "rows": 0})
+        self.assertEqual(self.load(updated_at="ts", meta={"on_late": "at_load"}), {"message": "changed 1", "rows": 1})
+        self.assertEqual(sql("SELECT v, _available_from > ts FROM h ORDER BY _available_from"), ["A|f", "B|t"])
+
     def test_counts_rejects_and_notices(self):
         self.assertEqual(self.load(shape_only=True)["rows"], 0)
         self.assertEqual(self.load(), {"message": "inserted 1", "rows": 1})
         sql("UPDATE src SET id = 2; INSERT INTO src VALUES (2, 'B'); ALTER TABLE src ADD extra int")
         self.assertEqual(self.load(hard_deletes="new_record", on_invalid="reject")["message"], "deleted 1, rejected 2")
         self.assertRegex("\n".join(self.said), r'"extra" is new.*\n.*2 row\(s\) set aside')
+
+    def test_stacked_exports_are_added_up(self):
+        self.load(shape_only=True)
+        sql("""SELECT "My Tools".scd2_configure('h', '{"export_column": "ts"}')""")
+        sql("INSERT INTO src VALUES (1, 'B', 5, '2025-03-02Z'), (1, 'C', 5, '2025-03-03Z'); ALTER TABLE src ADD extra int")
+        self.assertEqual(self.load(), {"message": "inserted 1, changed 2", "rows": 3})
+        sql("DELETE FROM src WHERE v = 'C'")
+        self.assertEqual(self.load(), {"message": "no rows", "rows": 0})
+        self.assertEqual(self.said, ['h: column "extra" is new; adding it to the history'])
 
     def test_no_config_is_quietly_overruled(self):
         self.assertEqual(self.load(dry_run=True), {"message": "dry run: inserted 1", "rows": 0})

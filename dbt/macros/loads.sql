@@ -12,9 +12,9 @@
 {% endmacro %}
 
 {# The server's notices and warnings never reach dbt's output, so the log is asked for them. #}
-{% macro relay_notices(table) %}
-  {% for row in run_query('select unnest(notices) from (select notices from ' ~ scd2.object('runs') ~ ' where history = '
-                          ~ scd2.name_literal(table) ~ '::regclass order by run_id desc limit 1) latest').rows
+{% macro relay_notices(table, runs=1) %}
+  {% for row in run_query('select unnest(notices) from (select run_id, notices from ' ~ scd2.object('runs') ~ ' where history = '
+                          ~ scd2.name_literal(table) ~ '::regclass order by run_id desc limit ' ~ runs ~ ') latest order by run_id').rows
      if not row[0].endswith(' set aside') %}
     {% do log(scd2.table_name(table) ~ ': ' ~ row[0], info=true) %}
   {% endfor %}
@@ -26,17 +26,20 @@
     {{ return(scd2.outcome({}, 0)) }}
   {% endif %}
 
-  {% set counts = scd2.write('merge', table, source, scd2.merge_arguments(node))[0] %}
-  {% set is_dry = counts.pop('run_id') is none %}
+  {# Under export_column there is a row for each export, and so perhaps none. #}
+  {% set loads = scd2.write('merge', table, source, scd2.merge_arguments(node)) %}
+  {% set counts = {} %}
+  {% for name in ['inserted', 'changed', 'deleted', 'revived', 'restated', 'unchanged', 'rejected'] %}
+    {% do counts.update({name: loads | sum(attribute=name)}) %}
+  {% endfor %}
+  {% set is_dry = loads and loads[0].run_id is none %}
   {% if not is_dry %}
-    {% do scd2.relay_notices(table) %}
+    {% do scd2.relay_notices(table, loads | length) %}
   {% endif %}
   {% if counts.rejected %}
     {% do exceptions.warn(scd2.table_name(table) ~ ': ' ~ counts.rejected ~ ' row(s) set aside. List them with: select * from '
                           ~ scd2.invocation('rejects', [scd2.name_literal(table)])) %}
   {% endif %}
-  {% do counts.pop('at') %}
-  {% do counts.pop('source_rows') %}
   {% if is_dry %}
     {{ return({'message': 'dry run: ' ~ scd2.outcome(counts, 0).message, 'rows': 0}) }}
   {% endif %}
