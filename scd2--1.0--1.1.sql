@@ -87,3 +87,36 @@ COMMENT ON FUNCTION scd2_rename_column(regclass, text, text)
 CREATE FUNCTION scd2_rekey(history regclass, key text[], fill jsonb DEFAULT NULL) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION scd2_rekey(regclass, text[], jsonb) IS 'give a history another key, and keep its versions';
+
+--
+-- Protection and status
+--
+
+CREATE FUNCTION _scd2_guard_partition() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'scd2_guard_partition' LANGUAGE C;
+COMMENT ON FUNCTION _scd2_guard_partition IS 'internal: refuse writes to a partition of a protected table';
+
+-- Unsafe because it reads settings in a subtransaction.
+CREATE FUNCTION _scd2_show_status(history regclass)
+    RETURNS TABLE (versions bigint, bytes bigint, remembered_events bigint, rejects bigint, companion_bytes bigint,
+        last_run timestamptz, protected boolean, audited_since timestamptz, purged_before timestamptz) ROWS 1
+    AS 'MODULE_PATHNAME', 'scd2_show_status' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION _scd2_show_status IS 'internal: a history''s row of scd2_status';
+
+CREATE VIEW scd2_status AS
+SELECT history, s.* FROM _scd2_histories() history, LATERAL _scd2_show_status(history) s;
+COMMENT ON VIEW scd2_status IS 'the size, last run and protection of the histories that you may read';
+GRANT SELECT ON scd2_status TO PUBLIC;
+
+-- Those of 1.0 already fire before and after ALTER TABLE.  ALTER INDEX can rename a table too.
+CREATE EVENT TRIGGER scd2_protect_before ON ddl_command_start
+    WHEN TAG IN ('ALTER INDEX', 'DROP EXTENSION', 'DROP OWNED', 'DROP SCHEMA')
+    EXECUTE FUNCTION _scd2_follow_ddl();
+CREATE EVENT TRIGGER scd2_protect_on_drop ON sql_drop
+    EXECUTE FUNCTION _scd2_follow_ddl();
+CREATE EVENT TRIGGER scd2_protect_after ON ddl_command_end
+    WHEN TAG IN ('CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
+    EXECUTE FUNCTION _scd2_follow_ddl();
+ALTER EVENT TRIGGER scd2_protect_before ENABLE ALWAYS;
+ALTER EVENT TRIGGER scd2_protect_on_drop ENABLE ALWAYS;
+ALTER EVENT TRIGGER scd2_protect_after ENABLE ALWAYS;

@@ -31,6 +31,7 @@ SELECT * FROM public.scd2_timeline('tour.h', '1');
 SELECT * FROM public.scd2_check('tour.h');
 SELECT kind, clock, settings, watermark FROM public.scd2_tables;
 SELECT kind, source_rows, inserted FROM public.scd2_runs;
+SELECT versions, remembered_events, rejects FROM public.scd2_status;
 SELECT public.scd2_create_current_view('tour.h', 'tour.another') IS NULL AS lacks;
 SELECT * FROM public.scd2_close_month('tour.ends', 'tour.h', '2025-01', '{amount}');
 SELECT * FROM public.scd2_rewind('tour.h', '2025-01-21');

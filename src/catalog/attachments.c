@@ -73,6 +73,21 @@ scd2_triggers_on(Oid table)
 	return rows;
 }
 
+/* Returns a table's trigger that calls this function of scd2's, or NULL.  Takes no lock. */
+const TriggerRow *
+scd2_find_trigger(Oid table, const char *function)
+{
+	Oid wanted = scd2_trigger_function(function);
+	ListCell *cell;
+
+	foreach(cell, scd2_triggers_on(table))
+	{
+		if (((TriggerRow *) lfirst(cell))->function == wanted)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
 static bool
 has_permit_comment(Oid trigger)
 {

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/objectaddress.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -12,13 +14,15 @@
 
 #include "catalog/history.h"
 
-/* Returns " COLLATE name" for use under the current search path; "" for InvalidOid. */
+/* Returns " COLLATE name" for use under any search path; "" for InvalidOid. */
 char *
 scd2_collation_sql(Oid collation)
 {
 	if (!OidIsValid(collation))
 		return "";
-	return psprintf(" COLLATE %s", generate_collation_name(collation));
+	return psprintf(" COLLATE %s",
+					getObjectIdentity(&(ObjectAddress){CollationRelationId, collation},
+									  false));
 }
 
 /* Returns a column's name, type and collation, as in CREATE TABLE. */

@@ -171,6 +171,9 @@ typedef struct Settings
 	char *source_locale;
 	List *ignore_paths;
 
+	bool protect;
+	char *max_removed;
+
 	/* Any of these makes rows partial. */
 	List *keep_if_null;
 	char *keep_if_value;
@@ -393,6 +396,14 @@ extern char *scd2_settings_to_store(const History *history);
 extern bool scd2_settings_are_stored(const History *history);
 extern List *scd2_relations_with_settings(void);
 extern bool scd2_has_settings_nolock(Oid relid);
+
+/* protection.c */
+#define PARTITION_FUNCTION "_scd2_guard_partition"
+
+extern bool scd2_is_protecting(int16 trigger_type);
+extern Oid scd2_find_protected(Oid relid, Snapshot snapshot);
+extern void scd2_refuse_protected(const char *action, const char *part, const char *table,
+								  const char *advice);
 
 /* messages.c */
 extern const char *scd2_noun(const History *history);
@@ -754,6 +765,7 @@ typedef struct Permit
 } Permit;
 
 extern List *scd2_triggers_on(Oid table);
+extern const TriggerRow *scd2_find_trigger(Oid table, const char *function);
 extern List *scd2_permits(const History *history);
 extern Permit *scd2_find_permit(const History *history, Oid staging);
 extern List *scd2_staging_tables(const History *history);

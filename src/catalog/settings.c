@@ -11,7 +11,10 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
 #include "utils/builtins.h"
 
 #include "catalog/history.h"
@@ -24,6 +27,8 @@ typedef enum SettingType
 	SETTING_ZONE,
 	SETTING_INTERVAL,
 	SETTING_INTEGER,
+	SETTING_FRACTION,
+	SETTING_FLAG,	/* a bool, whose default is false */
 	SETTING_AMOUNT, /* as SETTING_TEXT, but scd2_configure also takes a number */
 	SETTING_NAME	/* text, of which '' is a value */
 } SettingType;
@@ -32,6 +37,7 @@ typedef enum SettingType
 #define ON_KIND(kind) (1 << (kind))
 #define ON_HISTORY ON_KIND(KIND_HISTORY)
 #define ON_CAPTURE ON_KIND(KIND_CAPTURE)
+#define ON_GUARDED (ON_KIND(KIND_ACCUMULATE) | ON_CAPTURE | ON_KIND(KIND_LEDGER))
 #define ON_ADOPTED ON_KIND(KIND_LEDGER + 1)
 
 /* How the texts of a setting name columns, if they do. */
@@ -116,6 +122,8 @@ static const Setting all_settings[] =
 						 [LOADER_ESTUARY] = "estuary",
 						 [LOADER_SLING] = "sling",
 						 [LOADER_HEVO] = "hevo"}),
+	 SETTING(protect, SETTING_FLAG, 0, ON_HISTORY | ON_GUARDED),
+	 SETTING(max_removed, SETTING_FRACTION, 0, ON_HISTORY),
 	 SETTING(layout, SETTING_TEXT),
 	 SETTING(day_column, SETTING_TEXT, .names = NAMES_COLUMNS),
 	 SETTING(month_column, SETTING_TEXT, .names = NAMES_COLUMNS),
@@ -155,6 +163,8 @@ static const Setting all_settings[] =
 	(*(char **) ((char *) (settings) + (setting)->offset))
 #define CHOICE_FIELD(settings, setting)                                                  \
 	(*(int *) ((char *) (settings) + (setting)->offset))
+#define FLAG_FIELD(settings, setting)                                                    \
+	(*(bool *) ((char *) (settings) + (setting)->offset))
 #define LIST_FIELD(settings, setting)                                                    \
 	(*(List **) ((char *) (settings) + (setting)->offset))
 
@@ -229,6 +239,8 @@ scd2_choice_name(const char *setting, int choice)
 static const char *
 text_of(const Settings *settings, const Setting *setting)
 {
+	if (setting->type == SETTING_FLAG)
+		return FLAG_FIELD(settings, setting) ? "true" : NULL;
 	return setting->type == SETTING_CHOICE
 			   ? scd2_choice_name(setting->name, CHOICE_FIELD(settings, setting))
 			   : TEXT_FIELD(settings, setting);
@@ -244,6 +256,8 @@ set_default(Settings *settings, const Setting *setting)
 	else if (setting->type == SETTING_CHOICE)
 		CHOICE_FIELD(settings, setting) =
 			fallback ? scd2_choice(setting->name, fallback) : NO_CHOICE;
+	else if (setting->type == SETTING_FLAG)
+		FLAG_FIELD(settings, setting) = false;
 	else
 		TEXT_FIELD(settings, setting) = fallback;
 }
@@ -374,11 +388,28 @@ scd2_fiscal_year_start(const Settings *settings)
 			   : 1;
 }
 
+/* Spells a number from 0 to 1 in its shortest form.  Any other is an error. */
+static char *
+fraction_text(const Setting *setting, const char *text)
+{
+	double fraction = DatumGetFloat8(scd2_text_value(FLOAT8OID, text));
+
+	if (isnan(fraction) || fraction < 0 || fraction > 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be a fraction from 0 to 1", setting->name),
+				errhint("For a quarter, pass 0.25."));
+	return double_to_shortest_decimal(fraction);
+}
+
 static void
 set_text(Settings *settings, const Setting *setting, char *value)
 {
 	if (setting->type == SETTING_CHOICE)
 		CHOICE_FIELD(settings, setting) = scd2_choice(setting->name, value);
+	else if (setting->type == SETTING_FLAG)
+		FLAG_FIELD(settings, setting) = DatumGetBool(scd2_text_value(BOOLOID, value));
+	else if (setting->type == SETTING_FRACTION)
+		TEXT_FIELD(settings, setting) = fraction_text(setting, value);
 	else if (setting->type == SETTING_ZONE)
 		TEXT_FIELD(settings, setting) = scd2_zone_name(value);
 	else
@@ -418,7 +449,8 @@ refuse_json_type(const Setting *setting)
 			errmsg("the value for %s has the wrong JSON type", setting->name),
 			setting->type == SETTING_LIST
 				? errhint("Pass an array of strings, or null for the default.")
-			: setting->type == SETTING_INTEGER
+			: setting->type == SETTING_FLAG ? errhint("Pass true or false.")
+			: setting->type == SETTING_INTEGER || setting->type == SETTING_FRACTION
 				? errhint("Pass a number, or null for the default.")
 				: errhint("Pass a string, or null for the default."));
 }
@@ -493,6 +525,10 @@ set_given(Settings *settings, const Setting *setting, const JsonbValue *value)
 	else if (setting->type == SETTING_INTEGER)
 		set_text(settings, setting,
 				 normalized(INT4OID, given_text(setting, value, is_number)));
+	else if (setting->type == SETTING_FLAG)
+		set_text(settings, setting, given_text(setting, value, value->type == jbvBool));
+	else if (setting->type == SETTING_FRACTION)
+		set_text(settings, setting, given_text(setting, value, is_number));
 	else if (setting->type == SETTING_INTERVAL)
 		set_text(settings, setting,
 				 normalized(INTERVALOID, given_text(setting, value, false)));

@@ -73,7 +73,8 @@ describe_heap(const History *history, Oid relid, Oid index)
 
 /*
  * Does the table have INSERT or UPDATE triggers?  Those of foreign keys that point to
- * it do not count, since they have nothing to do when a version is closed.
+ * it do not count, since they have nothing to do when a version is closed.  Nor does the
+ * settings trigger, which lets scd2's writes through.
  */
 static bool
 has_write_triggers(Relation table)
@@ -83,7 +84,8 @@ has_write_triggers(Relation table)
 		const Trigger *trigger = &table->trigdesc->triggers[i];
 
 		if ((TRIGGER_FOR_INSERT(trigger->tgtype) || TRIGGER_FOR_UPDATE(trigger->tgtype)) &&
-			RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK)
+			RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK &&
+			trigger->tgfoid != scd2_trigger_function(SETTINGS_FUNCTION))
 			return true;
 	}
 	return false;

@@ -215,5 +215,6 @@ scd2_run_on_cluster(const LoadTarget *target, const LoadSpec *spec)
 
 	scd2_check_source_rows(target, spec, tally->result.source_rows);
 	scd2_check_absences(target, spec, &tally->result);
+	scd2_check_removals(target, spec, &tally->result);
 	return scd2_tally_result(tally);
 }

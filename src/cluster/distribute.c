@@ -112,6 +112,10 @@ require_standalone(const History *history)
 		refuse(history, ERRCODE_NAME_TOO_LONG,
 			   "Its name leaves no room for the numbers of its shards.",
 			   psprintf("Rename it to at most %d bytes.", MAX_NAME_BYTES));
+	if (history->settings.protect)
+		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+			   "It is protected, and its shards could not be.",
+			   "Call scd2_configure with '{\"protect\": false}'.");
 	if (scd2_permits(history) != NIL)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "A staging table is attached to it.",

@@ -90,6 +90,7 @@ static const Member response_members[] =
 	 {"live_entities", MEMBER_INT64, offsetof(LoadResult, live_entities)},
 	 {"absent_entities", MEMBER_INT64, offsetof(LoadResult, absent_entities)},
 	 {"removed_versions", MEMBER_INT64, offsetof(LoadResult, removed_versions)},
+	 {"window_versions", MEMBER_INT64, offsetof(LoadResult, window_versions)},
 	 {"reopened_versions", MEMBER_INT64, offsetof(LoadResult, reopened_versions)},
 	 {"displaced_versions", MEMBER_INT64, offsetof(LoadResult, displaced_versions)},
 	 {"blank_rows", MEMBER_INT64, offsetof(LoadResult, blank_rows)},

@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "adopt/adopt.h"
@@ -35,7 +38,7 @@ advice(const History *history, const char *setting)
 	if (kind == KIND_ACCUMULATE)
 		return "Pass key and day_column to scd2_accumulate. The other settings of a history do not apply.";
 	if (kind == KIND_CAPTURE)
-		return "A capture's only setting is time_zone.";
+		return "A capture's only settings are time_zone and protect.";
 	if (kind == KIND_LEDGER)
 		return "Its closed months depend on its settings. Pass a new measure to scd2_close_month, or start a new ledger.";
 	if (strcmp(setting, "key") == 0)
@@ -98,12 +101,39 @@ change_history(History *history, const Settings *before)
 		scd2_note_supplied(history);
 }
 
+/* Warns of the ways to lose a table's rows that come from how it was made. */
+static void
+warn_of_weak_protection(const History *history)
+{
+	ListCell *cell;
+
+	if (has_superclass(history->relid))
+		ereport(WARNING,
+				errmsg("writes through the parent of table \"%s\" are not refused",
+					   history->name),
+				errhint("Detach it from its parent."));
+	foreach(cell, find_all_inheritors(history->relid, AccessShareLock, NULL))
+	{
+		if (get_rel_persistence(lfirst_oid(cell)) == RELPERSISTENCE_UNLOGGED)
+			ereport(WARNING,
+					errmsg("table \"%s\" is unlogged, so a crash would empty it",
+						   get_rel_name(lfirst_oid(cell))),
+					errhint("Use ALTER TABLE ... SET LOGGED."));
+	}
+}
+
 /* The caller holds the writers' lock. */
 static void
 change(History *history, const Settings *before)
 {
 	int level;
 
+	if (history->settings.protect && !before->protect)
+	{
+		scd2_refuse_remote(history->relid, "configure with protect",
+						   "Revoke the rights to write to it from the roles that do not load it.");
+		warn_of_weak_protection(history);
+	}
 	scd2_connect();
 	level = scd2_pin_ddl();
 	if (scd2_is_adopted(history))
@@ -112,6 +142,8 @@ change(History *history, const Settings *before)
 		change_history(history, before);
 	else
 		scd2_maintain_companions(history); /* which also stores the settings */
+	if (history->settings.protect != before->protect)
+		scd2_guard_partitions(history->relid, history->settings.protect);
 	scd2_unpin(level);
 	scd2_disconnect();
 }

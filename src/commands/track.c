@@ -218,6 +218,8 @@ SCD2_FUNCTION(scd2_untrack, 1, 0)
 				errmsg("cannot untrack \"%s\", which is an adopted history",
 					   history->name),
 				errhint("Use DROP VIEW; the table behind it stays."));
+	if (history->settings.protect)
+		scd2_refuse_protected("untrack", NULL, history->name, NULL);
 	(void) scd2_remove_triggers(history, InvalidOid);
 	foreach_companion(kind)
 		scd2_drop_companion(history, kind);

@@ -123,6 +123,11 @@ extern void scd2_begin_trial(void);
 extern void scd2_end_trial(bool keep_locks);
 extern bool scd2_is_first_in_statement(TimestampTz *last);
 
+/* pass.c */
+extern void scd2_begin_pass(ErrorContextCallback *entry);
+extern void scd2_end_pass(const ErrorContextCallback *entry);
+extern bool scd2_has_pass(void);
+
 /* sql.c */
 
 /* Receives one row from scd2_for_each_row, with all of its columns deformed. */
@@ -132,6 +137,7 @@ extern void scd2_check_spi(int status, const char *what);
 extern void scd2_connect(void);
 extern void scd2_disconnect(void);
 extern uint64 scd2_execute(const char *format, ...) pg_attribute_printf(1, 2);
+extern uint64 scd2_execute_each(const char *sql, RowCallback callback, void *arg);
 extern ErrorData *scd2_catch_statement(const char *sql);
 extern uint64 scd2_read(const char *sql);
 extern uint64 scd2_read_latest(const char *sql);
@@ -173,6 +179,10 @@ extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);
 extern Oid scd2_named_table(const char *condition);
+
+/* estimates.c */
+extern int64 scd2_estimate_rows(List *tables);
+extern int64 scd2_total_bytes(List *tables);
 
 /* citus.c */
 typedef struct Distribution

@@ -135,6 +135,22 @@ find_or_parse(PlanCache *cache, const char *sql)
 	return plan;
 }
 
+/* Runs a statement with the pass.  For a NULL "dest" its rows go to SPI_tuptable. */
+static uint64
+execute(PlanCache *cache, const char *sql, DestReceiver *dest)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	SPIPlanPtr plan = plan_as_lookup(find_or_parse(cache, sql));
+	ErrorContextCallback pass;
+
+	scd2_begin_pass(&pass);
+	scd2_check_spi(SPI_execute_plan_extended(plan, &(SPIExecuteOptions){.dest = dest}),
+				   sql);
+	scd2_end_pass(&pass);
+	MemoryContextSwitchTo(caller);
+	return SPI_processed;
+}
+
 /*
  * Runs a statement that may write, and returns its number of rows.  The snapshot is
  * chosen as for scd2_execute.  "cache" may be NULL; the plan then lasts as long as the
@@ -143,13 +159,7 @@ find_or_parse(PlanCache *cache, const char *sql)
 uint64
 scd2_execute_lookup(PlanCache *cache, const char *sql)
 {
-	MemoryContext caller = CurrentMemoryContext;
-
-	scd2_check_spi(SPI_execute_plan(plan_as_lookup(find_or_parse(cache, sql)), NULL, NULL,
-									false, 0),
-				   sql);
-	MemoryContextSwitchTo(caller);
-	return SPI_processed;
+	return execute(cache, sql, NULL);
 }
 
 /*
@@ -159,14 +169,7 @@ scd2_execute_lookup(PlanCache *cache, const char *sql)
 uint64
 scd2_execute_returning(PlanCache *cache, const char *sql, RowCallback callback, void *arg)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	SPIExecuteOptions options = {.dest = scd2_row_receiver(callback, arg)};
-
-	scd2_check_spi(SPI_execute_plan_extended(plan_as_lookup(find_or_parse(cache, sql)),
-											 &options),
-				   sql);
-	MemoryContextSwitchTo(caller);
-	return SPI_processed;
+	return execute(cache, sql, scd2_row_receiver(callback, arg));
 }
 
 static Cursor *

@@ -8,7 +8,8 @@
  *
  * The functions that run a statement do so as the current role.  All but
  * scd2_for_each_row need an SPI connection.  They leave the rows in SPI_tuptable and,
- * unlike SPI, do not change the current memory context.
+ * unlike SPI, do not change the current memory context.  A statement that may write has
+ * the pass (see pass.c).
  */
 #include "postgres.h"
 
@@ -53,15 +54,24 @@ scd2_disconnect(void)
 
 /* Runs a statement, and then restores the memory context, which SPI changes. */
 static uint64
-run(const char *sql, bool read_only)
+run_with(const char *sql, const SPIExecuteOptions *options)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	int level = scd2_pin_constants();
+	ErrorContextCallback pass;
 
-	scd2_check_spi(SPI_execute(sql, read_only, 0), sql);
+	scd2_begin_pass(&pass);
+	scd2_check_spi(SPI_execute_extended(sql, options), sql);
+	scd2_end_pass(&pass);
 	scd2_unpin(level);
 	MemoryContextSwitchTo(caller);
 	return SPI_processed;
+}
+
+static uint64
+run(const char *sql, bool read_only)
+{
+	return run_with(sql, &(SPIExecuteOptions){.read_only = read_only});
 }
 
 /*
@@ -88,6 +98,13 @@ scd2_execute(const char *format, ...)
 		enlargeStringInfo(&sql, needed);
 	}
 	return run(sql.data, false);
+}
+
+/* As scd2_execute, and passes each row of RETURNING to a callback as it is written. */
+uint64
+scd2_execute_each(const char *sql, RowCallback callback, void *arg)
+{
+	return run_with(sql, &(SPIExecuteOptions){.dest = scd2_row_receiver(callback, arg)});
 }
 
 static void

@@ -10,6 +10,8 @@
 #ifndef SCD2_DDL_H
 #define SCD2_DDL_H
 
+#include "commands/event_trigger.h"
+
 #include "catalog/history.h"
 
 /* statements.c */
@@ -22,8 +24,13 @@ extern void scd2_store_settings(History *history);
 extern void scd2_drop_settings(Oid relid);
 
 /* guard.c */
-extern void scd2_guard(const TriggerData *trigger);
 extern uint64 scd2_execute_unguarded(Oid relid, const char *sql);
+
+/* partition_guards.c */
+extern void scd2_guard_partitions(Oid relid, bool is_wanted);
+
+/* protect.c */
+extern void scd2_protect(const EventTriggerData *trigger);
 
 /* table.c */
 extern void scd2_ensure_version_ids(const History *history);

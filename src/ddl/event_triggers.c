@@ -6,6 +6,9 @@
  * They make users' DDL fail only where it would part an entity from its events.  What
  * else cannot be done now is left to the next write.  They lock nothing for a table that
  * has no settings trigger.
+ *
+ * They also hand each statement to protect.c.  Sharing one function with release 1.0 lets
+ * that release's library run under the event triggers that later ones have added.
  */
 #include "postgres.h"
 
@@ -277,9 +280,9 @@ after_grant(Oid relid)
 }
 
 /*
- * _scd2_follow_ddl(), the function of both event triggers: before ALTER TABLE, and
- * after ALTER TABLE, GRANT and REVOKE.  Opens its own SPI connection.  It has the name
- * that release 1.0 gave it, and nothing to do with the choice "follow".
+ * _scd2_follow_ddl(), the function of all the event triggers.  Opens its own SPI
+ * connection. It has the name that release 1.0 gave it, and nothing to do with the choice
+ * "follow".
  */
 SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 {
@@ -294,6 +297,8 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 	statement = trigger->parsetree;
 
 	scd2_connect();
+	if (!scd2_has_pass())
+		scd2_protect(trigger);
 	if (strcmp(trigger->event, "ddl_command_start") == 0)
 	{
 		if (has_command(statement, AT_ChangeOwner))
@@ -306,7 +311,8 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 		foreach(cell, granted_tables((const GrantStmt *) statement))
 			after_grant(lfirst_oid(cell));
 	}
-	else if (affects_companions(statement) || affects_own_columns(statement))
+	else if (strcmp(trigger->event, "ddl_command_end") == 0 &&
+			 (affects_companions(statement) || affects_own_columns(statement)))
 		after_alter(statement);
 	scd2_disconnect();
 	PG_RETURN_NULL();

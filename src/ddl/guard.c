@@ -1,76 +1,124 @@
 /*
  * guard.c
- *	  What the settings trigger does when it fires.
+ *	  What the settings trigger, and the trigger of a protected table's partition, do when
+ *	  they fire.
  *
- * On a guarded table it refuses UPDATE, DELETE and TRUNCATE, except scd2's own.  That
- * only prevents mistakes: the owner can always drop or disable the trigger.  On an
- * adopted history it refuses all writes.  On any other history it clears the companions
- * after TRUNCATE.
+ * On a protected table they refuse all writes, and on any other guarded table UPDATE,
+ * DELETE and TRUNCATE, unless the statement has the pass (common/pass.c).  That only
+ * prevents mistakes: the owner can always drop or disable a trigger.  On an adopted
+ * history the settings trigger refuses all writes.  On any other history it clears the
+ * companions after TRUNCATE.
  */
 #include "postgres.h"
 
 #include "commands/trigger.h"
+#include "storage/bufmgr.h"
+#include "tcop/pquery.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 
 #include "ddl/ddl.h"
 
-/* The table for which scd2 is about to run a statement of its own. */
-static Oid unguarded = InvalidOid;
+/* What to do in place of a write by hand. */
+static const char *const cures[] =
+	{[KIND_HISTORY] = "Load it with scd2_merge, and remove an entity with scd2_erase.",
+	 [KIND_ACCUMULATE] = "Pass corrected rows to scd2_accumulate.",
+	 [KIND_CAPTURE] = "Redo a day with scd2_capture and replace => true.",
+	 [KIND_LEDGER] = "Book a correction with scd2_adjust."};
 
-/*
- * Raises the error for an UPDATE, DELETE or TRUNCATE of a guarded table, unless
- * scd2_execute_unguarded runs the statement.  Needs no SPI connection.
- */
-void
-scd2_guard(const TriggerData *trigger)
+static bool
+is_before_statement(FunctionCallInfo fcinfo)
 {
-	static const char *const cures[] =
-		{[KIND_HISTORY] = "Call scd2_track to mend its trigger.",
-		 [KIND_ACCUMULATE] = "Pass corrected rows to scd2_accumulate.",
-		 [KIND_CAPTURE] = "Redo a day with scd2_capture and replace => true.",
-		 [KIND_LEDGER] = "Book a correction with scd2_adjust."};
-	Oid relid = RelationGetRelid(trigger->tg_relation);
-	History *table;
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
 
-	/* Allow one statement only, and not those of the triggers that it fires. */
-	if (relid == unguarded)
-	{
-		unguarded = InvalidOid;
-		return;
-	}
+	return CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_BEFORE(trigger->tg_event) &&
+		   TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event);
+}
 
-	table = scd2_describe_tracked(relid);
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot %s %s \"%s\", which scd2 guards",
-				   TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)	? "update"
-				   : TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from"
-																: "truncate",
-				   scd2_noun(table), table->name),
-			errhint("%s To edit it by hand, lift the guard with scd2_untrack.",
-					cures[table->settings.kind]),
-			scd2_errcolumn(table, NULL));
+static const char *
+action_of(const TriggerData *trigger)
+{
+	return TRIGGER_FIRED_BY_INSERT(trigger->tg_event)	? "insert into"
+		   : TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? "update"
+		   : TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from"
+														: "truncate";
 }
 
 /*
- * Runs one UPDATE or DELETE that the guard of "relid" lets through, as scd2_execute
- * does, and returns its number of rows.
+ * Is this a client's COPY into a table that has no pages?  A data-only restore fills a
+ * table in that way, and there is nothing to lose.
  */
-uint64
-scd2_execute_unguarded(Oid relid, const char *sql)
+static bool
+is_restore(const TriggerData *trigger)
 {
-	uint64 count;
+	return TRIGGER_FIRED_BY_INSERT(trigger->tg_event) && ActivePortal != NULL &&
+		   ActivePortal->commandTag == CMDTAG_COPY &&
+		   DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) == 1 &&
+		   trigger->tg_relation->rd_rel->relkind == RELKIND_RELATION &&
+		   RelationGetNumberOfBlocks(trigger->tg_relation) == 0;
+}
 
-	unguarded = relid;
-	PG_TRY();
-	{
-		count = scd2_execute("%s", sql);
-	}
-	PG_FINALLY();
-	{
-		unguarded = InvalidOid;
-	}
-	PG_END_TRY();
-	return count;
+/* Refuses a write to the protected "table", or to the partition of it that has fired. */
+static void
+refuse_protected_write(const TriggerData *trigger, Oid table)
+{
+	const History *history;
+
+	if (is_restore(trigger))
+		return;
+	history = scd2_describe_tracked(table);
+	scd2_refuse_protected(action_of(trigger),
+						  RelationGetRelid(trigger->tg_relation) != table
+							  ? RelationGetRelationName(trigger->tg_relation)
+							  : NULL,
+						  history->name, cures[history->settings.kind]);
+}
+
+static void
+refuse_guarded_write(const TriggerData *trigger)
+{
+	const History *table = scd2_describe_tracked(RelationGetRelid(trigger->tg_relation));
+
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot %s %s \"%s\", which scd2 guards", action_of(trigger),
+				   scd2_noun(table), table->name),
+			errhint("%s To edit it by hand, lift the guard with scd2_untrack.",
+					table->settings.kind == KIND_HISTORY
+						? "Call scd2_track to mend its trigger."
+						: cures[table->settings.kind]),
+			scd2_errcolumn(table, NULL));
+}
+
+static void
+guard(const TriggerData *trigger)
+{
+	if (scd2_has_pass())
+		return;
+	if (scd2_is_protecting(trigger->tg_trigger->tgtype))
+		refuse_protected_write(trigger, RelationGetRelid(trigger->tg_relation));
+	else
+		refuse_guarded_write(trigger);
+}
+
+/*
+ * _scd2_guard_partition(), the function of a partition's trigger.  It does nothing unless
+ * the table above is still protected, so a trigger that is left over does no harm.
+ */
+SCD2_FUNCTION(scd2_guard_partition, 0, 0)
+{
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+	Oid table;
+
+	if (!is_before_statement(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function \"%s\" must be fired before a statement",
+					   PARTITION_FUNCTION));
+	table = scd2_has_pass()
+				? InvalidOid
+				: scd2_find_protected(RelationGetRelid(trigger->tg_relation), NULL);
+	if (OidIsValid(table))
+		refuse_protected_write(trigger, table);
+	return PointerGetDatum(NULL);
 }
 
 /*
@@ -87,10 +135,9 @@ SCD2_FUNCTION(scd2_marker, 0, 0)
 
 	if (CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_INSTEAD(trigger->tg_event))
 		scd2_refuse_adopted(RelationGetRelationName(trigger->tg_relation));
-	if (CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_BEFORE(trigger->tg_event) &&
-		TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event))
+	if (is_before_statement(fcinfo))
 	{
-		scd2_guard(trigger);
+		guard(trigger);
 		return PointerGetDatum(NULL);
 	}
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
@@ -107,4 +154,11 @@ SCD2_FUNCTION(scd2_marker, 0, 0)
 	scd2_forget_state(history);
 	scd2_disconnect();
 	return PointerGetDatum(NULL);
+}
+
+/* The same as scd2_execute, whose statements all have the pass. */
+uint64
+scd2_execute_unguarded(Oid relid, const char *sql)
+{
+	return scd2_execute("%s", sql);
 }

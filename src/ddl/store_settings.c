@@ -14,6 +14,8 @@
 static const char *
 firing_events(const History *history)
 {
+	if (history->settings.protect)
+		return "BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE";
 	if (history->settings.kind != KIND_HISTORY)
 		return "BEFORE UPDATE OR DELETE OR TRUNCATE";
 	return scd2_is_adopted(history) ? "INSTEAD OF INSERT OR UPDATE OR DELETE"

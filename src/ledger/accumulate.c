@@ -321,13 +321,11 @@ update_changed(const Accumulation *state)
 			scd2_add_member(&written, c);
 	}
 	scd2_register_rows("scd2_changed", state->changed, state->desc, state->context);
-	return (int64)
-		scd2_execute_unguarded(table->relid,
-							   psprintf("UPDATE ONLY %s t SET (%s) = ROW(%s) FROM scd2_changed r"
-										" WHERE t.ctid OPERATOR(pg_catalog.=) r._scd2_tid AND %s",
-										table->sql, scd2_column_list(table, written, ""),
-										scd2_column_list(table, written, "r."),
-										updatable_sql(state)));
+	return (int64) scd2_execute("UPDATE ONLY %s t SET (%s) = ROW(%s) FROM scd2_changed r"
+								" WHERE t.ctid OPERATOR(pg_catalog.=) r._scd2_tid AND %s",
+								table->sql, scd2_column_list(table, written, ""),
+								scd2_column_list(table, written, "r."),
+								updatable_sql(state));
 }
 
 /* Fails if the rows of a relation have a null in their key. */

@@ -60,10 +60,9 @@ SCD2_FUNCTION(scd2_capture, 6, 3)
 	 * Delete the day before reading the source, so that a source that reads this table
 	 * gives the same rows on a second run.
 	 */
-	counts[OUTCOME_DELETED] = (int64)
-		scd2_execute_unguarded(table->relid,
-							   psprintf("DELETE FROM %s WHERE _day OPERATOR(pg_catalog.=) %s",
-										table->sql, scd2_day_sql(day)));
+	counts[OUTCOME_DELETED] =
+		(int64) scd2_execute("DELETE FROM %s WHERE _day OPERATOR(pg_catalog.=) %s",
+							 table->sql, scd2_day_sql(day));
 	scd2_copy_source(target, DAY_COLUMN, scd2_day_sql(day),
 					 psprintf("%s s", target->source_sql));
 	if (counts[OUTCOME_INSERTED] == 0 && !scd2_flag_argument(fcinfo, ARG_ALLOW_EMPTY))

@@ -126,8 +126,7 @@ reopen(Target *ledger, DayRange month)
 				errmsg("cannot replace month %s of ledger \"%s\", which has adjustments",
 					   scd2_day_text(month.first), table->name),
 				errhint("Correct it with scd2_adjust."), scd2_errcolumn(table, NULL));
-	ledger->run.counts[OUTCOME_DELETED] =
-		(int64) scd2_execute_unguarded(table->relid, psprintf("DELETE %s", rows));
+	ledger->run.counts[OUTCOME_DELETED] = (int64) scd2_execute("DELETE %s", rows);
 }
 
 /*

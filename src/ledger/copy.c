@@ -21,15 +21,8 @@ count_row(TupleTableSlot *slot, void *arg)
 static int64
 insert_rows(Target *target, const char *insert)
 {
-	SPIExecuteOptions options = {.dest = scd2_row_receiver(count_row, &target->progress)};
-	MemoryContext caller = CurrentMemoryContext;
-	int level = scd2_pin_constants();
-
-	scd2_check_spi(SPI_execute_extended(psprintf("%s RETURNING true", insert), &options),
-				   insert);
-	scd2_unpin(level);
-	MemoryContextSwitchTo(caller);
-	return (int64) SPI_processed;
+	return (int64) scd2_execute_each(psprintf("%s RETURNING true", insert), count_row,
+									 &target->progress);
 }
 
 /*

@@ -142,6 +142,7 @@ typedef struct LoadResult
 	int64 live_entities; /* live before the load, among those in it or found absent */
 	int64 absent_entities;
 	int64 removed_versions;
+	int64 window_versions; /* that started in the window before the load */
 	int64 reopened_versions;
 	int64 displaced_versions; /* whose first event gave way to a delete row of its time */
 	int64 blank_rows;		  /* that were skipped; they are not among source_rows */

@@ -54,6 +54,7 @@ scd2_tally_add(Tally *tally, const LoadResult *part)
 	sum->live_entities += part->live_entities;
 	sum->absent_entities += part->absent_entities;
 	sum->removed_versions += part->removed_versions;
+	sum->window_versions += part->window_versions;
 	sum->reopened_versions += part->reopened_versions;
 	sum->displaced_versions += part->displaced_versions;
 	sum->blank_rows += part->blank_rows;

@@ -108,6 +108,9 @@ extern Datum scd2_walk_key(const Walk *walk);
 extern void scd2_warn_of_misreadings(const History *history);
 extern void scd2_return_misreadings(const History *history, FunctionCallInfo fcinfo);
 
+/* tables.c */
+extern Oid scd2_readable_log(const History *history);
+
 /* check.c */
 extern void scd2_require_sound(const History *history);
 

@@ -30,8 +30,8 @@ regclass_array(List *relations)
  * The run log, or InvalidOid if there is none or its owner cannot use its schema.
  * Reading it would then fail, and break the views for every history.
  */
-static Oid
-readable_log(const History *history)
+Oid
+scd2_readable_log(const History *history)
 {
 	Oid log = scd2_find_companion(history, COMPANION_RUNS);
 
@@ -102,7 +102,7 @@ SCD2_FUNCTION(scd2_show_history, 1, 6)
 	values[2] = JsonbPGetDatum(scd2_settings_to_json(&history->settings, false));
 	values[5] = regclass_array(scd2_staging_tables(history));
 
-	log = readable_log(history);
+	log = scd2_readable_log(history);
 	if (OidIsValid(log))
 	{
 		RunState state = scd2_read_run_state(history, log, false);
@@ -125,7 +125,7 @@ SCD2_FUNCTION(scd2_list_runs, 1, 15)
 {
 	History *history =
 		scd2_describe_visible(scd2_relation_argument(fcinfo, 0, "history"));
-	Oid log = history ? readable_log(history) : InvalidOid;
+	Oid log = history ? scd2_readable_log(history) : InvalidOid;
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (OidIsValid(log))

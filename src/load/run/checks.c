@@ -6,10 +6,16 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+
 #include "load/run/run.h"
 
 /* So few absences never exceed max_deleted, since in a small table they are ordinary. */
 #define MIN_CHECKED_ABSENCES 100
+
+/* The same for the versions that a window removes, and max_removed. */
+#define MIN_CHECKED_REMOVALS 100
+#define DEFAULT_MAX_REMOVED 0.25
 
 /* Raises an error if the source had no rows for the load, unless the spec allows that. */
 void
@@ -51,6 +57,41 @@ scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
 				errhint(
 					"Check that the export is whole. If they are really gone, pass max_deleted => 1."),
 				scd2_errcolumn(target->history, NULL));
+}
+
+/*
+ * Raises an error if a window replacement removes more than max_removed of the window's
+ * versions.  Without that setting, and unless the history is protected, it only warns.  A
+ * part of a history is not judged by itself.
+ */
+void
+scd2_check_removals(const LoadTarget *target, const LoadSpec *spec,
+					const LoadResult *result)
+{
+	const History *history = target->history;
+	const char *setting = history->settings.max_removed;
+	bool refuses = setting != NULL || history->settings.protect;
+	double limit;
+
+	if (spec->kind != LOAD_WINDOW || history->given != NULL ||
+		result->removed_versions <= MIN_CHECKED_REMOVALS)
+		return;
+	limit = setting != NULL ? DatumGetFloat8(scd2_text_value(FLOAT8OID, setting))
+							: DEFAULT_MAX_REMOVED;
+	if ((double) result->removed_versions / (double) result->window_versions <= limit)
+		return;
+	ereport(refuses ? ERROR : WARNING, refuses ? errcode(ERRCODE_DATA_EXCEPTION) : 0,
+			errmsg("replacing the window from \"%s\" %s %lld of the %lld versions that history \"%s\" has there",
+				   target->source->name,
+				   refuses || spec->dry_run ? "would remove" : "removes",
+				   (long long) result->removed_versions,
+				   (long long) result->window_versions, history->name),
+			refuses ? errdetail("That is more than max_removed, %g.", limit) : 0,
+			errhint("Check that the source has all the events of the window. %s",
+					refuses
+						? "If it does, raise max_removed with scd2_configure."
+						: "To have this refused, set max_removed or protect with scd2_configure."),
+			scd2_errcolumn(history, NULL));
 }
 
 /*

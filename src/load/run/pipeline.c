@@ -127,6 +127,7 @@ scd2_pipeline_end(Pipeline *pipeline)
 	if (pipeline->scan != NULL)
 		scd2_scan_end(pipeline->scan);
 	scd2_check_absences(pipeline->target, pipeline->spec, &tally->result);
+	scd2_check_removals(pipeline->target, pipeline->spec, &tally->result);
 
 	/* The sort's memory is freed before the writes if it can be, since they may need it. */
 	if (!may_retry)

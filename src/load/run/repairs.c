@@ -79,6 +79,13 @@ take_key(TupleTableSlot *slot, void *arg)
 	feeder->batch.put(feeder->batch.arg, key);
 }
 
+static void
+take_version_key(TupleTableSlot *slot, void *arg)
+{
+	((Feeder *) arg)->pipeline->tally->result.window_versions++;
+	take_key(slot, arg);
+}
+
 static char *
 window_condition(const LoadSpec *spec, const char *column)
 {
@@ -103,7 +110,7 @@ scd2_feed_window(Pipeline *pipeline)
 		 psprintf("SELECT %s FROM %s h WHERE %s",
 				  scd2_version_columns(format, history->key, "NULL"), history->sql,
 				  window_condition(spec, FROM_COLUMN)),
-		 take_key);
+		 take_version_key);
 	if (OidIsValid(events))
 		feed(pipeline, events,
 			 psprintf("SELECT %s FROM %s h WHERE %s",

@@ -46,6 +46,8 @@ extern char *scd2_warn_of_displaced(const History *history, const LoadSpec *spec
 									const LoadResult *result);
 extern void scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
 								const LoadResult *result);
+extern void scd2_check_removals(const LoadTarget *target, const LoadSpec *spec,
+								const LoadResult *result);
 
 /* passes.c */
 extern void scd2_take_action(void *arg, const Action *action);

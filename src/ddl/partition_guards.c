@@ -1,0 +1,69 @@
+/*
+ * partition_guards.c        Gives each partition or child of a protected table a
+ * trigger, and takes it away again.
+ *
+ * A statement that names a partition fires no statement trigger of the parent.  The
+ * server would copy a row trigger by itself, but that would cost every row of a load a
+ * call, and miss TRUNCATE.  guard.c has what the trigger does.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+
+#define PARTITION_TRIGGER "scd2_protect"
+
+/* Runs as the partition's owner, who need not be its parent's. */
+static void
+create_guard(Oid relid)
+{
+	SavedRole saved = scd2_enter_owner(relid);
+
+	/* Before 16 a foreign table can have no TRUNCATE trigger. */
+	bool has_truncate =
+		PG_VERSION_NUM >= 160000 || get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE;
+
+	scd2_execute("CREATE TRIGGER " PARTITION_TRIGGER
+				 " BEFORE INSERT OR UPDATE OR DELETE%s ON %s EXECUTE FUNCTION %s()",
+				 has_truncate ? " OR TRUNCATE" : "", scd2_relation_sql(relid),
+				 scd2_function_name(PARTITION_FUNCTION));
+	scd2_leave_role(saved);
+}
+
+static void
+drop_guard(const TriggerRow *guard)
+{
+	SavedRole saved = scd2_enter_owner(guard->table);
+
+	scd2_execute("DROP TRIGGER %s ON %s", quote_identifier(guard->name),
+				 scd2_relation_sql(guard->table));
+	scd2_leave_role(saved);
+}
+
+/*
+ * Makes sure that all tables below this one have the trigger, or that none has.  A table
+ * that gets it is locked in ShareRowExclusiveLock mode, and one that loses it in
+ * AccessExclusiveLock mode.  No other is locked.  It picks the roles itself.
+ */
+void
+scd2_guard_partitions(Oid relid, bool is_wanted)
+{
+	ListCell *cell;
+
+	foreach(cell, find_inheritance_children(relid, NoLock))
+	{
+		const TriggerRow *guard = scd2_find_trigger(lfirst_oid(cell), PARTITION_FUNCTION);
+
+		if (is_wanted && guard == NULL)
+			create_guard(lfirst_oid(cell));
+		else if (!is_wanted && guard != NULL)
+			drop_guard(guard);
+
+		/* Its children are listed only now, when its lock keeps new ones out. */
+		scd2_guard_partitions(lfirst_oid(cell), is_wanted);
+	}
+}
