@@ -72,6 +72,42 @@ sql -c "UPDATE analytics.accounts_history SET _available_until = '2025-03-05Z' W
 if dbt --no-use-colors test --select accounts_history,test_type:data --profiles-dir . --vars 'scd2_schema: tools' >output; then fail 'The damage went unnoticed.'; fi
 says 'Got 2 results'
 
+# A protected history outlives each edit that would have dbt replace it, and is loaded again afterwards.
+model=$(cat models/accounts_history.sql)
+rows='SELECT md5(string_agg(h::text, chr(10) ORDER BY _version_id)) FROM analytics.accounts_history h'
+before=$(sql -c "$rows")
+sql -o /dev/null -c "SELECT tools.scd2_configure('analytics.accounts_history', '{\"protect\": true}')"
+refused() {
+    if dbt --no-use-colors "$@" --select accounts_history --profiles-dir . --vars 'scd2_schema: tools' >output 2>&1; then fail "Not refused: dbt $*"; fi
+    says 'protected table "accounts_history"'
+    gives "$rows" "$before"
+}
+edit() { echo "{{ config($1) }} select * from {{ source('raw', 'accounts') }}" >models/accounts_history.sql; }
+mv models/properties.yml properties.yml
+echo 'sources: [{name: raw, tables: [{name: accounts}, {name: deposits}, {name: ad_clicks}]}]' >models/sources.yml
+for materialized in table view materialized_view incremental; do
+    edit "materialized='$materialized'"
+    refused run --full-refresh
+done
+edit "materialized='incremental', unique_key='account_code'"
+refused run
+edit "materialized='incremental', on_schema_change='sync_all_columns'"
+refused run
+edit "materialized='scd2', unique_key='account_code', pre_hook='truncate {{ this }}'"
+refused run
+rm models/accounts_history.sql
+mkdir seeds
+printf 'account_code\nBR-009\n' >seeds/accounts_history.csv
+refused seed
+refused seed --full-refresh
+rm -r seeds models/sources.yml
+mv properties.yml models
+echo "$model" >models/accounts_history.sql
+sql -c "UPDATE raw.accounts SET advisor = 'Bonds desk' WHERE account_code = 'BR-001'"
+run run --full-refresh --select accounts_history
+says 'changed 1'
+gives "SELECT history FROM tools.scd2_status WHERE protected" analytics.accounts_history
+
 # A snapshot that dbt wrote becomes a history, under the config that it had.
 mkdir snapshots
 config="unique_key='campaign_id', strategy='check', check_cols=['clicks'], hard_deletes='invalidate'"
