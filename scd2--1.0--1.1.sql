@@ -120,3 +120,23 @@ CREATE EVENT TRIGGER scd2_protect_after ON ddl_command_end
 ALTER EVENT TRIGGER scd2_protect_before ENABLE ALWAYS;
 ALTER EVENT TRIGGER scd2_protect_on_drop ENABLE ALWAYS;
 ALTER EVENT TRIGGER scd2_protect_after ENABLE ALWAYS;
+
+--
+-- Retention
+--
+
+CREATE FUNCTION scd2_purge(history regclass, before scd2_moment, events_only boolean DEFAULT false, dry_run boolean DEFAULT false)
+    RETURNS TABLE (versions bigint, events bigint, rejects bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_purge IS 'remove the versions that had ended by a moment, or the events that changed nothing';
+
+CREATE FUNCTION _scd2_check_purged(history text, cutoff timestamptz, asked timestamptz) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_check_purged' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_check_purged IS 'internal: warn of a moment from before a purge';
+
+CREATE FUNCTION _scd2_first_cut(
+    period text, first_day date, last_day date, call_zone text, business_zone text, calendar text,
+    fiscal_year_start int)
+    RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'scd2_first_cut' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_first_cut IS 'internal: the first instant that scd2_snapshots shows';

@@ -36,6 +36,9 @@ SELECT public.scd2_create_current_view('tour.h', 'tour.another') IS NULL AS lack
 SELECT * FROM public.scd2_close_month('tour.ends', 'tour.h', '2025-01', '{amount}');
 SELECT * FROM public.scd2_rewind('tour.h', '2025-01-21');
 SELECT * FROM public.scd2_adjust('tour.ends', 'tour.h', month => '2025-01', found_on => '2025-02-03');
+SELECT * FROM public.scd2_purge('tour.h', '2025-01-02');
+SELECT * FROM public.scd2_purge('tour.h', '2025-01-02', events_only => true);
+SELECT pg_catalog.count(*) FROM public.scd2_snapshots(NULL::tour.h, 'day', '2025-01-15', '2025-01-16');
 SELECT public.scd2_erase('tour.h', '2');
 CREATE TABLE tour.renamed AS SELECT id, v AS w, ts FROM tour.src WHERE false;
 SELECT public.scd2_track('tour.reshaped', 'tour.renamed', '{id}', effective_column => 'ts', on_late => 'reject') IS NULL AS lacks;

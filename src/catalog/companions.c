@@ -50,7 +50,8 @@ in_event_time(const Settings *settings)
 static bool
 if_rows_are_set_aside(const Settings *settings)
 {
-	return settings->on_invalid == INVALID_REJECT || settings->on_late == LATE_REJECT;
+	return settings->on_invalid == INVALID_REJECT || settings->on_late == LATE_REJECT ||
+		   (settings->on_late == LATE_RESTATE && settings->events_purged_before != NULL);
 }
 
 /* A new companion is a new entry here.  The columns are a stored format. */

@@ -1,6 +1,8 @@
 /*
  * cutoffs.c
  *	  Reads and sets the cut-offs that purges leave in a history's settings.
+ *
+ * The run log has them too, since replication carries that and not the settings.
  */
 #include "postgres.h"
 
@@ -8,6 +10,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/history.h"
+
+/* A purge's first notice is one of these and its cut-off.  They are a stored format. */
+#define VERSIONS_NOTICE "versions before "
+#define EVENTS_NOTICE "events before "
 
 static TimestampTz
 from_setting(const char *text)
@@ -37,4 +43,52 @@ scd2_set_cutoffs(History *history, Cutoffs cutoffs)
 	history->cutoffs = cutoffs;
 	history->settings.purged_before = to_setting(cutoffs.versions);
 	history->settings.events_purged_before = to_setting(cutoffs.events);
+}
+
+/* The first notice of a purge's run. */
+char *
+scd2_cutoff_notice(TimestampTz cutoff, bool events_only)
+{
+	return psprintf("%s%s", events_only ? EVENTS_NOTICE : VERSIONS_NOTICE,
+					scd2_instant_text(cutoff));
+}
+
+/* A purge does not count if all versions are newer: the history has been emptied since. */
+static TimestampTz
+logged_cutoff(const History *history, Oid log, const char *notice)
+{
+	bool isnull;
+	Datum cutoff;
+
+	scd2_execute("SELECT max(substr(notices[1], %d)::timestamptz) FROM %s"
+				 " WHERE kind = 'purge' AND starts_with(notices[1], '%s')"
+				 " AND start >= (SELECT min(_recorded_at) FROM %s)",
+				 (int) strlen(notice) + 1, scd2_relation_sql(log), notice, history->sql);
+	cutoff = scd2_result(0, &isnull);
+	return isnull ? DT_NOBEGIN : DatumGetTimestampTz(cutoff);
+}
+
+/*
+ * Moves the cut-offs up to those in the run log, as by scd2_set_cutoffs.  True if either
+ * has moved.  It scans the log, and after a purge the history.  Needs an SPI connection.
+ */
+bool
+scd2_recall_cutoffs(History *history)
+{
+	Oid log = scd2_find_companion(history, COMPANION_RUNS);
+	Cutoffs stored = history->cutoffs;
+	Cutoffs logged;
+	SavedRole saved;
+
+	if (!OidIsValid(log) || scd2_is_remote(history->relid))
+		return false;
+	saved = scd2_enter_owner(log);
+	logged.versions = logged_cutoff(history, log, VERSIONS_NOTICE);
+	logged.events =
+		history->event_time ? logged_cutoff(history, log, EVENTS_NOTICE) : DT_NOBEGIN;
+	scd2_leave_role(saved);
+
+	scd2_set_cutoffs(history, (Cutoffs){Max(stored.versions, logged.versions),
+										Max(stored.events, logged.events)});
+	return logged.versions > stored.versions || logged.events > stored.events;
 }

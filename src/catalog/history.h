@@ -492,6 +492,8 @@ extern TimestampTz scd2_moment_argument(FunctionCallInfo fcinfo, int argno, Mome
 /* cutoffs.c */
 extern Cutoffs scd2_cutoffs(const Settings *settings);
 extern void scd2_set_cutoffs(History *history, Cutoffs cutoffs);
+extern char *scd2_cutoff_notice(TimestampTz cutoff, bool events_only);
+extern bool scd2_recall_cutoffs(History *history);
 
 /* ignored_paths.c */
 extern List *scd2_respell_paths(List *paths, List *names, const char *relation);
@@ -591,7 +593,7 @@ extern List *scd2_unique_open_keys(Oid relid);
 extern int64 scd2_last_version_id(const History *history);
 extern void scd2_reserve_version_ids(const History *history, const char *greatest);
 extern bool scd2_version_ids_lag(const History *history);
-extern void scd2_catch_up_version_ids(const History *history);
+extern bool scd2_catch_up_version_ids(const History *history);
 
 /* storage.c */
 /* A table with rows, and the index by which an entity is found in it. */

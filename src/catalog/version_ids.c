@@ -170,15 +170,16 @@ catch_up_column(const History *history, const Column *column)
 
 /*
  * Advances the sequence if scd2_version_ids_lag, and then those of the own columns, which
- * lag for the same reason.  The caller keeps other writers out.
+ * lag for the same reason.  The caller keeps other writers out.  True if it lagged.
  */
-void
+bool
 scd2_catch_up_version_ids(const History *history)
 {
 	ListCell *cell;
 
 	if (!is_behind(history, greatest_stored(history), true))
-		return;
+		return false;
 	foreach(cell, history->own)
 		catch_up_column(history, lfirst(cell));
+	return true;
 }

@@ -299,7 +299,7 @@ SCD2_FUNCTION(scd2_distribute, 3, 0)
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
 	scd2_maintain_companions(history);
-	scd2_catch_up_version_ids(history);
+	(void) scd2_catch_up_version_ids(history);
 	foreach_companion(kind)
 		companions[kind] = prepare_companion(history, kind, column);
 

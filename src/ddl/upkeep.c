@@ -54,5 +54,8 @@ scd2_do_upkeep(History *history)
 		scd2_ensure_history_identity(history);
 		scd2_warn_of_missing_identity(history);
 	}
-	scd2_catch_up_version_ids(history);
+
+	/* Ids lag where the rows came by replication, which brings no settings. */
+	if (scd2_catch_up_version_ids(history) && scd2_recall_cutoffs(history))
+		scd2_do_upkeep(history);
 }

@@ -168,7 +168,7 @@ first_frozen_day(const Adjustment *state, DayRange month)
 /*
  * Sets is_skipped for each month whose first frozen day is before the source's first
  * day.  Otherwise a source that keeps only a recent window would seem to cancel the
- * months before it.
+ * months before it.  A purged month is skipped for the same reason.
  */
 static void
 skip_uncovered(Adjustment *state)
@@ -180,6 +180,9 @@ skip_uncovered(Adjustment *state)
 	{
 		ClosedMonth *month = lfirst(cell);
 		DayRange days = month->days;
+
+		if ((month->is_skipped = scd2_is_purged_day(state->ledger, days.last)))
+			continue;
 
 		/*
 		 * A history is read as of each month's end; any other source is asked only

@@ -92,6 +92,7 @@ extern DayRange scd2_month_from_call(const Target *ledger, FunctionCallInfo fcin
 									 int argno);
 extern int scd2_month_column(const Target *ledger);
 extern char *scd2_day_start_sql(const Target *ledger, int c, DateADT day);
+extern bool scd2_is_purged_day(const Target *ledger, DateADT day);
 extern char *scd2_source_until(const Target *ledger, DateADT last_day);
 extern char *scd2_source_of_days(const Target *ledger, DayRange days);
 

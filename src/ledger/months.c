@@ -72,9 +72,18 @@ scd2_day_start_sql(const Target *ledger, int c, DateADT day)
 	return psprintf("%s::%s", scd2_day_sql(day), scd2_type_sql(type, -1));
 }
 
+/* Is the source a history that a purge has cut off after the end of this day? */
+bool
+scd2_is_purged_day(const Target *ledger, DateADT day)
+{
+	return ledger->history != NULL &&
+		   scd2_day_end(day, ledger->table->zone) <
+			   scd2_cutoffs(&ledger->history->settings).versions;
+}
+
 /*
  * Returns a FROM item for the source, with the alias "s".  A history is read as of the
- * end of last_day; any other source is read whole.
+ * end of last_day, which must not be purged; any other source is read whole.
  */
 char *
 scd2_source_until(const Target *ledger, DateADT last_day)
@@ -83,6 +92,15 @@ scd2_source_until(const Target *ledger, DateADT last_day)
 
 	if (ledger->history == NULL)
 		return psprintf("%s s", source);
+	if (scd2_is_purged_day(ledger, last_day))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot read history \"%s\" as of %s for ledger \"%s\"",
+					   ledger->history->name, scd2_day_text(last_day),
+					   ledger->table->name),
+				errdetail("It has been purged before %s.",
+						  ledger->history->settings.purged_before),
+				errhint("Close and adjust a month before its history is purged."),
+				scd2_errcolumn(ledger->table, NULL));
 	return psprintf("%s(NULL::%s, %s) s", scd2_function_name("scd2_asof"), source,
 					scd2_instant_sql(scd2_day_end(last_day, ledger->table->zone)));
 }

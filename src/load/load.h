@@ -66,6 +66,8 @@ typedef enum LoadKind
 	LOAD_DISCARD, /* a replay that only clears the rejects */
 	LOAD_WINDOW,
 	LOAD_REWIND,
+	LOAD_PURGE,
+	LOAD_PURGE_EVENTS, /* a purge with events_only */
 	LOAD_ERASE
 } LoadKind;
 
@@ -113,7 +115,7 @@ typedef struct LoadSpec
 
 	/*
 	 * Stored events from window_start until window_end give way to the batch's.  DT_NOEND
-	 * if none do.
+	 * if none do.  A purge's window is all time before its cut-off.
 	 */
 	TimestampTz window_start;
 	TimestampTz window_end;
@@ -144,6 +146,8 @@ typedef struct LoadResult
 	int64 removed_versions;
 	int64 window_versions; /* that started in the window before the load */
 	int64 reopened_versions;
+	int64 purged_events;
+	int64 purged_rejects;
 	int64 displaced_versions; /* whose first event gave way to a delete row of its time */
 	int64 blank_rows;		  /* that were skipped; they are not among source_rows */
 	int64 last_id; /* the greatest that was given out by LoadSpec.id_step, or 0 */
@@ -221,6 +225,7 @@ extern Problem scd2_null_problem(const LoadTarget *target, const Row *row, int c
 extern const char *const scd2_load_names[LOAD_KINDS + 1];
 
 #define IS_MERGE(kind) ((kind) <= LOAD_TRIGGER)
+#define IS_PURGE(kind) ((kind) == LOAD_PURGE || (kind) == LOAD_PURGE_EVENTS)
 
 extern TimestampTz scd2_load_clock(void);
 extern LoadSpec scd2_default_spec(LoadKind kind, const History *history,

@@ -351,6 +351,7 @@ scd2_set_version_aside(Rejects *rejects, const Row *row, TupleTableSlot *origina
 void
 scd2_refuse_late(Rejects *rejects, const Row *row, TimestampTz newest)
 {
+	TimestampTz cutoff = rejects->target->history->cutoffs.events;
 	Problem problem =
 		{ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
 		 rejects->target->history->settings.effective_column,
@@ -367,6 +368,13 @@ scd2_refuse_late(Rejects *rejects, const Row *row, TimestampTz newest)
 			may_show(rejects, rejects->target->history->relid))
 			problem.reason =
 				psprintf("%s, of %s", problem.reason, scd2_instant_text(newest));
+	}
+	if (row->at < cutoff)
+	{
+		problem.reason = psprintf("%s, and the events before %s are purged",
+								  problem.reason, scd2_instant_text(cutoff));
+		problem.hint =
+			"Only scd2_replace_window can place such a row. on_late => 'reject' sets it aside, and 'ignore' drops it.";
 	}
 	if (rejects->spec->on_late == LATE_ERROR)
 		scd2_raise_problem(rejects, row, problem);

@@ -18,6 +18,8 @@ const char *const scd2_load_names[LOAD_KINDS + 1] = {[LOAD_MERGE] = "merge",
 													 [LOAD_DISCARD] = "discard",
 													 [LOAD_WINDOW] = "replace_window",
 													 [LOAD_REWIND] = "rewind",
+													 [LOAD_PURGE] = "purge",
+													 [LOAD_PURGE_EVENTS] = "purge_events",
 													 [LOAD_ERASE] = "erase"};
 
 /*

@@ -66,6 +66,7 @@ scd2_asof_query(const FuncExpr *call)
 	Oid type = exprType(lsecond(call->args));
 	bool needs_calendar = !is_day || scd2_is_moment_type(getBaseType(type));
 	char *is_first = first_version_test(history);
+	TimestampTz cutoff = scd2_cutoffs(&history->settings).versions;
 	char *instant = "$2";
 	StringInfoData sql;
 
@@ -82,6 +83,11 @@ scd2_asof_query(const FuncExpr *call)
 					 " AND (h._available_from OPERATOR(pg_catalog.<=) %s",
 					 history->sql, scd2_function_name("_scd2_check_zone"), instant,
 					 instant);
+
+	/* Before the cut-off, a first version may be just the first that is left. */
+	if (is_first != NULL && cutoff != DT_NOBEGIN)
+		is_first = psprintf("%s OPERATOR(pg_catalog.>=) %s AND %s", instant,
+							scd2_instant_sql(cutoff), is_first);
 	if (is_first != NULL)
 		appendStringInfo(&sql,
 						 " OR $4 AND h._available_from OPERATOR(pg_catalog.>) %s AND %s)",
@@ -92,5 +98,6 @@ scd2_asof_query(const FuncExpr *call)
 						 quote_literal_cstr(history->name));
 	if (scd2_has_control_column(history->relid, DELETED_COLUMN))
 		appendStringInfoString(&sql, " AND ($3 OR h._deleted IS NOT TRUE)");
+	appendStringInfoString(&sql, scd2_purge_warning_sql(history, instant));
 	return sql.data;
 }

@@ -206,6 +206,10 @@ begin(Comparison *comparison, FunctionCallInfo fcinfo, int argno)
 	comparison->shows_gaps =
 		comparison->deleted != NAME_UNKNOWN && scd2_is_adopted(history);
 
+	/* Without a first day, it is asked for what the history still has. */
+	scd2_warn_if_purged(history,
+						PG_ARGISNULL(argno) ? comparison->last : comparison->since);
+
 	scd2_walk_init(&comparison->walk, history, names);
 	comparison->walk.visit = compare_version;
 	comparison->walk.after_entity = comparison->shows_gaps ? report_closed_end : NULL;

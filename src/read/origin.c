@@ -197,6 +197,7 @@ scd2_inherit_settings(History *view, const Origin *origin)
 	}
 	if (history->settings.surrogate != NULL)
 		settings.surrogate = shown_name(view, origin, history->settings.surrogate);
+	settings.purged_before = history->settings.purged_before;
 	scd2_inherit_time_settings(&settings, history);
 
 	view->settings = settings;

@@ -35,6 +35,10 @@ extern Oid scd2_row_type_relation(Oid type);
 extern History *scd2_describe_readable(Oid row_type);
 extern History *scd2_describe_keyed(Oid relid);
 
+/* purged.c */
+extern void scd2_warn_if_purged(const History *history, TimestampTz asked);
+extern char *scd2_purge_warning_sql(const History *history, const char *asked);
+
 /* inline.c */
 extern void scd2_install_inlining(void);
 

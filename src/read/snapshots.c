@@ -84,11 +84,15 @@ scd2_snapshots_query(const FuncExpr *call)
 	}
 	return psprintf("SELECT (s.cut).period_start, (s.cut).period_end, ROW(%s)::%s"
 					" FROM (SELECT %s%s(%s, $5, h._available_from, h._available_until) AS cut"
-					" FROM %s h WHERE %s($7) AND %s(%s)%s) s",
+					" FROM %s h WHERE %s($7) AND %s(%s)%s%s) s",
 					outer.data, history->sql, inner.data,
 					scd2_function_name("_scd2_cuts"), periods, history->sql,
 					scd2_function_name("_scd2_check_zone"),
 					scd2_function_name("_scd2_check_cuts"), periods,
+					scd2_purge_warning_sql(history,
+										   psprintf("%s(%s)",
+													scd2_function_name("_scd2_first_cut"),
+													periods)),
 					scd2_has_control_column(history->relid, DELETED_COLUMN)
 						? " AND ($6 OR h._deleted IS NOT TRUE)"
 						: "");
@@ -129,6 +133,22 @@ SCD2_FUNCTION(scd2_check_cuts, 7, 0)
 
 	find_periods(&cuts, fcinfo);
 	PG_RETURN_BOOL(true);
+}
+
+/*
+ * _scd2_first_cut: the last instant of the first period.  Without a first day, the
+ * periods start with the history, whenever that is, and so it is -infinity.
+ */
+SCD2_FUNCTION(scd2_first_cut, 7, 0)
+{
+	Cuts cuts;
+
+	find_periods(&cuts, fcinfo);
+	if (cuts.periods == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(cuts.is_bounded
+							  ? scd2_period(cuts.periods, cuts.first)->ends_at - 1
+							  : DT_NOBEGIN);
 }
 
 static bool

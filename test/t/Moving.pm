@@ -17,7 +17,7 @@ my @steps = (
 	[
 		'kinds, watermarks and staging tables are kept',
 		'SELECT history, kind, watermark, staging_tables FROM tools.scd2_tables ORDER BY history::text',
-		join("\n", 'adopted|adopted||{}', 'book|ledger||{}', 'h|history|2|{}', 'mirror|history||{staging}')
+		join("\n", 'adopted|adopted||{}', 'book|ledger||{}', 'h|history|2|{}', 'mirror|history||{staging}', 'purged|history||{}')
 	],
 	[ 'a view over a reader works', 'TABLE march', '1|A' ],
 
@@ -46,10 +46,16 @@ my @steps = (
 		  SELECT written FROM tools.scd2_adjust('book', 'src')},
 		'1'
 	],
+	[
+		'both cut-offs of a purged history hold',
+		q{INSERT INTO log VALUES (1, 'C', '2025-01-06');
+		  SELECT unchanged, rejected FROM tools.scd2_merge('purged', 'log')},
+		'4|1'
+	],
 	[ 'the adopted table can be read', q{SELECT id FROM tools.scd2_asof(NULL::adopted, '2025-01-02')}, '1' ],
 	[
 		'companions and triggers are dropped with their tables',
-		q{DROP TABLE h, mirror, book, snapshot CASCADE;
+		q{DROP TABLE h, mirror, book, snapshot, purged, log CASCADE;
 		  INSERT INTO staging VALUES (1, 'A');
 		  SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 'sales'::regnamespace},
 		'src staging staging_pkey'

@@ -12,6 +12,10 @@ ALTER TABLE old_name RENAME TO h;
 ALTER TABLE h DROP junk CASCADE;
 ALTER TABLE src DROP junk;
 
+CREATE TABLE log AS SELECT 1 AS id, v, make_date(2025, 1, day) AS ts FROM (VALUES ('A', 1), ('B', 5), ('B', 7), ('B', 9)) r (v, day);
+SELECT tools.scd2_merge(tools.scd2_track('purged', 'log', '{id}', effective_column => 'ts', on_late => 'restate'), 'log');
+SELECT tools.scd2_purge('purged', '2025-01-06'), tools.scd2_purge('purged', '2025-01-10', events_only => true);
+
 CREATE TABLE staging (id int PRIMARY KEY, v text, ts timestamptz, seq int);
 SELECT tools.scd2_track('mirror', 'staging', '{id}');
 SELECT tools.scd2_attach('mirror', 'staging', deletes => true);

@@ -85,6 +85,10 @@ my $setup = q{
 	INSERT INTO legacy SELECT *, ts FROM src;
 	SELECT scd2_track(name, 'src', '{id}') FROM unnest('{synced,own,parted,mirror,imported}'::text[]) name;
 	SELECT scd2_track('h', 'events', '{id}', effective_column => 'ts', ignore => '{doc}', on_late => 'reject');
+	CREATE TABLE log AS SELECT id, v, make_date(2025, 1, day) AS ts, v = '-' AS gone, '{}'::json AS doc
+	FROM (VALUES (1, 'A', 1), (1, 'B', 5), (1, 'B', 7), (1, 'B', 9), (2, 'A', 1), (2, '-', 2)) r (id, v, day);
+	ALTER TABLE log ADD PRIMARY KEY (id, ts);
+	SELECT scd2_track('purged', 'log', '{id}', effective_column => 'ts', deleted_column => 'gone', on_late => 'reject');
 	SELECT scd2_attach('mirror', 'stg', deletes => true);
 	SELECT scd2_adopt('adopted', 'legacy', '{id}', from_column => 'since', until_column => 'until');
 	SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{id}'), scd2_accumulate('own_kept', 'src', '{id}'),
@@ -111,6 +115,11 @@ my @steps = (
 	['a window', q{TRUNCATE feed; INSERT INTO feed VALUES (2, 'W', '2020-01-10'); SELECT scd2_replace_window('h', 'events', '2020-01-08'::date, '2020-01-20'::date)}],
 	['an erasure', q{SELECT scd2_erase(name::regclass, '1') FROM unnest('{h,own,parted}'::text[]) name}],
 	['a rewind', q{SELECT scd2_rewind('h', '2020-02-01'::date)}],
+	[
+		'purges', q{
+		SELECT scd2_merge('purged', 'log');
+		SELECT scd2_purge('purged', '2025-01-06'), scd2_purge('purged', '2025-01-10', events_only => true);
+		SELECT scd2_purge('h', '2020-01-09')}],
 	['TRUNCATE', q{TRUNCATE h; SELECT scd2_merge('h', 'events')}]);
 
 for my $via_root (qw(false true))
@@ -165,6 +174,18 @@ for my $via_root (qw(false true))
 			't|t', "$db: after a switch-over, $history gets new ids");
 	}
 	is($subscriber->safe_psql($db, q{SELECT max(run_id) FROM parted_scd2_runs}), $next_run, "$db: and its runs go on");
+	is( $subscriber->safe_psql(
+			$db, q{
+			INSERT INTO log VALUES (1, 'C', '2025-01-06');
+			SELECT unchanged, rejected FROM scd2_merge('purged', 'log', on_late => 'restate')}),
+		'6|1',
+		"$db: the cut-offs of a purged history hold there too");
+	is( $subscriber->safe_psql(
+			$db, q{
+			INSERT INTO feed VALUES (2, 'older', '2020-01-02');
+			SELECT restated FROM scd2_merge('h', 'events', on_late => 'restate')}),
+		1,
+		"$db: but not that of one that has been emptied since");
 }
 
 $subscriber->stop;

@@ -20,6 +20,10 @@ FROM unnest('{plain,parts}'::text[]) name;
 -- Without a watermark, a worker reads it.
 SELECT scd2_merge(scd2_track('surveyed', 'day0', '{id}'), 'day0', true, '2025-01-10');
 
+SELECT scd2_merge(scd2_track('aged', 'day0', '{id}', effective_column => 'ts', watermark_column => 'seq', on_late => 'reject'),
+                  'day0', true, '2025-01-10');
+SELECT scd2_merge('aged', 'day1', true, '2025-01-12');
+
 CREATE TABLE staging AS TABLE day0;
 ALTER TABLE staging ADD PRIMARY KEY (id);
 SELECT scd2_attach(scd2_track('mirror', 'staging', '{id}'), 'staging', deletes => true);
@@ -33,13 +37,15 @@ INSERT INTO jobs VALUES
     ('schema change', 'plain', $$SELECT FROM scd2_merge('plain', 'wider')$$),
     ('first load', 'fresh', $$SELECT FROM scd2_merge(scd2_track('fresh', 'day0', '{id}'), 'day0', true, '2025-01-10')$$),
     ('window', 'plain', $$SELECT FROM scd2_replace_window('plain', 'day1', '2025-01-01', '2025-02-01')$$),
+    ('purge', 'aged', $$SELECT FROM scd2_purge('aged', '2025-01-13')$$),
     ('trigger', 'mirror', $$UPDATE staging SET id = -id, v = 'moved' WHERE id % 3 = 0$$),
     ('adjust', 'book', $$SELECT FROM scd2_adjust('book', 'day1', month => '2025-01', found_on => '2025-02-03')$$);
 
 -- All that a job can change, less what differs from run to run.
 CREATE FUNCTION state(target text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    result text := (SELECT concat_ws(' ', watermark, (SELECT count(*) FROM scd2_runs r WHERE r.history = t.history))
+    result text := (SELECT concat_ws(' ', watermark, (SELECT count(*) FROM pg_trigger WHERE tgrelid = t.history AND tgargs LIKE '%purged_before%'),
+                                    (SELECT count(*) FROM scd2_runs r WHERE r.history = t.history))
                     FROM scd2_tables t WHERE history = to_regclass(target));
     varying text[] := '{_version_id,_recorded_at,_scd2_arrival,closed_at}';
     relation regclass;

@@ -60,6 +60,14 @@ scd2_apply_on_late(Decider *decider, Row *row, Verdict verdict)
 {
 	LatePolicy policy = decider->spec->on_late;
 
+	/* Such a row is neither remembered nor restated. */
+	if (scd2_is_among_forgotten(decider, row))
+	{
+		if (verdict == VERDICT_QUIET && row->at < decider->entity->newest_event)
+			return VERDICT_NONE;
+		if (policy == LATE_RESTATE)
+			policy = LATE_REJECT;
+	}
 	if (verdict != VERDICT_RESTATE || policy == LATE_RESTATE)
 		return verdict;
 	if (policy == LATE_IGNORE || policy == LATE_AT_LOAD)

@@ -58,6 +58,9 @@ scd2_decider_begin(const RowFormat *format, const LoadSpec *spec, ColumnSet miss
 	scd2_row_list_init(&decider->outranked_input, format);
 	if (format->history->is_partial)
 		scd2_flow_init(&decider->flow, format);
+	if (IS_PURGE(spec->kind))
+		scd2_purge_init(&decider->purge, format);
+	scd2_remains_init(&decider->remains, format);
 	init_instant(format, &decider->now);
 	init_instant(format, &decider->next);
 	return decider;
@@ -203,7 +206,9 @@ decide_instant(Decider *decider, bool has_input, bool changes_presence)
 	bool starts_version = false;
 	Timing timing;
 
+	scd2_check_window_end(decider);
 	expand_stored(decider);
+	scd2_stand_in_for_purged(decider, in_window);
 	if (history->is_partial)
 		scd2_flow_enter(decider, in_window);
 
@@ -214,6 +219,7 @@ decide_instant(Decider *decider, bool has_input, bool changes_presence)
 		scd2_forget(decider, &now->event);
 
 	scd2_review_presence(decider, in_window);
+	scd2_check_first_version(decider, in_window);
 	if (changes_presence)
 		scd2_change_presence(decider);
 
@@ -350,6 +356,8 @@ scd2_decide(Decider *decider, const Entity *entity, RowStream rows, RowStream pa
 						 : entity->since;
 	decider->last_input = DT_NOBEGIN;
 	scd2_builder_begin(&decider->versions, entity);
+	scd2_purge_begin(&decider->purge);
+	scd2_remains_begin(&decider->remains);
 	if (decider->history->is_partial)
 		scd2_flow_begin(decider);
 	(void) past.next(past.arg, &decider->past_ahead);
@@ -369,7 +377,9 @@ scd2_decide(Decider *decider, const Entity *entity, RowStream rows, RowStream pa
 
 		CHECK_FOR_INTERRUPTS();
 		move_to(decider, at);
-		if (decide_instant(decider, at == input_at, at == presence_at))
+		if (IS_PURGE(decider->spec->kind))
+			scd2_purge_instant(decider);
+		else if (decide_instant(decider, at == input_at, at == presence_at))
 			read_input(decider);
 		has_changed_presence |= at == presence_at;
 		MemoryContextReset(decider->scratch);

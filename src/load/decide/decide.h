@@ -32,6 +32,11 @@ typedef enum ActionKind
 	ACTION_REFUSE_LATE, /* "row" is late, and on_late does not let it restate */
 	ACTION_REFUSE_NULL, /* "row" would give a version a null that a domain forbids */
 
+	/* A repair would need what a purge has removed.  These two must not return. */
+	ACTION_LACK_VERSIONS, /* to know what holds without the version "old" */
+	ACTION_LACK_EVENTS,	  /* to know how long a change to the version "old" lasts */
+
+	ACTION_COUNT_PURGED,  /* a purge forgets a remembered row for good */
 	ACTION_COUNT_ABSENCE, /* the entity is deleted without a row */
 	ACTION_COUNT_DISPLACED /* a delete row outranks the event that began a stored version */
 } ActionKind;

@@ -132,7 +132,7 @@ scd2_flow_enter(Decider *decider, bool in_window)
 
 	/* In sync time the past may start with a tombstone, which has the values before it. */
 	if (flow->values.kind == ROW_NONE && now->event.kind == ROW_NONE &&
-		now->version.kind != ROW_NONE && !in_window)
+		now->version.kind != ROW_NONE && !decider->versions.has_previous && !in_window)
 		scd2_derive(decider, &flow->values, &now->version, ROW_LIVE);
 
 	if (in_window)

@@ -114,12 +114,37 @@ repeats_former_version(const Decider *decider, const Row *version)
 		   !input_differs(decider, version, false);
 }
 
+/*
+ * The new rows are from before all that a purge has left.  If it has left no event,
+ * LATE_AT_LOAD compares them with the open version instead, unless that has only a key.
+ */
+static Timing
+review_purged(Decider *decider)
+{
+	Row shown = decider->entity->open;
+	bool has_values =
+		shown.kind == ROW_VERSION || shown.at > decider->history->cutoffs.versions;
+
+	shown.kind = ROW_VERSION;
+	if (decider->spec->on_late == LATE_AT_LOAD && !decider->input.has_newer &&
+		has_values && load_instant(decider) > decider->input.at &&
+		input_differs(decider, &shown, false))
+	{
+		move_input(decider, load_instant(decider));
+		return TIMING_MOVED;
+	}
+	scd2_drop_purged_input(decider);
+	return TIMING_REPEAT;
+}
+
 /* Says what is to be done with the new rows of the instant in hand. */
 Timing
 scd2_review_timing(Decider *decider)
 {
 	if (decider->is_undated)
 		return review_undated(decider);
+	if (scd2_is_before_purge(decider))
+		return review_purged(decider);
 	if (decider->input.at == UNTIMED && decider->spec->on_late == LATE_AT_LOAD)
 		return TIMING_REPEAT;
 	if (decider->history->clock_changed_at != DT_NOBEGIN &&

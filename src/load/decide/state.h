@@ -67,6 +67,27 @@ typedef struct Flow
 	ColumnSet won;	 /* the columns that this row would give */
 } Flow;
 
+/* What a purge has seen of the entity so far.  See purge.c. */
+typedef struct Purge
+{
+	Row version;	  /* the stored one that is in effect */
+	bool has_removed; /* a version */
+
+	/* What the rows that stay say.  Its kind is that of their last event. */
+	Row held;
+	Row trial; /* the same, with the instant in hand */
+} Purge;
+
+/* What makes up for the rows that a purge has removed.  See cutoffs.c. */
+typedef struct Remains
+{
+	bool is_purged;	 /* the history has a cut-off */
+	Row dropped;	 /* the new rows from before the first version, as one */
+	Row last_stored; /* in a window replacement, the latest event as it was stored */
+	bool is_blank;	 /* the entity's last live values are purged */
+	bool has_passed_window;
+} Remains;
+
 struct Decider
 {
 	const RowFormat *format;
@@ -82,6 +103,8 @@ struct Decider
 	TimestampTz since; /* nothing earlier changes; in sync time, the new row's instant */
 	VersionBuilder versions;
 	Flow flow;
+	Purge purge;
+	Remains remains;
 
 	/* The stored past. */
 	RowStream past;
@@ -189,6 +212,21 @@ extern const Row *scd2_flow_source(const Instant *instant, int c);
 extern void scd2_flow_take(Decider *decider, const Row *row, bool leads);
 extern bool scd2_flow_has_changed_event(const Decider *decider);
 extern bool scd2_can_imply(const Decider *decider);
+
+/* purge.c */
+extern void scd2_purge_init(Purge *purge, const RowFormat *format);
+extern void scd2_purge_begin(Purge *purge);
+extern void scd2_purge_instant(Decider *decider);
+
+/* cutoffs.c */
+extern void scd2_remains_init(Remains *remains, const RowFormat *format);
+extern void scd2_remains_begin(Remains *remains);
+extern bool scd2_is_before_purge(const Decider *decider);
+extern void scd2_drop_purged_input(Decider *decider);
+extern bool scd2_is_among_forgotten(const Decider *decider, const Row *row);
+extern void scd2_check_window_end(Decider *decider);
+extern void scd2_stand_in_for_purged(Decider *decider, bool in_window);
+extern void scd2_check_first_version(Decider *decider, bool in_window);
 
 /* admission.c */
 extern bool scd2_equals_where_given(const Decider *decider, const Row *row,

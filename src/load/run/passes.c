@@ -48,6 +48,13 @@ scd2_take_action(void *arg, const Action *action)
 		case ACTION_COUNT_DISPLACED:
 			result->displaced_versions++;
 			return;
+		case ACTION_COUNT_PURGED:
+			result->purged_events++;
+			return;
+		case ACTION_LACK_VERSIONS:
+		case ACTION_LACK_EVENTS:
+			scd2_refuse_repair(pipeline, action);
+			return;
 		case ACTION_REFUSE_LATE:
 			scd2_refuse_late(pipeline->rejects, action->row,
 							 pipeline->entity.newest_event);

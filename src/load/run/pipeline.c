@@ -161,6 +161,10 @@ scd2_run_load(const LoadTarget *target, const LoadSpec *spec)
 		case LOAD_REWIND:
 			scd2_feed_window(pipeline);
 			break;
+		case LOAD_PURGE:
+		case LOAD_PURGE_EVENTS:
+			scd2_feed_purge(pipeline);
+			break;
 		case LOAD_REPLAY:
 			scd2_feed_rejects(pipeline);
 			break;

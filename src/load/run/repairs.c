@@ -95,28 +95,42 @@ window_condition(const LoadSpec *spec, const char *column)
 }
 
 /*
+ * Puts into the batch the key of each version and remembered row "h" that meets its
+ * table's SQL condition.  NULL leaves that table out.
+ */
+void
+scd2_feed_keys(Pipeline *pipeline, const char *versions, const char *events)
+{
+	const RowFormat *format = &pipeline->target->format;
+	const History *history = format->history;
+	Oid companion = scd2_find_companion(history, COMPANION_EVENTS);
+
+	if (versions != NULL)
+		feed(pipeline, history->relid,
+			 psprintf("SELECT %s FROM %s h WHERE %s",
+					  scd2_version_columns(format, history->key, "NULL"), history->sql,
+					  versions),
+			 take_version_key);
+	if (events != NULL && OidIsValid(companion))
+		feed(pipeline, companion,
+			 psprintf("SELECT %s FROM %s h WHERE %s",
+					  scd2_companion_columns(format, companion, "NULL", "NULL"),
+					  scd2_relation_sql(companion), events),
+			 take_key);
+}
+
+/*
  * Puts the key of each entity that has something stored in the window into the batch,
  * and deletes the window's rejects.
  */
 void
 scd2_feed_window(Pipeline *pipeline)
 {
-	const RowFormat *format = &pipeline->target->format;
-	const History *history = format->history;
+	const History *history = pipeline->target->history;
 	const LoadSpec *spec = pipeline->spec;
-	Oid events = scd2_find_companion(history, COMPANION_EVENTS);
 
-	feed(pipeline, history->relid,
-		 psprintf("SELECT %s FROM %s h WHERE %s",
-				  scd2_version_columns(format, history->key, "NULL"), history->sql,
-				  window_condition(spec, FROM_COLUMN)),
-		 take_version_key);
-	if (OidIsValid(events))
-		feed(pipeline, events,
-			 psprintf("SELECT %s FROM %s h WHERE %s",
-					  scd2_companion_columns(format, events, "NULL", "NULL"),
-					  scd2_relation_sql(events), window_condition(spec, "_scd2_at")),
-			 take_key);
+	scd2_feed_keys(pipeline, window_condition(spec, FROM_COLUMN),
+				   window_condition(spec, "_scd2_at"));
 	if (!spec->dry_run)
 		(void) scd2_clear_companion(history, COMPANION_REJECTS,
 									window_condition(spec, "_scd2_at"));

@@ -57,8 +57,13 @@ extern Bitmapset *scd2_decide_batch(Pipeline *pipeline, const Bitmapset *only,
 
 /* repairs.c */
 extern void scd2_feed_rejects(Pipeline *pipeline);
+extern void scd2_feed_keys(Pipeline *pipeline, const char *versions, const char *events);
 extern void scd2_feed_window(Pipeline *pipeline);
 extern int64 scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec);
+
+/* purges.c */
+extern void scd2_feed_purge(Pipeline *pipeline);
+extern void scd2_refuse_repair(const Pipeline *pipeline, const Action *action);
 
 /* pipeline.c */
 extern Pipeline *scd2_pipeline_begin(const LoadTarget *target, const LoadSpec *spec);
