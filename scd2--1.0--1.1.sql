@@ -140,3 +140,15 @@ CREATE FUNCTION _scd2_first_cut(
     RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'scd2_first_cut' LANGUAGE C STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_first_cut IS 'internal: the first instant that scd2_snapshots shows';
+
+-- Forgetting
+--
+
+CREATE FUNCTION scd2_redact(history regclass, key jsonb, columns text[]) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_redact IS 'make columns null in all that is held of some entities';
+
+CREATE FUNCTION scd2_suppress(history regclass, key jsonb, columns text[] DEFAULT NULL, enabled boolean DEFAULT true)
+    RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_suppress IS 'have later loads skip some entities, or blank their columns';

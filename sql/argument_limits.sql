@@ -23,6 +23,8 @@ INSERT INTO calls VALUES
     ('scd2_merge', $${"history": "'h'", "source": "'src'", "complete": "true"}$$),
     ('scd2_rewind', $${"history": "'h'"}$$),
     ('scd2_erase', $${"history": "'h'"}$$),
+    ('scd2_redact', $${"history": "'h'", "key": "'1'", "columns": "'{v}'"}$$),
+    ('scd2_suppress', $${"history": "'h'", "key": "'1'"}$$),
     ('scd2_replace_window', $${"history": "'h'", "source": "'src'", "since": "'2025-01-01'::text", "until": "'2025-01-02'::text"}$$),
     ('scd2_asof', $${"history": "NULL::h", "at": "'2025-01-01'::text"}$$),
     ('scd2_month_end_snapshot', $${"history": "NULL::h", "month": "'2025-01'::text"}$$),

@@ -76,6 +76,10 @@ UPDATE tour.src SET v = 'secret F', amount = 0.1;
 SELECT * FROM public.scd2_adjust('tour.book', 'tour.src', found_on => '2025-02-03');
 SELECT * FROM tour.book;
 SELECT month, frozen_rows, adjustments FROM public.scd2_closed_months;
+SELECT public.scd2_suppress('tour.h', '[{"id": 1}, {"id": 3}]', '{v}');
+SELECT public.scd2_redact('tour.h', '1', '{v,amount}');
+SELECT public.scd2_suppress('tour.h', '1', '{v}', false);
+SELECT public.scd2_redact('tour.book', '{"id": 1}', '{v}');
 SELECT public.scd2_untrack('tour.daily')::pg_catalog.text
 $$, ';') s;
 

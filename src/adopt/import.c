@@ -120,6 +120,8 @@ take_version(Import *import, RowParser *parser, TupleTableSlot *slot)
 
 	scd2_tick(&import->pipeline->tally->progress, "reading the source");
 	import->pipeline->tally->progress.rows_read++;
+	if (parsed->listing.is_skipped)
+		return;
 
 	/* The other tool may have stored the history's deleted_column as data. */
 	row->kind = row->kind == ROW_DELETE ||

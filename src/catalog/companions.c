@@ -1,7 +1,7 @@
 /*
- * companions.c
- *	  Defines and finds the companions, the tables beside a history that hold its runs,
- *	  remembered events, rejects, corrections and permits, or a ledger's closed months.
+ * companions.c      Defines and finds the companions, the tables beside a history that
+ * hold its runs,       remembered events, rejects, corrections, lists and permits, or a
+ * ledger's closed months.
  *
  * A companion must be found from its history, and be dropped with it, also after
  * renames and after a restore.  The only dependency of a whole table on another that
@@ -54,6 +54,10 @@ if_rows_are_set_aside(const Settings *settings)
 		   (settings->on_late == LATE_RESTATE && settings->events_purged_before != NULL);
 }
 
+#define LIST_COLUMNS                                                                              \
+	"bigint NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz NOT NULL, " NULLS_COLUMN \
+	" text[]"
+
 /* A new companion is a new entry here.  The columns are a stored format. */
 const CompanionSpec scd2_companions[COMPANION_KINDS] =
 	{[COMPANION_RUNS] =
@@ -80,6 +84,12 @@ const CompanionSpec scd2_companions[COMPANION_KINDS] =
 		  "text NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz NOT NULL,"
 		  " _scd2_until timestamptz, _scd2_recorded_at timestamptz",
 		  .has_entities = true, .contents = "corrections"},
+	 [COMPANION_REDACTIONS] = {"scd2_redactions", "_scd2_redaction", LIST_COLUMNS,
+							   .unique = "_scd2_redaction", .has_entities = true,
+							   .contents = "redactions", .is_list = true},
+	 [COMPANION_SUPPRESSIONS] = {"scd2_suppressions", "_scd2_suppression", LIST_COLUMNS,
+								 .unique = "_scd2_suppression", .has_entities = true,
+								 .contents = "suppressions", .is_list = true},
 	 [COMPANION_PERMITS] = {"scd2_permits", "_scd2_permit", "int", .is_bare = true},
 	 [COMPANION_MONTHS] =
 		 {"scd2_months", "month",

@@ -42,6 +42,10 @@
 /* In the corrections: the name of the column that a row corrects; empty in an original. */
 #define CORRECTED_COLUMN "_scd2_column"
 
+/* The kinds of entry in a list.  In the second, NULLS_COLUMN has the columns to blank. */
+#define ENTRY_SKIP 'S'
+#define ENTRY_BLANK 'B'
+
 /* Leaves room for the control columns, in the history and in its companions. */
 #define MAX_DATA_COLUMNS 1590
 #define MAX_KEY_COLUMNS (INDEX_MAX_KEYS - 1)
@@ -250,6 +254,8 @@ typedef enum CompanionKind
 	COMPANION_EVENTS,
 	COMPANION_REJECTS,
 	COMPANION_CORRECTIONS,
+	COMPANION_REDACTIONS,
+	COMPANION_SUPPRESSIONS,
 	COMPANION_PERMITS,
 	COMPANION_MONTHS,
 	COMPANION_MAILBOX /* carries a load to the parts of a remote history */
@@ -542,6 +548,9 @@ typedef struct CompanionSpec
 	/* Its rows belong to entities, and it has a copy of each of the history's columns. */
 	bool has_entities;
 	const char *contents; /* what messages call those rows */
+
+	/* Those rows are entries, which say what loads are to leave out.  See load/lists.c. */
+	bool is_list;
 
 	/* It holds no rows, so it has no partition: the link itself is the companion. */
 	bool is_bare;

@@ -245,6 +245,27 @@ prepare_companion(const History *history, CompanionKind kind, const Column *colu
 	return companion;
 }
 
+/* The shards would not heed a list. */
+static void
+drop_empty_lists(const History *history)
+{
+	foreach_companion(kind)
+	{
+		Oid list = scd2_companions[kind].is_list ? scd2_find_companion(history, kind)
+												 : InvalidOid;
+
+		if (!OidIsValid(list))
+			continue;
+		if (scd2_companion_has_rows(list))
+			refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+				   psprintf("It has %s, which distributed loads cannot apply.",
+							scd2_companions[kind].contents),
+				   psprintf("Keep those values out of the source, and then delete the rows of %s.",
+							scd2_relation_sql(list)));
+		scd2_drop_companion(history, kind);
+	}
+}
+
 /* Gives the mailbox one row in each shard, and its trigger. */
 static void
 fill_mailbox(const History *history, const char *candidate)
@@ -299,6 +320,7 @@ SCD2_FUNCTION(scd2_distribute, 3, 0)
 	scd2_lock_current_views(relid);
 	LockRelationOid(relid, AccessExclusiveLock);
 	scd2_maintain_companions(history);
+	drop_empty_lists(history);
 	(void) scd2_catch_up_version_ids(history);
 	foreach_companion(kind)
 		companions[kind] = prepare_companion(history, kind, column);

@@ -269,7 +269,7 @@ scd2_read_request(Jsonb *message, const char *mailbox, ShardTables *tables)
 	if (request.history == NULL || request.settings == NULL || tables->history == NULL ||
 		spec->id_step <= 0 || spec->replaces == REPLACE_OWN ||
 		(spec->absence != ABSENCE_NONE && spec->kind != LOAD_MERGE) ||
-		(spec->kind == LOAD_ERASE) != (spec->key != NULL) ||
+		(spec->kind == LOAD_ERASE) != (spec->key != NULL) || WRITES_LIST(spec->kind) ||
 		(spec->kind == LOAD_MERGE || spec->kind == LOAD_WINDOW) !=
 			(tables->source != NULL && request.source != NULL))
 		refuse_message();

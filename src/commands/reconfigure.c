@@ -96,6 +96,22 @@ refuse_change(const History *history, bool of_clock)
 			scd2_errcolumn(history, NULL));
 }
 
+/* Suppressions outlast the rows, and would be lost under another key. */
+static bool
+keeps_suppressions(const History *history, bool same_key)
+{
+	Oid list = scd2_find_companion(history, COMPANION_SUPPRESSIONS);
+
+	if (!same_key && OidIsValid(list) && scd2_companion_has_rows(list))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot change the key of history \"%s\", which has suppressions",
+					   history->name),
+				errhint(
+					"Use scd2_rekey, or lift them with scd2_suppress and enabled => false."),
+				scd2_errcolumn(history, NULL));
+	return same_key;
+}
+
 /* Changes the key or the clock, if the settings do.  Returns whether they do. */
 static bool
 change_identity(History *history, const Settings *before, bool may_change_clock)
@@ -125,6 +141,8 @@ change_identity(History *history, const Settings *before, bool may_change_clock)
 		scd2_replace_key(history, before->key);
 	foreach_companion(kind)
 	{
+		if (kind == COMPANION_SUPPRESSIONS && keeps_suppressions(history, same_key))
+			continue;
 		if (scd2_companions[kind].has_entities)
 			scd2_drop_companion(history, kind);
 	}
@@ -314,6 +332,7 @@ scd2_reconfigure(History *history, const Settings *before, bool may_change_clock
 void
 scd2_finish_setup(History *history)
 {
+	scd2_check_listed_columns(history);
 	note_wildcard_value(history);
 	scd2_note_json_patterns(history);
 	scd2_ensure_indexes(history);

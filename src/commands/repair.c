@@ -1,6 +1,6 @@
 /*
  * repair.c
- *	  scd2_replay, scd2_replace_window, scd2_rewind and scd2_erase.
+ *	  scd2_replay, scd2_replace_window and scd2_rewind.
  *
  * Each holds the writers' lock alone.  load/run/repairs.c does their work.
  */
@@ -133,25 +133,4 @@ SCD2_FUNCTION(scd2_rewind, 3, 2)
 	scd2_return_row(fcinfo, values, nulls);
 	scd2_disconnect();
 	return (Datum) 0;
-}
-
-/* scd2_erase(history, key): removes every trace of one entity.  The log omits the key. */
-SCD2_FUNCTION(scd2_erase, 2, 0)
-{
-	Oid relid = scd2_relation_argument(fcinfo, 0, "history");
-	Jsonb *key = scd2_key_argument(fcinfo, 1);
-	LoadResult result;
-	LoadCall *call;
-
-	call = scd2_begin_call(LOAD_ERASE, relid, InvalidOid, false);
-	call->spec.key = scd2_json_to_text(key);
-
-	scd2_prepare_call(call, NULL);
-	result = scd2_run_call(call);
-	call->run.notices =
-		list_make1(psprintf("%lld removed", (long long) result.removed_versions));
-	scd2_end_call(call, &result);
-
-	scd2_disconnect();
-	PG_RETURN_INT64(result.removed_versions);
 }

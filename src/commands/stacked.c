@@ -32,11 +32,17 @@ refuse_stray(TupleTableSlot *slot, void *arg)
 {
 	StrayReader *reader = arg;
 	Pipeline *pipeline = reader->pipeline;
-	Row *row = &scd2_parse_values(reader->parser, slot)->row;
+	ParsedRow *parsed = scd2_parse_values(reader->parser, slot);
+	Row *row = &parsed->row;
 	TimestampTz at;
 	Problem problem = scd2_export_instant(reader->stack, slot, &at);
 
 	scd2_tick(&pipeline->tally->progress, "reading the source");
+	if (parsed->listing.is_skipped)
+	{
+		scd2_count_rows(pipeline->tally, OUTCOME_UNCHANGED, 1);
+		return;
+	}
 
 	/* A complete load fails, since the row's entity would seem absent from its export. */
 	if (pipeline->spec->absence == ABSENCE_COMPLETE)

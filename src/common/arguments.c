@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -72,6 +73,29 @@ scd2_key_argument(FunctionCallInfo fcinfo, int argno)
 	key = PG_GETARG_JSONB_P(argno);
 	scd2_limit_text(scd2_json_to_text(key), MAX_LONG_TEXT_BYTES, "key");
 	return key;
+}
+
+/* The same, but it may be an array of keys, to each of which the limit applies. */
+Jsonb *
+scd2_keys_argument(FunctionCallInfo fcinfo, int argno)
+{
+	Jsonb *keys;
+
+	scd2_require_argument(fcinfo, argno, "key");
+	keys = PG_GETARG_JSONB_P(argno);
+	if (!scd2_is_array_of_objects(keys))
+		return scd2_key_argument(fcinfo, argno);
+	for (uint32 i = 0; i < JB_ROOT_COUNT(keys); i++)
+	{
+		JsonbValue *key = getIthJsonbValueFromContainer(&keys->root, i);
+		char *text = JsonbToCString(NULL, key->val.binary.data, key->val.binary.len);
+
+		CHECK_FOR_INTERRUPTS();
+		scd2_limit_text(text, MAX_LONG_TEXT_BYTES, "key");
+		pfree(text);
+		pfree(key);
+	}
+	return keys;
 }
 
 /*

@@ -78,6 +78,7 @@ extern bool scd2_flag_argument(FunctionCallInfo fcinfo, int argno);
 extern char *scd2_text_argument(FunctionCallInfo fcinfo, int argno);
 extern char *scd2_prose_argument(FunctionCallInfo fcinfo, int argno);
 extern Jsonb *scd2_key_argument(FunctionCallInfo fcinfo, int argno);
+extern Jsonb *scd2_keys_argument(FunctionCallInfo fcinfo, int argno);
 extern List *scd2_text_list(Datum array, const char *name);
 extern List *scd2_list_argument(FunctionCallInfo fcinfo, int argno, const char *name);
 extern Oid scd2_relation_argument(FunctionCallInfo fcinfo, int argno, const char *name);
@@ -157,6 +158,7 @@ extern char *scd2_day_sql(DateADT day);
 extern char *scd2_value_sql(Oid type, Datum value);
 extern char *scd2_nullable_literal(const char *text);
 extern char *scd2_name_list(List *names);
+extern char *scd2_text_array_sql(List *texts);
 
 /* lookup.c */
 typedef struct Cursor Cursor;
@@ -232,6 +234,7 @@ extern void scd2_push_text(JsonbParseState **state, const char *name, const char
 extern void scd2_push_list(JsonbParseState **state, const char *name, List *texts);
 extern char *scd2_json_text(const JsonbValue *value);
 extern bool scd2_json_list(const JsonbValue *value, List **texts);
+extern bool scd2_is_array_of_objects(Jsonb *json);
 extern char *scd2_json_to_text(Jsonb *json);
 
 /* values.c */

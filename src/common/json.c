@@ -74,3 +74,20 @@ scd2_json_to_text(Jsonb *json)
 {
 	return JsonbToCString(NULL, &json->root, (int) VARSIZE(json));
 }
+
+/* Is it an array of nothing but objects?  An empty one is. */
+bool
+scd2_is_array_of_objects(Jsonb *json)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&json->root);
+	JsonbValue value;
+
+	if (JsonbIteratorNext(&iterator, &value, true) != WJB_BEGIN_ARRAY)
+		return false;
+	while (JsonbIteratorNext(&iterator, &value, true) == WJB_ELEM)
+	{
+		if (value.type != jbvBinary || !JsonContainerIsObject(value.val.binary.data))
+			return false;
+	}
+	return true;
+}

@@ -337,3 +337,16 @@ scd2_name_list(List *names)
 						 quote_identifier(lfirst(cell)));
 	return list.data;
 }
+
+/* Returns a text[] constant for a list of C strings. */
+char *
+scd2_text_array_sql(List *texts)
+{
+	StringInfo items = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, texts)
+		appendStringInfo(items, "%s%s", items->len > 0 ? ", " : "",
+						 quote_literal_cstr(lfirst(cell)));
+	return psprintf("ARRAY[%s]::pg_catalog.text[]", items->data);
+}

@@ -196,14 +196,15 @@ drop_unconvertible(const History *history, CompanionKind kind, Oid companion,
 {
 	const char *name = quote_identifier(column->name);
 
-	ereport(WARNING,
-			errmsg("values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
-				   column->name, scd2_companions[kind].contents, history->name),
-			kind == COMPANION_EVENTS
-				? errdetail("Each takes the value of its version instead.")
-			: kind == COMPANION_CORRECTIONS
-				? errdetail(CORRECTIONS_DROPPED)
-				: errdetail("Those rejects stay listed, but cannot be replayed."));
+	if (!scd2_companions[kind].is_list)
+		ereport(WARNING,
+				errmsg("values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
+					   column->name, scd2_companions[kind].contents, history->name),
+				kind == COMPANION_EVENTS
+					? errdetail("Each takes the value of its version instead.")
+				: kind == COMPANION_CORRECTIONS
+					? errdetail(CORRECTIONS_DROPPED)
+					: errdetail("Those rejects stay listed, but cannot be replayed."));
 	if (kind == COMPANION_REJECTS)
 		scd2_execute("UPDATE %s SET _scd2_kind = 'x' WHERE num_nulls(%s) = 0", link,
 					 name);

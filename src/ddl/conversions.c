@@ -128,7 +128,7 @@ has_own_value(const Column *column, CompanionKind kind)
 {
 	const char *null_counts = "false";
 
-	if (column->is_added)
+	if (column->is_added && !scd2_companions[kind].is_list)
 		null_counts = psprintf("%s OPERATOR(pg_catalog.=) ANY (" NULLS_COLUMN ")",
 							   quote_literal_cstr(column->name));
 	else if (kind == COMPANION_REJECTS || scd2_event_keeps(column))
@@ -143,13 +143,11 @@ report_unconverted(const History *history, CompanionKind kind, const Column *col
 {
 	/* A reject may well have a value that the history's new type does not take. */
 	bool is_fatal =
-		column->use == COLUMN_KEY && (error == NULL || kind == COMPANION_EVENTS);
+		column->use == COLUMN_KEY && (error == NULL || kind != COMPANION_REJECTS);
 
 	ereport(is_fatal ? ERROR : WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot convert column \"%s\" among the %s of history \"%s\"",
-				   column->name,
-				   kind == COMPANION_EVENTS ? "remembered events" : "rejects",
-				   history->name),
+				   column->name, scd2_companions[kind].contents, history->name),
 			error != NULL
 				? errdetail("The conversion fails there: %s.", error->message)
 				: errdetail("The USING expression is volatile, or reads other columns."),

@@ -23,9 +23,6 @@ extern void scd2_alter_companion(const History *history, const char *verb, Oid r
 extern void scd2_store_settings(History *history);
 extern void scd2_drop_settings(Oid relid);
 
-/* guard.c */
-extern uint64 scd2_execute_unguarded(Oid relid, const char *sql);
-
 /* partition_guards.c */
 extern void scd2_guard_partitions(Oid relid, bool is_wanted);
 
@@ -77,6 +74,8 @@ extern void scd2_ensure_known_nulls(const History *history, CompanionKind kind,
 /* reject_texts.c */
 extern char *scd2_written_name_sql(const char *name);
 extern void scd2_rename_in_rejects(Oid companion, List *from, List *to);
+extern void scd2_redact_reject_texts(List *names, StringInfo assignments,
+									 StringInfo has_value);
 
 /* corrected_columns.c */
 #define CORRECTIONS_DROPPED                                                              \
@@ -152,6 +151,10 @@ typedef struct KeyChange
 	const History *former; /* the same columns, with the former key and settings */
 	char **fill; /* by column: an SQL constant that replaces its nulls, or NULL */
 } KeyChange;
+
+/* reshape_lists.c */
+extern void scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list);
+extern void scd2_fold_lists(const Fold *fold);
 
 /* rekey_indexes.c */
 extern void scd2_drop_entity_indexes(const KeyChange *change, Oid companion);

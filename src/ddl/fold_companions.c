@@ -146,4 +146,5 @@ scd2_fold_companions(const Fold *fold)
 		fold_events(fold);
 	if (OidIsValid(fold->rejects))
 		fold_rejects(fold);
+	scd2_fold_lists(fold);
 }

@@ -10,6 +10,7 @@
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "ddl/ddl.h"
@@ -82,13 +83,15 @@ set_rights(const History *history, Oid relid, Oid role, AclMode rights)
  * A role keeps only SELECT, and only if the history's owner has granted it that on the
  * history.  If is_new, all such roles are given SELECT.  A detached companion instead
  * always gets each role's WRITER_RIGHTS on the history, because it is written with the
- * caller's rights.
+ * caller's rights.  The suppressions get none, since they outlast an erasure.
  */
 void
 scd2_align_grants(const History *history, Oid relid, bool is_new)
 {
 	bool is_detached = scd2_is_detached_companion(relid);
-	Acl *model = acl_of(history->relid);
+	bool is_private =
+		get_attnum(relid, scd2_companions[COMPANION_SUPPRESSIONS].first_column) == 1;
+	Acl *model = is_private ? make_empty_acl() : acl_of(history->relid);
 	Acl *both = aclconcat(model, acl_of(relid));
 
 	for (int i = 0; i < ACL_NUM(both); i++)

@@ -148,17 +148,10 @@ SCD2_FUNCTION(scd2_marker, 0, 0)
 	history = scd2_describe_history(RelationGetRelid(trigger->tg_relation));
 	foreach_companion(kind)
 	{
-		if (scd2_companions[kind].has_entities)
+		if (scd2_companions[kind].has_entities && kind != COMPANION_SUPPRESSIONS)
 			(void) scd2_clear_companion(history, kind, "true");
 	}
 	scd2_forget_state(history);
 	scd2_disconnect();
 	return PointerGetDatum(NULL);
-}
-
-/* The same as scd2_execute, whose statements all have the pass. */
-uint64
-scd2_execute_unguarded(Oid relid, const char *sql)
-{
-	return scd2_execute("%s", sql);
 }

@@ -1,6 +1,6 @@
 /*
  * reject_texts.c
- *	  Follows renamed and dropped columns in what the rejects show to people.
+ *	  Follows renamed, dropped and redacted columns in what the rejects show to people.
  *
  * A user who drops a column expects its values to be gone.  A reject has them in its
  * JSON, and may quote one in its reason.
@@ -89,4 +89,38 @@ scd2_rename_in_rejects(Oid companion, List *from, List *to)
 		scd2_execute("UPDATE %s SET _scd2_key = %s, _scd2_row = %s, _scd2_reason = CASE%s ELSE _scd2_reason END",
 					 rejects, rekeyed("_scd2_key", cases.data),
 					 rekeyed("_scd2_row", cases.data), reasons.data);
+}
+
+/*
+ * Appends the assignments that take these columns' values out of the rest of a reject "h",
+ * and to "has_value" the conditions, each after OR, under which there is one to take out.
+ *
+ * Its digest goes too, since a short value could be guessed from that.  When the row comes
+ * again, load/twins.c knows it by what remains.
+ */
+void
+scd2_redact_reject_texts(List *names, StringInfo assignments, StringInfo has_value)
+{
+	StringInfo reasons = makeStringInfo();
+	char *row = "h._scd2_row";
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		char *written = scd2_written_name_sql(lfirst(cell));
+
+		row = psprintf("jsonb_set(%s, ARRAY[%s], 'null', false)", row, written);
+		appendStringInfo(
+			reasons,
+			" WHEN strpos(h._scd2_reason, concat('\" in column \"', %s, '\" ')) > 0 THEN %s",
+			written,
+			quote_literal_cstr(
+				psprintf("a value in column \"%s\" was invalid, and has been redacted",
+						 (char *) lfirst(cell))));
+		appendStringInfo(has_value, " OR h._scd2_row ->> %s IS NOT NULL", written);
+	}
+	appendStringInfo(assignments,
+					 ", _scd2_row = %s, _scd2_reason = CASE%s ELSE h._scd2_reason END,"
+					 " _scd2_digest = sha256(uuid_send(gen_random_uuid()))",
+					 row, reasons->data);
 }

@@ -145,6 +145,8 @@ scd2_rekey_companions(const KeyChange *change)
 		saved = scd2_enter_owner(companion);
 		if (kind == COMPANION_EVENTS)
 			rekey_events(change, companion);
+		else if (scd2_companions[kind].is_list)
+			scd2_rekey_list(change, kind, companion);
 		else
 			rekey_rejects(change, companion);
 		scd2_drop_entity_indexes(change, companion);

@@ -63,13 +63,7 @@ scd2_drop_entity_indexes(const KeyChange *change, Oid companion)
 static char *
 name_array(List *names)
 {
-	StringInfo sql = makeStringInfo();
-	ListCell *cell;
-
-	foreach(cell, names)
-		appendStringInfo(sql, "%s%s", sql->len > 0 ? ", " : "",
-						 quote_literal_cstr(lfirst(cell)));
-	return psprintf("ARRAY[%s]::name[]", sql->data);
+	return psprintf("%s::name[]", scd2_text_array_sql(names));
 }
 
 /* Refuses a unique index that says of the former key what now holds only of the new one. */

@@ -96,6 +96,9 @@ extern bool scd2_is_purged_day(const Target *ledger, DateADT day);
 extern char *scd2_source_until(const Target *ledger, DateADT last_day);
 extern char *scd2_source_of_days(const Target *ledger, DayRange days);
 
+/* redact.c */
+extern int64 scd2_redact_rows(Oid relid, Jsonb *keys, List *columns);
+
 /* closed.c */
 typedef struct ClosedMonth
 {

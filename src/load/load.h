@@ -30,6 +30,7 @@ typedef struct TupleFeed
 } TupleFeed;
 
 typedef struct Omissions Omissions;
+typedef struct Lists Lists;
 
 /* What the catalogs say of a history and a source.  Triggers keep it between loads. */
 typedef struct LoadTarget
@@ -38,6 +39,7 @@ typedef struct LoadTarget
 	RowFormat format;
 	Storage *storage; /* NULL in a dry run */
 	Oid rejects;	  /* the companion; invalid if there is none yet */
+	Lists *lists;	  /* NULL if nothing was ever redacted or suppressed */
 	PlanCache *plans;
 	bool is_empty;	/* the history is known to have no rows */
 	bool is_shared; /* the writers' lock is shared, so other triggers may be writing */
@@ -68,10 +70,15 @@ typedef enum LoadKind
 	LOAD_REWIND,
 	LOAD_PURGE,
 	LOAD_PURGE_EVENTS, /* a purge with events_only */
+	LOAD_REDACT,
+	LOAD_SUPPRESS,
+	LOAD_UNSUPPRESS,
 	LOAD_ERASE
 } LoadKind;
 
 #define LOAD_KINDS (LOAD_ERASE + 1)
+
+#define WRITES_LIST(kind) ((kind) >= LOAD_REDACT && (kind) <= LOAD_UNSUPPRESS)
 
 /* Which entities without a row are absent. */
 typedef enum AbsenceRule
@@ -120,8 +127,9 @@ typedef struct LoadSpec
 	TimestampTz window_start;
 	TimestampTz window_end;
 
-	List *scope; /* names of columns */
-	char *key;	 /* of the entity to erase, as JSON */
+	List *scope;   /* names of columns */
+	char *key;	   /* of the entities to erase, redact or suppress, as JSON */
+	List *columns; /* names of those to redact or suppress */
 
 	/* See run/checks.c. */
 	bool allow_empty;
@@ -150,9 +158,34 @@ typedef struct LoadResult
 	int64 purged_rejects;
 	int64 displaced_versions; /* whose first event gave way to a delete row of its time */
 	int64 blank_rows;		  /* that were skipped; they are not among source_rows */
+	int64 affected;			  /* versions that were redacted, or keys listed or struck */
 	int64 last_id; /* the greatest that was given out by LoadSpec.id_step, or 0 */
 	SavedWatermark watermark;
 } LoadResult;
+
+/* What the lists ask for one column of a row.  Each value asks more than the one before. */
+typedef enum Secrecy
+{
+	SECRECY_NONE,
+	SECRECY_IF_INVALID, /* it was redacted, but the row is newer */
+	SECRECY_REDACTED,
+	SECRECY_SUPPRESSED
+} Secrecy;
+
+/* What the lists say of a row. */
+typedef struct Listing
+{
+	bool is_listed;	  /* its entity has an entry */
+	bool is_skipped;  /* that is suppressed as a whole */
+	Secrecy *columns; /* by column, if is_listed */
+} Listing;
+
+/* Does a load take this column of the row as null? */
+static inline bool
+scd2_is_blanked(const Listing *listing, int c)
+{
+	return listing->is_listed && listing->columns[c] >= SECRECY_REDACTED;
+}
 
 /* The entity that is being decided. */
 typedef struct Entity
@@ -167,6 +200,8 @@ typedef struct Entity
 	bool owns_open; /* a trigger wrote that in this transaction */
 	TimestampTz newest_event;
 	TimestampTz newest_presence; /* of the presence changes that are remembered */
+
+	Listing listing; /* of its open version */
 } Entity;
 
 /* Why a row cannot be loaded. */
@@ -213,6 +248,29 @@ extern void scd2_omit_nulls(const Omissions *omissions, Row *row);
 
 /* placeholders.c */
 extern List *scd2_placeholder_forms(const char *mark, Oid type);
+
+/* blanking.c */
+extern const char *scd2_column_duty(const History *history, int c);
+extern void scd2_refuse_blanking(const History *table, const char *verb,
+								 const char *column, const char *detail,
+								 const char *hint);
+extern List *scd2_columns_to_blank(const History *table, List *given, const char *verb);
+extern void scd2_require_nullable(const History *table, const char *verb,
+								  const char *name);
+extern void scd2_check_listed_columns(const History *history);
+extern List *scd2_copied_names(const History *history, List *names);
+extern char *scd2_null_assignments(List *names);
+
+/* lists.c */
+extern Lists *scd2_describe_lists(LoadTarget *target);
+extern void scd2_listing_init(const LoadTarget *target, Listing *listing);
+extern void scd2_find_listing(const LoadTarget *target, const LoadSpec *spec,
+							  const Row *row, Listing *listing);
+extern void scd2_blank_columns(const RowFormat *format, const Listing *listing,
+							   Secrecy least, Row *row);
+extern void scd2_blank_reject(const LoadTarget *target, const LoadSpec *spec,
+							  RowKind kind, const Row **row, TupleTableSlot **original,
+							  Problem *problem);
 
 /* target.c */
 extern LoadTarget *scd2_describe_target(History *history, SourceMap *source,

@@ -103,9 +103,13 @@ stored_values(const Search *search)
 						 " UNION ALL SELECT h.%s, (SELECT v._version_id::bigint FROM %s v WHERE %s"
 						 " AND v._available_until IS NULL LIMIT 1), '%s' FROM %s h WHERE %s",
 						 search->name, history->sql, scd2_same_key_sql(history, "v", "h"),
-						 kind == COMPANION_REJECTS ? "a reject" : "a remembered event",
+						 kind == COMPANION_REJECTS		 ? "a reject"
+						 : scd2_companions[kind].is_list ? "a redaction or suppression"
+														 : "a remembered event",
 						 scd2_relation_sql(companion),
-						 kind == COMPANION_REJECTS ? "true" : is_searched(search));
+						 kind == COMPANION_REJECTS || scd2_companions[kind].is_list
+							 ? "true"
+							 : is_searched(search));
 	}
 	return psprintf("SELECT * FROM (%s) s WHERE pg_catalog.num_nulls(value) OPERATOR(pg_catalog.=) 0",
 					sql.data);

@@ -243,6 +243,7 @@ set_aside(Rejects *rejects, const Row *row, TupleTableSlot *original, RowKind ki
 
 	if (rejects->rows == NULL)
 		begin_queue(rejects);
+	scd2_blank_reject(target, rejects->spec, kind, &row, &original, &problem);
 
 	scd2_row_borrow(&target->format, &rejects->row, row);
 	rejects->row.kind = kind;

@@ -20,7 +20,7 @@ const char *const scd2_load_names[LOAD_KINDS + 1] = {[LOAD_MERGE] = "merge",
 													 [LOAD_REWIND] = "rewind",
 													 [LOAD_PURGE] = "purge",
 													 [LOAD_PURGE_EVENTS] = "purge_events",
-													 [LOAD_ERASE] = "erase"};
+													 [LOAD_REDACT] = "redact", [LOAD_SUPPRESS] = "suppress", [LOAD_UNSUPPRESS] = "unsuppress", [LOAD_ERASE] = "erase"};
 
 /*
  * Reads the clock for LoadSpec.start.  It never gives the transaction's start, because

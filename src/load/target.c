@@ -48,6 +48,7 @@ scd2_describe_target(History *history, SourceMap *source, bool dry_run)
 			(c == history->sent && scd2_parses_sent_column(target->omissions)))
 			scd2_add_member(&target->converted, c);
 	}
+	target->lists = scd2_describe_lists(target);
 	return target;
 }
 

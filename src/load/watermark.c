@@ -630,31 +630,33 @@ was_behind(const char *text, TimestampTz logged, void *arg)
 /*
  * Lowers the spec's watermark if it is ahead of the clock, as release 1.0 could leave it.
  * It goes back to the last one that was not, so that every row that it hid is read.
- * Gives a WARNING and returns its text, or returns NULL if nothing is wrong.
+ * Gives a WARNING and returns a notice for the log, which leaves the value out since no
+ * erasure would find it there.  Returns NULL if nothing is wrong.
  */
 char *
 scd2_lower_watermark(const LoadTarget *target, LoadSpec *spec)
 {
 	Watermark *watermark = scd2_watermark_begin(target, spec);
 	const History *history = target->history;
-	char *notice;
+	char *ahead;
 
 	if (watermark == NULL || !watermark->has_greatest ||
 		!is_ahead(watermark, watermark->greatest, watermark->clock))
 		return NULL;
 
-	notice = psprintf("the watermark, %s, lies in the future", spec->watermark.value);
+	ahead = spec->watermark.value;
 	spec->watermark.value =
 		scd2_find_logged_watermark(history,
 								   watermark->is_text ? watermark->type : InvalidOid,
 								   was_behind, watermark);
 	ereport(WARNING, errcode(ERRCODE_WARNING),
-			errmsg("history \"%s\": %s", history->name, notice),
+			errmsg("history \"%s\": the watermark, %s, lies in the future", history->name,
+				   ahead),
 			spec->watermark.value != NULL
 				? errdetail("It is lowered to %s, so that the rows that it hid are read.",
 							spec->watermark.value)
 				: errdetail("It is cleared, so that the rows that it hid are read."),
 			errhint("Correct the source's times in column \"%s\", or check source_time_zone.",
 					watermark->column->name));
-	return notice;
+	return pstrdup("the watermark lies in the future");
 }

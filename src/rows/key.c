@@ -1,12 +1,13 @@
 /*
  * key.c
- *	  Reads an entity's key from the JSON that users give it as.
+ *	  Reads entities' keys from the JSON that users give them as.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "rows/rows.h"
 
@@ -14,7 +15,8 @@ static void
 refuse_key(const History *history, const char *problem)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid key for history \"%s\": %s", history->name, problem),
+			errmsg("invalid key for %s \"%s\": %s", scd2_noun(history), history->name,
+				   problem),
 			errhint("Pass a JSON object with a value for each key column: %s.",
 					scd2_column_list(history, history->key, "")),
 			scd2_errcolumn(history, NULL));
@@ -68,10 +70,10 @@ read_structure(void *arg)
 
 /* Reads any other JSON value as a load would read the same value in a text column. */
 static void
-read_value(const History *history, int c, JsonbValue *json, Datum *values, bool *nulls)
+read_value(const History *history, int c, Converter *converter, JsonbValue *json,
+		   Datum *values, bool *nulls)
 {
 	const Column *column = &history->columns[c];
-	Converter *converter = scd2_converter(history, column, TEXTOID, -1);
 	const char *cause = NULL;
 	char *text;
 
@@ -107,15 +109,24 @@ read_value(const History *history, int c, JsonbValue *json, Datum *values, bool 
 				   psprintf("column \"%s\": %s", column->name, excerpt_of_cause(cause)));
 }
 
-/*
- * Reads a key into arrays in the order of History.columns; the other columns become
- * nulls.  The JSON is an object of the key's columns, or for a single column its
- * bare value.  Anything else is an error.
- */
-void
-scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
+/* A converter from text for each column of the key, in its order. */
+static Converter **
+key_converters(const History *history)
 {
-	int level = scd2_pin_styles();
+	Converter **converters = palloc(sizeof(Converter *) * history->key.count);
+
+	for (int i = 0; i < history->key.count; i++)
+		converters[i] =
+			scd2_converter(history, &history->columns[history->key.members[i]], TEXTOID,
+						   -1);
+	return converters;
+}
+
+/* Styles must be pinned. */
+static void
+read_key(const History *history, Converter **converters, Jsonb *json, Datum *values,
+		 bool *nulls)
+{
 	JsonbValue value;
 
 	memset(nulls, true, sizeof(bool) * history->ncolumns);
@@ -133,7 +144,8 @@ scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 				refuse_key(history,
 						   psprintf("\"%s\" is not a key column", scd2_excerpt(name)));
 			(void) JsonbIteratorNext(&iterator, &value, true);
-			read_value(history, history->key.members[position], &value, values, nulls);
+			read_value(history, history->key.members[position], converters[position],
+					   &value, values, nulls);
 		}
 	}
 	else if (history->key.count == 1)
@@ -145,7 +157,7 @@ scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 		if (JB_ROOT_IS_SCALAR(json))
 			(void) JsonbExtractScalar(&json->root, &value);
 		if (JB_ROOT_IS_SCALAR(json) || type_is_array(history->columns[c].base_type))
-			read_value(history, c, &value, values, nulls);
+			read_value(history, c, converters[0], &value, values, nulls);
 	}
 
 	foreach_column(c, history->key)
@@ -154,5 +166,98 @@ scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 			refuse_key(history,
 					   psprintf("column \"%s\" has no value", history->columns[c].name));
 	}
+}
+
+/*
+ * Reads a key into arrays in the order of History.columns; the other columns become
+ * nulls.  The JSON is an object of the key's columns, or for a single column its
+ * bare value.  Anything else is an error.
+ */
+void
+scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
+{
+	int level = scd2_pin_styles();
+
+	read_key(history, key_converters(history), json, values, nulls);
+	scd2_unpin(level);
+}
+
+/*
+ * Is it an array of keys?  Where the only key column is itself an array, it is one key's
+ * bare value instead, unless its first element names just that column.
+ */
+static bool
+has_many_keys(const History *history, Jsonb *json)
+{
+	const Column *column = &history->columns[history->key.members[0]];
+	JsonbIterator *iterator;
+	JsonbValue *first;
+	JsonbValue name;
+
+	if (!scd2_is_array_of_objects(json))
+		return false;
+	if (history->key.count > 1 || !type_is_array(column->base_type))
+		return true;
+	first = getIthJsonbValueFromContainer(&json->root, 0);
+	if (first == NULL || JsonContainerSize(first->val.binary.data) != 1)
+		return false;
+	iterator = JsonbIteratorInit(first->val.binary.data);
+	(void) JsonbIteratorNext(&iterator, &name, true);
+	(void) JsonbIteratorNext(&iterator, &name, true);
+	return scd2_match_name(scd2_json_text(&name), history->settings.key) >= 0;
+}
+
+/*
+ * Reads one key as scd2_read_key does, or an array of objects, into a spool.  They are
+ * sorted, and each is there once.
+ */
+void
+scd2_read_keys(Jsonb *json, Spool *keys)
+{
+	const RowFormat *format = keys->format;
+	const History *history = format->history;
+	bool is_many = has_many_keys(history, json);
+	int level = scd2_pin_styles();
+	Converter **converters = key_converters(history);
+	SortColumn *order = palloc0(sizeof(SortColumn) * history->key.count);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 key", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	Sorter sorter;
+	Row previous;
+	Row key;
+
+	for (int i = 0; i < history->key.count; i++)
+		order[i].position = history->key.members[i];
+	scd2_sorter_begin(&sorter, format, order, history->key.count, work_mem, false);
+	scd2_row_init(format, &previous);
+	scd2_row_init(format, &key);
+
+	caller = MemoryContextSwitchTo(scratch);
+	for (uint32 i = 0; i < (is_many ? JB_ROOT_COUNT(json) : 1); i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		scd2_row_clear(format, &key, ROW_KEY_ONLY);
+		read_key(history, converters,
+				 is_many
+					 ? JsonbValueToJsonb(getIthJsonbValueFromContainer(&json->root, i))
+					 : json,
+				 key.values, key.nulls);
+		scd2_sorter_put(&sorter, &key);
+		MemoryContextReset(scratch);
+	}
+	scd2_sorter_sort(&sorter);
+	while (scd2_sorter_get(&sorter, &key))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (previous.kind == ROW_NONE ||
+			scd2_rows_compare(format, &previous, &key, history->key) != 0)
+			scd2_spool_put(keys, &key);
+		scd2_row_copy(format, &previous, &key);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	scd2_sorter_end(&sorter);
+	MemoryContextDelete(scratch);
 	scd2_unpin(level);
 }

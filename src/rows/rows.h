@@ -297,6 +297,7 @@ extern bool scd2_is_reversible(const TypeChange *change);
 /* key.c */
 extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
 						  bool *nulls);
+extern void scd2_read_keys(Jsonb *json, Spool *keys);
 
 /* interpret.c */
 extern int scd2_units_per_second(EpochUnit unit);

@@ -188,6 +188,16 @@ list_tables(AttachedTable *attached)
 	if (OidIsValid(target->rejects))
 		attached->locked = lappend_oid(attached->locked, target->rejects);
 
+	foreach_companion(kind)
+	{
+		Oid list = scd2_companions[kind].is_list
+					   ? scd2_find_companion(target->history, kind)
+					   : InvalidOid;
+
+		if (OidIsValid(list))
+			attached->locked = lappend_oid(attached->locked, list);
+	}
+
 	attached->watched = lappend_oid(list_copy(attached->locked), target->source->relid);
 	attached->watched =
 		lappend_oid(attached->watched,

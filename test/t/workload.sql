@@ -38,6 +38,7 @@ INSERT INTO jobs VALUES
     ('first load', 'fresh', $$SELECT FROM scd2_merge(scd2_track('fresh', 'day0', '{id}'), 'day0', true, '2025-01-10')$$),
     ('window', 'plain', $$SELECT FROM scd2_replace_window('plain', 'day1', '2025-01-01', '2025-02-01')$$),
     ('purge', 'aged', $$SELECT FROM scd2_purge('aged', '2025-01-13')$$),
+    ('redaction', 'plain', $$SELECT scd2_redact('plain', (SELECT jsonb_agg(jsonb_build_object('id', id)) FROM day1 WHERE id % 3 = 0), '{v}')$$),
     ('trigger', 'mirror', $$UPDATE staging SET id = -id, v = 'moved' WHERE id % 3 = 0$$),
     ('adjust', 'book', $$SELECT FROM scd2_adjust('book', 'day1', month => '2025-01', found_on => '2025-02-03')$$);
 
@@ -54,7 +55,7 @@ BEGIN
     IF target = 'mirror' THEN
         varying := varying || '{_available_from,_available_until}'::text[];
     END IF;
-    FOR relation IN SELECT oid FROM pg_class WHERE relname ~ ('^' || target || '(_scd2_(events|rejects|months))?$') ORDER BY relname LOOP
+    FOR relation IN SELECT oid FROM pg_class WHERE relname ~ ('^' || target || '(_scd2_(events|rejects|months|redactions))?$') ORDER BY relname LOOP
         EXECUTE format('SELECT concat(count(*), ''/'', sum(hashtext(ROW(%s)::text))) FROM %s',
                        (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
                         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped AND attname <> ALL (varying)), relation) INTO digest;

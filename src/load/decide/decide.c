@@ -209,6 +209,8 @@ decide_instant(Decider *decider, bool has_input, bool changes_presence)
 	scd2_check_window_end(decider);
 	expand_stored(decider);
 	scd2_stand_in_for_purged(decider, in_window);
+	if (has_input && decider->entity->listing.is_listed)
+		scd2_restore_suppressed(decider);
 	if (history->is_partial)
 		scd2_flow_enter(decider, in_window);
 

@@ -248,6 +248,9 @@ typedef enum Timing
 extern void scd2_date_input(Decider *decider);
 extern Timing scd2_review_timing(Decider *decider);
 
+/* suppressed.c */
+extern void scd2_restore_suppressed(Decider *decider);
+
 /* presence.c */
 extern TimestampTz scd2_earliest_change(const LoadSpec *spec, const Entity *entity);
 extern TimestampTz scd2_presence_instant(const Decider *decider);

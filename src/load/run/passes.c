@@ -89,6 +89,9 @@ decide(Pipeline *pipeline, RowStream rows, RowStream past, bool may_write_at_onc
 	Entity *entity = &pipeline->entity;
 
 	pipeline->tally->result.live_entities += entity->open.kind == ROW_VERSION;
+	if (pipeline->target->lists != NULL)
+		scd2_find_listing(pipeline->target, pipeline->spec, &entity->open,
+						  &entity->listing);
 	scd2_writer_enter(pipeline->writer, entity, may_write_at_once);
 	scd2_decide(pipeline->decider, entity, rows, past);
 	scd2_writer_leave(pipeline->writer);
@@ -181,6 +184,22 @@ leave_for_second_pass(Pipeline *pipeline, SecondPass *second, const Row *key,
 	scd2_batch_skip_entity(pipeline->batch);
 }
 
+/*
+ * The scan has dropped such an entity's rows.  That makes it neither absent nor gone
+ * from a window.
+ */
+static bool
+is_skipped(Pipeline *pipeline, const Row *key)
+{
+	const LoadSpec *spec = pipeline->spec;
+
+	if (pipeline->target->lists == NULL ||
+		(!IS_MERGE(spec->kind) && spec->kind != LOAD_WINDOW))
+		return false;
+	scd2_find_listing(pipeline->target, spec, key, &pipeline->entity.listing);
+	return pipeline->entity.listing.is_skipped;
+}
+
 static void
 first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 		   bool may_write_at_once)
@@ -194,7 +213,8 @@ first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 	{
 		PastKind past;
 
-		if (only != NULL && !bms_is_member((int) pipeline->entity.number, only))
+		if ((only != NULL && !bms_is_member((int) pipeline->entity.number, only)) ||
+			is_skipped(pipeline, key))
 		{
 			scd2_batch_skip_entity(pipeline->batch);
 			continue;

@@ -24,6 +24,7 @@ scd2_pipeline_begin(const LoadTarget *target, const LoadSpec *spec)
 										   (ActionSink){scd2_take_action, pipeline});
 	pipeline->writer = scd2_writer_begin(target, spec, &pipeline->tally->progress);
 	scd2_row_init(&target->format, &pipeline->entity.open);
+	scd2_listing_init(target, &pipeline->entity.listing);
 	return pipeline;
 }
 
@@ -174,7 +175,14 @@ scd2_run_load(const LoadTarget *target, const LoadSpec *spec)
 														 COMPANION_REJECTS, "true"));
 			break;
 		case LOAD_ERASE:
-			pipeline->tally->result.removed_versions = scd2_erase_entity(target, spec);
+			pipeline->tally->result.removed_versions = scd2_erase_entities(target, spec);
+			break;
+		case LOAD_REDACT:
+			pipeline->tally->result.affected = scd2_redact_entities(target, spec);
+			break;
+		case LOAD_SUPPRESS:
+		case LOAD_UNSUPPRESS:
+			pipeline->tally->result.affected = scd2_list_suppressions(target, spec);
 			break;
 		case LOAD_ATTACH:
 		case LOAD_TRIGGER:

@@ -4,11 +4,9 @@
  *
  * A replay's rows are the late rejects.  A window replacement and a rewind have a window,
  * in which stored events give way to the batch's; a rewind is a window without end or
- * rows.  An erasure has no batch, and only deletes.
+ * rows.
  */
 #include "postgres.h"
-
-#include "utils/fmgrprotos.h"
 
 #include "load/run/run.h"
 
@@ -35,13 +33,23 @@ static void
 take_reject(TupleTableSlot *slot, void *arg)
 {
 	Feeder *feeder = arg;
-	Progress *progress = &feeder->pipeline->tally->progress;
+	Pipeline *pipeline = feeder->pipeline;
+	Progress *progress = &pipeline->tally->progress;
+	Listing *listing = &pipeline->entity.listing;
 
 	scd2_tick(progress, "reading rejects");
 	progress->rows_read++;
 	scd2_row_from_slot(&feeder->pipeline->target->format, &feeder->row, slot);
 	feeder->row.table = InvalidOid;
-	feeder->batch.put(feeder->batch.arg, &feeder->row);
+
+	/* It may have been set aside before its entity was suppressed. */
+	scd2_find_listing(pipeline->target, pipeline->spec, &feeder->row, listing);
+	scd2_blank_columns(&pipeline->target->format, listing, SECRECY_REDACTED,
+					   &feeder->row);
+	if (listing->is_skipped)
+		scd2_count_rows(pipeline->tally, OUTCOME_UNCHANGED, 1);
+	else
+		feeder->batch.put(feeder->batch.arg, &feeder->row);
 }
 
 /* Moves the late rejects into the batch. */
@@ -134,75 +142,4 @@ scd2_feed_window(Pipeline *pipeline)
 	if (!spec->dry_run)
 		(void) scd2_clear_companion(history, COMPANION_REJECTS,
 									window_condition(spec, "_scd2_at"));
-}
-
-static int64
-delete_entity(const History *history, Oid table)
-{
-	return (
-		int64) scd2_execute_lookup(NULL,
-								   psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
-											scd2_relation_sql(table),
-											scd2_same_key_sql(history, "h", "r")));
-}
-
-typedef struct Erasure
-{
-	const History *history;
-	int64 versions;
-} Erasure;
-
-static void
-delete_versions(void *arg)
-{
-	Erasure *erasure = arg;
-
-	erasure->versions = delete_entity(erasure->history, erasure->history->relid);
-}
-
-/*
- * Deletes all that is stored of the entity LoadSpec.key, and returns how many versions it
- * had.  Nothing is left to decide, so this needs no batch.
- */
-int64
-scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec)
-{
-	const History *history = target->history;
-	Erasure erasure = {history};
-	ErrorData *error;
-	Spool keys;
-	Row key;
-
-	scd2_row_init(&target->format, &key);
-	scd2_read_key(history,
-				  DatumGetJsonbP(
-					  DirectFunctionCall1(jsonb_in, CStringGetDatum(spec->key))),
-				  key.values, key.nulls);
-	scd2_spool_init(&keys, &target->format);
-	scd2_spool_put(&keys, &key);
-	scd2_spool_register(&keys, "scd2_rows");
-
-	if (target->storage->references == NIL)
-		delete_versions(&erasure);
-	else if ((error = scd2_catch(delete_versions, &erasure)) != NULL)
-	{
-		if (scd2_is_reference_error(target, error))
-			scd2_raise_referenced(history, error, &key);
-		ReThrowError(error);
-	}
-	foreach_companion(kind)
-	{
-		Oid companion = scd2_companions[kind].has_entities
-							? scd2_find_companion(history, kind)
-							: InvalidOid;
-		SavedRole saved;
-
-		if (!OidIsValid(companion))
-			continue;
-		saved = scd2_enter_owner(companion);
-		(void) delete_entity(history, companion);
-		scd2_leave_role(saved);
-	}
-	scd2_spool_end(&keys);
-	return erasure.versions;
 }

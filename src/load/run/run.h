@@ -59,7 +59,17 @@ extern Bitmapset *scd2_decide_batch(Pipeline *pipeline, const Bitmapset *only,
 extern void scd2_feed_rejects(Pipeline *pipeline);
 extern void scd2_feed_keys(Pipeline *pipeline, const char *versions, const char *events);
 extern void scd2_feed_window(Pipeline *pipeline);
-extern int64 scd2_erase_entity(const LoadTarget *target, const LoadSpec *spec);
+
+/* entries.c */
+extern Spool *scd2_register_keys(const LoadTarget *target, const LoadSpec *spec);
+extern void scd2_list_redactions(const LoadTarget *target, const LoadSpec *spec);
+extern int64 scd2_list_suppressions(const LoadTarget *target, const LoadSpec *spec);
+
+/* forget.c */
+extern int64 scd2_erase_entities(const LoadTarget *target, const LoadSpec *spec);
+extern int64 scd2_redact_entities(const LoadTarget *target, const LoadSpec *spec);
+extern SavedWatermark scd2_watermark_after_erasure(const LoadTarget *target,
+												   const LoadSpec *spec);
 
 /* purges.c */
 extern void scd2_feed_purge(Pipeline *pipeline);

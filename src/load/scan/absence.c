@@ -113,6 +113,7 @@ scd2_absences_note_row(Absences *absences, const ParsedRow *parsed)
 	foreach_column(c, absences->scope)
 	{
 		if (scd2_is_member(parsed->unreadable, c) ||
+			scd2_is_blanked(&parsed->listing, c) ||
 			(row->kind == ROW_DELETE && row->nulls[c]))
 			return;
 	}

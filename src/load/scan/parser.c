@@ -43,6 +43,7 @@ scd2_parser_begin(const LoadTarget *target, const LoadSpec *spec, Watermark *wat
 		parser->deleted_type =
 			getBaseType(TupleDescAttr(map->shape, map->deleted)->atttypid);
 	scd2_row_init(&target->format, &parser->parsed.row);
+	scd2_listing_init(target, &parser->parsed.listing);
 	return parser;
 }
 
@@ -110,7 +111,7 @@ convert(RowParser *parser, int c, bool must_fit)
 		hint = "Correct the value, or convert it in a view.";
 	if (scd2_is_number_type(column->base_type) || scd2_is_time_type(column->base_type))
 		hint = reading_hint(parser, parser->map->position[c], hint);
-	if (must_fit)
+	if (must_fit && !scd2_is_blanked(&parser->parsed.listing, c))
 		note_bad_value(parser, parser->map->position[c],
 					   scd2_is_time_type(column->base_type)
 						   ? ERRCODE_INVALID_DATETIME_FORMAT
@@ -318,6 +319,7 @@ start_row(RowParser *parser, TupleTableSlot *slot)
 	parser->slot = slot;
 	parser->parsed.problem.sqlstate = 0;
 	parser->parsed.unreadable.count = 0;
+	parser->parsed.listing.is_listed = parser->parsed.listing.is_skipped = false;
 	scd2_row_clear(&parser->target->format, row, ROW_LIVE);
 	if (parser->is_aligned)
 	{
@@ -365,6 +367,8 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 		(row->at < spec->window_start || row->at >= spec->window_end))
 		return NULL;
 
+	if (parser->target->lists != NULL)
+		scd2_find_listing(parser->target, spec, row, &parsed->listing);
 	if (history->settings.source_locale != NULL)
 		check_rank(parser);
 	read_deletion(parser);
@@ -377,6 +381,9 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 	}
 	if (history->is_partial)
 		scd2_omit_nulls(parser->target->omissions, row);
+	if (parsed->listing.is_listed)
+		scd2_blank_columns(&parser->target->format, &parsed->listing, SECRECY_REDACTED,
+						   row);
 	if (parser->target->format.required.count > 0)
 		check_nulls(parser);
 
@@ -388,12 +395,22 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 ParsedRow *
 scd2_parse_values(RowParser *parser, TupleTableSlot *slot)
 {
+	ParsedRow *parsed = &parser->parsed;
+
 	start_row(parser, slot);
-	foreach_column(c, parser->target->converted)
+	foreach_column(c, parser->history->key)
 		convert(parser, c, true);
-	parser->parsed.has_key = check_key(parser);
+	scd2_find_listing(parser->target, parser->spec, &parsed->row, &parsed->listing);
+	foreach_column(c, parser->target->converted)
+	{
+		if (parser->history->columns[c].use != COLUMN_KEY)
+			convert(parser, c, true);
+	}
+	scd2_blank_columns(&parser->target->format, &parsed->listing, SECRECY_REDACTED,
+					   &parsed->row);
+	parsed->has_key = check_key(parser);
 	read_deletion(parser);
-	return &parser->parsed;
+	return parsed;
 }
 
 /* Parses as much as tells a row's scope.  Its problem is of no account. */

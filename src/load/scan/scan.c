@@ -142,14 +142,16 @@ scd2_scan_row(SourceScan *scan, TupleTableSlot *slot, int64 arrival)
 	if ((parsed = scd2_parse_row(scan->parser, slot)) == NULL)
 		return;
 	if (scan->disputes != NULL && parsed->problem.sqlstate == 0 &&
-		scd2_disputes_take(scan->disputes, parsed))
+		!parsed->listing.is_skipped && scd2_disputes_take(scan->disputes, parsed))
 		return;
 	parsed->row.arrival = arrival;
 	tally->progress.rows_read++;
 	if (scan->absences != NULL)
 		scd2_absences_note_row(scan->absences, parsed);
 
-	if (parsed->problem.sqlstate != 0)
+	if (parsed->listing.is_skipped)
+		scd2_count_rows(tally, OUTCOME_UNCHANGED, !parsed->is_stale);
+	else if (parsed->problem.sqlstate != 0)
 		refuse(scan, parsed, slot);
 	else if (scan->filter != NULL && scd2_filter_takes(scan->filter, &parsed->row, slot))
 		scan->filtered++;

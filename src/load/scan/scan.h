@@ -23,6 +23,7 @@ typedef struct ParsedRow
 	Row row;
 	Problem problem;	  /* the first that it has */
 	ColumnSet unreadable; /* columns left null because their values do not convert */
+	Listing listing;	  /* by which columns have been blanked */
 	bool has_key;
 	bool is_stale; /* it lies before the watermark's bound */
 } ParsedRow;
