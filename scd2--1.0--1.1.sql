@@ -92,9 +92,9 @@ COMMENT ON FUNCTION scd2_rekey(regclass, text[], jsonb) IS 'give a history anoth
 -- Protection and status
 --
 
-CREATE FUNCTION _scd2_guard_partition() RETURNS trigger
-    AS 'MODULE_PATHNAME', 'scd2_guard_partition' LANGUAGE C;
-COMMENT ON FUNCTION _scd2_guard_partition IS 'internal: refuse writes to a partition of a protected table';
+CREATE FUNCTION _scd2_protect() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'scd2_protect' LANGUAGE C;
+COMMENT ON FUNCTION _scd2_protect IS 'internal: refuse writes to a partition or companion of a protected table';
 
 -- Unsafe because it reads settings in a subtransaction.
 CREATE FUNCTION _scd2_show_status(history regclass)

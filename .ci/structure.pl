@@ -65,6 +65,7 @@ sub check_text
 	check_use($file, $_, 'includes') for grep { -f } $text =~ /^#include "(.+)"/mg;
 	push @faults, "$file knows of Citus" if $text =~ /citus|(?<!"scd2_)shard/i && $folder ne 'cluster' && $file !~ m{^common/(citus\.c|common\.h)$};
 	push @faults, "$file has a comment that clang-format has broken" if $text =~ /^ \*[a-z]/mi;
+	push @faults, "$file runs a statement without the pass" if $text =~ /\bSPI_exec/ && $folder ne 'common';
 	push @faults, "$file does not use SCD2_FUNCTION" if $text =~ /^PG_FUNCTION_INFO_V1/m;
 	push @faults, "$file has no comment on $_" for $text =~ /\n\n(?:(?!static)\w[^\n(]*\n|SCD2_FUNCTION\()(scd2_\w+)/g;
 	while ($text =~ /struct (\w+)\n\{\n(.*?)^\}/msg)

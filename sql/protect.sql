@@ -28,6 +28,18 @@ COPY h (id) FROM stdin;
 \.
 SELECT count(*) FROM (SELECT FROM h FOR UPDATE) locked;
 
+-- So are writes to its companions, those that are made later too.  The run log may be trimmed.
+DELETE FROM h_scd2_events;
+TRUNCATE h_scd2_events_link;
+UPDATE h_scd2_rejects_link SET v = NULL;
+DELETE FROM h_scd2_runs WHERE run_id < (SELECT max(run_id) FROM h_scd2_runs);
+BEGIN;
+SELECT scd2_track('later', 'src', '{id}');
+SELECT scd2_configure('later', '{"protect": true}') ? 'protect';
+SELECT scd2_configure('later', '{"on_invalid": "reject"}') ? 'protect';
+TRUNCATE later_scd2_rejects;
+ROLLBACK;
+
 -- A foreign key's actions are refused too.
 CREATE TABLE ids (id int PRIMARY KEY);
 INSERT INTO ids VALUES (1), (2), (3);
@@ -192,6 +204,7 @@ TRUNCATE book;
 \set VERBOSITY terse
 DROP TABLE total CASCADE;
 DROP TABLE book_scd2_months;
+DELETE FROM book_scd2_months;
 ALTER TABLE daily RENAME TO old;
 SELECT scd2_untrack('book');
 SELECT * FROM scd2_accumulate('total', stage('1:B@1#2 2:A@1#3'), '{id}');

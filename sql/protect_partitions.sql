@@ -7,7 +7,7 @@ CREATE ROLE regress_scd2_keeper;
 CREATE ROLE regress_scd2_loader;
 GRANT ALL ON src TO PUBLIC;
 SET ROLE regress_scd2_keeper;
-CREATE VIEW guards AS SELECT string_agg(tgrelid::regclass::text, ' ' ORDER BY tgrelid::regclass::text) FROM pg_trigger WHERE tgname = 'scd2_protect';
+CREATE VIEW guards AS SELECT string_agg(tgrelid::regclass::text, ' ' ORDER BY tgrelid::regclass::text) FROM pg_trigger WHERE tgname = 'scd2_protect' AND tgrelid::regclass::text !~ '_scd2_';
 
 CREATE TABLE h (LIKE src, _available_from timestamptz) PARTITION BY RANGE (_available_from);
 CREATE TABLE h_0 PARTITION OF h FOR VALUES FROM (MINVALUE) TO (t(10));

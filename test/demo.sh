@@ -3,4 +3,4 @@
 set -euo pipefail
 
 createdb demo
-psql -X -q -v ON_ERROR_STOP=1 -P pager=off -P footer=off -d demo -f test/demo.sql
+psql -X -q -v ON_ERROR_STOP=1 -P pager=off -P footer=off -d demo <test/demo.sql 2>&1

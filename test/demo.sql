@@ -21,11 +21,12 @@ INSERT INTO deposits VALUES
 SELECT * FROM stg_accounts;
 \set ECHO none
 
-\echo '2. Track them, and merge the first export.'
+\echo '2. Track them, protect the history, and merge the first export.'
 \echo
 \set ECHO queries
 SELECT scd2_track('accounts_history', 'stg_accounts', key => '{account_code}',
                   time_zone => 'America/Sao_Paulo', ignore => '{last_login_ip}');
+SELECT scd2_configure('accounts_history', '{"protect": true}') ->> 'protect' AS protected;
 SELECT source_rows, inserted, changed, deleted, unchanged
 FROM scd2_merge('accounts_history', 'stg_accounts', complete => true, at => '2025-03-01 06:00');
 \set ECHO none
@@ -57,9 +58,13 @@ UPDATE stg_accounts SET advisor = 'Equities desk' WHERE account_code = 'BR-003';
 SELECT changed FROM scd2_merge('accounts_history', 'stg_accounts', complete => true, at => '2025-04-03 06:00');
 \set ECHO none
 
-\echo '6. The history is a plain table.'
+\echo '6. The history reads as a plain table, but a stray DELETE is refused.'
 \echo
 \set ECHO queries
+\set ON_ERROR_STOP off
+DELETE FROM accounts_current;
+\set ON_ERROR_STOP on
+\echo
 SELECT account_code, advisor, status, _available_from, _available_until, _deleted
 FROM accounts_history ORDER BY account_code, _available_from;
 \set ECHO none

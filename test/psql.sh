@@ -2,7 +2,10 @@
 # Opens a prompt on the demo's data.  Run it with "make psql".
 set -euo pipefail
 
-test/demo.sh >/dev/null
+output=$(test/demo.sh) || {
+    echo "$output"
+    exit 1
+}
 cat <<'TEXT'
 The tables are stg_accounts, accounts_history and deposits. All is gone when you quit. Try:
   SELECT * FROM accounts_current;

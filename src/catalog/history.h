@@ -404,7 +404,7 @@ extern List *scd2_relations_with_settings(void);
 extern bool scd2_has_settings_nolock(Oid relid);
 
 /* protection.c */
-#define PARTITION_FUNCTION "_scd2_guard_partition"
+#define PROTECT_FUNCTION "_scd2_protect"
 
 extern bool scd2_is_protecting(int16 trigger_type);
 extern Oid scd2_find_protected(Oid relid, Snapshot snapshot);

@@ -143,7 +143,11 @@ change(History *history, const Settings *before)
 	else
 		scd2_maintain_companions(history); /* which also stores the settings */
 	if (history->settings.protect != before->protect)
+	{
 		scd2_guard_partitions(history->relid, history->settings.protect);
+		foreach_companion(kind)
+			scd2_guard_companion(history, kind);
+	}
 	scd2_unpin(level);
 	scd2_disconnect();
 }
@@ -153,7 +157,8 @@ change(History *history, const Settings *before)
  * returns all that then hold, as scd2_tables shows them.  The caller must own the table.
  *
  * A call that changes nothing takes only AccessShareLock.  Any other takes the writers'
- * lock, and ShareRowExclusiveLock on the table.
+ * lock, and ShareRowExclusiveLock on the table.  Turning "protect" off also takes
+ * AccessExclusiveLock on its partitions and companions.
  */
 SCD2_FUNCTION(scd2_configure, 2, 0)
 {

@@ -82,6 +82,7 @@ create_companion(const History *history, CompanionKind kind)
 	if (spec->has_entities)
 		scd2_sync_companion_columns(history, kind, companion);
 	scd2_ensure_companion_key(history, kind, companion);
+	scd2_guard_companion(history, kind);
 	scd2_leave_role(saved);
 	return companion;
 }

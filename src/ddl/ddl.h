@@ -23,11 +23,12 @@ extern void scd2_alter_companion(const History *history, const char *verb, Oid r
 extern void scd2_store_settings(History *history);
 extern void scd2_drop_settings(Oid relid);
 
-/* partition_guards.c */
+/* protect_triggers.c */
 extern void scd2_guard_partitions(Oid relid, bool is_wanted);
+extern void scd2_guard_companion(const History *history, CompanionKind kind);
 
-/* protect.c */
-extern void scd2_protect(const EventTriggerData *trigger);
+/* protect_ddl.c */
+extern void scd2_protect_ddl(const EventTriggerData *trigger);
 
 /* table.c */
 extern void scd2_ensure_version_ids(const History *history);

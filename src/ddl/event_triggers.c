@@ -7,7 +7,7 @@
  * else cannot be done now is left to the next write.  They lock nothing for a table that
  * has no settings trigger.
  *
- * They also hand each statement to protect.c.  Sharing one function with release 1.0 lets
+ * They also hand each statement to protect_ddl.c.  Sharing one function with release 1.0 lets
  * that release's library run under the event triggers that later ones have added.
  */
 #include "postgres.h"
@@ -298,7 +298,7 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 
 	scd2_connect();
 	if (!scd2_has_pass())
-		scd2_protect(trigger);
+		scd2_protect_ddl(trigger);
 	if (strcmp(trigger->event, "ddl_command_start") == 0)
 	{
 		if (has_command(statement, AT_ChangeOwner))

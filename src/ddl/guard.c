@@ -1,7 +1,6 @@
 /*
  * guard.c
- *	  What the settings trigger, and the trigger of a protected table's partition, do when
- *	  they fire.
+ *	  What the settings trigger and those of protect_triggers.c do when they fire.
  *
  * On a protected table they refuse all writes, and on any other guarded table UPDATE,
  * DELETE and TRUNCATE, unless the statement has the pass (common/pass.c).  That only
@@ -58,7 +57,7 @@ is_restore(const TriggerData *trigger)
 		   RelationGetNumberOfBlocks(trigger->tg_relation) == 0;
 }
 
-/* Refuses a write to the protected "table", or to the partition of it that has fired. */
+/* Refuses a write to the protected "table", or to its partition or companion. */
 static void
 refuse_protected_write(const TriggerData *trigger, Oid table)
 {
@@ -101,10 +100,10 @@ guard(const TriggerData *trigger)
 }
 
 /*
- * _scd2_guard_partition(), the function of a partition's trigger.  It does nothing unless
+ * _scd2_protect(), the function of a partition's or companion's trigger.  It does nothing unless
  * the table above is still protected, so a trigger that is left over does no harm.
  */
-SCD2_FUNCTION(scd2_guard_partition, 0, 0)
+SCD2_FUNCTION(scd2_protect, 0, 0)
 {
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
 	Oid table;
@@ -112,7 +111,7 @@ SCD2_FUNCTION(scd2_guard_partition, 0, 0)
 	if (!is_before_statement(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("function \"%s\" must be fired before a statement",
-					   PARTITION_FUNCTION));
+					   PROTECT_FUNCTION));
 	table = scd2_has_pass()
 				? InvalidOid
 				: scd2_find_protected(RelationGetRelid(trigger->tg_relation), NULL);

@@ -95,7 +95,7 @@ are_guarded(List *tables)
 		const TriggerRow *guard =
 			scd2_find_trigger(lfirst_oid(cell), foreach_current_index(cell) == 0
 													? SETTINGS_FUNCTION
-													: PARTITION_FUNCTION);
+													: PROTECT_FUNCTION);
 
 		if (guard == NULL || guard->is_disabled)
 			return false;

@@ -2,7 +2,10 @@
 # The demo runs, and shows what its story says.
 set -euo pipefail
 
-output=$(test/demo.sh)
+output=$(test/demo.sh) || {
+    echo "$output"
+    exit 1
+}
 expect() {
     grep -qE "$1" <<<"$output" || {
         printf '%s\nThe demo has no line like: %s\n' "$output" "$1"
@@ -11,6 +14,7 @@ expect() {
 }
 
 expect '^ +4 \| +0 \| +0 \| +0 \| +4$'         # churn makes no version
+expect 'cannot delete from protected table'
 expect '^ BR-002 +\| blocked +\| active$'      # March's last evening, by zone
 expect '^ BR-001 .* 5000.00 \| Equities desk$' # before the change of advisor
 expect '^ BR-001 .* 1200.00 \| Private desk$'  # and after it

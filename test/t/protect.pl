@@ -23,12 +23,14 @@ $node->safe_psql(
 	'original', qq{
 	CREATE EXTENSION scd2;
 	CREATE TABLE src AS SELECT id, 'A' AS v, date '2025-01-01' AS ts FROM generate_series(1, 4) id;
-	CREATE TABLE parted (LIKE src, _version_id bigint, PRIMARY KEY (_version_id, id)) PARTITION BY LIST (id);
+	CREATE TABLE parted (LIKE src) PARTITION BY LIST (id);
 	CREATE TABLE parted_1 PARTITION OF parted FOR VALUES IN (1);
 	SELECT scd2_track('h', 'src', '{id}', effective_column => 'ts'), scd2_track('parted', 'src', '{id}');
 	SELECT scd2_accumulate('kept', 'src', '{id}');
 	SELECT scd2_configure(history, '{"protect": true}') FROM scd2_tables;
 	CREATE TABLE parted_later PARTITION OF parted DEFAULT;
+	ALTER TABLE parted_1 REPLICA IDENTITY FULL;
+	ALTER TABLE parted_later REPLICA IDENTITY FULL;
 	$loads;
 	UPDATE src SET ts = ts + 1, v = CASE id WHEN 2 THEN 'B' ELSE v END;
 	$loads});
@@ -38,7 +40,7 @@ my $contents = q{
 	FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' ORDER BY 1};
 my @accidents = (
 	'DELETE FROM h_current', 'TRUNCATE parted_later', 'DROP TABLE parted_1', 'INSERT INTO kept TABLE kept',
-	'DROP TABLE h_scd2_events', 'ALTER TABLE h RENAME TO old', 'DROP SCHEMA public CASCADE');
+	'DROP TABLE h_scd2_events', 'TRUNCATE h_scd2_events', 'ALTER TABLE h RENAME TO old', 'DROP SCHEMA public CASCADE');
 
 # Checks that a database has the original's rows, refuses each accident, and can be loaded.
 sub is_protected_copy

@@ -1,5 +1,5 @@
 /*
- * protect.c
+ * protect_ddl.c
  *	  Refuses the DDL that would lose a protected table's data, and guards new partitions.
  *
  * event_triggers.c calls this for statements that lack the pass.  guard.c refuses writes.
@@ -339,7 +339,7 @@ guard_new_partitions(const Node *statement)
  * partition.
  */
 void
-scd2_protect(const EventTriggerData *trigger)
+scd2_protect_ddl(const EventTriggerData *trigger)
 {
 	if (strcmp(trigger->event, "ddl_command_start") == 0)
 		check_statement(trigger->parsetree);

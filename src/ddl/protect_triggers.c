@@ -15,9 +15,9 @@
 
 #include "ddl/ddl.h"
 
-#define PARTITION_TRIGGER "scd2_protect"
+#define PROTECT_TRIGGER "scd2_protect"
 
-/* Runs as the partition's owner, who need not be its parent's. */
+/* Runs as the table's owner, who need not be its parent's. */
 static void
 create_guard(Oid relid)
 {
@@ -27,10 +27,10 @@ create_guard(Oid relid)
 	bool has_truncate =
 		PG_VERSION_NUM >= 160000 || get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE;
 
-	scd2_execute("CREATE TRIGGER " PARTITION_TRIGGER
+	scd2_execute("CREATE TRIGGER " PROTECT_TRIGGER
 				 " BEFORE INSERT OR UPDATE OR DELETE%s ON %s EXECUTE FUNCTION %s()",
 				 has_truncate ? " OR TRUNCATE" : "", scd2_relation_sql(relid),
-				 scd2_function_name(PARTITION_FUNCTION));
+				 scd2_function_name(PROTECT_FUNCTION));
 	scd2_leave_role(saved);
 }
 
@@ -42,6 +42,17 @@ drop_guard(const TriggerRow *guard)
 	scd2_execute("DROP TRIGGER %s ON %s", quote_identifier(guard->name),
 				 scd2_relation_sql(guard->table));
 	scd2_leave_role(saved);
+}
+
+static void
+set_guard(Oid relid, bool is_wanted)
+{
+	const TriggerRow *guard = scd2_find_trigger(relid, PROTECT_FUNCTION);
+
+	if (is_wanted && guard == NULL)
+		create_guard(relid);
+	else if (!is_wanted && guard != NULL)
+		drop_guard(guard);
 }
 
 /*
@@ -56,14 +67,27 @@ scd2_guard_partitions(Oid relid, bool is_wanted)
 
 	foreach(cell, find_inheritance_children(relid, NoLock))
 	{
-		const TriggerRow *guard = scd2_find_trigger(lfirst_oid(cell), PARTITION_FUNCTION);
-
-		if (is_wanted && guard == NULL)
-			create_guard(lfirst_oid(cell));
-		else if (!is_wanted && guard != NULL)
-			drop_guard(guard);
+		set_guard(lfirst_oid(cell), is_wanted);
 
 		/* Its children are listed only now, when its lock keeps new ones out. */
 		scd2_guard_partitions(lfirst_oid(cell), is_wanted);
 	}
+}
+
+/*
+ * As scd2_guard_partitions, for a companion and its link, if they exist.  The setting
+ * says whether they are to have the trigger.  The run log never has, since its owner may
+ * trim it.
+ */
+void
+scd2_guard_companion(const History *history, CompanionKind kind)
+{
+	Oid link = kind == COMPANION_RUNS || scd2_companions[kind].is_bare
+				   ? InvalidOid
+				   : scd2_find_link(history, kind);
+
+	if (!OidIsValid(link))
+		return;
+	set_guard(link, history->settings.protect);
+	scd2_guard_partitions(link, history->settings.protect);
 }
