@@ -7,8 +7,8 @@
  * else cannot be done now is left to the next write.  They lock nothing for a table that
  * has no settings trigger.
  *
- * They also hand each statement to protect_ddl.c.  Sharing one function with release 1.0 lets
- * that release's library run under the event triggers that later ones have added.
+ * They also hand each statement to protect_ddl.c.  Sharing one function with release 1.0
+ * lets that release's library run under the event triggers that later ones have added.
  */
 #include "postgres.h"
 

@@ -100,8 +100,8 @@ guard(const TriggerData *trigger)
 }
 
 /*
- * _scd2_protect(), the function of a partition's or companion's trigger.  It does nothing unless
- * the table above is still protected, so a trigger that is left over does no harm.
+ * _scd2_protect(), the function of a partition's or companion's trigger.  It does nothing
+ * unless the table above is still protected, so a trigger that is left over does no harm.
  */
 SCD2_FUNCTION(scd2_protect, 0, 0)
 {

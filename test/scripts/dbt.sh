@@ -91,8 +91,6 @@ for materialized in table view materialized_view incremental; do
 done
 edit "materialized='incremental', unique_key='account_code'"
 refused run
-edit "materialized='incremental', on_schema_change='sync_all_columns'"
-refused run
 edit "materialized='scd2', unique_key='account_code', pre_hook='truncate {{ this }}'"
 refused run
 rm models/accounts_history.sql

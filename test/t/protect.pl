@@ -23,6 +23,7 @@ $node->safe_psql(
 	'original', qq{
 	CREATE EXTENSION scd2;
 	CREATE TABLE src AS SELECT id, 'A' AS v, date '2025-01-01' AS ts FROM generate_series(1, 4) id;
+	ALTER TABLE src ADD PRIMARY KEY (id);
 	CREATE TABLE parted (LIKE src) PARTITION BY LIST (id);
 	CREATE TABLE parted_1 PARTITION OF parted FOR VALUES IN (1);
 	SELECT scd2_track('h', 'src', '{id}', effective_column => 'ts'), scd2_track('parted', 'src', '{id}');
