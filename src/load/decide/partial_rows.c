@@ -66,7 +66,11 @@ try_column(Decider *decider, const Row *row, int c, const Row *source, Effect *e
 		return;
 	}
 	effect->is_news = effect->differs = true;
-	effect->only_fills &= column->is_added && source == NULL && flow->values.nulls[c];
+
+	/* What this load has filled in at an earlier instant is no value of the stored event. */
+	effect->only_fills &= column->is_added && source == NULL &&
+						  (flow->values.nulls[c] ||
+						   (flow->stored.kind != ROW_NONE && flow->stored.nulls[c]));
 	effect->overwrites |= column->use == COLUMN_OVERWRITE;
 	effect->flows_on |= scd2_flow_source(&decider->next, c) == NULL;
 }
