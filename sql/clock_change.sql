@@ -23,6 +23,32 @@ SELECT load('1:D@21#7', at => 12);
 SELECT load('1:D@21#7', at => 30);
 SELECT count(*) FROM scd2_check('h');
 
+-- A version from sync time starts later than its row, which is not late when it comes again.
+-- 1 repeats its open version, 2 an earlier one too, and 3 its deletion.
+CALL restart('ignore => ''{ts}'', deleted_column => ''gone''');
+SELECT load('1:A@1 2:B@2 3:C@3', at => 10);
+SELECT load('2:X@12 3:-@13', at => 20);
+SELECT FROM scd2_configure('h', '{"effective_column": "ts"}');
+SELECT load('1:A@1 2:X@12 3:-@13');
+SELECT load('1:A@1 2:B@2 2:X@12 3:C@3 3:-@13');
+SELECT load('1:A@1 2:X@12', true, 30);
+SELECT load('1:A@1', on_late => 'restate');
+SELECT load('1:Z@1');
+
+-- That holds while the source has such rows, but not for versions of the new clock.
+SELECT load('1:A@1 1:D@40');
+SELECT load('1:A@1 1:D@40');
+SELECT load('1:D@35');
+
+-- An old row shows that its entity is there, and triggers know it too.
+SELECT load('1:D@40', true, 50);
+SELECT load('1:D@40 2:X@12', true, 60);
+CREATE TABLE attached (LIKE src);
+SELECT inserted FROM scd2_attach('h', 'attached');
+INSERT INTO attached VALUES (2, 'X', t(12), NULL, false);
+SELECT timeline();
+DROP TABLE attached;
+
 -- From one column to another.  Events and rejects keep their times.
 ALTER TABLE src ADD logged timestamptz GENERATED ALWAYS AS (t(seq)) STORED;
 CALL restart('effective_column => ''ts'', ignore => ''{seq,logged}'', on_late => ''reject''');

@@ -78,6 +78,17 @@ SELECT scd2_rename_column('h', 'v', 'w');
 SELECT scd2_rename_column('h', 'v', 'id');
 SELECT scd2_rename_column('h', 'id', 'n');
 
+-- A delete row that was loaded as a live one stays so, until it is loaded again.
+CALL restart('effective_column => ''ts'', deleted_column => ''gone''');
+SELECT load('A@1');
+CREATE VIEW flagged AS SELECT id, v, ts, seq, gone AS removed FROM src;
+SELECT stage('-@5');
+SELECT counts(scd2_merge('h', 'flagged'));
+SELECT scd2_rename_column('h', 'gone', 'removed');
+SELECT scd2_rewind('h', t(5));
+SELECT counts(scd2_merge('h', 'flagged'));
+SELECT timeline();
+
 -- Values must fit the old column's type.
 CALL restart();
 SELECT load('A#1', at => 1);

@@ -84,6 +84,7 @@ CALL restart();
 SELECT load('A', at => 1);
 SELECT scd2_rekey('h', '{}');
 SELECT scd2_rekey('h', NULL);
+SELECT scd2_rekey('h', '{id,_version_id}');
 SELECT scd2_rekey('h', '{id,seq}', '[1]');
 SELECT scd2_rekey('h', '{id,seq}', '{"v": "x"}');
 SELECT scd2_rekey('h', '{id,seq}', '{"seq": "x"}');

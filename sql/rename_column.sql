@@ -60,6 +60,7 @@ SELECT scd2_rename_column('h', 'seq', 'n'), scd2_rename_column('h', 'v', 'state'
 SELECT setting('track'), setting('ignore'), setting('keep_if_null');
 
 -- Bad input.
+SELECT scd2_rename_column('h', 'n', 't*');
 SELECT scd2_rename_column('h', 'stat', 'x');
 SELECT scd2_rename_column('h', 'state', '_deleted');
 SELECT scd2_rename_column('h', '_VERSION_ID', 'x');

@@ -179,5 +179,12 @@ SELECT counts(m) FROM scd2_merge('piled_h', 'piled_text', true) m;
 RESET client_min_messages;
 SELECT price, meta, day FROM piled_h ORDER BY _available_from;
 
+-- Under 'follow', numbers and dates do not become text, nor does text that has two readings become a number.
+CREATE TABLE first_shape AS SELECT 1 AS id, 1234 AS n, date '2025-03-31' AS day, '1.234' AS v, '12' AS w;
+CREATE VIEW second_shape AS SELECT id, '1.234' AS n, '31/03/2025' AS day, 1.234 AS v, 12 AS w FROM first_shape;
+SELECT FROM scd2_track('followed', 'first_shape', '{id}', on_schema_change => 'follow');
+SELECT FROM scd2_configure('followed', '{"source_locale": "pt-BR"}');
+SELECT counts(scd2_merge('followed', 'first_shape'));
+SELECT counts(scd2_merge('followed', 'second_shape')), columns('followed');
 \set ECHO none
 \i test/teardown.sql

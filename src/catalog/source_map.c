@@ -108,6 +108,17 @@ unmatched_names(const SourceMap *map, const bool *taken)
 	return names;
 }
 
+/* What a load does with a column that its source lacks. */
+static const char *
+fate_of_missing(const History *history)
+{
+	if (history->settings.kind > KIND_ACCUMULATE)
+		return "leaving it null";
+	if (history->settings.on_schema_change == SCHEMA_FOLLOW && !history->is_partial)
+		return "not comparing it, and leaving it null in new versions";
+	return "keeping its previous values";
+}
+
 static void
 note_missing(const History *history, SourceMap *map, int c, const bool *taken)
 {
@@ -120,20 +131,24 @@ note_missing(const History *history, SourceMap *map, int c, const bool *taken)
 					   column->name,
 					   column->use == COLUMN_KEY ? "a key column" : "the effective_column",
 					   scd2_noun(history), history->name),
-				likely != NULL
-					? errhint("Perhaps it is the source's column \"%s\". Rename that in the source, or in a view of it.",
-							  likely)
-					: errhint(
-						  "Give the column that name in the source, or in a view of it."),
+				errhint("%s%s%s",
+						likely != NULL
+							? psprintf("Perhaps it is the source's column \"%s\". ",
+									   likely)
+							: "",
+						likely != NULL
+							? "Rename that in the source, or in a view of it."
+							: "Give the column that name in the source, or in a view of it.",
+						history->settings.kind == KIND_HISTORY
+							? " If the source has renamed it, call scd2_rename_column."
+							: ""),
 				scd2_errcolumn(history, column->name));
 	(void) note_change(history, map, column->name,
 					   psprintf("column \"%s\" is missing%s", column->name,
 								likely != NULL
 									? psprintf(" (if it is \"%s\", rename that)", likely)
 									: ""),
-					   history->settings.kind > KIND_ACCUMULATE
-						   ? "leaving it null"
-						   : "keeping its previous values");
+					   fate_of_missing(history));
 }
 
 /* A clause that says how the type of the source's column differs from that of column "c". */

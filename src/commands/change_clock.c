@@ -113,6 +113,8 @@ scd2_change_clock(History *history, const Settings *before)
 	scd2_refuse_remote(history->relid, "configure",
 					   "Its clock can change only while it has no rows.");
 	scd2_check_attachments(history);
+	if (!history->event_time)
+		refuse_future_versions(history);
 	note_tracked_time(history, before);
 
 	if (history->event_time)
@@ -124,7 +126,6 @@ scd2_change_clock(History *history, const Settings *before)
 	}
 	else
 	{
-		refuse_future_versions(history);
 		history->settings.clock_changed_at = NULL;
 		forget_events(history);
 		retire_late_rejects(history);

@@ -89,14 +89,26 @@ spelt_names(const History *history, List *given)
 
 	foreach(cell, given)
 	{
+		const char *likely = scd2_near_miss(lfirst(cell), names);
 		char *name;
 
+		if (scd2_match_name(lfirst(cell), names) == NAME_UNKNOWN &&
+			scd2_match_name(lfirst(cell), scd2_all_column_names(history->relid)) !=
+				NAME_UNKNOWN)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("column \"%s\" of history \"%s\" cannot be part of its key",
+						   (char *) lfirst(cell), history->name),
+					errhint(
+						"Name columns that a source supplies, and no generated or control column."),
+					scd2_errcolumn(history, NULL));
 		if (scd2_match_name(lfirst(cell), names) == NAME_UNKNOWN)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 					errmsg("column \"%s\" named in key does not exist in \"%s\"",
 						   (char *) lfirst(cell), history->name),
-					errhint("Perhaps you meant \"%s\". To add a column, give its value in fill.",
-							scd2_nearest_name(lfirst(cell), names)));
+					likely != NULL
+						? errhint("Perhaps you meant \"%s\". To add a column, give its value in fill.",
+								  likely)
+						: errhint("To add a column, give its value in fill."));
 		name = list_nth(names,
 						scd2_require_column(lfirst(cell), names, "key", history->name));
 		if (scd2_exact_name(name, spelt) == NAME_UNKNOWN)

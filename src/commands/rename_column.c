@@ -157,6 +157,28 @@ rename_in_settings(Settings *settings, Renaming renaming)
 		settings->keep_if_null = lappend(list_copy(settings->keep_if_null), renaming.to);
 }
 
+/* In the settings' lists, a name with an asterisk is a wildcard too. */
+static void
+refuse_wider_match(const History *history, const Settings *before, const char *name)
+{
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const char *other = history->columns[c].name;
+
+		if (strcmp(other, name) != 0 &&
+			(scd2_use_under(before, other) != scd2_use_under(&history->settings, other) ||
+			 scd2_keeps_if_null(before, other) !=
+				 scd2_keeps_if_null(&history->settings, other)))
+			ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+					errmsg("cannot rename a column of history \"%s\" to \"%s\"",
+						   history->name, name),
+					errdetail("In the settings, that name would also match column \"%s\".",
+							  other),
+					errhint("Choose a name without an asterisk."),
+					scd2_errcolumn(history, name));
+	}
+}
+
 static void
 rename_column(History *history, Renaming renaming)
 {
@@ -169,6 +191,7 @@ rename_column(History *history, Renaming renaming)
 	history = scd2_describe_table(history->relid);
 	history->settings = before;
 	rename_in_settings(&history->settings, renaming);
+	refuse_wider_match(history, &before, renaming.to);
 	scd2_rename_watermark(history, renaming.from, renaming.to);
 	scd2_refresh_current_views(history->relid);
 

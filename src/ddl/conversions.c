@@ -120,11 +120,31 @@ expression_sql(const History *history, const AlterTableCmd *command, Oid compani
 }
 
 /*
- * A condition: the row's copy is a value, and no null for one that is left out or
- * unknown.
+ * A condition: a partial row's null in the copy is a value.  An event holds the values
+ * that flow into it, whereas an outranked row or a reject has only those that it carries.
  */
 static char *
-has_own_value(const Column *column, CompanionKind kind)
+partial_null_counts(const Column *column, CompanionKind kind)
+{
+	char *carries = scd2_carries_sql("", column->name);
+	const char *if_live = carries;
+
+	if (kind == COMPANION_EVENTS && column->use != COLUMN_TRACKED)
+		if_live = "true";
+	else if (kind == COMPANION_EVENTS && !column->is_added)
+		if_live = "false";
+	return psprintf("CASE WHEN _scd2_kind OPERATOR(pg_catalog.=) 'r' THEN %s"
+					" WHEN _scd2_kind OPERATOR(pg_catalog.=) 'o' THEN %s"
+					" WHEN _scd2_kind OPERATOR(pg_catalog.=) 'd' THEN %s END",
+					if_live, carries, kind == COMPANION_EVENTS ? "true" : "false");
+}
+
+/*
+ * A condition: the row's copy is a value, and no null for one that is left out, omitted
+ * or unknown.
+ */
+static char *
+has_own_value(const Column *column, CompanionKind kind, Oid companion)
 {
 	const char *null_counts = "false";
 
@@ -133,6 +153,9 @@ has_own_value(const Column *column, CompanionKind kind)
 							   quote_literal_cstr(column->name));
 	else if (kind == COMPANION_REJECTS || scd2_event_keeps(column))
 		null_counts = "_scd2_kind OPERATOR(pg_catalog.=) 'r'";
+	if (scd2_has_carried(companion))
+		null_counts = psprintf("CASE WHEN " CARRIED_COLUMN " IS NULL THEN %s ELSE %s END",
+							   null_counts, partial_null_counts(column, kind));
 	return psprintf("pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.=) 0 OR %s",
 					quote_identifier(column->name), null_counts);
 }
@@ -229,9 +252,10 @@ convert_copy(const Column *copy, CompanionKind kind, Oid companion,
 
 	typenameTypeIdAndMod(NULL, target, &type, &typmod);
 	type = getBaseTypeAndTypmod(type, &typmod);
-	error = scd2_catch_statement(psprintf("%s %s USING CASE WHEN %s THEN %s END", alter,
-										  scd2_type_sql(type, typmod),
-										  has_own_value(copy, kind), expression));
+	error =
+		scd2_catch_statement(psprintf("%s %s USING CASE WHEN %s THEN %s END", alter,
+									  scd2_type_sql(type, typmod),
+									  has_own_value(copy, kind, companion), expression));
 	if (error != NULL)
 		return error;
 	if (typmod >= 0)
@@ -298,7 +322,7 @@ scd2_convert_copies(const History *history, const AlterTableCmd *command)
 
 		if (copy.name == NULL ||
 			scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", scd2_relation_sql(companion),
-						 has_own_value(&copy, kind)) == 0)
+						 has_own_value(&copy, kind, companion)) == 0)
 			continue;
 		expression = definition->raw_default != NULL
 						 ? expression_sql(history, command, companion, copy.name)

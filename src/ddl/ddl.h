@@ -66,6 +66,9 @@ extern void scd2_sync_current_view(const History *history, const char *previous_
 /* partial_rows.c */
 extern void scd2_sync_partial_rows(const History *history, CompanionKind kind,
 								   Oid companion, const char *link);
+extern char *scd2_carries_sql(const char *alias, const char *name);
+extern void scd2_add_carried(const History *history, Oid companion, const char *name,
+							 const char *condition);
 
 /* known_nulls.c */
 extern void scd2_rename_known_nulls(Oid companion, List *from, List *to);
@@ -135,10 +138,11 @@ typedef struct Fold
 	char *same;	 /* the qualified name of _scd2_same */
 	Oid events;	 /* this and the next are invalid if there is no such companion */
 	Oid rejects;
+	bool keeps_if_null; /* the old column is in keep_if_null, so no null counts */
 } Fold;
 
 /* fold_companions.c */
-extern char *scd2_knows_sql(Oid companion, const char *alias, const char *name);
+extern char *scd2_brings_sql(const Fold *fold, Oid companion, const char *alias);
 extern bool scd2_rejects_disagree(const Fold *fold);
 extern void scd2_fold_companions(const Fold *fold);
 

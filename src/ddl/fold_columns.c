@@ -12,6 +12,9 @@
  *   came, and after the last load that brought a value in the old one.
  * - Otherwise the old column's value stays.
  *
+ * Under partial rows, a version that brought neither column has the result of the one
+ * before it.  If the old column is in keep_if_null, a null in the new one brings nothing.
+ *
  * The result goes into the old column, which has the user's indexes, constraints and
  * grants.  The statements on the history qualify every name, since its triggers run under
  * the caller's search path.
@@ -165,12 +168,47 @@ at_start(const Fold *fold, char kind, const char *expression)
 					scd2_same_key_sql(fold->history, "e", "h"), kind);
 }
 
+/* A condition: "h" differs in a column from the version before it, in the window "w". */
+static char *
+has_changed(const Fold *fold, const Column *column)
+{
+	const char *name = quote_identifier(column->name);
+
+	return psprintf("NOT %s(h.%s, pg_catalog.lag(h.%s) OVER w)", fold->same, name, name);
+}
+
+/*
+ * A condition: did a partial row bring the new column to the version "h"?  A null that
+ * came while the column was still null has made no version, and shows only as an event.
+ */
+static char *
+partial_awareness(const Fold *fold)
+{
+	char *sql = psprintf("pg_catalog.num_nonnulls(h.%s)::boolean",
+						 quote_identifier(fold->new->name));
+
+	if (fold->keeps_if_null)
+		return sql;
+	sql = psprintf("%s OR %s", sql, has_changed(fold, fold->new));
+	if (OidIsValid(fold->events))
+		sql =
+			psprintf("%s OR EXISTS (SELECT FROM %s e, %s p WHERE %s AND %s"
+					 " AND p._available_until OPERATOR(pg_catalog.=) h._available_from"
+					 " AND e._scd2_at OPERATOR(pg_catalog.>) p._available_from"
+					 " AND e._scd2_at OPERATOR(pg_catalog.<=) h._available_from AND %s)",
+					 sql, scd2_relation_sql(fold->events), fold->history->sql,
+					 scd2_same_key_sql(fold->history, "e", "h"),
+					 scd2_same_key_sql(fold->history, "p", "h"),
+					 scd2_brings_sql(fold, fold->events, "e"));
+	return psprintf("(%s)", sql);
+}
+
 /*
  * A query for the versions, with each one's "old" and "new" values, and:
  *
  *	 is_fresh	it brought its old value, and did not carry it on
  *	 is_later	it was written after a source had the new column
- *	 is_aware	its first event had the new column, be it null
+ *	 is_aware	it came with the new column, be it null
  *	 is_copy	it has the values of the version before, as a tombstone or a return does
  */
 static char *
@@ -178,31 +216,39 @@ versions_query(const Fold *fold)
 {
 	const History *history = fold->history;
 	const char *old = quote_identifier(fold->old->name);
+	char *is_fresh =
+		psprintf("pg_catalog.num_nonnulls(h.%s)::boolean AND %s", old,
+				 fold->old->use == COLUMN_KEY ? "true" : has_changed(fold, fold->old));
 	char *is_later =
 		psprintf("h._version_id OPERATOR(pg_catalog.>) '" INT64_FORMAT "'::bigint",
 				 last_unaware_id(fold));
+	char *is_aware = is_later;
+	char *is_copy = "h._deleted";
 
-	/* A partial row may have omitted the column, but not once the entity had a value. */
-	char *is_implied_aware =
-		history->is_partial
-			? psprintf("pg_catalog.count(h.%s) OVER w OPERATOR(pg_catalog.>) 0",
-					   quote_identifier(fold->new->name))
-			: is_later;
+	if (history->is_partial)
+	{
+		is_aware = partial_awareness(fold);
+		is_copy = psprintf("NOT (%s OR %s)", is_fresh, is_aware);
+
+		/* The order of loads says nothing here, since each row lists its columns. */
+		is_later = "false";
+	}
+	else if (OidIsValid(fold->events))
+	{
+		is_aware = psprintf("coalesce(%s, %s)",
+							at_start(fold, 'r', scd2_brings_sql(fold, fold->events, "e")),
+							is_later);
+		is_copy =
+			psprintf("h._deleted OR coalesce(%s, false)", at_start(fold, 'b', "true"));
+	}
 
 	return psprintf(
 		"SELECT h.tableoid AS relid, h.ctid AS tid, h._version_id AS id, h._recorded_at AS recorded,"
 		" pg_catalog.first_value(h._version_id) OVER w AS entity, h._available_from AS start,"
-		" h.%s::%s AS old, %s AS new,"
-		" pg_catalog.num_nonnulls(h.%s)::boolean AND (%s OR NOT %s(h.%s, pg_catalog.lag(h.%s) OVER w)) AS is_fresh,"
-		" %s AS is_later, coalesce(%s, %s) AS is_aware, h._deleted OR coalesce(%s, false) AS is_copy"
+		" h.%s::%s AS old, %s AS new, %s AS is_fresh, %s AS is_later, %s AS is_aware, %s AS is_copy"
 		" FROM %s h WINDOW w AS (PARTITION BY %s ORDER BY h._available_from)",
-		old, scd2_type_sql(fold->old->base_type, -1), fold->value, old,
-		fold->old->use == COLUMN_KEY ? "true" : "false", fold->same, old, old, is_later,
-		OidIsValid(fold->events)
-			? at_start(fold, 'r', scd2_knows_sql(fold->events, "e", fold->new->name))
-			: "NULL",
-		is_implied_aware, OidIsValid(fold->events) ? at_start(fold, 'b', "true") : "NULL",
-		history->sql, scd2_column_list(history, history->key, "h."));
+		old, scd2_type_sql(fold->old->base_type, -1), fold->value, is_fresh, is_later,
+		is_aware, is_copy, history->sql, scd2_column_list(history, history->key, "h."));
 }
 
 static void
@@ -234,11 +280,32 @@ fold_versions(const Fold *fold, const char *versions)
 		"  is_aware AND coalesce(recorded OPERATOR(pg_catalog.>) pg_catalog.max(recorded) FILTER (WHERE is_fresh AND is_later) OVER (), true)"
 		"  AND NOT is_fresh AS null_counts FROM (%s) v),"
 		" folded AS (SELECT relid, tid, old, CASE WHEN pg_catalog.num_nonnulls(new)::boolean"
-		"  OR pg_catalog.first_value(null_counts) OVER (PARTITION BY entity, run ORDER BY start)"
-		"  THEN new ELSE old END AS value FROM runs)"
+		"  OR pg_catalog.first_value(null_counts) OVER r AND pg_catalog.num_nulls(pg_catalog.first_value(new) OVER r)::boolean"
+		"  THEN new WHEN is_copy THEN coalesce(pg_catalog.first_value(new) OVER r, old) ELSE old END AS value"
+		"  FROM runs WINDOW r AS (PARTITION BY entity, run ORDER BY start))"
 		" UPDATE %s h SET %s = f.value FROM folded f WHERE h.tableoid OPERATOR(pg_catalog.=) f.relid"
 		" AND h.ctid OPERATOR(pg_catalog.=) f.tid AND NOT %s(f.old, f.value)",
 		versions, fold->history->sql, quote_identifier(fold->old->name), fold->same);
+}
+
+/* Folding makes no version, so it cannot mend what loads did without these settings. */
+static void
+warn_of_missed_role(const Fold *fold)
+{
+	const History *history = fold->history;
+	int c = (int) (fold->old - history->columns);
+	const char *setting = c == history->deleted				  ? "deleted_column"
+						  : c == history->sent				  ? "sent_column"
+						  : scd2_is_member(history->order, c) ? "order_by"
+															  : NULL;
+
+	if (setting != NULL)
+		ereport(WARNING,
+				errmsg("history \"%s\": rows that came with column \"%s\" were loaded without their %s",
+					   history->name, fold->new->name, setting),
+				errdetail("The versions that they made stay as they are."),
+				errhint(
+					"To correct those, call scd2_rewind from when the source changed, and load the rows again."));
 }
 
 /* Whatever named the new column names the old one from here on. */
@@ -281,6 +348,7 @@ scd2_fold_columns(History *history, const char *old, const char *new)
 	fold.old = loaded_column(history, old);
 	fold.new = loaded_column(history, new);
 	fold.value = converted(&fold);
+	fold.keeps_if_null = scd2_keeps_if_null(&history->settings, old);
 	fold.events = scd2_find_companion(history, COMPANION_EVENTS);
 	fold.rejects = scd2_find_companion(history, COMPANION_REJECTS);
 
@@ -295,6 +363,8 @@ scd2_fold_columns(History *history, const char *old, const char *new)
 			errdetail_plural("%lld version takes its value from \"%s\".",
 							 "%lld versions take their values from \"%s\".", count,
 							 (long long) count, new));
+	if (count > 0)
+		warn_of_missed_role(&fold);
 	scd2_fold_companions(&fold);
 	return drop_new_column(history, old, new);
 }

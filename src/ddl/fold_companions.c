@@ -12,40 +12,43 @@
 
 #include "ddl/ddl.h"
 
-/* The columns in which a companion's rows list the names of columns that they came with. */
-static List *
-name_lists(Oid companion)
-{
-	return scd2_has_known_nulls(companion) ? list_make1(NULLS_COLUMN) : NIL;
-}
-
-/* A condition: did the event or reject "alias" come with this column, be it null? */
+/*
+ * A condition: did the event or reject "alias" come with the new column, be it null?  A
+ * partial row's null does not count beside the old column, nor under keep_if_null.
+ */
 char *
-scd2_knows_sql(Oid companion, const char *alias, const char *name)
+scd2_brings_sql(const Fold *fold, Oid companion, const char *alias)
 {
-	char *sql = psprintf("pg_catalog.num_nonnulls(%s.%s)::boolean", alias,
-						 quote_identifier(name));
-	ListCell *cell;
+	const char *name = fold->new->name;
+	char *has_value = psprintf("pg_catalog.num_nonnulls(%s.%s)::boolean", alias,
+							   quote_identifier(name));
+	const char *has_null = "false";
 
-	foreach(cell, name_lists(companion))
-		sql = psprintf("%s OR %s OPERATOR(pg_catalog.=) ANY (%s.%s)", sql,
-					   quote_literal_cstr(name), alias, (char *) lfirst(cell));
-	return psprintf("((%s) IS TRUE)", sql);
+	if (scd2_has_known_nulls(companion))
+		has_null = psprintf("%s OPERATOR(pg_catalog.=) ANY (%s." NULLS_COLUMN ")",
+							quote_literal_cstr(name), alias);
+	if (fold->keeps_if_null)
+		has_null = "false";
+	if (!scd2_has_carried(companion))
+		return psprintf("((%s OR %s) IS TRUE)", has_value, has_null);
+	return psprintf("(coalesce(%s AND (%s OR %s AND NOT %s), %s OR %s) IS TRUE)",
+					scd2_carries_sql(alias, name), has_value,
+					fold->keeps_if_null ? "false" : "true",
+					scd2_carries_sql(alias, fold->old->name), has_value, has_null);
 }
 
-/* The assignments that give a row's old column the new one's value, and its mentions. */
+/* The assignments that give a row's old column the new one's value, be it a known null. */
 static char *
-assignments(const Fold *fold, Oid companion, const char *value)
+assignments(const Fold *fold, Oid companion)
 {
 	char *old = quote_literal_cstr(fold->old->name);
-	char *sql = psprintf("%s = %s", quote_identifier(fold->old->name), value);
-	ListCell *cell;
+	char *sql = psprintf("%s = %s", quote_identifier(fold->old->name), fold->value);
 
-	foreach(cell, name_lists(companion))
-		sql = psprintf("%s, %s = array_replace(array_remove(h.%s, %s), %s, %s)", sql,
-					   (char *) lfirst(cell), (char *) lfirst(cell), old,
-					   quote_literal_cstr(fold->new->name), old);
-	return sql;
+	if (!scd2_has_known_nulls(companion))
+		return sql;
+	return psprintf("%s, " NULLS_COLUMN " = array_replace(array_remove(h." NULLS_COLUMN
+					", %s), %s, %s)",
+					sql, old, quote_literal_cstr(fold->new->name), old);
 }
 
 /*
@@ -58,12 +61,12 @@ forget_new_nulls(const Fold *fold)
 {
 	const History *history = fold->history;
 	uint64 count =
-		scd2_execute("DELETE FROM %s h USING %s v WHERE %s AND h._scd2_kind = 'r' AND h._scd2_at > v._available_from"
+		scd2_execute("DELETE FROM %s h USING %s v WHERE %s AND h._scd2_kind IN ('r', 'o') AND h._scd2_at > v._available_from"
 					 " AND h._scd2_at < coalesce(v._available_until, 'infinity')"
 					 " AND %s AND num_nulls(h.%s) = 1 AND num_nulls(v.%s) = 0",
 					 scd2_relation_sql(fold->events), history->sql,
 					 scd2_same_key_sql(history, "h", "v"),
-					 scd2_knows_sql(fold->events, "h", fold->new->name),
+					 scd2_brings_sql(fold, fold->events, "h"),
 					 quote_identifier(fold->new->name),
 					 quote_identifier(fold->old->name));
 
@@ -84,12 +87,16 @@ static void
 fold_events(const Fold *fold)
 {
 	SavedRole saved = scd2_enter_owner(fold->events);
+	char *brings = scd2_brings_sql(fold, fold->events, "h");
 
 	if (fold->old->use == COLUMN_TRACKED)
 		forget_new_nulls(fold);
-	scd2_execute("UPDATE %s h SET %s WHERE %s", scd2_relation_sql(fold->events),
-				 assignments(fold, fold->events, fold->value),
-				 scd2_knows_sql(fold->events, "h", fold->new->name));
+
+	/* A partial event also holds the values that flow into it. */
+	scd2_execute("UPDATE %s h SET %s WHERE %s OR num_nulls(h.%s) = 0",
+				 scd2_relation_sql(fold->events), assignments(fold, fold->events), brings,
+				 quote_identifier(fold->new->name));
+	scd2_add_carried(fold->history, fold->events, fold->old->name, brings);
 	scd2_leave_role(saved);
 }
 
@@ -130,11 +137,13 @@ fold_rejects(const Fold *fold)
 
 	scd2_execute("UPDATE %s h SET %s, _scd2_row = (_scd2_row - %s - %s) || jsonb_build_object(%s, _scd2_row -> %s)"
 				 " WHERE _scd2_row ? %s AND (%s OR NOT %s)",
-				 table, assignments(fold, fold->rejects, fold->value), old, new,
+				 table, assignments(fold, fold->rejects), old, new,
 				 quote_literal_cstr(fold->old->name), new, new,
 				 came_with_value(fold->new), came_with_value(fold->old));
 	scd2_execute("UPDATE %s h SET _scd2_row = _scd2_row - %s WHERE _scd2_row ? %s", table,
 				 new, new);
+	scd2_add_carried(fold->history, fold->rejects, fold->old->name,
+					 scd2_brings_sql(fold, fold->rejects, "h"));
 	scd2_leave_role(saved);
 }
 

@@ -2,11 +2,12 @@
  * partial_rows.c
  *	  Gives the events and rejects the columns that partial rows need, and takes them away.
  *
- * The companions have them just while the settings make rows partial.  Everything here
- * runs as the companion's owner.
+ * The companions have them just while the settings make rows partial.  The statements here
+ * run as the companion's owner.
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "ddl/ddl.h"
@@ -83,4 +84,30 @@ scd2_sync_partial_rows(const History *history, CompanionKind kind, Oid companion
 	if (kind == COMPANION_EVENTS)
 		make_events_whole(history, link);
 	scd2_execute("ALTER TABLE %s DROP " CARRIED_COLUMN, link);
+}
+
+/* A condition: does the partial row "alias" carry this column?  Null for a whole row. */
+char *
+scd2_carries_sql(const char *alias, const char *name)
+{
+	return psprintf("(%s OPERATOR(pg_catalog.=) ANY (%s%s" CARRIED_COLUMN "))",
+					quote_literal_cstr(name), alias, *alias != '\0' ? "." : "");
+}
+
+/*
+ * Makes the partial rows "h" that meet a condition carry a column.  Their lists keep the
+ * order of the history's columns, since load/twins.c compares them as arrays.
+ */
+void
+scd2_add_carried(const History *history, Oid companion, const char *name,
+				 const char *condition)
+{
+	if (scd2_has_carried(companion))
+		scd2_execute("UPDATE %s h SET " CARRIED_COLUMN
+					 " = ARRAY(SELECT n FROM unnest(%s::text[]) WITH ORDINALITY c (n, i)"
+					 " WHERE n = %s OR n = ANY (h." CARRIED_COLUMN ") ORDER BY i)"
+					 " WHERE NOT %s AND %s",
+					 scd2_relation_sql(companion),
+					 scd2_text_array_sql(scd2_column_names(history)),
+					 quote_literal_cstr(name), scd2_carries_sql("h", name), condition);
 }

@@ -28,6 +28,7 @@ joining_columns(const KeyChange *change)
 /*
  * An event belongs to the entity of the version in effect at its time.  One that came
  * with another value in a joining column was of another entity all along, and is dropped.
+ * An outranked row may be older than the first version, and then belongs to that.
  */
 static void
 rekey_events(const KeyChange *change, Oid events)
@@ -36,9 +37,11 @@ rekey_events(const KeyChange *change, Oid events)
 	ColumnSet joining = joining_columns(change);
 	char *table = scd2_relation_sql(events);
 	char *in_effect =
-		psprintf("%s AND h._scd2_at >= v._available_from"
-				 " AND h._scd2_at < coalesce(v._available_until, 'infinity')",
-				 scd2_same_key_sql(change->former, "h", "v"));
+		psprintf("%s AND h._scd2_at < coalesce(v._available_until, 'infinity')"
+				 " AND (h._scd2_at >= v._available_from OR h._scd2_kind = 'o' AND NOT EXISTS"
+				 " (SELECT FROM %s p WHERE %s AND p._available_from < v._available_from))",
+				 scd2_same_key_sql(change->former, "h", "v"), history->sql,
+				 scd2_same_key_sql(change->former, "p", "v"));
 	StringInfo agrees = makeStringInfo();
 	uint64 count;
 
@@ -149,6 +152,9 @@ scd2_rekey_companions(const KeyChange *change)
 			scd2_rekey_list(change, kind, companion);
 		else
 			rekey_rejects(change, companion);
+		foreach_column(c, change->history->key)
+			scd2_add_carried(change->history, companion, change->history->columns[c].name,
+							 "true");
 		scd2_drop_entity_indexes(change, companion);
 		scd2_leave_role(saved);
 	}

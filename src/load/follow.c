@@ -144,6 +144,7 @@ standing_reason(Proposal *proposal)
 	const History *history = proposal->history;
 	int c = proposal->c;
 	const Column *column = &history->columns[c];
+	Oid type = proposal->after.columns[c].type;
 	char *entry = narrowing(proposal);
 
 	if (scd2_is_remote(history->relid))
@@ -152,6 +153,11 @@ standing_reason(Proposal *proposal)
 		return "only the history's owner can change its type";
 	if (column->type != column->base_type)
 		return "the column has a domain";
+	if (column->ignored_paths != NIL && type != JSONOID && type != JSONBOID)
+		return "ignore_paths leads into it";
+	if (history->settings.source_locale != NULL && scd2_is_text_type(type) &&
+		(scd2_is_number_type(column->type) || scd2_is_time_type(column->type)))
+		return "source_locale says how to read the source's text";
 	if (entry != NULL &&
 		scd2_exact_name(entry, history->settings.narrowed) != NAME_UNKNOWN)
 		return "the column has had that type before, and had to leave it";

@@ -294,6 +294,16 @@ respells_number(const Search *search)
 					history->sql, sql.data);
 }
 
+/* A condition: the source's text is a value, and no placeholder for one. */
+static char *
+is_given(const Search *search, const char *value)
+{
+	const char *placeholder = search->before->settings.keep_if_value;
+
+	return placeholder != NULL ? texts_differ(value, quote_literal_cstr(placeholder))
+							   : psprintf("%s IS NOT NULL", value);
+}
+
 /*
  * As text, a stored true is "true".  A source that writes "t" would then seem to have
  * changed every entity.  The source is read as in a load, under the caller's parameters.
@@ -328,8 +338,8 @@ find_other_spelling(Search *search)
 		search->found.reason =
 			"the source writes the stored values in another way, so they would seem changed";
 	else if (!scd2_is_integer_type(column->base_type) &&
-			 scd2_read(psprintf("SELECT FROM %s s WHERE %s IS NOT NULL LIMIT 1", source,
-								value)) == 0)
+			 scd2_read(psprintf("SELECT FROM %s s WHERE %s LIMIT 1", source,
+								is_given(search, value))) == 0)
 	{
 		search->found.reason =
 			"the source has no value yet that shows how it writes them";

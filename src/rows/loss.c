@@ -26,7 +26,9 @@ struct TypeChange
 	Oid to;
 	Converter *forward;
 	Converter *backward;
+	Converter *local;	/* as "forward", under source_locale; NULL if there is none */
 	Equality *equality; /* of the old type */
+	Equality *new_equality;
 	bool is_reversible;
 };
 
@@ -59,6 +61,11 @@ scd2_type_change(const History *before, const History *after, int c)
 						   .backward = bare_converter(before, *old, new->base_type),
 						   .equality = scd2_equality(old->base_type, old->collation),
 						   .is_reversible = true};
+	if (before->settings.source_locale != NULL)
+	{
+		change->local = scd2_source_converter(after, c, old->base_type, -1);
+		change->new_equality = scd2_equality(new->base_type, new->collation);
+	}
 	return change->forward != NULL ? change : NULL;
 }
 
@@ -158,6 +165,18 @@ comes_back(const TypeChange *change, Datum old, Datum new)
 	return scd2_values_equal(change->equality, old, false, new, isnull);
 }
 
+/* Stored text does not say whether it was written in the locale, as "1.234" may be. */
+static bool
+depends_on_locale(const TypeChange *change, Datum old, Datum new)
+{
+	bool isnull = false;
+
+	if (change->local == NULL)
+		return false;
+	(void) scd2_convert(change->local, &old, &isnull);
+	return !scd2_values_equal(change->new_equality, new, false, old, isnull);
+}
+
 /*
  * Judges a value that is not null.  Returns NULL, or a clause that says what it would
  * lose and does not quote it.  Leaks into the current memory context.
@@ -174,6 +193,8 @@ scd2_value_loss(TypeChange *change, Datum old)
 	(void) scd2_convert(change->forward, &new, &isnull);
 	if (isnull || (is_written && drops_text(change, old, new)))
 		return LOSES;
+	if (depends_on_locale(change, old, new))
+		return "reads otherwise under source_locale";
 	if (!comes_back(change, old, new))
 	{
 		if (!is_written)
