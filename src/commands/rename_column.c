@@ -71,6 +71,7 @@ static char *
 lost_name(const History *history, const char *name)
 {
 	List *lost = NIL;
+	int position;
 	ListCell *cell;
 
 	foreach(cell, remembered_names(history))
@@ -79,8 +80,8 @@ lost_name(const History *history, const char *name)
 			scd2_exact_name(lfirst(cell), lost) == NAME_UNKNOWN)
 			lost = lappend(lost, lfirst(cell));
 	}
-	return scd2_match_name(name, lost) >= 0 ? list_nth(lost, scd2_match_name(name, lost))
-											: NULL;
+	position = lost != NIL ? scd2_match_name(name, lost) : NAME_UNKNOWN;
+	return position >= 0 ? list_nth(lost, position) : NULL;
 }
 
 /*
