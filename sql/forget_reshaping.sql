@@ -31,6 +31,8 @@ CALL prepare();
 SELECT scd2_rename_column('h', 'v', 'w'), scd2_rename_column('h', 'seq', 'n');
 SELECT reload('SELECT id, ts, seq AS n, v AS w FROM feed', 'w');
 SELECT scd2_rename_column('h', 'id', 'code'), scd2_rename_column('h', 'code', 'id');
+-- The settings can change whatever the columns are called.
+SELECT scd2_configure('h', '{"max_future": "2 days"}') ->> 'max_future';
 ALTER TABLE h RENAME w TO x;
 SELECT reload('SELECT id, ts, seq AS n, v AS x FROM feed', 'x');
 

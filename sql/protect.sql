@@ -221,6 +221,13 @@ CREATE TABLE theirs (id int, since timestamptz, until timestamptz);
 SELECT scd2_adopt('adopted', 'theirs', '{id}', from_column => 'since', until_column => 'until');
 SELECT scd2_configure('adopted', '{"protect": true}');
 
+-- It can be turned off and on even while the settings name a column that is gone.
+BEGIN;
+ALTER TABLE h RENAME id TO code;
+SELECT scd2_configure('h', '{"protect": false}') ? 'protect';
+SELECT scd2_configure('h', '{"protect": true}') ? 'protect';
+ROLLBACK;
+
 -- Turned off, TRUNCATE starts the history afresh again.
 SELECT scd2_configure('h', '{"protect": false}') ? 'protect';
 SELECT load('1:F@10');

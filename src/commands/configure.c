@@ -47,6 +47,19 @@ advice(const History *history, const char *setting)
 }
 
 /*
+ * Do the settings differ in no more than "protect"?  That change does not look at the
+ * columns, so that a table whose other settings no longer fit can still be unprotected.
+ */
+static bool
+changes_only_protection(const Settings *before, const Settings *after)
+{
+	Settings same = *after;
+
+	same.protect = before->protect;
+	return scd2_same_settings(before, &same);
+}
+
+/*
  * Describes the table as it would be with the changes, and sets *before to its stored
  * settings.  Changes nothing.  A trial takes only AccessShareLock, and so stops at a
  * change of loader, whose outcome depends on whether the table has rows.
@@ -73,7 +86,7 @@ describe_changed(Oid relid, Jsonb *changes, Settings *before, bool is_trial)
 		scd2_change_loader(history, before, changes);
 	}
 	scd2_apply_loader(history, before);
-	if (settings->kind != KIND_HISTORY || scd2_same_settings(before, settings))
+	if (settings->kind != KIND_HISTORY || changes_only_protection(before, settings))
 		return history;
 
 	(void) scd2_calendar(settings->calendar, scd2_fiscal_year_start(settings));
@@ -138,6 +151,11 @@ change(History *history, const Settings *before)
 	level = scd2_pin_ddl();
 	if (scd2_is_adopted(history))
 		scd2_reconfigure_adopted(history, before);
+	else if (changes_only_protection(before, &history->settings))
+	{
+		scd2_gather_companions(history);
+		scd2_store_settings(history);
+	}
 	else if (history->settings.kind == KIND_HISTORY)
 		change_history(history, before);
 	else

@@ -115,8 +115,8 @@ scd2_check_listed_columns(const History *history)
 		if (!OidIsValid(list))
 			continue;
 		saved = scd2_enter_owner(list);
-		scd2_execute("SELECT n FROM %s, unnest(" NULLS_COLUMN ") n WHERE " NULLS_COLUMN
-					 " && %s AND n = ANY (%s) LIMIT 1",
+		scd2_execute("SELECT u.n FROM %s, unnest(" NULLS_COLUMN
+					 ") u (n) WHERE " NULLS_COLUMN " && %s AND u.n = ANY (%s) LIMIT 1",
 					 scd2_relation_sql(list), scd2_text_array_sql(needed),
 					 scd2_text_array_sql(needed));
 		name = SPI_processed > 0 ? linitial(scd2_result_texts()) : NULL;
