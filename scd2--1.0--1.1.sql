@@ -152,3 +152,14 @@ CREATE FUNCTION scd2_suppress(history regclass, key jsonb, columns text[] DEFAUL
     RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION scd2_suppress IS 'have later loads skip some entities, or blank their columns';
+
+--
+-- Corrections
+--
+
+CREATE FUNCTION scd2_correct(
+    history regclass, rows jsonb, since scd2_moment DEFAULT NULL, until scd2_moment DEFAULT NULL,
+    reason text DEFAULT NULL, dry_run boolean DEFAULT false)
+    RETURNS TABLE (entities bigint, changed bigint, split bigint) ROWS 1
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_correct IS 'set columns of some entities over [since, until), whatever the source says';

@@ -11,7 +11,7 @@ use File::Find qw(find);
 my $MAX_FIELDS = 30;
 
 # All that the decider may call: rows, memory and interrupts, and what compilers add.
-my $PURE = qr{^(?: scd2_(?:rows?_\w+|same_state|forbidden_null|compare_rank|add_member|is_member)
+my $PURE = qr{^(?: scd2_(?:rows?_\w+|spool_(?!register)\w+|same_state|forbidden_null|compare_rank|add_member|is_member)
 	| palloc0? | MemoryContext\w+ | AllocSetContextCreateInternal | CurrentMemoryContext
 	| InterruptPending | ProcessInterrupts | mem(?:cpy|set|move) | _\w+ )$}x;
 

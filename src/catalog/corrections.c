@@ -18,23 +18,35 @@ scd2_holds_corrections(Oid companion)
 	return get_attnum(companion, CORRECTED_COLUMN) == 1;
 }
 
-/* Returns the names of the columns that have corrections.  Needs an SPI connection. */
-List *
-scd2_corrected_names(const History *history)
+typedef struct ColumnSearch
 {
-	Oid companion = scd2_find_companion(history, COMPANION_CORRECTIONS);
-	SavedRole saved;
-	List *names;
+	const History *history;
+	bool *is_corrected; /* by column */
+	bool has_any;
+} ColumnSearch;
 
-	if (!OidIsValid(companion))
-		return NIL;
-	saved = scd2_enter_owner(companion);
-	scd2_execute("SELECT DISTINCT " CORRECTED_COLUMN " FROM %s WHERE " CORRECTED_COLUMN
-				 " <> ''",
-				 scd2_relation_sql(companion));
-	names = scd2_result_texts();
+static void
+note_column(TupleTableSlot *slot, void *arg)
+{
+	ColumnSearch *search = arg;
+	int c = scd2_exact_name(TextDatumGetCString(slot->tts_values[0]),
+							scd2_column_names(search->history));
+
+	if (c != NAME_UNKNOWN)
+		search->is_corrected[c] = search->has_any = true;
+}
+
+static ColumnSearch
+find_corrected_columns(const History *history, Oid companion)
+{
+	ColumnSearch search = {history, palloc0(sizeof(bool) * history->ncolumns)};
+	SavedRole saved = scd2_enter_owner(companion);
+
+	scd2_for_each_row(psprintf("SELECT DISTINCT " CORRECTED_COLUMN " FROM %s",
+							   scd2_relation_sql(companion)),
+					  NULL, note_column, &search);
 	scd2_leave_role(saved);
-	return names;
+	return search;
 }
 
 /*
@@ -60,16 +72,18 @@ uncorrected_value(const History *history, Oid companion, const Column *column)
 /*
  * Returns a FROM item with the history's rows and their TIDs, in which live versions have
  * the source's values.  If nothing is corrected, that is History.sql itself.  Any other
- * must be read as the owner.  Needs an SPI connection.
+ * must be read as the owner.  This reads under the active snapshot, and may be called
+ * during a parallel query.
  */
 char *
 scd2_uncorrected_sql(const History *history)
 {
-	List *corrected = scd2_corrected_names(history);
 	Oid companion = scd2_find_companion(history, COMPANION_CORRECTIONS);
+	ColumnSearch search;
 	StringInfoData sql;
 
-	if (corrected == NIL)
+	if (!OidIsValid(companion) ||
+		!(search = find_corrected_columns(history, companion)).has_any)
 		return history->sql;
 
 	initStringInfo(&sql);
@@ -83,7 +97,7 @@ scd2_uncorrected_sql(const History *history)
 
 		if (!OidIsValid(column->stored_type))
 			continue;
-		if (scd2_exact_name(column->name, corrected) == NAME_UNKNOWN)
+		if (!search.is_corrected[c])
 			appendStringInfo(&sql, ", h.%s", name);
 		else
 			appendStringInfo(&sql, ", %s AS %s",

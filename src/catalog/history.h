@@ -251,9 +251,9 @@ typedef struct Column
 typedef enum CompanionKind
 {
 	COMPANION_RUNS,
+	COMPANION_CORRECTIONS, /* is aligned before the events, whose refill reads it */
 	COMPANION_EVENTS,
 	COMPANION_REJECTS,
-	COMPANION_CORRECTIONS,
 	COMPANION_REDACTIONS,
 	COMPANION_SUPPRESSIONS,
 	COMPANION_PERMITS,
@@ -575,7 +575,6 @@ extern void scd2_warn_of_lost_state(const History *history);
 
 /* corrections.c */
 extern bool scd2_holds_corrections(Oid companion);
-extern List *scd2_corrected_names(const History *history);
 extern char *scd2_uncorrected_sql(const History *history);
 
 /* A btree index on plain columns. */

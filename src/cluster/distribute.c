@@ -116,6 +116,10 @@ require_standalone(const History *history)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "It is protected, and its shards could not be.",
 			   "Call scd2_configure with '{\"protect\": false}'.");
+	if (OidIsValid(scd2_find_companion(history, COMPANION_CORRECTIONS)))
+		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+			   "It has been corrected with scd2_correct.",
+			   "Import its versions into a new history, and distribute that.");
 	if (scd2_permits(history) != NIL)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "A staging table is attached to it.",

@@ -14,16 +14,18 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "ddl/ddl.h"
 
 /*
- * Fills a column's nulls in the remembered events from the version in effect at each
+ * Fills a column's nulls in the remembered events from the uncorrected version at each
  * event.  Call it when the column stops being tracked, or its copy is new: events leave
  * out tracked values, but must hold all others.  Runs as the companion's owner.
  */
@@ -31,9 +33,13 @@ void
 scd2_refill_events(const History *history, Oid events, const Column *column)
 {
 	const char *name = quote_identifier(column->name);
-	char *versions = scd2_uncorrected_sql(history);
 	SavedRole saved = scd2_enter_owner(events);
+	char *versions;
 
+	CommandCounterIncrement();
+	scd2_push_snapshot();
+	versions = scd2_uncorrected_sql(history);
+	PopActiveSnapshot();
 	scd2_execute("UPDATE %s e SET %s = h.%s FROM %s h WHERE %s AND e._scd2_kind = 'r'"
 				 " AND e._scd2_at >= h._available_from"
 				 " AND e._scd2_at < coalesce(h._available_until, 'infinity')"
@@ -209,7 +215,7 @@ drop_unconvertible(const History *history, CompanionKind kind, Oid companion,
 		scd2_execute("UPDATE %s SET _scd2_kind = 'x' WHERE num_nulls(%s) = 0", link,
 					 name);
 	else if (kind == COMPANION_CORRECTIONS)
-		scd2_drop_corrections(companion, column->name);
+		(void) scd2_drop_corrections(companion, column->name);
 	scd2_execute("ALTER TABLE %s DROP %s", link, name);
 }
 

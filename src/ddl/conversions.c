@@ -148,7 +148,10 @@ has_own_value(const Column *column, CompanionKind kind, Oid companion)
 {
 	const char *null_counts = "false";
 
-	if (column->is_added && !scd2_companions[kind].is_list)
+	if (kind == COMPANION_CORRECTIONS)
+		null_counts = psprintf(CORRECTED_COLUMN " OPERATOR(pg_catalog.=) %s",
+							   quote_literal_cstr(column->name));
+	else if (column->is_added && !scd2_companions[kind].is_list)
 		null_counts = psprintf("%s OPERATOR(pg_catalog.=) ANY (" NULLS_COLUMN ")",
 							   quote_literal_cstr(column->name));
 	else if (kind == COMPANION_REJECTS || scd2_event_keeps(column))
@@ -177,6 +180,8 @@ report_unconverted(const History *history, CompanionKind kind, const Column *col
 			is_fatal
 				? errhint(
 					  "Use an expression of this column alone that converts every value, or load a new history.")
+			: kind == COMPANION_CORRECTIONS
+				? errhint(CORRECTIONS_DROPPED)
 				: errhint("They keep their values, which the next load converts as text."),
 			scd2_errcolumn(history, column->name));
 }
@@ -246,16 +251,20 @@ convert_copy(const Column *copy, CompanionKind kind, Oid companion,
 {
 	char *alter = psprintf("ALTER TABLE %s ALTER %s TYPE", scd2_table_to_alter(companion),
 						   quote_identifier(copy->name));
+	char *condition = has_own_value(copy, kind, companion);
 	ErrorData *error;
 	int32 typmod;
 	Oid type;
 
+	/* An original does not say which of its nulls are the source's. */
+	if (kind == COMPANION_CORRECTIONS)
+		condition =
+			psprintf("%s OR " CORRECTED_COLUMN " OPERATOR(pg_catalog.=) ''", condition);
 	typenameTypeIdAndMod(NULL, target, &type, &typmod);
 	type = getBaseTypeAndTypmod(type, &typmod);
-	error =
-		scd2_catch_statement(psprintf("%s %s USING CASE WHEN %s THEN %s END", alter,
-									  scd2_type_sql(type, typmod),
-									  has_own_value(copy, kind, companion), expression));
+	error = scd2_catch_statement(psprintf("%s %s USING CASE WHEN %s THEN %s END", alter,
+										  scd2_type_sql(type, typmod), condition,
+										  expression));
 	if (error != NULL)
 		return error;
 	if (typmod >= 0)
@@ -330,9 +339,12 @@ scd2_convert_copies(const History *history, const AlterTableCmd *command)
 		if (expression != NULL)
 			error =
 				convert_copy(&copy, kind, companion, expression, definition->typeName);
+		if (expression != NULL && error == NULL)
+			continue;
+		if (kind == COMPANION_CORRECTIONS && copy.use != COLUMN_KEY)
+			(void) scd2_drop_corrections(companion, copy.name);
 		copy.name = command->name;
-		if (expression == NULL || error != NULL)
-			report_unconverted(history, kind, &copy, error);
+		report_unconverted(history, kind, &copy, error);
 	}
 	scd2_unpin(level);
 

@@ -11,20 +11,21 @@
 #include "ddl/ddl.h"
 
 /*
- * Deletes the corrections of a column.  The versions keep their values, which count as
- * the source's from then on.
+ * Deletes the corrections of a column, and returns whether it had any.  The versions keep
+ * their values, which count as the source's from then on.
  */
-void
+bool
 scd2_drop_corrections(Oid companion, const char *name)
 {
 	SavedRole saved = scd2_enter_owner(companion);
+	uint64 count = scd2_execute("DELETE FROM %s WHERE " CORRECTED_COLUMN " = %s",
+								scd2_relation_sql(companion), quote_literal_cstr(name));
 
-	scd2_execute("DELETE FROM %s WHERE " CORRECTED_COLUMN " = %s",
-				 scd2_relation_sql(companion), quote_literal_cstr(name));
 	scd2_execute("UPDATE %s SET %s = NULL WHERE num_nulls(%s) = 0",
 				 scd2_relation_sql(companion), quote_identifier(name),
 				 quote_identifier(name));
 	scd2_leave_role(saved);
+	return count > 0;
 }
 
 static void
@@ -50,7 +51,7 @@ scd2_rename_in_corrections(Oid companion, List *from, List *to)
 	forboth(old, from, new, to)
 	{
 		if (lfirst(new) == NULL)
-			scd2_drop_corrections(companion, lfirst(old));
+			(void) scd2_drop_corrections(companion, lfirst(old));
 		else if (strcmp(lfirst(old), lfirst(new)) != 0)
 		{
 			rename_corrections(companion, lfirst(old),

@@ -85,7 +85,7 @@ extern void scd2_redact_reject_texts(List *names, StringInfo assignments,
 #define CORRECTIONS_DROPPED                                                              \
 	"The versions keep their corrected values, which count as the source's from now on."
 
-extern void scd2_drop_corrections(Oid companion, const char *name);
+extern bool scd2_drop_corrections(Oid companion, const char *name);
 extern void scd2_rename_in_corrections(Oid companion, List *from, List *to);
 
 /* companion_columns.c */
@@ -136,10 +136,16 @@ typedef struct Fold
 	const Column *new;
 	char *value; /* SQL for the new column of the row "h", in the old one's type */
 	char *same;	 /* the qualified name of _scd2_same */
-	Oid events;	 /* this and the next are invalid if there is no such companion */
+	Oid events;	 /* this and the rest are invalid if there is no such companion */
 	Oid rejects;
+	Oid corrections;
 	bool keeps_if_null; /* the old column is in keep_if_null, so no null counts */
 } Fold;
+
+/* fold_corrections.c */
+extern char *scd2_of_original_sql(const Fold *fold, const char *expression);
+extern void scd2_lift_corrections(const Fold *fold);
+extern void scd2_fold_corrections(const Fold *fold);
 
 /* fold_companions.c */
 extern char *scd2_brings_sql(const Fold *fold, Oid companion, const char *alias);

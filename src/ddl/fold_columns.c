@@ -135,6 +135,22 @@ check_columns(const Fold *fold)
 			   "First give them one type with ALTER TABLE.");
 }
 
+/* An expression for when a load wrote the version "h", whatever has corrected it since. */
+static char *
+loaded_at(const Fold *fold)
+{
+	return psprintf("coalesce(%s, h._recorded_at)",
+					scd2_of_original_sql(fold, "s._scd2_recorded_at"));
+}
+
+/* A condition: a correction has split the version "h" off. */
+static char *
+starts_at_cut(const Fold *fold)
+{
+	return psprintf("coalesce(%s, false)",
+					scd2_of_original_sql(fold, "s._scd2_kind OPERATOR(pg_catalog.=) 'j'"));
+}
+
 /*
  * The greatest _version_id from before a source had the new column.  Sync time keeps no
  * record of that, so it goes by the first load that gave the column a value.
@@ -149,10 +165,10 @@ last_unaware_id(const Fold *fold)
 	if (fold->new->is_added)
 		return fold->new->added_after;
 	saved = scd2_enter_role(GetUserId());
-	scd2_execute("SELECT max(_version_id)::bigint FROM %s WHERE _recorded_at <"
-				 " (SELECT coalesce(min(_recorded_at), 'infinity') FROM %s WHERE num_nulls(%s) = 0)",
-				 fold->history->sql, fold->history->sql,
-				 quote_identifier(fold->new->name));
+	scd2_execute("SELECT max(_version_id)::bigint FROM %s h WHERE NOT %s AND %s <"
+				 " (SELECT coalesce(min(%s), 'infinity') FROM %s h WHERE num_nulls(%s) = 0)",
+				 fold->history->sql, starts_at_cut(fold), loaded_at(fold),
+				 loaded_at(fold), fold->history->sql, quote_identifier(fold->new->name));
 	scd2_leave_role(saved);
 	id = scd2_result(0, &isnull);
 	return isnull ? PG_INT64_MIN : DatumGetInt64(id);
@@ -209,7 +225,7 @@ partial_awareness(const Fold *fold)
  *	 is_fresh	it brought its old value, and did not carry it on
  *	 is_later	it was written after a source had the new column
  *	 is_aware	it came with the new column, be it null
- *	 is_copy	it has the values of the version before, as a tombstone or a return does
+ *	 is_copy	it has the values of the version before, as at a tombstone, return or cut
  */
 static char *
 versions_query(const Fold *fold)
@@ -243,12 +259,13 @@ versions_query(const Fold *fold)
 	}
 
 	return psprintf(
-		"SELECT h.tableoid AS relid, h.ctid AS tid, h._version_id AS id, h._recorded_at AS recorded,"
+		"SELECT h.tableoid AS relid, h.ctid AS tid, h._version_id AS id, %s AS recorded,"
 		" pg_catalog.first_value(h._version_id) OVER w AS entity, h._available_from AS start,"
-		" h.%s::%s AS old, %s AS new, %s AS is_fresh, %s AS is_later, %s AS is_aware, %s AS is_copy"
+		" h.%s::%s AS old, %s AS new, %s AS is_fresh, %s AS is_later, %s AS is_aware, %s OR %s AS is_copy"
 		" FROM %s h WINDOW w AS (PARTITION BY %s ORDER BY h._available_from)",
-		old, scd2_type_sql(fold->old->base_type, -1), fold->value, is_fresh, is_later,
-		is_aware, is_copy, history->sql, scd2_column_list(history, history->key, "h."));
+		loaded_at(fold), old, scd2_type_sql(fold->old->base_type, -1), fold->value,
+		is_fresh, is_later, is_aware, is_copy, starts_at_cut(fold), history->sql,
+		scd2_column_list(history, history->key, "h."));
 }
 
 static void
@@ -351,8 +368,10 @@ scd2_fold_columns(History *history, const char *old, const char *new)
 	fold.keeps_if_null = scd2_keeps_if_null(&history->settings, old);
 	fold.events = scd2_find_companion(history, COMPANION_EVENTS);
 	fold.rejects = scd2_find_companion(history, COMPANION_REJECTS);
+	fold.corrections = scd2_find_companion(history, COMPANION_CORRECTIONS);
 
 	check_columns(&fold);
+	scd2_lift_corrections(&fold);
 	versions = versions_query(&fold);
 	refuse_lost_values(&fold, versions);
 
@@ -366,5 +385,6 @@ scd2_fold_columns(History *history, const char *old, const char *new)
 	if (count > 0)
 		warn_of_missed_role(&fold);
 	scd2_fold_companions(&fold);
+	scd2_fold_corrections(&fold);
 	return drop_new_column(history, old, new);
 }

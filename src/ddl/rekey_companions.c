@@ -1,6 +1,6 @@
 /*
- * rekey_companions.c
- *	  Gives the remembered events and the rejects their values in a history's new key.
+ * rekey_companions.c        Gives the remembered events, rejects and corrections their
+ * values in a history's new key.
  *
  * The versions have theirs already.  Statements run as the companion's owner.  In their
  * SQL, "h" is the event or the reject, and "v" a version.
@@ -134,6 +134,55 @@ rekey_rejects(const KeyChange *change, Oid rejects)
 					"Such rows lack a part of the new key. scd2_rejects still lists them."));
 }
 
+/* A correction belongs to one entity, so that entity's versions must stay together. */
+static void
+refuse_divided_corrections(const KeyChange *change, const char *table)
+{
+	const History *history = change->history;
+
+	if (scd2_execute("SELECT FROM %s v, %s o WHERE %s AND o._available_until IS NULL AND NOT (%s)"
+					 " AND EXISTS (SELECT FROM %s h WHERE %s) LIMIT 1",
+					 history->sql, history->sql,
+					 scd2_same_key_sql(change->former, "v", "o"),
+					 scd2_same_key_sql(history, "v", "o"), table,
+					 scd2_same_key_sql(change->former, "h", "v")) > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("history \"%s\" cannot have the key (%s)", history->name,
+					   scd2_name_list(history->settings.key)),
+				errdetail(
+					"The versions of an entity that has corrections would go to several entities."),
+				errhint(
+					"Import the versions into a new history, where corrected values count as the source's."),
+				scd2_errcolumn(history, NULL));
+}
+
+/* A key cannot be corrected, so a column that joins it loses its corrections. */
+static void
+rekey_corrections(const KeyChange *change, Oid corrections)
+{
+	const History *history = change->history;
+	ColumnSet joining = joining_columns(change);
+	char *table = scd2_relation_sql(corrections);
+
+	scd2_execute("DELETE FROM %s h WHERE NOT EXISTS (SELECT FROM %s v WHERE %s)", table,
+				 history->sql, scd2_same_key_sql(change->former, "h", "v"));
+	refuse_divided_corrections(change, table);
+	foreach_column(c, joining)
+	{
+		if (scd2_drop_corrections(corrections, history->columns[c].name))
+			ereport(WARNING,
+					errmsg("history \"%s\": column \"%s\" joins the key with its corrected values",
+						   history->name, history->columns[c].name),
+					errdetail(
+						"A row that still has the uncorrected value will make another entity."));
+	}
+	if (joining.count > 0)
+		scd2_execute("UPDATE %s h SET (%s) = ROW(%s) FROM %s v WHERE %s AND v._available_until IS NULL",
+					 table, scd2_column_list(history, joining, ""),
+					 scd2_column_list(history, joining, "v."), history->sql,
+					 scd2_same_key_sql(change->former, "h", "v"));
+}
+
 /* The caller maintains the companions afterwards, which gives them their new indexes. */
 void
 scd2_rekey_companions(const KeyChange *change)
@@ -150,6 +199,8 @@ scd2_rekey_companions(const KeyChange *change)
 			rekey_events(change, companion);
 		else if (scd2_companions[kind].is_list)
 			scd2_rekey_list(change, kind, companion);
+		else if (kind == COMPANION_CORRECTIONS)
+			rekey_corrections(change, companion);
 		else
 			rekey_rejects(change, companion);
 		foreach_column(c, change->history->key)

@@ -53,6 +53,7 @@ void
 scd2_drop_entity_indexes(const KeyChange *change, Oid companion)
 {
 	IndexSpec specs[] = {{scd2_events_key(change->former)},
+						 {scd2_corrections_key(change->former)},
 						 scd2_entity_index(change->former)};
 
 	for (size_t i = 0; i < lengthof(specs); i++)

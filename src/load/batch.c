@@ -391,10 +391,26 @@ next_partial_row(void *arg, Row *row)
 	return true;
 }
 
+/* Corrections do not compete, since each is of one column. */
+static bool
+next_correction(void *arg, Row *row)
+{
+	Batch *batch = arg;
+
+	row->kind = ROW_NONE;
+	if (!batch->in_entity)
+		return false;
+	scd2_row_copy(batch->format, row, &batch->ahead);
+	advance(batch);
+	return true;
+}
+
 /* The current entity's winning rows in order of time, each with values of its own. */
 RowStream
 scd2_batch_rows(Batch *batch)
 {
+	if (batch->spec->kind == LOAD_CORRECT)
+		return (RowStream){next_correction, batch};
 	return (RowStream){batch->combiner != NULL ? next_partial_row : next_row, batch};
 }
 

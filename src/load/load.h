@@ -70,6 +70,7 @@ typedef enum LoadKind
 	LOAD_REWIND,
 	LOAD_PURGE,
 	LOAD_PURGE_EVENTS, /* a purge with events_only */
+	LOAD_CORRECT,
 	LOAD_REDACT,
 	LOAD_SUPPRESS,
 	LOAD_UNSUPPRESS,
@@ -103,6 +104,14 @@ typedef struct SavedWatermark
 	Oid type;	 /* for a text column, what it was found to hold */
 } SavedWatermark;
 
+/* The arguments of scd2_correct. */
+typedef struct Corrections
+{
+	Jsonb *rows;
+	TimestampTz since; /* MIN_TIMESTAMP if there is no bound */
+	TimestampTz until; /* DT_NOEND likewise */
+} Corrections;
+
 /* What a load is asked to do.  It names no table, so it can be sent to another node. */
 typedef struct LoadSpec
 {
@@ -131,6 +140,8 @@ typedef struct LoadSpec
 	char *key;	   /* of the entities to erase, redact or suppress, as JSON */
 	List *columns; /* names of those to redact or suppress */
 
+	Corrections corrections;
+
 	/* See run/checks.c. */
 	bool allow_empty;
 	double max_deleted;
@@ -151,6 +162,8 @@ typedef struct LoadResult
 	int64 counts[OUTCOMES];
 	int64 live_entities; /* live before the load, among those in it or found absent */
 	int64 absent_entities;
+	int64 inserted_versions;
+	int64 corrected_versions;
 	int64 removed_versions;
 	int64 window_versions; /* that started in the window before the load */
 	int64 reopened_versions;
@@ -196,8 +209,9 @@ typedef struct Entity
 	bool is_absent;
 
 	/* From its stored past.  A time is DT_NOBEGIN if there is no such row. */
-	Row open;		/* its open version, or ROW_NONE */
-	bool owns_open; /* a trigger wrote that in this transaction */
+	Row open;			  /* its open version, or ROW_NONE */
+	bool owns_open;		  /* a trigger wrote that in this transaction */
+	bool has_corrections; /* its past has rows of the corrections table */
 	TimestampTz newest_event;
 	TimestampTz newest_presence; /* of the presence changes that are remembered */
 

@@ -105,6 +105,7 @@ stored_values(const Search *search)
 						 search->name, history->sql, scd2_same_key_sql(history, "v", "h"),
 						 kind == COMPANION_REJECTS		 ? "a reject"
 						 : scd2_companions[kind].is_list ? "a redaction or suppression"
+						 : kind == COMPANION_CORRECTIONS ? "a correction"
 														 : "a remembered event",
 						 scd2_relation_sql(companion),
 						 kind == COMPANION_REJECTS || scd2_companions[kind].is_list

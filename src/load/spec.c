@@ -10,14 +10,21 @@
 #include "load/load.h"
 
 /* As the run log and messages between nodes spell the kinds.  The last is NULL. */
-const char *const scd2_load_names[LOAD_KINDS + 1] =
-	{[LOAD_MERGE] = "merge",		   [LOAD_ATTACH] = "attach",
-	 [LOAD_TRIGGER] = "trigger",	   [LOAD_IMPORT] = "import",
-	 [LOAD_REPLAY] = "replay",		   [LOAD_DISCARD] = "discard",
-	 [LOAD_WINDOW] = "replace_window", [LOAD_REWIND] = "rewind",
-	 [LOAD_PURGE] = "purge",		   [LOAD_PURGE_EVENTS] = "purge_events",
-	 [LOAD_REDACT] = "redact",		   [LOAD_SUPPRESS] = "suppress",
-	 [LOAD_UNSUPPRESS] = "unsuppress", [LOAD_ERASE] = "erase"};
+const char *const scd2_load_names[LOAD_KINDS + 1] = {[LOAD_MERGE] = "merge",
+													 [LOAD_ATTACH] = "attach",
+													 [LOAD_TRIGGER] = "trigger",
+													 [LOAD_IMPORT] = "import",
+													 [LOAD_REPLAY] = "replay",
+													 [LOAD_DISCARD] = "discard",
+													 [LOAD_WINDOW] = "replace_window",
+													 [LOAD_REWIND] = "rewind",
+													 [LOAD_PURGE] = "purge",
+													 [LOAD_PURGE_EVENTS] = "purge_events",
+													 [LOAD_CORRECT] = "correct",
+													 [LOAD_REDACT] = "redact",
+													 [LOAD_SUPPRESS] = "suppress",
+													 [LOAD_UNSUPPRESS] = "unsuppress",
+													 [LOAD_ERASE] = "erase"};
 
 /*
  * Reads the clock for LoadSpec.start.  It never gives the transaction's start, because

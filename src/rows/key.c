@@ -1,6 +1,6 @@
 /*
  * key.c
- *	  Reads entities' keys from the JSON that users give them as.
+ *	  Reads entities' keys, and other values, from the JSON that users give them as.
  */
 #include "postgres.h"
 
@@ -68,45 +68,51 @@ read_structure(void *arg)
 		NULL, keep_structure, structure);
 }
 
-/* Reads any other JSON value as a load would read the same value in a text column. */
-static void
-read_value(const History *history, int c, Converter *converter, JsonbValue *json,
-		   Datum *values, bool *nulls)
+/*
+ * Reads a JSON value for a column, as a load would read the same value in a text column.
+ * "converter" is from text.  Returns NULL, or a clause that says why the value does not
+ * fit.  The caller has pinned the styles.
+ */
+const char *
+scd2_read_json_value(const Column *column, Converter *converter, JsonbValue *json,
+					 Datum *value, bool *isnull)
 {
-	const Column *column = &history->columns[c];
+	bool is_json = column->base_type == JSONBOID || column->base_type == JSONOID;
 	const char *cause = NULL;
-	char *text;
 
+	*isnull = json->type == jbvNull;
 	if (json->type == jbvBinary &&
 		(is_plain_array(column->base_type) || type_is_rowtype(column->base_type)))
 	{
 		Structure structure = {column, JsonbValueToJsonb(json),
 							   .context = CurrentMemoryContext};
 
-		if ((cause = scd2_try(read_structure, &structure)) != NULL)
-			refuse_key(history, psprintf("column \"%s\": %s", column->name,
-										 excerpt_of_cause(cause)));
-		if (structure.value == (Datum) 0)
-			refuse_key(history,
-					   psprintf("column \"%s\": it does not give every field exactly",
-								column->name));
-		values[c] = structure.value;
-		nulls[c] = false;
-		return;
+		cause = scd2_try(read_structure, &structure);
+		if (cause == NULL && structure.value == (Datum) 0)
+			cause = "it does not give every field exactly";
+		*value = structure.value;
 	}
-
-	if (json->type == jbvString && column->base_type != JSONBOID)
-		text = scd2_json_text(json);
 	else
-		text = scd2_json_to_text(JsonbValueToJsonb(json));
+	{
+		*value = CStringGetTextDatum(json->type == jbvString && !is_json
+										 ? scd2_json_text(json)
+										 : scd2_json_to_text(JsonbValueToJsonb(json)));
+		if (converter != NULL)
+			cause = scd2_convert(converter, value, isnull);
+	}
+	return cause != NULL ? excerpt_of_cause(cause) : NULL;
+}
 
-	values[c] = CStringGetTextDatum(text);
-	nulls[c] = json->type == jbvNull;
-	if (converter != NULL)
-		cause = scd2_convert(converter, &values[c], &nulls[c]);
+static void
+read_value(const History *history, int c, Converter *converter, JsonbValue *json,
+		   Datum *values, bool *nulls)
+{
+	const Column *column = &history->columns[c];
+	const char *cause =
+		scd2_read_json_value(column, converter, json, &values[c], &nulls[c]);
+
 	if (cause != NULL)
-		refuse_key(history,
-				   psprintf("column \"%s\": %s", column->name, excerpt_of_cause(cause)));
+		refuse_key(history, psprintf("column \"%s\": %s", column->name, cause));
 }
 
 /* A converter from text for each column of the key, in its order. */

@@ -9,6 +9,7 @@
 
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
@@ -329,6 +330,23 @@ scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b, ColumnSet c
 			continue;
 		if (!scd2_values_equal(format->equality[c], a->values[c], a->nulls[c],
 							   b->values[c], b->nulls[c]))
+			return false;
+	}
+	return true;
+}
+
+/* Do they have the same bytes there, however those are stored? */
+bool
+scd2_rows_identical(const RowFormat *format, const Row *a, const Row *b,
+					ColumnSet columns)
+{
+	foreach_column(c, columns)
+	{
+		if (a->nulls[c] != b->nulls[c] ||
+			(!a->nulls[c] && a->values[c] != b->values[c] &&
+			 !datum_image_eq(a->values[c], b->values[c],
+							 TupleDescAttr(format->desc, c)->attbyval,
+							 format->lengths[c])))
 			return false;
 	}
 	return true;

@@ -137,6 +137,14 @@ scd2_row_carries(const Row *row, int c)
 	return row->kind != ROW_DELETE && !row->unknown[c];
 }
 
+/* Does the row belong in the corrections table? */
+static inline bool
+scd2_is_of_corrections(const Row *row)
+{
+	return row->kind == ROW_CORRECTION || row->kind == ROW_STANDING ||
+		   row->kind == ROW_ORIGINAL || row->kind == ROW_CUT;
+}
+
 /* row.c */
 typedef struct SingleRow
 {
@@ -159,6 +167,8 @@ extern bool scd2_row_is_deleted(const Row *row);
 extern int scd2_row_forbidden_null(const RowFormat *format, const Row *row);
 extern bool scd2_rows_equal(const RowFormat *format, const Row *a, const Row *b,
 							ColumnSet columns);
+extern bool scd2_rows_identical(const RowFormat *format, const Row *a, const Row *b,
+								ColumnSet columns);
 extern bool scd2_same_state(const RowFormat *format, const Row *a, const Row *b);
 extern int scd2_rows_compare(const RowFormat *format, const Row *a, const Row *b,
 							 ColumnSet columns);
@@ -202,6 +212,7 @@ typedef struct Spool
 extern void scd2_spool_init(Spool *spool, const RowFormat *format);
 extern void scd2_spool_put(Spool *spool, Row *row);
 extern bool scd2_spool_get(Spool *spool, Row *row);
+extern void scd2_spool_rewind(Spool *spool);
 extern int64 scd2_spool_count(const Spool *spool);
 extern void scd2_spool_register(Spool *spool, const char *name);
 extern void scd2_spool_clear(Spool *spool);
@@ -220,6 +231,10 @@ extern char *scd2_unknown_sql(const RowFormat *format, Oid companion);
 extern char *scd2_carried_sql(const RowFormat *format, const char *alias);
 extern char *scd2_companion_columns(const RowFormat *format, Oid companion,
 									const char *arrival, const char *entity);
+extern char *scd2_correction_columns(const RowFormat *format, Oid companion,
+									 const char *entity);
+extern void scd2_correction_values(const RowFormat *format, char **columns,
+								   char **values);
 extern void scd2_companion_values(const RowFormat *format, char **columns, char **values);
 
 /* rank.c */
@@ -295,6 +310,8 @@ extern const char *scd2_value_loss(TypeChange *change, Datum old);
 extern bool scd2_is_reversible(const TypeChange *change);
 
 /* key.c */
+extern const char *scd2_read_json_value(const Column *column, Converter *converter,
+										JsonbValue *json, Datum *value, bool *isnull);
 extern void scd2_read_key(const History *history, Jsonb *json, Datum *values,
 						  bool *nulls);
 extern void scd2_read_keys(Jsonb *json, Spool *keys);

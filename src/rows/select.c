@@ -108,6 +108,18 @@ scd2_unknown_sql(const RowFormat *format, Oid companion)
 					flags->data, ROW_DELETE, whole_row_mask(format, companion));
 }
 
+static void
+append_copies(StringInfo sql, const RowFormat *format, Oid companion)
+{
+	for (int c = 0; c < format->ncolumns; c++)
+	{
+		const Column *column = &format->history->columns[c];
+
+		append_column(sql, column,
+					  get_atttype(companion, get_attnum(companion, column->name)));
+	}
+}
+
 /*
  * As scd2_version_columns, for the events or rejects "h", with an expression for
  * Row.arrival too.
@@ -119,13 +131,7 @@ scd2_companion_columns(const RowFormat *format, Oid companion, const char *arriv
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	for (int c = 0; c < format->ncolumns; c++)
-	{
-		const Column *column = &format->history->columns[c];
-
-		append_column(&sql, column,
-					  get_atttype(companion, get_attnum(companion, column->name)));
-	}
+	append_copies(&sql, format, companion);
 	appendStringInfo(&sql,
 					 "h._scd2_kind::pg_catalog.\"char\", h._scd2_at::pg_catalog.timestamptz,"
 					 " NULL::pg_catalog.timestamptz, NULL::pg_catalog.timestamptz,"
@@ -187,4 +193,47 @@ scd2_companion_values(const RowFormat *format, char **columns, char **values)
 		*columns = psprintf("%s, " CARRIED_COLUMN, *columns);
 		*values = psprintf("%s, %s", *values, scd2_carried_sql(format, "scd2_rows"));
 	}
+}
+
+static char *
+column_names_sql(const RowFormat *format)
+{
+	StringInfo names = makeStringInfo();
+
+	for (int c = 0; c < format->ncolumns; c++)
+		appendStringInfo(names, "%s%s", c > 0 ? ", " : "",
+						 quote_literal_cstr(format->history->columns[c].name));
+	return psprintf("(ARRAY[%s])", names->data);
+}
+
+/* As scd2_version_columns, for the corrections table "h". */
+char *
+scd2_correction_columns(const RowFormat *format, Oid companion, const char *entity)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	append_copies(&sql, format, companion);
+	appendStringInfo(&sql,
+					 "h._scd2_kind, h._scd2_at, h._scd2_until, h._scd2_recorded_at, h.tableoid, h.ctid,"
+					 " coalesce(array_position(%s, h." CORRECTED_COLUMN
+					 ") - 1, %d)::bigint,"
+					 " %s::bigint, NULL::bigint, NULL::text",
+					 column_names_sql(format), NO_COLUMN, entity);
+	return sql.data;
+}
+
+/* As scd2_companion_values, for all the columns of the corrections table. */
+void
+scd2_correction_values(const RowFormat *format, char **columns, char **values)
+{
+	char *copies = scd2_column_list(format->history, format->all, "");
+
+	*columns =
+		psprintf("%s, _scd2_kind, _scd2_until, _scd2_recorded_at, _scd2_at, " CORRECTED_COLUMN,
+				 copies);
+	*values =
+		psprintf("%s, _scd2_kind, _scd2_until, _scd2_recorded_at, coalesce(_scd2_at, '-infinity'),"
+				 " coalesce(%s[coalesce(_scd2_arrival, 0) + 1], '')",
+				 copies, column_names_sql(format));
 }

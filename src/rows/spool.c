@@ -59,6 +59,16 @@ scd2_spool_get(Spool *spool, Row *row)
 	return row->kind != ROW_NONE;
 }
 
+/* Makes its first row the next again. */
+void
+scd2_spool_rewind(Spool *spool)
+{
+	if (spool->store == NULL)
+		return;
+	tuplestore_select_read_pointer(spool->store, 0);
+	tuplestore_rescan(spool->store);
+}
+
 /* The number of rows that it holds, read or not. */
 int64
 scd2_spool_count(const Spool *spool)

@@ -19,8 +19,9 @@ typedef enum ActionKind
 	ACTION_SET_END, /* "old" closes, reopens or ends at another time: that of "row" */
 	ACTION_REWRITE, /* "old" becomes "row", and keeps only its id */
 	ACTION_REMOVE,	/* "old" goes */
+	ACTION_KEEP,	/* "old" stays as it is; only for ActionSink.wants_kept */
 
-	/* On the remembered events and presence changes. */
+	/* On the remembered events and presence changes, and on the corrections table. */
 	ACTION_REMEMBER, /* "row" */
 	ACTION_FORGET,	 /* "old" */
 
@@ -31,6 +32,10 @@ typedef enum ActionKind
 	ACTION_COUNT_ROW,	/* "row" has had this outcome */
 	ACTION_REFUSE_LATE, /* "row" is late, and on_late does not let it restate */
 	ACTION_REFUSE_NULL, /* "row" would give a version a null that a domain forbids */
+
+	/* Under LOAD_CORRECT. */
+	ACTION_COUNT_CORRECTED,	  /* a version gets other values */
+	ACTION_REFUSE_CORRECTION, /* "row" contradicts "old", or without that has no entity */
 
 	/* A repair would need what a purge has removed.  These two must not return. */
 	ACTION_LACK_VERSIONS, /* to know what holds without the version "old" */
@@ -55,6 +60,7 @@ typedef struct ActionSink
 {
 	void (*put)(void *arg, const Action *action);
 	void *arg;
+	bool wants_kept;
 } ActionSink;
 
 /* summary.c */
@@ -71,5 +77,16 @@ extern Decider *scd2_decider_begin(const RowFormat *format, const LoadSpec *spec
 								   ActionSink sink);
 extern void scd2_decide(Decider *decider, const Entity *entity, RowStream rows,
 						RowStream past);
+
+/* overlay.c */
+typedef struct Overlay Overlay;
+
+extern Overlay *scd2_overlay_begin(const RowFormat *format, const LoadSpec *spec,
+								   ColumnSet missing, RowFiller defaults,
+								   ActionSink sink);
+extern const Entity *scd2_overlay_enter(Overlay *overlay, const Entity *stored,
+										RowStream past);
+extern void scd2_overlay_decide(Overlay *overlay, RowStream rows);
+extern void scd2_overlay_end(Overlay *overlay);
 
 #endif

@@ -36,10 +36,12 @@ scd2_summarize_past(const RowFormat *format, Entity *entity, RowStream past, Row
 	TimestampTz implied_before = DT_NOBEGIN;
 
 	entity->open.kind = ROW_NONE;
+	entity->has_corrections = false;
 	entity->newest_event = entity->newest_presence = DT_NOBEGIN;
 	while (past.next(past.arg, row))
 	{
 		CHECK_FOR_INTERRUPTS();
+		entity->has_corrections |= scd2_is_of_corrections(row);
 		if (row->kind == ROW_LIVE || row->kind == ROW_DELETE)
 			entity->newest_event = row->at;
 		else if (row->kind == ROW_ABSENT || row->kind == ROW_RETURN)

@@ -92,6 +92,8 @@ emit_version(VersionBuilder *builder)
 		kind = ACTION_REWRITE;
 	else if (version->until != old->until)
 		kind = ACTION_SET_END;
+	else if (builder->sink.wants_kept)
+		kind = ACTION_KEEP;
 	else
 		return;
 	scd2_emit(builder->sink,

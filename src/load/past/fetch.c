@@ -1,6 +1,6 @@
 /*
  * fetch.c
- *	  Fetches the versions and remembered events of some of a batch's entities.
+ *	  Fetches the versions, remembered events and corrections of some of a batch's entities.
  *
  * The entities are listed first.  One query then looks each up by index, in the batch's
  * order.
@@ -63,18 +63,24 @@ last_time_before(const char *table, const char *entity, const char *time)
 }
 
 /*
- * The events table, or InvalidOid if there is no need to read one.  A trigger keeps its
- * plan, and so reads even an empty one.
+ * A companion, or InvalidOid if there is no need to read it.  A trigger keeps its plan,
+ * and so reads even an empty one.
  */
 static Oid
-events_to_read(const LoadTarget *target, const LoadSpec *spec)
+companion_to_read(const LoadTarget *target, const LoadSpec *spec, CompanionKind kind)
 {
 	Oid companion;
 
 	if (spec->kind == LOAD_TRIGGER)
-		return target->storage->events != NULL ? target->storage->events->relid
-											   : InvalidOid;
-	companion = scd2_find_companion(target->history, COMPANION_EVENTS);
+	{
+		const Heap *heap = kind == COMPANION_EVENTS ? target->storage->events
+													: target->storage->corrections;
+
+		return heap != NULL ? heap->relid : InvalidOid;
+	}
+	if (spec->kind == LOAD_CORRECT && kind == COMPANION_EVENTS)
+		return InvalidOid;
+	companion = scd2_find_companion(target->history, kind);
 	return OidIsValid(companion) && scd2_companion_has_rows(companion) ? companion
 																	   : InvalidOid;
 }
@@ -128,36 +134,51 @@ version_of_last_event(const History *history, const char *entity, const char *ev
 							FROM_COLUMN);
 }
 
-/* A query for the past of the entity "e", in order of time. */
+/* A window may remove the event whose overwrite values a returned entity shows. */
+static bool
+restores_overwritten(const History *history, const LoadSpec *spec)
+{
+	return history->overwrite.count > 0 && spec->window_start != DT_NOEND;
+}
+
+/* The start of the first version that matters.  "events" may be invalid. */
 static char *
-past_query(const LoadTarget *target, const LoadSpec *spec)
+first_version_sql(const History *history, const LoadSpec *spec, Oid events)
+{
+	char *entity = entity_condition(history);
+
+	if (OidIsValid(events) && restores_overwritten(history, spec))
+		return last_event_version(history, entity, scd2_relation_sql(events));
+	if (OidIsValid(events) && history->is_partial)
+		return version_of_last_event(history, entity, scd2_relation_sql(events));
+	return last_time_before(history->sql, entity, FROM_COLUMN);
+}
+
+static char *
+versions_query(const RowFormat *format)
+{
+	return psprintf("SELECT %s FROM %s h WHERE %s",
+					scd2_version_columns(format, format->all, "e._scd2_entity"),
+					format->history->sql, entity_condition(format->history));
+}
+
+/* A query for the versions and events of the entity "e", in order of time. */
+static char *
+past_query(const LoadTarget *target, const LoadSpec *spec, Oid companion)
 {
 	const History *history = target->history;
 	const RowFormat *format = &target->format;
 	char *entity = entity_condition(history);
-	char *versions = psprintf("SELECT %s FROM %s h WHERE %s",
-							  scd2_version_columns(format, format->all, "e._scd2_entity"),
-							  history->sql, entity);
-	Oid companion = events_to_read(target, spec);
 	char *table = OidIsValid(companion) ? scd2_relation_sql(companion) : NULL;
-
-	/* A window may remove the event whose overwrite values a returned entity shows. */
-	bool restores =
-		table != NULL && history->overwrite.count > 0 && spec->window_start != DT_NOEND;
-	char *first_version = restores ? last_event_version(history, entity, table)
-						  : table != NULL && history->is_partial
-							  ? version_of_last_event(history, entity, table)
-							  : last_time_before(history->sql, entity, FROM_COLUMN);
+	bool restores = restores_overwritten(history, spec);
+	char *first_version = first_version_sql(history, spec, companion);
 	StringInfoData sql;
 	char *first_event;
 	char *events;
 
-	if (!history->event_time && spec->replaces == REPLACE_NONE)
-		return psprintf("%s AND h._available_until IS NULL OFFSET 0", versions);
-
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "(%s AND h._available_from >= %s ORDER BY h._available_from)",
-					 versions, first_version);
+					 versions_query(format), first_version);
 	if (table == NULL)
 		return sql.data;
 
@@ -183,6 +204,48 @@ past_query(const LoadTarget *target, const LoadSpec *spec)
 						 events, first_version, first_event);
 	appendStringInfo(&sql, " ORDER BY %d", format->ncolumns + FIELD_AT + 1);
 	return sql.data;
+}
+
+/*
+ * The query for a history that has corrections.  Where they reach the versions that
+ * matter, it gives the entity's whole past, since an uncorrected version may have begun
+ * long before.
+ */
+static char *
+query_with_corrections(const LoadTarget *target, const LoadSpec *spec, Oid events,
+					   Oid corrections)
+{
+	const History *history = target->history;
+	char *of_entity = psprintf("FROM %s h WHERE %s", scd2_relation_sql(corrections),
+							   entity_condition(history));
+
+	return psprintf("SELECT t.* FROM (SELECT %s, e._scd2_entity,"
+					" CASE WHEN EXISTS (SELECT %s AND h._scd2_at >= %s) THEN '-infinity'"
+					" ELSE e._scd2_at END AS _scd2_at FROM scd2_entities e OFFSET 0) e,"
+					" LATERAL ((%s) UNION ALL (SELECT %s %s AND e._scd2_at = '-infinity'"
+					" ORDER BY h._scd2_at) ORDER BY %d) t",
+					scd2_column_list(history, history->key, "e."), of_entity,
+					first_version_sql(history, spec, events),
+					past_query(target, spec, events),
+					scd2_correction_columns(&target->format, corrections,
+											"e._scd2_entity"),
+					of_entity, target->format.ncolumns + FIELD_AT + 1);
+}
+
+/* The query for the pasts of all the listed entities. */
+static char *
+batch_query(const LoadTarget *target, const LoadSpec *spec)
+{
+	Oid events = companion_to_read(target, spec, COMPANION_EVENTS);
+	Oid corrections = companion_to_read(target, spec, COMPANION_CORRECTIONS);
+
+	if (OidIsValid(corrections))
+		return query_with_corrections(target, spec, events, corrections);
+	return psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
+					!target->history->event_time && spec->replaces == REPLACE_NONE
+						? psprintf("%s AND h._available_until IS NULL OFFSET 0",
+								   versions_query(&target->format))
+						: past_query(target, spec, events));
 }
 
 /* Starts an empty list of entities. */
@@ -230,10 +293,7 @@ scd2_fetcher_open(PastFetcher *fetcher)
 
 	/* Only the owner can read the companion.  The caller's rights have been checked. */
 	saved = scd2_enter_role(target->history->owner);
-	fetcher->cursor =
-		scd2_cursor_open(target->plans,
-						 psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
-								  past_query(target, fetcher->spec)));
+	fetcher->cursor = scd2_cursor_open(target->plans, batch_query(target, fetcher->spec));
 	scd2_leave_role(saved);
 	advance(fetcher);
 }

@@ -15,15 +15,15 @@
 /* probe.c */
 typedef struct Probe Probe;
 
-/* What a probe finds of an entity. */
+/* What a probe finds of an entity.  Those after PAST_RECENT leave its past to be fetched. */
 typedef enum PastKind
 {
 	PAST_NONE,
-	PAST_OPEN_ONLY,		/* an open version, and nothing else can matter */
-	PAST_RECENT,		/* an open version, and at most two of its events matter */
-	PAST_NEEDS_QUERY,	/* an open version, and more may matter */
-	PAST_OWN_VERSION,	/* likewise, and a trigger wrote that in this transaction */
-	PAST_ORPHAN_EVENTS, /* only events, whose versions were deleted by hand */
+	PAST_OPEN_ONLY,	  /* an open version, and nothing else can matter */
+	PAST_RECENT,	  /* an open version, and at most two of its events matter */
+	PAST_NEEDS_QUERY, /* an open version, and more may matter */
+	PAST_OWN_VERSION, /* likewise, and a trigger wrote that in this transaction */
+	PAST_ORPHAN_EVENTS, /* only events or corrections, whose versions were deleted by hand */
 	PAST_MUST_WAIT /* it must not be locked until the queued new entities are written */
 } PastKind;
 

@@ -45,6 +45,7 @@ struct Probe
 	Search *versions; /* one for each partition */
 	int count;
 	Search events;
+	Search corrections;
 
 	/*
 	 * For PAST_RECENT: the open version and its events, and how many have been handed
@@ -280,6 +281,20 @@ has_events(Probe *probe, const Row *key, TimestampTz since)
 	return probe->events.heap != NULL && seek(probe, &probe->events, key, since);
 }
 
+/* A version that a correction touches has an original at its start. */
+static bool
+has_corrections(Probe *probe, const Row *key, TimestampTz since)
+{
+	return probe->corrections.heap != NULL &&
+		   seek(probe, &probe->corrections, key, since);
+}
+
+static bool
+has_companion_rows(Probe *probe, const Row *key)
+{
+	return has_events(probe, key, DT_NOBEGIN) || has_corrections(probe, key, DT_NOBEGIN);
+}
+
 static void
 end_scans(Probe *probe)
 {
@@ -287,6 +302,8 @@ end_scans(Probe *probe)
 		end_scan(&probe->versions[i]);
 	if (probe->events.heap != NULL)
 		end_scan(&probe->events);
+	if (probe->corrections.heap != NULL)
+		end_scan(&probe->corrections);
 }
 
 /* Readies the scans for an entity, and switches to their memory context. */
@@ -308,6 +325,8 @@ enter(Probe *probe)
 		begin_scan(&probe->versions[probe->count++], lfirst(cell), &probe->dirty);
 	if (storage->events != NULL)
 		begin_scan(&probe->events, storage->events, &probe->dirty);
+	if (storage->corrections != NULL)
+		begin_scan(&probe->corrections, storage->corrections, &probe->dirty);
 	return caller;
 }
 
@@ -332,19 +351,21 @@ find(Probe *probe, const LoadSpec *spec, const Row *key, Entity *entity, bool ma
 	Search *scan = may_lock ? acquire(probe, key, false) : seek_open(probe, key);
 
 	open->kind = ROW_NONE;
-	if (scan == NULL && !entity->is_absent && !has_events(probe, key, DT_NOBEGIN))
+	if (scan == NULL && !entity->is_absent && !has_companion_rows(probe, key))
 		return PAST_NONE;
 	if (!may_lock)
 		return PAST_MUST_WAIT;
 
 	/* The events may belong to a version that was written after the first look. */
 	if (scan == NULL && (scan = acquire(probe, key, true)) == NULL)
-		return has_events(probe, key, DT_NOBEGIN) ? PAST_ORPHAN_EVENTS : PAST_NONE;
+		return has_companion_rows(probe, key) ? PAST_ORPHAN_EVENTS : PAST_NONE;
 
 	read_version(&probe->target->format, scan, open);
 	if (spec->replaces == REPLACE_OWN && was_written_here(scan) &&
 		open->recorded_at == GetCurrentTransactionStartTimestamp())
 		return PAST_OWN_VERSION;
+	if (has_corrections(probe, key, open->at))
+		return PAST_NEEDS_QUERY;
 	if (!probe->target->history->event_time)
 		return open->at < entity->since || spec->replaces != REPLACE_SAME_START
 				   ? PAST_OPEN_ONLY

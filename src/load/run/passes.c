@@ -55,6 +55,14 @@ scd2_take_action(void *arg, const Action *action)
 		case ACTION_LACK_EVENTS:
 			scd2_refuse_repair(pipeline, action);
 			return;
+		case ACTION_COUNT_CORRECTED:
+			result->corrected_versions++;
+			return;
+		case ACTION_KEEP:
+			return;
+		case ACTION_REFUSE_CORRECTION:
+			scd2_refuse_correction(pipeline->target->history, action);
+			return;
 		case ACTION_REFUSE_LATE:
 			scd2_refuse_late(pipeline->rejects, action->row,
 							 pipeline->entity.newest_event);
@@ -74,6 +82,8 @@ scd2_take_action(void *arg, const Action *action)
 				action->row->until == DT_NOEND && action->old->until != DT_NOEND;
 			break;
 		case ACTION_INSERT:
+			result->inserted_versions++;
+			break;
 		case ACTION_REMEMBER:
 		case ACTION_FORGET:
 			break;
@@ -84,7 +94,7 @@ scd2_take_action(void *arg, const Action *action)
 }
 
 static void
-decide(Pipeline *pipeline, RowStream rows, RowStream past, bool may_write_at_once)
+enter_entity(Pipeline *pipeline, bool may_write_at_once)
 {
 	Entity *entity = &pipeline->entity;
 
@@ -93,7 +103,13 @@ decide(Pipeline *pipeline, RowStream rows, RowStream past, bool may_write_at_onc
 		scd2_find_listing(pipeline->target, pipeline->spec, &entity->open,
 						  &entity->listing);
 	scd2_writer_enter(pipeline->writer, entity, may_write_at_once);
-	scd2_decide(pipeline->decider, entity, rows, past);
+}
+
+static void
+decide(Pipeline *pipeline, RowStream rows, RowStream past, bool may_write_at_once)
+{
+	enter_entity(pipeline, may_write_at_once);
+	scd2_decide(pipeline->decider, &pipeline->entity, rows, past);
 	scd2_writer_leave(pipeline->writer);
 }
 
@@ -124,14 +140,34 @@ scd2_decide_only_row(void *arg, Row *row)
  * joins them, because that row may outrank or contradict them.
  */
 static RowStream
-rows_of_entity(Pipeline *pipeline)
+rows_of_entity(Pipeline *pipeline, const Entity *entity)
 {
 	const Row *skipped;
 
 	if (pipeline->scan != NULL && scd2_batch_has_rows(pipeline->batch) &&
-		(skipped = scd2_scan_recall(pipeline->scan, &pipeline->entity.open)) != NULL)
+		(skipped = scd2_scan_recall(pipeline->scan, &entity->open)) != NULL)
 		scd2_batch_add_to_entity(pipeline->batch, skipped);
 	return scd2_batch_rows(pipeline->batch);
+}
+
+/* The writer goes by the stored entity, and all else by the uncorrected one. */
+static void
+decide_with_overlay(Pipeline *pipeline, RowStream past)
+{
+	const LoadTarget *target = pipeline->target;
+	Entity *entity = &pipeline->entity;
+	const Entity *uncorrected;
+
+	if (pipeline->overlay == NULL)
+		pipeline->overlay =
+			scd2_overlay_begin(&target->format, pipeline->spec, target->missing,
+							   scd2_missing_defaults(target, pipeline->spec),
+							   (ActionSink){scd2_take_action, pipeline});
+	enter_entity(pipeline, false);
+	uncorrected = scd2_overlay_enter(pipeline->overlay, entity, past);
+	entity->newest_event = uncorrected->newest_event;
+	scd2_overlay_decide(pipeline->overlay, rows_of_entity(pipeline, uncorrected));
+	scd2_writer_leave(pipeline->writer);
 }
 
 /*
@@ -220,13 +256,18 @@ first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 			continue;
 		}
 		past = look_up(pipeline, probe, key);
-		if (past == PAST_NONE || past == PAST_OPEN_ONLY)
-			decide_from_open(pipeline, rows_of_entity(pipeline), may_write_at_once);
-		else if (past == PAST_RECENT)
-			decide(pipeline, rows_of_entity(pipeline), scd2_recent_past(probe),
-				   may_write_at_once);
-		else
+		if (past > PAST_RECENT)
 			leave_for_second_pass(pipeline, second, key, past);
+		else if (pipeline->spec->kind == LOAD_CORRECT)
+			decide_with_overlay(pipeline,
+								scd2_single_row(&(SingleRow){&pipeline->target->format,
+															 &pipeline->entity.open}));
+		else if (past != PAST_RECENT)
+			decide_from_open(pipeline, rows_of_entity(pipeline, &pipeline->entity),
+							 may_write_at_once);
+		else
+			decide(pipeline, rows_of_entity(pipeline, &pipeline->entity),
+				   scd2_recent_past(probe), may_write_at_once);
 	}
 	if (probe != NULL)
 		scd2_probe_end(probe);
@@ -262,8 +303,10 @@ second_pass(Pipeline *pipeline, const SecondPass *second)
 			undecided = bms_add_member(undecided, (int) number);
 			scd2_batch_skip_entity(pipeline->batch);
 		}
+		else if (entity->has_corrections || pipeline->spec->kind == LOAD_CORRECT)
+			decide_with_overlay(pipeline, past);
 		else
-			decide(pipeline, rows_of_entity(pipeline), past, false);
+			decide(pipeline, rows_of_entity(pipeline, entity), past, false);
 	}
 	scd2_fetcher_end(second->fetcher);
 	return undecided;

@@ -137,6 +137,8 @@ scd2_pipeline_end(Pipeline *pipeline)
 	if (may_retry)
 		scd2_batch_end(pipeline->batch);
 
+	if (pipeline->overlay != NULL)
+		scd2_overlay_end(pipeline->overlay);
 	scd2_writer_end(pipeline->writer);
 	scd2_rejects_end(pipeline->rejects);
 	scd2_report_progress(&tally->progress, "finishing");
@@ -165,6 +167,9 @@ scd2_run_load(const LoadTarget *target, const LoadSpec *spec)
 		case LOAD_PURGE:
 		case LOAD_PURGE_EVENTS:
 			scd2_feed_purge(pipeline);
+			break;
+		case LOAD_CORRECT:
+			scd2_feed_corrections(pipeline);
 			break;
 		case LOAD_REPLAY:
 			scd2_feed_rejects(pipeline);

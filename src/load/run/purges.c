@@ -64,6 +64,7 @@ scd2_feed_purge(Pipeline *pipeline)
 				   psprintf("h._available_until <= %s OR h._deleted AND h._available_from <= %s",
 							before, before),
 				   NULL);
+	scd2_feed_corrected(pipeline, psprintf("h._scd2_until <= %s", before));
 	pipeline->tally->result.purged_rejects =
 		purge_rejects(pipeline->target, pipeline->spec);
 }

@@ -127,6 +127,21 @@ scd2_feed_keys(Pipeline *pipeline, const char *versions, const char *events)
 			 take_key);
 }
 
+/* The same for each correction "h" that meets a condition. */
+void
+scd2_feed_corrected(Pipeline *pipeline, const char *condition)
+{
+	const RowFormat *format = &pipeline->target->format;
+	Oid companion = scd2_find_companion(format->history, COMPANION_CORRECTIONS);
+
+	if (OidIsValid(companion))
+		feed(pipeline, companion,
+			 psprintf("SELECT %s FROM %s h WHERE h." CORRECTED_COLUMN " <> '' AND %s",
+					  scd2_correction_columns(format, companion, "NULL"),
+					  scd2_relation_sql(companion), condition),
+			 take_key);
+}
+
 /*
  * Puts the key of each entity that has something stored in the window into the batch,
  * and deletes the window's rejects.
@@ -139,6 +154,10 @@ scd2_feed_window(Pipeline *pipeline)
 
 	scd2_feed_keys(pipeline, window_condition(spec, FROM_COLUMN),
 				   window_condition(spec, "_scd2_at"));
+	scd2_feed_corrected(pipeline,
+						psprintf("h._scd2_at < %s AND coalesce(h._scd2_until, 'infinity') >= %s",
+								 scd2_instant_sql(spec->window_end),
+								 scd2_instant_sql(spec->window_start)));
 	if (!spec->dry_run)
 		(void) scd2_clear_companion(history, COMPANION_REJECTS,
 									window_condition(spec, "_scd2_at"));

@@ -33,6 +33,7 @@ typedef struct Pipeline
 	SourceScan *scan; /* NULL if no source is read */
 	Batch *batch;
 	Decider *decider;
+	Overlay *overlay; /* NULL until an entity has corrections */
 	Writer *writer;
 	Entity entity;	 /* that is being decided */
 	bool has_writes; /* an action has changed something, or in a dry run would have */
@@ -49,6 +50,10 @@ extern void scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
 extern void scd2_check_removals(const LoadTarget *target, const LoadSpec *spec,
 								const LoadResult *result);
 
+/* corrections.c */
+extern void scd2_feed_corrections(Pipeline *pipeline);
+extern void scd2_refuse_correction(const History *history, const Action *action);
+
 /* passes.c */
 extern void scd2_take_action(void *arg, const Action *action);
 extern void scd2_decide_only_row(void *arg, Row *row);
@@ -58,6 +63,7 @@ extern Bitmapset *scd2_decide_batch(Pipeline *pipeline, const Bitmapset *only,
 /* repairs.c */
 extern void scd2_feed_rejects(Pipeline *pipeline);
 extern void scd2_feed_keys(Pipeline *pipeline, const char *versions, const char *events);
+extern void scd2_feed_corrected(Pipeline *pipeline, const char *condition);
 extern void scd2_feed_window(Pipeline *pipeline);
 
 /* entries.c */

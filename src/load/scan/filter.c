@@ -2,10 +2,10 @@
  * filter.c
  *	  Skips source rows that repeat their entity's open version.
  *
- * It takes a fingerprint of each live open version, and of each row.  It only saves work:
- * a row that it does not recognize, and a version that no row matched, go on to the
- * decider.  If the fingerprints spill, or a worker is still taking them, rows wait for
- * their answer in pending.c.
+ * It takes a fingerprint of each live open version, uncorrected, and of each row.  It
+ * only saves work: a row that it does not recognize, and a version that no row matched,
+ * go on to the decider.  If the fingerprints spill, or a worker is still taking them,
+ * rows wait for their answer in pending.c.
  */
 #include "postgres.h"
 
@@ -47,6 +47,7 @@ struct Filter
 	int64 matches;	 /* versions that a row has matched, less those recalled */
 
 	/* These are NULL until it is built. */
+	char *uncorrected; /* a FROM item for the versions */
 	TidSet *versions;
 	FingerprintJoin *join;
 
@@ -201,24 +202,41 @@ wants_worker(const Filter *filter)
 									  : is_stored(target->source->relid));
 }
 
+/* Only the owner can read the corrections.  The caller's rights have been checked. */
+static SavedRole
+enter_reader(const Filter *filter)
+{
+	const History *history = filter->target->history;
+
+	return scd2_enter_role(filter->uncorrected == history->sql ? GetUserId()
+															   : history->owner);
+}
+
 /* Fingerprints the live open versions, or starts a worker on that. */
 static void
 build(Filter *filter, bool with_worker)
 {
 	const LoadTarget *target = filter->target;
 	MemoryContext caller = MemoryContextSwitchTo(filter->context);
-	char *query =
+	SavedRole saved;
+	char *query;
+
+	filter->uncorrected = scd2_uncorrected_sql(target->history);
+	query =
 		psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
 				 scd2_version_columns(&target->format, filter->hasher.columns, "NULL"),
-				 target->history->sql);
-
+				 filter->uncorrected);
 	filter->versions =
 		scd2_tid_set_begin(filter->context,
 						   scd2_short_cuts == SHORT_CUTS_OFF ? 0 : FILTER_MEMORY / 2);
 	filter->join = scd2_join_begin(filter->context, FILTER_MEMORY);
+	saved = enter_reader(filter);
 	if (with_worker)
 		filter->worker =
 			scd2_history_worker_begin(&filter->hasher, query, add_version, filter);
+	if (filter->worker == NULL)
+		scd2_for_each_row(query, NULL, take_version, filter);
+	scd2_leave_role(saved);
 
 	if (filter->worker != NULL)
 	{
@@ -226,8 +244,6 @@ build(Filter *filter, bool with_worker)
 		filter->guc_level = NewGUCNestLevel();
 		scd2_set_local("max_parallel_workers_per_gather", "0");
 	}
-	else
-		scd2_for_each_row(query, NULL, take_version, filter);
 
 	if (filter->worker != NULL || !scd2_join_seal(filter->join))
 	{
@@ -394,6 +410,7 @@ scd2_filter_list_unmatched(Filter *filter, ColumnSet columns, RowSink sink)
 {
 	const LoadTarget *target = filter->target;
 	ItemPointerData tid;
+	SavedRole saved;
 	Cursor *cursor;
 	Oid table;
 
@@ -401,11 +418,13 @@ scd2_filter_list_unmatched(Filter *filter, ColumnSet columns, RowSink sink)
 		spool_unmatched(filter, table, &tid);
 
 	scd2_spool_register(&filter->unmatched, "scd2_unmatched");
+	saved = enter_reader(filter);
 	cursor =
 		scd2_cursor_open(NULL,
 						 psprintf("SELECT %s FROM scd2_unmatched r JOIN %s h ON " SAME_TUPLE,
 								  scd2_version_columns(&target->format, columns, "NULL"),
-								  target->history->sql));
+								  filter->uncorrected));
+	scd2_leave_role(saved);
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{
 		scd2_row_from_slot(&target->format, &filter->row, slot);

@@ -3,8 +3,8 @@
  *	  Carries out a queue of writes of one kind in one SQL statement.
  *
  * The statement goes through the executor, so rights, defaults, domains, constraints,
- * triggers and partition routing all hold.  It runs as the caller, except for the events
- * table, and for a trigger, whose caller may have no rights.
+ * triggers and partition routing all hold.  It runs as the caller, except for the
+ * companions, and for a trigger, whose caller may have no rights.
  */
 #include "postgres.h"
 
@@ -84,6 +84,7 @@ statement_for(const LoadTarget *target, WriteKind kind, const char *table, bool 
 	{
 		case WRITE_REMOVE:
 		case WRITE_DELETE_EVENT:
+		case WRITE_DELETE_CORRECTION:
 			return psprintf("DELETE FROM %s h USING scd2_rows r WHERE " SAME_TUPLE,
 							table);
 		case WRITE_SET_END:
@@ -109,6 +110,10 @@ statement_for(const LoadTarget *target, WriteKind kind, const char *table, bool 
 							table, columns, with_ids ? ", _version_id" : "",
 							queued_values(history), with_ids ? ", _scd2_id" : "",
 							kind == WRITE_INSERT_IF_NEW ? " ON CONFLICT DO NOTHING" : "");
+		case WRITE_STORE_CORRECTION:
+			scd2_correction_values(&target->format, &columns, &values);
+			return psprintf("INSERT INTO %s (%s) SELECT %s FROM scd2_rows", table,
+							columns, values);
 		case WRITE_STORE_EVENT:
 			scd2_companion_values(&target->format, &columns, &values);
 			if (history->is_partial)
@@ -176,27 +181,36 @@ execute_discreetly(Statement *statement, const char *sql, bool may_read)
 	PG_END_TRY();
 }
 
+static Oid
+table_written(const LoadTarget *target, WriteKind kind)
+{
+	if (kind == WRITE_DELETE_CORRECTION || kind == WRITE_STORE_CORRECTION)
+		return target->storage->corrections->relid;
+	return kind >= WRITE_DELETE_EVENT ? target->storage->events->relid
+									  : target->history->relid;
+}
+
 static void
 run_statement(void *arg)
 {
 	Statement *statement = arg;
 	const History *history = statement->target->history;
-	bool on_events = statement->kind >= WRITE_DELETE_EVENT;
-	Oid table = on_events ? statement->target->storage->events->relid : history->relid;
+	bool on_companion = statement->kind >= WRITE_DELETE_EVENT;
+	Oid table = table_written(statement->target, statement->kind);
 	char *sql = statement_for(statement->target, statement->kind,
 							  scd2_relation_sql(table), statement->spec->id_step != 0);
 	SavedRole saved;
 	bool may_read;
 
 	scd2_spool_register(statement->queue, "scd2_rows");
-	if (!on_events && statement->spec->kind != LOAD_TRIGGER)
+	if (!on_companion && statement->spec->kind != LOAD_TRIGGER)
 	{
 		execute(statement, sql);
 		return;
 	}
 
 	may_read = scd2_may_read(history->relid, GetUserId());
-	saved = on_events ? scd2_enter_owner(table) : scd2_enter_definer(history->owner);
+	saved = on_companion ? scd2_enter_owner(table) : scd2_enter_definer(history->owner);
 	execute_discreetly(statement, sql, may_read);
 	scd2_leave_role(saved);
 }

@@ -29,8 +29,10 @@ typedef enum WriteKind
 	WRITE_SET_LATER_END,
 	WRITE_INSERT,
 
-	/* These are on the events table. */
+	/* These are on the companions. */
 	WRITE_DELETE_EVENT,
+	WRITE_DELETE_CORRECTION,
+	WRITE_STORE_CORRECTION,
 	WRITE_STORE_EVENT
 } WriteKind;
 

@@ -141,9 +141,11 @@ kind_of_write(const Writer *writer, const Action *action, const Row *row)
 		case ACTION_REMOVE:
 			return WRITE_REMOVE;
 		case ACTION_REMEMBER:
-			return WRITE_STORE_EVENT;
+			return scd2_is_of_corrections(row) ? WRITE_STORE_CORRECTION
+											   : WRITE_STORE_EVENT;
 		case ACTION_FORGET:
-			return WRITE_DELETE_EVENT;
+			return scd2_is_of_corrections(row) ? WRITE_DELETE_CORRECTION
+											   : WRITE_DELETE_EVENT;
 		default:
 			elog(ERROR, "action %d is not a write", (int) action->kind);
 	}
@@ -167,7 +169,8 @@ enqueue(Writer *writer, WriteKind kind, Row *row)
 {
 	const History *history = writer->target->history;
 
-	if (kind == WRITE_REMOVE || SETS_END(kind) || kind == WRITE_DELETE_EVENT)
+	if (kind == WRITE_REMOVE || SETS_END(kind) || kind == WRITE_DELETE_EVENT ||
+		kind == WRITE_DELETE_CORRECTION)
 		memset(row->nulls, true, sizeof(bool) * history->ncolumns);
 	else if (kind == WRITE_STORE_EVENT)
 	{
@@ -203,8 +206,9 @@ scd2_write(Writer *writer, const Action *action)
 
 	scd2_row_borrow(&writer->target->format, row,
 					action->row != NULL ? action->row : old);
-	row->recorded_at =
-		scd2_recording_time(writer->target, writer->spec, writer->entity, action);
+	if (!scd2_is_of_corrections(row))
+		row->recorded_at =
+			scd2_recording_time(writer->target, writer->spec, writer->entity, action);
 	row->table = old != NULL ? old->table : InvalidOid;
 	if (old != NULL)
 		row->tid = old->tid;
