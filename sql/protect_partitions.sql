@@ -56,11 +56,10 @@ DROP SCHEMA later CASCADE;
 DROP OWNED BY regress_scd2_keeper CASCADE;
 SELECT timeline();
 
--- The view shows a partition that has no trigger, and the next merge gives it one.
+-- The view shows a partition that has no trigger, and scd2_track gives it one.
 DROP TRIGGER scd2_protect ON h_20;
 SELECT protected FROM scd2_status;
-SET ROLE regress_scd2_loader;
-SELECT load('2:B@16');
+SELECT scd2_track('h', 'src', '{id}');
 SELECT protected FROM scd2_status;
 
 -- To drop a partition on purpose.

@@ -161,11 +161,7 @@ change(History *history, const Settings *before)
 	else
 		scd2_maintain_companions(history); /* which also stores the settings */
 	if (history->settings.protect != before->protect)
-	{
-		scd2_guard_partitions(history->relid, history->settings.protect);
-		foreach_companion(kind)
-			scd2_guard_companion(history, kind);
-	}
+		scd2_guard_all(history);
 	scd2_unpin(level);
 	scd2_disconnect();
 }

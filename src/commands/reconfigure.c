@@ -342,4 +342,6 @@ scd2_finish_setup(History *history)
 		(void) scd2_recall_cutoffs(history);
 	scd2_store_settings(history);
 	scd2_ensure_companions(history);
+	if (history->settings.protect)
+		scd2_guard_all(history);
 }

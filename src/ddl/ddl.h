@@ -26,6 +26,7 @@ extern void scd2_drop_settings(Oid relid);
 /* protect_triggers.c */
 extern void scd2_guard_partitions(Oid relid, bool is_wanted);
 extern void scd2_guard_companion(const History *history, CompanionKind kind);
+extern void scd2_guard_all(const History *history);
 
 /* protect_ddl.c */
 extern void scd2_protect_ddl(const EventTriggerData *trigger);

@@ -91,3 +91,12 @@ scd2_guard_companion(const History *history, CompanionKind kind)
 	set_guard(link, history->settings.protect);
 	scd2_guard_partitions(link, history->settings.protect);
 }
+
+/* Brings the triggers of all partitions and companions in line with the setting. */
+void
+scd2_guard_all(const History *history)
+{
+	scd2_guard_partitions(history->relid, history->settings.protect);
+	foreach_companion(kind)
+		scd2_guard_companion(history, kind);
+}

@@ -31,9 +31,8 @@ scd2_is_kept_up(History *history)
 
 /*
  * Updates and creates a history's companions, gives it a replica identity if it is
- * published, guards the partitions that no event trigger saw, and moves its sequence past
- * the stored ids.  It picks the roles itself.  The caller holds the writers' lock
- * exclusively.
+ * published, and moves its sequence past the stored ids.  It picks the roles itself.  The
+ * caller holds the writers' lock exclusively.
  */
 void
 scd2_do_upkeep(History *history)
@@ -47,8 +46,6 @@ scd2_do_upkeep(History *history)
 	scd2_maintain_companions(history);
 	scd2_ensure_companions(history);
 	scd2_comment_permits(history);
-	if (history->settings.protect)
-		scd2_guard_partitions(history->relid, true);
 	if (scd2_history_needs_identity(history))
 	{
 		scd2_ensure_history_identity(history);

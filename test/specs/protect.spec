@@ -5,17 +5,17 @@ setup
 	CREATE TABLE src AS SELECT 1 AS id;
 	CREATE TABLE h (LIKE src) PARTITION BY LIST (id);
 	CREATE TABLE h_1 PARTITION OF h FOR VALUES IN (1);
-	DO $$ BEGIN PERFORM scd2_track('h', 'src', '{id}', current_view => ''); END $$;
+	DO $$ BEGIN PERFORM scd2_track('h', 'src', ARRAY['id'], current_view => ''); END $$;
 }
 
 teardown
 {
-	DO $$ BEGIN PERFORM scd2_configure('h', '{"protect": false}'); END $$;
+	DO $$ BEGIN PERFORM scd2_configure('h', jsonb_build_object('protect', false)); END $$;
 	DROP TABLE h, src CASCADE;
 }
 
 session owner
-step protect { BEGIN; SELECT scd2_configure('h', '{"protect": true}') ? 'protect' AS protected; }
+step protect { BEGIN; SELECT scd2_configure('h', jsonb_build_object('protect', true)) ? 'protect' AS protected; }
 step commit { COMMIT; }
 step status { SELECT protected FROM scd2_status; }
 
