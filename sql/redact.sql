@@ -40,6 +40,37 @@ SELECT load('Ann@1', true, 2), load('', true, 10), load('Ann@1', true, 20);
 SELECT scd2_redact('h', '1', '{v}');
 SELECT load('Ann@1 Bea@5');
 
+-- After a purge there may be no event left, and the redaction still covers what came before.
+CALL restart($$effective_column => 'ts'$$);
+SELECT load('Ann@1', true, 2), load('', true, 10), (SELECT versions FROM scd2_purge('h', t(15)));
+SELECT scd2_redact('h', '1', '{v}');
+SELECT load('Ann@1', true, 20);
+
+-- Protection lets all three through.
+SELECT scd2_configure('h', '{"protect": true}') IS NOT NULL;
+SELECT scd2_suppress('h', '1'), scd2_redact('h', '1', '{v}'), scd2_erase('h', '1');
+DROP TABLE h_scd2_suppressions_link;
+SELECT scd2_configure('h', '{"protect": false}') IS NOT NULL;
+
+-- One entity is found by index, in the history and in each companion.
+CALL restart($$effective_column => 'ts', on_late => 'reject'$$);
+DELETE FROM src;
+INSERT INTO src (id, v, ts) SELECT id, 'A', t(n) FROM generate_series(1, 2000) id, generate_series(2, 3) n;
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+UPDATE src SET v = 'late', ts = t(1);
+SELECT counts(m) FROM scd2_merge('h', 'src') m;
+SELECT scd2_redact('h', keys, '{seq}'), scd2_suppress('h', keys, '{seq}')
+FROM (SELECT jsonb_agg(jsonb_build_object('id', id)) AS keys FROM h) k;
+ANALYZE h, h_scd2_events, h_scd2_rejects, h_scd2_redactions, h_scd2_suppressions;
+CREATE FUNCTION rows_read() RETURNS numeric LANGUAGE sql AS $$
+    SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^h_|^h$' AND relnamespace = 'test'::regnamespace
+$$;
+BEGIN;
+SELECT rows_read() AS before \gset
+SELECT scd2_redact('h', '1000', '{v}'), scd2_suppress('h', '1000', '{v}'), scd2_suppress('h', '1000', '{v}', false), scd2_erase('h', '1000');
+SELECT rows_read() - :before BETWEEN 1 AND 200;
+COMMIT;
+
 -- Under at_load the source's present row stays blank until its time moves on.
 CALL restart($$effective_column => 'ts', on_late => 'at_load'$$);
 SELECT load('Ann@1', true, 2), load('Bea@1', true, 10);

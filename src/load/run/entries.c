@@ -84,7 +84,8 @@ last_row(const Editor *editor, const char *table, const char *time, const char *
 
 /*
  * A query for each key with the time and the rank of its entity's newest event.  That is
- * the last remembered one "e", or the one that starts the version "v".
+ * the last remembered one "e", or the one that starts the version "v".  If a purge has
+ * left neither, the start of the first version stands for it.
  */
 static char *
 newest_events(const Editor *editor, Oid events)
@@ -108,9 +109,11 @@ newest_events(const Editor *editor, Oid events)
 						 name, name, name);
 	}
 	return psprintf(
-		"SELECT %s, greatest(e._scd2_at, v._available_from) AS _scd2_at%s"
+		"SELECT %s, coalesce(greatest(e._scd2_at, v._available_from),"
+		" (SELECT min(h._available_from) FROM %s h WHERE %s)) AS _scd2_at%s"
 		" FROM scd2_rows r LEFT JOIN %s e ON true LEFT JOIN %s v ON true",
-		scd2_column_list(history, history->key, "r."), ranks->data,
+		scd2_column_list(history, history->key, "r."), history->sql, editor->same_key,
+		ranks->data,
 		last_row(editor, table, "_scd2_at",
 				 psprintf("h._scd2_kind IN ('%c', '%c')", ROW_LIVE, ROW_DELETE)),
 		last_row(editor, history->sql, FROM_COLUMN,
