@@ -40,6 +40,12 @@ SELECT load('Ann@1', true, 2), load('', true, 10), load('Ann@1', true, 20);
 SELECT scd2_redact('h', '1', '{v}');
 SELECT load('Ann@1 Bea@5');
 
+-- Nor is the start of a correction.
+CALL restart($$effective_column => 'ts'$$);
+SELECT load('Ann@1#1'), (SELECT split FROM scd2_correct('h', '{"id": 1, "seq": 2}', t(10), t(20)));
+SELECT scd2_redact('h', '1', '{v}');
+SELECT load('Ann@1#1 Bea@5#1');
+
 -- After a purge there may be no event left, and the redaction still covers what came before.
 CALL restart($$effective_column => 'ts'$$);
 SELECT load('Ann@1', true, 2), load('', true, 10), (SELECT versions FROM scd2_purge('h', t(15)));
@@ -67,7 +73,7 @@ CREATE FUNCTION rows_read() RETURNS numeric LANGUAGE sql AS $$
 $$;
 BEGIN;
 SELECT rows_read() AS before \gset
-SELECT scd2_redact('h', '1000', '{v}'), scd2_suppress('h', '1000', '{v}'), scd2_suppress('h', '1000', '{v}', false), scd2_erase('h', '1000');
+SELECT scd2_redact('h', '1000', '{v,seq}'), scd2_suppress('h', '1000', '{v}'), scd2_suppress('h', '1000', '{v}', false), scd2_erase('h', '1000');
 SELECT rows_read() - :before BETWEEN 1 AND 200;
 COMMIT;
 

@@ -28,11 +28,27 @@ scd2_register_keys(const LoadTarget *target, const LoadSpec *spec)
 	return keys;
 }
 
+/*
+ * A FROM item "r" and a WHERE clause that pick those rows "h" of a companion that belong
+ * to one of the keys and meet a condition.  A plain join would let the planner scan a
+ * companion that it thinks small, and compare each row with every key.
+ */
+char *
+scd2_rows_of_keys(const History *history, Oid companion, const char *keys,
+				  const char *condition)
+{
+	return psprintf("(SELECT f.* FROM %s r, LATERAL (SELECT h.tableoid, h.ctid FROM %s h"
+					" WHERE %s AND (%s) OFFSET 0) f) r (_scd2_table, _scd2_tid) WHERE " SAME_TUPLE,
+					keys, scd2_relation_sql(companion),
+					scd2_same_key_sql(history, "h", "r"), condition);
+}
+
 /* A list that is being written, as its owner. */
 typedef struct Editor
 {
 	const History *history;
 	CompanionKind kind;
+	Oid relid;
 	char *table;
 	char *same_key;
 	char *names; /* an array of the columns; NULL for whole entities */
@@ -48,6 +64,7 @@ begin_editing(const History *history, CompanionKind kind, List *columns)
 	CacheInvalidateRelcacheByRelid(history->relid);
 	return (Editor){history,
 					kind,
+					list,
 					scd2_relation_sql(list),
 					scd2_same_key_sql(history, "h", "r"),
 					columns != NIL ? scd2_text_array_sql(columns) : NULL,
@@ -69,6 +86,28 @@ add_entries(const Editor *editor, ColumnSet columns, const char *from)
 				 number, editor->table, editor->names != NULL ? ENTRY_BLANK : ENTRY_SKIP,
 				 editor->names != NULL ? editor->names : "NULL",
 				 scd2_column_list(editor->history, columns, "r."), from));
+}
+
+static void
+delete_entries(const Editor *editor, const char *keys, const char *condition)
+{
+	(void) scd2_execute_lookup(NULL,
+							   psprintf("DELETE FROM %s h USING %s", editor->table,
+										scd2_rows_of_keys(editor->history, editor->relid,
+														  keys, condition)));
+}
+
+/* A condition: a companion has no row of this kind at the start of the version "h". */
+static char *
+starts_without(const History *history, CompanionKind companion, RowKind kind)
+{
+	Oid relid = scd2_find_companion(history, companion);
+
+	if (!OidIsValid(relid))
+		return "true";
+	return psprintf("NOT EXISTS (SELECT FROM %s b WHERE %s AND b._scd2_at = h._available_from"
+					" AND b._scd2_kind = '%c' OFFSET 0)",
+					scd2_relation_sql(relid), scd2_same_key_sql(history, "b", "h"), kind);
 }
 
 /*
@@ -108,18 +147,20 @@ newest_events(const Editor *editor, Oid events)
 							 : " OR e._scd2_kind = 'r'",
 						 name, name, name);
 	}
-	return psprintf(
-		"SELECT %s, coalesce(greatest(e._scd2_at, v._available_from),"
-		" (SELECT min(h._available_from) FROM %s h WHERE %s)) AS _scd2_at%s"
-		" FROM scd2_rows r LEFT JOIN %s e ON true LEFT JOIN %s v ON true",
-		scd2_column_list(history, history->key, "r."), history->sql, editor->same_key,
-		ranks->data,
-		last_row(editor, table, "_scd2_at",
-				 psprintf("h._scd2_kind IN ('%c', '%c')", ROW_LIVE, ROW_DELETE)),
-		last_row(editor, history->sql, FROM_COLUMN,
-				 psprintf("NOT h._deleted AND NOT EXISTS (SELECT FROM %s b WHERE %s"
-						  " AND b._scd2_at = h._available_from AND b._scd2_kind = '%c' OFFSET 0)",
-						  table, scd2_same_key_sql(history, "b", "h"), ROW_RETURN)));
+	return psprintf("SELECT %s, coalesce(greatest(e._scd2_at, v._available_from),"
+					" (SELECT min(h._available_from) FROM %s h WHERE %s)) AS _scd2_at%s"
+					" FROM scd2_rows r LEFT JOIN %s e ON true LEFT JOIN %s v ON true",
+					scd2_column_list(history, history->key, "r."), history->sql,
+					editor->same_key, ranks->data,
+					last_row(editor, table, "_scd2_at",
+							 psprintf("h._scd2_kind IN ('%c', '%c')", ROW_LIVE,
+									  ROW_DELETE)),
+					last_row(editor, history->sql, FROM_COLUMN,
+							 psprintf("NOT h._deleted AND %s AND %s",
+									  starts_without(history, COMPANION_EVENTS,
+													 ROW_RETURN),
+									  starts_without(history, COMPANION_CORRECTIONS,
+													 ROW_CUT))));
 }
 
 /* In sync time: each key with the instant of the last load that can have had its entity. */
@@ -129,7 +170,9 @@ last_loads(const Editor *editor, TimestampTz latest_at)
 	return psprintf("SELECT %s, greatest(v._available_from, %s) AS _scd2_at FROM scd2_rows r, %s v",
 					scd2_column_list(editor->history, editor->history->key, "r."),
 					scd2_instant_sql(latest_at),
-					last_row(editor, editor->history->sql, FROM_COLUMN, "true"));
+					last_row(editor, editor->history->sql, FROM_COLUMN,
+							 starts_without(editor->history, COMPANION_CORRECTIONS,
+											ROW_CUT)));
 }
 
 static char *
@@ -186,13 +229,12 @@ scd2_list_redactions(const LoadTarget *target, const LoadSpec *spec)
 													 editor.names))));
 
 	if (!isnull)
-		(void) scd2_execute_lookup(
-			NULL,
-			psprintf("DELETE FROM %s h USING (SELECT * FROM %s WHERE _scd2_redaction > " INT64_FORMAT
-					 " OFFSET 0) r WHERE %s AND h._scd2_redaction <> r._scd2_redaction"
-					 " AND h._scd2_at <= r._scd2_at AND h." NULLS_COLUMN
-					 " <@ r." NULLS_COLUMN,
-					 editor.table, editor.table, former, editor.same_key));
+		delete_entries(&editor,
+					   psprintf("(SELECT * FROM %s WHERE _scd2_redaction > " INT64_FORMAT
+								" OFFSET 0)",
+								editor.table, former),
+					   "h._scd2_redaction < r._scd2_redaction AND h._scd2_at <= r._scd2_at"
+					   " AND h." NULLS_COLUMN " <@ r." NULLS_COLUMN);
 	scd2_leave_role(editor.saved);
 }
 
@@ -233,22 +275,20 @@ lift(const Editor *editor)
 						 : "true";
 	int64 count = count_listed(editor, is_named);
 
-	(void)
-		scd2_execute_lookup(NULL,
-							psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s AND %s",
-									 editor->table, editor->same_key,
-									 editor->names != NULL
-										 ? psprintf("h." NULLS_COLUMN " <@ %s",
-													editor->names)
-										 : "true"));
-	if (editor->names != NULL)
-		(void)
-			scd2_execute_lookup(NULL,
-								psprintf("UPDATE %s h SET " NULLS_COLUMN
-										 " = ARRAY(SELECT n FROM unnest(h." NULLS_COLUMN
-										 ") n WHERE n <> ALL (%s)) FROM scd2_rows r WHERE %s AND %s",
-										 editor->table, editor->names, editor->same_key,
-										 is_named));
+	if (editor->names == NULL)
+	{
+		delete_entries(editor, "scd2_rows", "true");
+		return count;
+	}
+	delete_entries(editor, "scd2_rows",
+				   psprintf("h." NULLS_COLUMN " <@ %s", editor->names));
+	(void) scd2_execute_lookup(NULL,
+							   psprintf("UPDATE %s h SET " NULLS_COLUMN
+										" = ARRAY(SELECT n FROM unnest(h." NULLS_COLUMN
+										") n WHERE n <> ALL (%s)) FROM %s",
+										editor->table, editor->names,
+										scd2_rows_of_keys(editor->history, editor->relid,
+														  "scd2_rows", is_named)));
 	return count;
 }
 

@@ -40,17 +40,13 @@ walk_companions(const LoadTarget *target, const LoadSpec *spec, Statement statem
 }
 
 static char *
-deletion(const History *history, Oid table)
-{
-	return psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
-					scd2_relation_sql(table), scd2_same_key_sql(history, "h", "r"));
-}
-
-static char *
 erase_from_companion(const LoadTarget *target, const LoadSpec *spec, CompanionKind kind,
 					 Oid table)
 {
-	return kind == COMPANION_SUPPRESSIONS ? NULL : deletion(target->history, table);
+	if (kind == COMPANION_SUPPRESSIONS)
+		return NULL;
+	return psprintf("DELETE FROM %s h USING %s", scd2_relation_sql(table),
+					scd2_rows_of_keys(target->history, table, "scd2_rows", "true"));
 }
 
 typedef struct Erasure
@@ -64,9 +60,11 @@ delete_versions(void *arg)
 {
 	Erasure *erasure = arg;
 
-	erasure->versions =
-		(int64) scd2_execute_lookup(NULL,
-									deletion(erasure->history, erasure->history->relid));
+	erasure->versions = (int64)
+		scd2_execute_lookup(NULL,
+							psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s",
+									 erasure->history->sql,
+									 scd2_same_key_sql(erasure->history, "h", "r")));
 }
 
 /*
@@ -139,9 +137,10 @@ redact_in_companion(const LoadTarget *target, const LoadSpec *spec, CompanionKin
 		keep_known(assignments, history, names);
 	if (kind == COMPANION_REJECTS)
 		scd2_redact_reject_texts(names, assignments, has_value);
-	return psprintf("UPDATE %s h SET %s FROM scd2_rows r WHERE %s AND (false%s)",
-					scd2_relation_sql(table), assignments->data,
-					scd2_same_key_sql(history, "h", "r"), has_value->data);
+	return psprintf("UPDATE %s h SET %s FROM %s", scd2_relation_sql(table),
+					assignments->data,
+					scd2_rows_of_keys(history, table, "scd2_rows",
+									  psprintf("false%s", has_value->data)));
 }
 
 /*
