@@ -93,6 +93,13 @@ SELECT load('1:C 2:A 3:A', true, 13);
 SELECT scd2_rewind('h', t(5));
 SELECT r, timeline() FROM scd2_rewind('h', t(6)) r;
 
+-- Sync time remembers no absence.  After a change of clock, a purge still tells one from a delete row.
+CALL restart('ignore => ''{ts}''');
+SELECT load('A@1', true, 1), load('', true, 5) \g /dev/null
+SELECT scd2_configure('h', '{"effective_column": "ts"}') \g /dev/null
+SELECT p, remembered() FROM scd2_purge('h', t(10)) p;
+SELECT load('A@1', true, 12);
+
 -- With events_only every version stays, and each entity's newest event.
 CALL restart(:'events');
 SELECT load('1:A@1 1:A@2 1:A@3 1:B@5 1:B@6 1:B@12 2:A@1 2:A@2 2:A@3 3:-@1 3:-@2 3:A@4');
@@ -109,6 +116,13 @@ SELECT load('1:X@2', on_late => 'ignore');
 -- A window can place it, unless its change would outlast the window among forgotten events.
 SELECT scd2_replace_window('h', stage('1:X@2'), t(2), t(3));
 SELECT counts(m), timeline() FROM scd2_replace_window('h', stage('1:X@2 1:A@3 2:A@3'), t(2), t(4)) m;
+
+-- A forgotten event is no more late than a remembered one if its values are redacted or suppressed.
+CALL restart('effective_column => ''ts''');
+SELECT load('1:A@1 1:A@2 1:A@12 2:A@1 2:A@2 2:A@12');
+SELECT * FROM scd2_purge('h', t(10), events_only => true);
+SELECT scd2_redact('h', '1', '{v}'), scd2_suppress('h', '2', '{v}');
+SELECT load('1:A@1 1:A@2 1:A@12 2:A@1 2:A@2 2:A@12');
 
 -- The last event of a version stays if the version has its overwrite values.
 CALL restart('effective_column => ''ts'', overwrite => ''{seq}''');

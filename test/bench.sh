@@ -2,7 +2,7 @@
 # Compares scd2 with hand-written SQL and its peers on one server, and measures the
 # memory of large loads.  Run it with "make bench".
 #
-#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers protection partial stacked reading ledgers forgetting memory citus), or "base"
+#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers protection partial stacked reading ledgers forgetting retention memory citus), or "base"
 #   BENCH_BASE     the commit that the part "base" compares this checkout with (release 1.0)
 #   BENCH_ROWS     entities (1000000); the large loads have ten rows for each
 #   BENCH_ROUNDS   timings of each kind of work, of which the median counts (5)
@@ -49,6 +49,14 @@ memory() {
     peak_memory 'complete load of those' "SELECT scd2_merge('copied', 'stg_large', true)"
 }
 
+retention() {
+    sql -o /dev/null -f test/bench/retention.sql
+    sql -f test/bench/purges.sql
+    [ -d /proc/self ] || return 0
+    peak_memory 'purge of events' "SELECT scd2_purge('large', now(), events_only => true)"
+    peak_memory 'purge' "SELECT scd2_purge('large', now())"
+}
+
 base() {
     mkdir "$SANDBOX/base"
     git archive "${BENCH_BASE:-379fcaf}" | tar -x -C "$SANDBOX/base"
@@ -64,9 +72,9 @@ in_database() {
 
 sql -c 'CREATE DATABASE exports'
 sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql -f test/bench/harness.sql -f test/bench/by_hand.sql -c 'VACUUM ANALYZE'
-for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers protection partial stacked reading ledgers forgetting memory citus}; do
+for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers protection partial stacked reading ledgers forgetting retention memory citus}; do
     case $part in
-        loads | memory) in_database "$part" ;;
+        loads | retention | memory) in_database "$part" ;;
         citus | base) "$part" ;;
         scale) for clock in sync event; do in_database sql -v clock="$clock" -f test/bench/scale.sql; done ;;
         *) in_database sql -f "test/bench/$part.sql" ;;

@@ -19,6 +19,8 @@ CREATE TABLE seen (what text PRIMARY KEY);
 CREATE TABLE floors (id int PRIMARY KEY, at timestamptz, blank boolean, lost_until timestamptz);
 
 CREATE FUNCTION pick(n int) RETURNS int LANGUAGE sql RETURN floor(random() * n);
+-- True for one in n values.  Unlike pick, it does not depend on the order in which a plan meets the rows.
+CREATE FUNCTION one_in(n int, value int, salt int) RETURNS boolean LANGUAGE sql RETURN hashint4(value # salt) % n = 0;
 CREATE FUNCTION hour(n float8) RETURNS timestamptz LANGUAGE sql RETURN timestamptz '2025-01-01 00:00Z' + n * interval '1 hour';
 CREATE FUNCTION reach(what text) RETURNS void LANGUAGE sql AS 'INSERT INTO seen VALUES (what) ON CONFLICT DO NOTHING';
 
@@ -84,10 +86,10 @@ CREATE FUNCTION fill_source(first int, last int, partial boolean, with_overwrite
 BEGIN
     DELETE FROM source;
     INSERT INTO source
-    SELECT pick(3), hour(first + pick(last - first + 1)), pick(2e9::int), pick(9) = 0, (pick(4) = 0)::int,
-           (partial AND pick(4) = 0)::int, CASE WHEN with_overwrite THEN pick(3) END,
+    SELECT pick(3), hour(first + pick(last - first + 1)), pick(2e9::int), pick(12) = 0, (pick(6) = 0)::int,
+           (partial AND pick(6) = 0)::int, CASE WHEN with_overwrite THEN pick(3) END,
            CASE WHEN partial THEN (ARRAY['{a}', '{b}', '{a,ow}', '{b,ow}', '{a,b,ow}'])[1 + pick(5)] ELSE '{a,b,ow}' END::text[]
-    FROM generate_series(1, pick(8));
+    FROM generate_series(1, pick(12));
 END $$;
 
 CREATE VIEW newest AS SELECT id, max(at) AS at FROM events WHERE isfinite(at) GROUP BY id;
@@ -101,10 +103,16 @@ CREATE FUNCTION step_load(load_at timestamptz, partial boolean) RETURNS void LAN
 DECLARE
     way text := (ARRAY['complete', 'complete', 'merge', 'merge', 'trigger'])[1 + pick(5)];
     deleted int[] := ARRAY(SELECT id FROM versions WHERE ends IS NULL AND state = '-');
+    salt int := pick(1e9::int);
     old source[];
 BEGIN
+    -- Some exports have nothing new: just the newest row of some entities.
+    IF way = 'complete' AND pick(2) = 0 THEN
+        DELETE FROM source;
+        INSERT INTO source SELECT DISTINCT ON (id) * FROM offered WHERE one_in(2, id, salt) ORDER BY id, at DESC, seq DESC;
+    END IF;
     -- Rows come again, purged ones too, and an export has its entity's newest.
-    INSERT INTO source SELECT * FROM offered WHERE pick(10) = 0 AND seq NOT IN (SELECT seq FROM source);
+    INSERT INTO source SELECT * FROM offered WHERE one_in(10, seq, salt) AND seq NOT IN (SELECT seq FROM source);
     INSERT INTO source SELECT DISTINCT ON (id) id, at, seq, gone, a, b, ow, sent FROM events
     WHERE way = 'complete' AND isfinite(at) AND id IN (SELECT id FROM source) ORDER BY id, at DESC, seq DESC;
     DELETE FROM source s USING floors f WHERE s.id = f.id AND s.at BETWEEN f.at AND f.lost_until;
@@ -151,13 +159,14 @@ DECLARE
                     FROM (SELECT DISTINCT ON (id) * FROM flowed WHERE at < $1 ORDER BY id, at DESC) f';
     was text;
     result text;
+    salt int := pick(1e9::int);
     must_refuse boolean;
     may_refuse boolean;
 BEGIN
     IF since <= (SELECT max(lost_until) FROM floors) THEN RETURN; END IF;
     EXECUTE at_end INTO was USING until;
-    INSERT INTO source SELECT id, at, seq, gone, a, b, ow, sent FROM events WHERE isfinite(at) AND pick(8) > 0;
-    DELETE FROM source WHERE at < since OR at >= until OR until IS NULL OR seq IN (SELECT seq FROM too_old) AND pick(2) = 0;
+    INSERT INTO source SELECT id, at, seq, gone, a, b, ow, sent FROM events WHERE isfinite(at) AND NOT one_in(8, seq, salt);
+    DELETE FROM source WHERE at < since OR at >= until OR until IS NULL OR seq IN (SELECT seq FROM too_old) AND one_in(2, seq, salt);
     BEGIN
         WITH removed AS (DELETE FROM events WHERE at >= since AND at < coalesce(until, 'infinity'))
         INSERT INTO events SELECT * FROM source WHERE seq NOT IN (SELECT seq FROM too_old);
@@ -292,16 +301,26 @@ BEGIN
         PERFORM scd2_configure('h', '{"sent_column": "sent"}') WHERE partial;
         PERFORM scd2_attach('h', 'staging');
         clock := 2;
+        choice := NULL;
 
         FOR step IN 1..16 LOOP
             PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
             clock := clock + 1 + pick(2);
-            since := clock - pick(least(clock, 9));
-            choice := CASE WHEN step < 4 THEN 9 ELSE pick(12) END;
-            PERFORM fill_source(CASE WHEN pick(3) > 0 THEN clock - 2 ELSE 0 END, clock, partial, with_overwrite);
+
+            -- A repair that starts or ends near a fresh cut-off of events has the most to get wrong.
+            IF choice IN (3, 4) AND pick(3) > 0 THEN
+                choice := pick(3);
+                since := since - choice;
+            ELSE
+                choice := CASE WHEN step < 4 THEN 9 ELSE pick(14) END;
+                since := clock - 1 - pick(least(clock, 6));
+            END IF;
+            PERFORM fill_source(CASE WHEN choice < 3 THEN since - 3 WHEN pick(3) > 0 THEN clock - 2 ELSE 0 END,
+                                CASE WHEN choice < 3 THEN since ELSE clock END, partial, with_overwrite);
             CASE choice
                 WHEN 0 THEN PERFORM step_repair(hour(since), NULL, with_overwrite);
-                WHEN 1, 2 THEN PERFORM step_repair(hour(since - 3), hour(since - 2 + pick(6)), with_overwrite);
+                WHEN 1 THEN PERFORM step_repair(hour(since - 1 - pick(4)), hour(least(since + pick(5), clock)), with_overwrite);
+                WHEN 2 THEN PERFORM step_repair(hour(since - 1 - pick(4)), hour(since), with_overwrite);
                 WHEN 3, 4 THEN PERFORM step_purge_events(hour(since), NOT (partial OR with_overwrite));
                 WHEN 5, 6 THEN PERFORM step_purge(hour(since), partial);
                 ELSE PERFORM step_load(hour(clock + 0.5), partial);

@@ -186,18 +186,26 @@ learns_added_column(Decider *decider)
 	return learns;
 }
 
-/* Does the instant in hand only repeat the state, and the tracked values that flow? */
+/*
+ * Does the instant in hand only repeat the state?  A partial row must repeat the tracked
+ * and overwrite values that flow, too, or it would be late if it came again.
+ */
 static bool
 changes_nothing(const Decider *decider)
 {
 	const Instant *now = &decider->now;
 	const Purge *purge = &decider->purge;
 
-	return now->version.kind == ROW_NONE && now->presence.kind == ROW_NONE &&
-		   purge->held.kind != ROW_NONE && purge->trial.kind == purge->held.kind &&
-		   (!decider->history->is_partial ||
-			scd2_rows_equal(decider->format, &purge->trial, &purge->held,
-							decider->history->tracked));
+	if (now->version.kind != ROW_NONE || now->presence.kind != ROW_NONE ||
+		purge->held.kind == ROW_NONE || purge->trial.kind != purge->held.kind)
+		return false;
+	foreach_column(c, decider->history->omittable)
+	{
+		if (decider->history->columns[c].use != COLUMN_IGNORED &&
+			!scd2_rows_equal(decider->format, &purge->trial, &purge->held, ONLY(c)))
+			return false;
+	}
+	return true;
 }
 
 /*

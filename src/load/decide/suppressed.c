@@ -15,10 +15,21 @@ restore_row(Decider *decider, Row *row)
 	const Instant *now = &decider->now;
 	bool is_partial = decider->history->is_partial;
 
+	/*
+	 * The row may repeat an event that a purge has forgotten, which had its version's
+	 * values.
+	 */
+	const Row *version = &decider->versions.version;
+	bool may_be_forgotten = now->event.kind == ROW_NONE && version->kind == ROW_VERSION &&
+							row->at < decider->entity->newest_event &&
+							scd2_is_among_forgotten(decider, row);
+
 	for (int c = 0; c < decider->format->ncolumns; c++)
 	{
 		const Row *stored = is_partial ? scd2_flow_source(now, c) : &now->event;
 
+		if (may_be_forgotten && decider->entity->listing.columns[c] == SECRECY_SUPPRESSED)
+			scd2_row_take(row, version, ONLY(c));
 		if (decider->entity->listing.columns[c] != SECRECY_SUPPRESSED || stored == NULL ||
 			stored->kind == ROW_NONE || stored->kind == ROW_DELETE ||
 			(is_partial && row->unknown[c]) ||
