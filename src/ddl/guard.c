@@ -20,7 +20,7 @@
 
 /* What to do in place of a write by hand. */
 static const char *const cures[] =
-	{[KIND_HISTORY] = "Load it with scd2_merge, and remove an entity with scd2_erase.",
+	{[KIND_HISTORY] = "Use scd2_merge, scd2_correct or scd2_erase.",
 	 [KIND_ACCUMULATE] = "Pass corrected rows to scd2_accumulate.",
 	 [KIND_CAPTURE] = "Redo a day with scd2_capture and replace => true.",
 	 [KIND_LEDGER] = "Book a correction with scd2_adjust."};
