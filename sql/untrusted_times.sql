@@ -36,6 +36,13 @@ SELECT load('A@5 2:B@5', true, 30);
 SELECT load('B@1 2:A@5', true, 40);
 SELECT load('B@1 2:A@5', true, 50);
 
+-- A row that the load dates clears the rejects of the time that it states, or of none.
+CALL restart($$effective_column => 'ts', on_late => 'at_load', on_invalid => 'reject'$$);
+SELECT load('A@5 2:A@5', at => 10);
+SELECT load('B@5 C@5 2:B 2:C', at => 20);
+SELECT load('B@5 2:C', at => 30);
+SELECT count(*) FROM scd2_rejects('h');
+
 -- A trigger dates the change by its transaction, and a second change comes after the first.
 CALL restart($$effective_column => 'ts', on_late => 'at_load'$$);
 SELECT load('A@5');

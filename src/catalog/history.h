@@ -317,8 +317,9 @@ typedef struct History
 	int deleted; /* NO_COLUMN also when it is the source's "_deleted" */
 	int sent;
 	bool event_time;
-	bool is_partial;	 /* a row may omit columns */
-	ColumnSet omittable; /* those columns; empty unless is_partial */
+	bool is_partial;	   /* a row may omit columns */
+	ColumnSet omittable;   /* those columns; empty unless is_partial */
+	ColumnSet unomittable; /* the others, bar the key; likewise */
 
 	/*
 	 * If the history had rows when it got its present event clock: an instant at or after

@@ -10,6 +10,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/history.h"
 
@@ -278,18 +279,27 @@ scd2_has_partial_rows(const Settings *settings)
 		   settings->sent_column != NULL;
 }
 
+/* Does the column give a row its time, its rank, its kind or its place in the source? */
+static bool
+places_rows(const History *history, int c)
+{
+	return c == history->effective || c == history->export || c == history->deleted ||
+		   c == history->watermark || scd2_is_member(history->order, c);
+}
+
 /* A row cannot omit the columns that say what it is, and where it belongs. */
 static void
 resolve_omittable(History *history)
 {
 	history->is_partial = scd2_has_partial_rows(&history->settings);
-	history->omittable = (ColumnSet){0};
+	history->omittable = history->unomittable = (ColumnSet){0};
 	for (int c = 0; history->is_partial && c < history->ncolumns; c++)
 	{
-		if (history->columns[c].use != COLUMN_KEY && c != history->effective &&
-			c != history->deleted && c != history->watermark && c != history->sent &&
-			c != history->export && !scd2_is_member(history->order, c))
-			scd2_add_member(&history->omittable, c);
+		if (history->columns[c].use != COLUMN_KEY)
+			scd2_add_member(c == history->sent || places_rows(history, c)
+								? &history->unomittable
+								: &history->omittable,
+							c);
 	}
 }
 
@@ -462,6 +472,25 @@ check_deleted_column(const History *history)
 			"Say which values mark a deletion, such as deleted_values => '{d,delete}'.");
 }
 
+static void
+check_sent_column(const History *history)
+{
+	const Column *column = &history->columns[history->sent];
+	const char *hint =
+		"Name the column that lists what each row has sent, as a text array or a JSON array.";
+
+	if (column->use == COLUMN_KEY || places_rows(history, history->sent))
+		refuse_setting(history, column->name,
+					   psprintf("sent_column \"%s\" has another role", column->name),
+					   hint);
+	if (column->base_type != JSONOID && column->base_type != JSONBOID &&
+		!scd2_is_text_type(column->base_type) && !type_is_array(column->base_type))
+		refuse_setting(history, column->name,
+					   psprintf("sent_column \"%s\" has type %s", column->name,
+								format_type_be(column->type)),
+					   hint);
+}
+
 static bool
 is_sane_max_future(const char *text)
 {
@@ -486,6 +515,8 @@ scd2_check_settings(const History *history)
 	if (history->export != NO_COLUMN)
 		check_export_column(history);
 	check_deleted_column(history);
+	if (history->sent != NO_COLUMN)
+		check_sent_column(history);
 	if (history->settings.source_locale != NULL)
 		(void) scd2_locale(history->settings.source_locale);
 

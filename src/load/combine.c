@@ -135,6 +135,11 @@ join_group(Combiner *combiner, RowGroup *group, const Row *row)
 			group->differs[c] |= !scd2_rows_equal(format, joined, other, ONLY(c));
 		joined->unknown[c] = false;
 	}
+	foreach_column(c, format->history->unomittable)
+	{
+		if (other->kind == ROW_LIVE && format->history->columns[c].use != COLUMN_IGNORED)
+			group->differs[c] |= !scd2_rows_equal(format, joined, other, ONLY(c));
+	}
 	scd2_row_copy(format, &group->row, joined);
 	group->row.copies = 0;
 }
@@ -154,6 +159,11 @@ review_groups(Combiner *combiner)
 		group->disputed = position == 0 && group->has_both_kinds
 							  ? history->settings.deleted_column
 							  : NULL;
+		foreach_column(c, history->unomittable)
+		{
+			if (position == 0 && group->differs[c] && group->disputed == NULL)
+				group->disputed = history->columns[c].name;
+		}
 		foreach_column(c, history->omittable)
 		{
 			if (combiner->is_given[c] || !scd2_row_carries(&group->row, c))

@@ -258,7 +258,7 @@ extern RowFiller scd2_missing_defaults(const LoadTarget *target, const LoadSpec 
 extern Omissions *scd2_describe_omissions(const History *history, const SourceMap *map);
 extern bool scd2_parses_sent_column(const Omissions *omissions);
 extern const char *scd2_omit_before_converting(Omissions *omissions, Row *row);
-extern void scd2_omit_nulls(const Omissions *omissions, Row *row);
+extern void scd2_omit_nulls(const Omissions *omissions, Row *row, ColumnSet unreadable);
 
 /* placeholders.c */
 extern List *scd2_placeholder_forms(const char *mark, Oid type);

@@ -11,6 +11,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
+#include "parser/scansup.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
@@ -209,11 +210,16 @@ scd2_parses_sent_column(const Omissions *omissions)
 
 /* False if the name could be that of several columns.  One of no column is passed over. */
 static bool
-note_sent(Omissions *omissions, const char *name)
+note_sent(Omissions *omissions, char *name)
 {
-	Spelling *known = hash_search(omissions->spellings, name, HASH_FIND, NULL);
-	int c = known != NULL ? known->column
-						  : scd2_match_name(name, scd2_column_names(omissions->history));
+	Spelling *known;
+	int c;
+
+	/* The server has cut the column's own name short in the same way. */
+	truncate_identifier(name, (int) strlen(name), false);
+	known = hash_search(omissions->spellings, name, HASH_FIND, NULL);
+	c = known != NULL ? known->column
+					  : scd2_match_name(name, scd2_column_names(omissions->history));
 
 	if (known == NULL && hash_get_num_entries(omissions->spellings) < MAX_LIST_LENGTH)
 		((Spelling *) hash_search(omissions->spellings, name, HASH_ENTER, NULL))->column =
@@ -287,23 +293,29 @@ omit_unsent(Omissions *omissions, Row *row)
 	const History *history = omissions->history;
 	List *names = NIL;
 	bool is_all = false;
+	const char *cause = NULL;
 	ListCell *cell;
 
 	if (!read_names(omissions->sent_type, row->values[history->sent], &names, &is_all))
-		return "it is no array of names";
+		cause = "it is no array of names";
 
 	memset(omissions->is_sent, is_all, sizeof(bool) * history->ncolumns);
 	foreach(cell, names)
 	{
 		if (!note_sent(omissions, lfirst(cell)))
-			return "a name in it matches several columns";
+			cause = "a name in it matches several columns";
 	}
+
+	/*
+	 * With a bad list it carries nothing, so that any row of its instant clears its
+	 * reject.
+	 */
 	foreach_column(c, history->omittable)
 	{
-		if (!omissions->is_sent[c])
+		if (cause != NULL || !omissions->is_sent[c])
 			omit(row, c);
 	}
-	return NULL;
+	return cause;
 }
 
 /*
@@ -334,11 +346,11 @@ scd2_omit_before_converting(Omissions *omissions, Row *row)
 
 /*
  * Marks the nulls in keep_if_null as omitted.  A conversion may have made one of blank
- * text.
+ * text.  An "unreadable" value is null too, but the row carries it.
  */
 void
-scd2_omit_nulls(const Omissions *omissions, Row *row)
+scd2_omit_nulls(const Omissions *omissions, Row *row, ColumnSet unreadable)
 {
 	foreach_column(c, omissions->if_null)
-		row->unknown[c] |= row->nulls[c];
+		row->unknown[c] |= row->nulls[c] && !scd2_is_member(unreadable, c);
 }

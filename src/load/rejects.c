@@ -391,15 +391,16 @@ drop_superseded(Rejects *rejects, const char *table)
 							   scd2_same_key_sql(history, "h", "r"), ROW_DROPPED);
 
 	if (history->event_time)
-		condition = psprintf("%s AND h._scd2_at = r._scd2_at AND %s <= 0", condition,
-							 scd2_compare_rank_sql(history, "h", "r"));
+		condition =
+			psprintf("%s AND h._scd2_at %s r._scd2_at AND %s <= 0", condition,
+					 rejects->spec->on_late == LATE_AT_LOAD ? "IS NOT DISTINCT FROM"
+															: "=",
+					 scd2_compare_rank_sql(history, "h", "r"));
 	/* A reject that loses may still give a partial row a column. */
 	if (history->event_time && history->is_partial)
 		condition =
-			psprintf("%s AND (r._scd2_unknown IS NULL OR h._scd2_kind = '%c' OR h." CARRIED_COLUMN
-					 " <@ %s)",
-					 condition, ROW_INVALID,
-					 scd2_carried_sql(&rejects->target->format, "r"));
+			psprintf("%s AND (r._scd2_unknown IS NULL OR h." CARRIED_COLUMN " <@ %s)",
+					 condition, scd2_carried_sql(&rejects->target->format, "r"));
 	scd2_spool_register(&rejects->superseding, "scd2_rows");
 	(void) scd2_execute_lookup(
 		rejects->target->plans,

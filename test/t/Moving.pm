@@ -17,7 +17,8 @@ my @steps = (
 	[
 		'kinds, watermarks and staging tables are kept',
 		'SELECT history, kind, watermark, staging_tables FROM tools.scd2_tables ORDER BY history::text',
-		join("\n", 'adopted|adopted||{}', 'book|ledger||{}', 'h|history|2|{}', 'mirror|history||{staging}', 'purged|history||{}')
+		join("\n", 'adopted|adopted||{}', 'book|ledger||{}', 'h|history|2|{}', 'mirror|history||{staging}',
+			'patched|history||{}', 'purged|history||{}')
 	],
 	[ 'a view over a reader works', 'TABLE march', '1|A' ],
 
@@ -33,6 +34,14 @@ my @steps = (
 		'the remembered event comes back, and no version id is reused',
 		q{SELECT string_agg(v || extract(day FROM _available_from), ' ' ORDER BY _available_from), count(DISTINCT _version_id) FROM h},
 		'A5 B12 C14 A15|4'
+	],
+	[
+		'a late value flows as far as the outranked row that carries its column',
+		q{TRUNCATE patches;
+		  INSERT INTO patches VALUES (1, '5', NULL, '2025-01-10Z', 1);
+		  SELECT restated FROM tools.scd2_merge('patched', 'patches');
+		  SELECT string_agg(a || b, ' ' ORDER BY _available_from) FROM patched},
+		"1\n11 51 52 34"
 	],
 	[
 		'the staging table still feeds its history',
@@ -55,7 +64,7 @@ my @steps = (
 	[ 'the adopted table can be read', q{SELECT id FROM tools.scd2_asof(NULL::adopted, '2025-01-02')}, '1' ],
 	[
 		'companions and triggers are dropped with their tables',
-		q{DROP TABLE h, mirror, book, snapshot, purged, log CASCADE;
+		q{DROP TABLE h, mirror, book, snapshot, patched, patches, purged, log CASCADE;
 		  INSERT INTO staging VALUES (1, 'A');
 		  SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 'sales'::regnamespace},
 		'src staging staging_pkey'

@@ -16,6 +16,13 @@ CREATE TABLE log AS SELECT 1 AS id, v, make_date(2025, 1, day) AS ts FROM (VALUE
 SELECT tools.scd2_merge(tools.scd2_track('purged', 'log', '{id}', effective_column => 'ts', on_late => 'restate'), 'log');
 SELECT tools.scd2_purge('purged', '2025-01-06'), tools.scd2_purge('purged', '2025-01-10', events_only => true);
 
+CREATE TABLE patches AS
+SELECT 1 AS id, a, b, timestamptz '2025-01-01Z' + day * interval '24 hours' AS ts, seq
+FROM (VALUES ('1', '1', 1, 1), (NULL, '2', 20, 1), ('3', NULL, 30, 1), (NULL, '4', 30, 2)) v (a, b, day, seq);
+SELECT tools.scd2_track('patched', 'patches', '{id}', effective_column => 'ts', order_by => '{seq}', on_late => 'restate');
+SELECT tools.scd2_configure('patched', '{"keep_if_null": ["*"]}');
+SELECT tools.scd2_merge('patched', 'patches');
+
 CREATE TABLE staging (id int PRIMARY KEY, v text, ts timestamptz, seq int);
 SELECT tools.scd2_track('mirror', 'staging', '{id}');
 SELECT tools.scd2_attach('mirror', 'staging', deletes => true);

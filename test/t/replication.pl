@@ -89,6 +89,9 @@ my $setup = q{
 	FROM (VALUES (1, 'A', 1), (1, 'B', 5), (1, 'B', 7), (1, 'B', 9), (2, 'A', 1), (2, '-', 2)) r (id, v, day);
 	ALTER TABLE log ADD PRIMARY KEY (id, ts);
 	SELECT scd2_track('purged', 'log', '{id}', effective_column => 'ts', deleted_column => 'gone', on_late => 'reject');
+	CREATE TABLE patches (LIKE src, seq int);
+	SELECT scd2_track('patched', 'patches', '{id}', effective_column => 'ts', order_by => '{seq}', on_late => 'restate');
+	SELECT scd2_configure('patched', '{"keep_if_null": ["*"]}');
 	SELECT scd2_attach('mirror', 'stg', deletes => true);
 	SELECT scd2_adopt('adopted', 'legacy', '{id}', from_column => 'since', until_column => 'until');
 	SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{id}'), scd2_accumulate('own_kept', 'src', '{id}'),
@@ -111,6 +114,12 @@ my @steps = (
 		INSERT INTO feed VALUES (1, 'late', '2020-01-04');
 		SELECT scd2_merge('h', 'events');
 		SELECT scd2_merge('h', 'events')}],
+	[
+		'partial rows', q{
+		INSERT INTO patches VALUES (1, 'A', '2025-01-05', NULL, 1), (1, NULL, '2025-01-05', '{}', 2), (1, NULL, '2025-01-05', NULL, 3);
+		SELECT scd2_merge('patched', 'patches');
+		INSERT INTO patches VALUES (1, 'B', '2025-01-05', NULL, 4);
+		SELECT scd2_merge('patched', 'patches')}],
 	['a replay', q{SELECT scd2_replay('h')}],
 	['a window', q{TRUNCATE feed; INSERT INTO feed VALUES (2, 'W', '2020-01-10'); SELECT scd2_replace_window('h', 'events', '2020-01-08'::date, '2020-01-20'::date)}],
 	['an erasure', q{SELECT scd2_erase(name::regclass, '1') FROM unnest('{h,own,parted}'::text[]) name}],

@@ -57,19 +57,21 @@ scd2_inherit_unknown(Decider *decider)
  * Gives the stored live event in hand its tracked values.  The events table leaves those
  * out, because its version has them.  A value that the event does have, as when a column
  * began to be tracked later, counts only from Decider.since on: the earlier past must
- * not change.
+ * not change.  For partial rows flow.c sees to that, once the value has flowed on.
  */
 void
 scd2_complete_event(Decider *decider)
 {
 	Row *event = &decider->now.event;
+	bool is_partial = decider->history->is_partial;
 
 	foreach_column(c, decider->history->tracked)
 	{
 		bool is_left_out =
 			decider->history->columns[c].is_added ? event->unknown[c] : event->nulls[c];
 
-		if (is_left_out || event->at < decider->since)
+		if (is_partial ? is_left_out && event->nulls[c]
+					   : is_left_out || event->at < decider->since)
 			scd2_row_take(event, &decider->versions.stored_filled, ONLY(c));
 	}
 	scd2_row_own(decider->format, event);

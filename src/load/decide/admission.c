@@ -87,4 +87,16 @@ scd2_note_admitted(Decider *decider, Row *row, Verdict verdict, bool leads)
 		scd2_emit(decider->sink, (Action){ACTION_COUNT_DISPLACED});
 	if (event_time || verdict == VERDICT_CHANGE)
 		scd2_emit(decider->sink, (Action){ACTION_SUPERSEDE, row});
+
+	/*
+	 * A row that the load has dated was set aside, if ever, under the time that it
+	 * states.
+	 */
+	if (event_time && decider->stated_at != row->at)
+	{
+		Row as_stated = *row;
+
+		as_stated.at = decider->stated_at == UNTIMED ? DT_NOBEGIN : decider->stated_at;
+		scd2_emit(decider->sink, (Action){ACTION_SUPERSEDE, &as_stated});
+	}
 }

@@ -139,6 +139,15 @@ scd2_flow_enter(Decider *decider, bool in_window)
 		remove_stored(decider);
 	else if (now->event.kind != ROW_NONE || now->outranked.count > 0)
 		pass_through_stored(decider);
+
+	/* An event may have a value that its version lacks, from before that was tracked. */
+	if (now->event.kind == ROW_LIVE && now->at < decider->since &&
+		!scd2_same_state(decider->format, &now->event, &decider->versions.stored))
+	{
+		scd2_row_take(&now->event, &decider->versions.stored, decider->history->tracked);
+		scd2_row_own(decider->format, &now->event);
+		scd2_row_copy(decider->format, &flow->stored, &now->event);
+	}
 }
 
 /* Keeps a row among the outranked ones, as the source of just these columns. */

@@ -36,13 +36,13 @@ scd2_date_input(Decider *decider)
 	TimestampTz newest = decider->entity->newest_event;
 
 	decider->is_undated = false;
+	decider->stated_at = row->at;
 	if (!decider->history->event_time)
 		move_input(decider, decider->since);
 	else if (decider->spec->on_late == LATE_AT_LOAD && !row->has_newer &&
 			 row->at <= Max(newest, UNTIMED))
 	{
 		decider->is_undated = newest != DT_NOBEGIN;
-		decider->repeats_time = row->at == newest;
 		move_input(decider, decider->is_undated ? newest : load_instant(decider));
 	}
 }
@@ -94,7 +94,7 @@ review_undated(Decider *decider)
 
 	/* A true repeat of the event is judged as usual, so that it can fill columns in. */
 	bool is_repeat =
-		decider->repeats_time && now->event.kind != ROW_NONE &&
+		decider->stated_at == now->at && now->event.kind != ROW_NONE &&
 		now->outranked.count + decider->outranked_input.count == 0 &&
 		scd2_compare_rank(decider->format, &decider->input, &now->event) == 0;
 

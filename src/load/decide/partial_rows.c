@@ -47,6 +47,21 @@ leads(const Decider *decider, const Row *row)
 	return !(decider->spec->dedupe == DEDUPE_LATEST && row->has_newer);
 }
 
+/* Notes that the row changes a tracked or overwrite value, which "source" gave, or none. */
+static void
+note_difference(const Decider *decider, int c, const Row *source, Effect *effect)
+{
+	const Column *column = &decider->history->columns[c];
+	const Flow *flow = &decider->flow;
+
+	/* The event counts as it was stored, since this load may have filled in earlier ones. */
+	effect->is_news = effect->differs = true;
+	effect->only_fills &= column->is_added && source == NULL &&
+						  (flow->values.nulls[c] ||
+						   (flow->stored.kind != ROW_NONE && flow->stored.nulls[c]));
+	effect->overwrites |= column->use == COLUMN_OVERWRITE;
+}
+
 /* Notes what comes of the row winning a column from "source", which may be NULL. */
 static void
 try_column(Decider *decider, const Row *row, int c, const Row *source, Effect *effect)
@@ -65,14 +80,28 @@ try_column(Decider *decider, const Row *row, int c, const Row *source, Effect *e
 		effect->is_news |= !decider->history->event_time;
 		return;
 	}
-	effect->is_news = effect->differs = true;
-
-	/* What this load has filled in at an earlier instant is no value of the stored event. */
-	effect->only_fills &= column->is_added && source == NULL &&
-						  (flow->values.nulls[c] ||
-						   (flow->stored.kind != ROW_NONE && flow->stored.nulls[c]));
-	effect->overwrites |= column->use == COLUMN_OVERWRITE;
+	note_difference(decider, c, source, effect);
 	effect->flows_on |= scd2_flow_source(&decider->next, c) == NULL;
+}
+
+/* The columns that no row omits do not flow.  The row that leads gives them all. */
+static void
+try_unomittable(Decider *decider, const Row *row, Effect *effect)
+{
+	const History *history = decider->history;
+	const Row *event = &decider->now.event;
+
+	if (event->kind != ROW_LIVE)
+		return;
+	if (!effect->leads)
+		scd2_row_take(&decider->flow.trial, event, history->unomittable);
+	foreach_column(c, history->unomittable)
+	{
+		if (effect->leads && row->kind == ROW_LIVE &&
+			history->columns[c].use != COLUMN_IGNORED &&
+			!scd2_rows_equal(decider->format, row, event, ONLY(c)))
+			note_difference(decider, c, event->unknown[c] ? NULL : event, effect);
+	}
 }
 
 /* Works out a row's effect, and fills in Flow.trial and Flow.won. */
@@ -106,6 +135,7 @@ try_row(Decider *decider, const Row *row)
 		effect.is_news |= source == NULL || rank > 0;
 		try_column(decider, row, c, source, &effect);
 	}
+	try_unomittable(decider, row, &effect);
 	return effect;
 }
 
@@ -123,7 +153,7 @@ judge(const Decider *decider, const Row *row, const Effect *effect)
 	if (!decider->history->event_time || row->at > newest ||
 		(row->at == newest && rank > 0))
 		return changes ? VERDICT_CHANGE : VERDICT_QUIET;
-	if (rank == 0 && trial->kind == stored->kind && effect->differs && effect->only_fills)
+	if (rank <= 0 && trial->kind == stored->kind && effect->differs && effect->only_fills)
 		return VERDICT_FILL;
 
 	/* A value that its own instant does not show may yet show in a later one. */
@@ -150,6 +180,28 @@ admit_row(Decider *decider, Row *row)
 	foreach_column(c, flow->won)
 		flow->is_sealed[c] = true;
 	return verdict;
+}
+
+/*
+ * A source may lack even a column that no row can omit.  That keeps its previous value,
+ * as in a whole row.  The sent_column stays null, which says that all was sent.
+ */
+static void
+carry_over(Decider *decider, Row *row)
+{
+	const Row *from = &decider->now.event;
+
+	if (from->kind != ROW_LIVE)
+		from = &decider->versions.version;
+	if (from->kind == ROW_NONE)
+		from = &decider->flow.values;
+	foreach_column(c, decider->history->unomittable)
+	{
+		if (!decider->is_missing[c] || c == decider->history->sent)
+			continue;
+		scd2_row_take(row, from, ONLY(c));
+		scd2_row_own(decider->format, row);
+	}
 }
 
 /* Would the new rows leave a version with a null that a domain forbids? */
@@ -198,6 +250,9 @@ scd2_admit_partial_rows(Decider *decider, bool in_window)
 
 	if (decider->flow.values.kind == ROW_NONE && decider->defaults.fill != NULL)
 		decider->defaults.fill(decider->defaults.arg, &decider->flow.values);
+	carry_over(decider, &decider->input);
+	foreach_row(row, decider->outranked_input)
+		carry_over(decider, row);
 	if (leaves_forbidden_null(decider))
 	{
 		foreach_row(row, decider->outranked_input)

@@ -117,7 +117,7 @@ struct Decider
 	Row input;				 /* the next one, or ROW_NONE */
 	RowList outranked_input; /* the partial rows that lose to it at its instant */
 	bool is_undated;		 /* it has been moved to the newest event; see late_rows.c */
-	bool repeats_time;		 /* that was its own time */
+	TimestampTz stated_at;	 /* the time that it came with */
 	TimestampTz last_input;	 /* the time of the last one that was not refused */
 	Row uncounted;			 /* the one before "input", until it is counted */
 	Outcome outcome;		 /* of that; a return may yet change it */

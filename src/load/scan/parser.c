@@ -380,7 +380,7 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 			convert(parser, c, row->kind != ROW_DELETE);
 	}
 	if (history->is_partial)
-		scd2_omit_nulls(parser->target->omissions, row);
+		scd2_omit_nulls(parser->target->omissions, row, parsed->unreadable);
 	if (parsed->listing.is_listed)
 		scd2_blank_columns(&parser->target->format, &parsed->listing, SECRECY_REDACTED,
 						   row);
