@@ -95,20 +95,30 @@ SELECT * FROM scd2_change_counts(NULL::accounts_history, period => 'year');
 SELECT scd2_timeline('accounts_history', '"BR-003"');
 \set ECHO none
 
+\echo '10. BR-002 has been with the Retail desk since 20 March, but the export still says otherwise. A correction outlives it.'
+\echo
+\set ECHO queries
+SELECT * FROM scd2_correct('accounts_history', '{"account_code": "BR-002", "advisor": "Retail desk"}', since => '2025-03-20',
+                           reason => 'the move was never entered');
+SELECT changed, unchanged FROM scd2_merge('accounts_history', 'stg_accounts', complete => true, at => '2025-04-04 06:00');
+SELECT account_code, advisor, status, _available_from::date AS since
+FROM accounts_history WHERE account_code = 'BR-002' ORDER BY _available_from;
+\set ECHO none
+
 CREATE TABLE leads (lead_id int, created_on date, stage text, value numeric(12, 2));
 INSERT INTO leads VALUES
     (1, '2025-03-04', 'qualified', 4000), (2, '2025-03-18', 'qualified', 2500),
     (3, '2025-03-27', 'qualified', 1500), (4, '2025-04-08', 'qualified', 3000), (5, '2025-04-22', 'qualified', 2000);
 CREATE VIEW qualified_leads AS SELECT lead_id, created_on, value FROM leads WHERE stage = 'qualified';
 
-\echo '10. March is closed, and presented with three qualified leads.'
+\echo '11. March is closed, and presented with three qualified leads.'
 \echo
 \set ECHO queries
 SELECT * FROM scd2_close_month('leads_ledger', 'qualified_leads', '2025-03', measures => '{value}',
                                month_column => 'created_on', time_zone => 'America/Sao_Paulo');
 \set ECHO none
 
-\echo '11. In April one of them is disqualified. March keeps its number, and April carries the adjustment.'
+\echo '12. In April one of them is disqualified. March keeps its number, and April carries the adjustment.'
 \echo
 \set ECHO queries
 UPDATE leads SET stage = 'disqualified' WHERE lead_id = 2;

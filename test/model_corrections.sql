@@ -170,6 +170,23 @@ BEGIN
     PERFORM expect('history after a repeat', stored(), was), saw('correction');
 END $$;
 
+-- A purge takes just the versions that had ended.  The others stay as they are, also when a load lays the corrections on anew.
+CREATE FUNCTION check_purge(cutoff timestamptz, later timestamptz) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    picture text := 'SELECT array_agg(ROW(id, _version_id, _available_from, CASE WHEN NOT _deleted THEN v END) ORDER BY _version_id)'
+                    ' FROM h WHERE coalesce(_available_until, ''infinity'') > $1 AND _available_from < $2';
+    was text;
+    got text;
+BEGIN
+    EXECUTE picture INTO was USING cutoff, later;
+    PERFORM scd2_purge('h', cutoff);
+    DELETE FROM source;
+    INSERT INTO source (id, at, gone, v) SELECT DISTINCT id, later, false, 'last' FROM h;
+    PERFORM scd2_merge('h', 'source', at => later);
+    EXECUTE picture INTO got USING timestamptz '-infinity', later;
+    PERFORM expect('versions after a purge', got, was);
+END $$;
+
 CREATE FUNCTION start_round() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     TRUNCATE events, marks, rejects, source, input, outcomes, before, corrections, cuts, said_now, said_before, before_step, newest;
@@ -226,6 +243,7 @@ BEGIN
                 PERFORM end_step('load');
             END IF;
         END LOOP;
+        PERFORM check_purge(hour(pick(clock)), hour(clock + 9));
     END LOOP;
     RETURN (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
 END $$;

@@ -35,6 +35,7 @@ my @steps = (
 		q{SELECT string_agg(v || extract(day FROM _available_from), ' ' ORDER BY _available_from), count(DISTINCT _version_id) FROM h},
 		'A5 B12 C14 A15|4'
 	],
+	[ 'a correction still holds', q{UPDATE staging SET v = 'A'; SELECT string_agg(v, ' ') FROM mirror}, 'X' ],
 	[
 		'a late value flows as far as the outranked row that carries its column',
 		q{TRUNCATE patches;

@@ -27,6 +27,7 @@ CREATE TABLE staging (id int PRIMARY KEY, v text, ts timestamptz, seq int);
 SELECT tools.scd2_track('mirror', 'staging', '{id}');
 SELECT tools.scd2_attach('mirror', 'staging', deletes => true);
 INSERT INTO staging VALUES (1, 'A');
+SELECT tools.scd2_correct('mirror', '{"id": 1, "v": "X"}');
 SELECT tools.scd2_close_month('book', 'src', '2024-12', '{seq}', 'ts', allow_empty => true);
 CREATE TABLE snapshot AS SELECT 1 AS id, timestamptz '2025-01-01Z' AS since, NULL::timestamptz AS until;
 SELECT tools.scd2_adopt('adopted', 'snapshot', '{id}', from_column => 'since', until_column => 'until');

@@ -92,6 +92,7 @@ my $setup = q{
 	CREATE TABLE patches (LIKE src, seq int);
 	SELECT scd2_track('patched', 'patches', '{id}', effective_column => 'ts', order_by => '{seq}', on_late => 'restate');
 	SELECT scd2_configure('patched', '{"keep_if_null": ["*"]}');
+	SELECT scd2_correct('h', '[]');
 	SELECT scd2_attach('mirror', 'stg', deletes => true);
 	SELECT scd2_adopt('adopted', 'legacy', '{id}', from_column => 'since', until_column => 'until');
 	SELECT scd2_capture('daily', 'src'), scd2_accumulate('kept', 'src', '{id}'), scd2_accumulate('own_kept', 'src', '{id}'),
@@ -121,6 +122,10 @@ my @steps = (
 		INSERT INTO patches VALUES (1, 'B', '2025-01-05', NULL, 4);
 		SELECT scd2_merge('patched', 'patches')}],
 	['a replay', q{SELECT scd2_replay('h')}],
+	[
+		'corrections', q{
+		SELECT scd2_correct('h', '[{"id": 1, "v": "X"}, {"id": 2, "v": "X", "doc": [1]}]', '2020-01-06');
+		SELECT scd2_correct('h', '{"id": 2, "v": "Y"}', '2020-01-07', '2020-03-01')}],
 	['a window', q{TRUNCATE feed; INSERT INTO feed VALUES (2, 'W', '2020-01-10'); SELECT scd2_replace_window('h', 'events', '2020-01-08'::date, '2020-01-20'::date)}],
 	['an erasure', q{SELECT scd2_erase(name::regclass, '1') FROM unnest('{h,own,parted}'::text[]) name}],
 	['a rewind', q{SELECT scd2_rewind('h', '2020-02-01'::date)}],
