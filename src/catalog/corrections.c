@@ -103,9 +103,11 @@ scd2_uncorrected_sql(const History *history)
 			appendStringInfo(&sql, ", %s AS %s",
 							 uncorrected_value(history, companion, column), name);
 	}
+
+	/* Without statistics, a test for equality would be taken to leave hardly a row. */
 	appendStringInfo(&sql,
 					 " FROM %s h LEFT JOIN %s s ON %s AND s._scd2_at = h._available_from"
-					 " AND s." CORRECTED_COLUMN " = '')",
+					 " AND s._scd2_kind NOT IN ('c', 'u'))",
 					 history->sql, scd2_relation_sql(companion),
 					 scd2_same_key_sql(history, "s", "h"));
 	return sql.data;

@@ -1,6 +1,6 @@
 /*
- * rekey_companions.c        Gives the remembered events, rejects and corrections their
- * values in a history's new key.
+ * rekey_companions.c
+ *	  Gives the companions' rows their values in a history's new key.
  *
  * The versions have theirs already.  Statements run as the companion's owner.  In their
  * SQL, "h" is the event or the reject, and "v" a version.

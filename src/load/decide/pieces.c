@@ -1,6 +1,6 @@
 /*
- * pieces.c          Lays an entity's corrections over its uncorrected versions, and
- * matches the result to the stored versions.
+ * pieces.c
+ *	  Lays corrections over an entity's versions, and matches those to the stored ones.
  *
  * A live version is cut at each bound of a correction.  It also keeps the cuts that it
  * has, outside a window, so that no version is removed when a correction gives way to

@@ -1,6 +1,6 @@
 /*
  * fetch.c
- *	  Fetches the versions, remembered events and corrections of some of a batch's entities.
+ *	  Fetches the versions, events and corrections of some of a batch's entities.
  *
  * The entities are listed first.  One query then looks each up by index, in the batch's
  * order.

@@ -202,14 +202,20 @@ wants_worker(const Filter *filter)
 									  : is_stored(target->source->relid));
 }
 
-/* Only the owner can read the corrections.  The caller's rights have been checked. */
+/*
+ * Only the owner can read the corrections.  The caller's rights have been checked.  The
+ * planner prices their look-ups for every version, which would set off JIT for nothing.
+ */
 static SavedRole
 enter_reader(const Filter *filter)
 {
 	const History *history = filter->target->history;
+	bool is_corrected = filter->uncorrected != history->sql;
+	SavedRole saved = scd2_enter_role(is_corrected ? history->owner : GetUserId());
 
-	return scd2_enter_role(filter->uncorrected == history->sql ? GetUserId()
-															   : history->owner);
+	if (is_corrected)
+		scd2_set_local("jit", "off");
+	return saved;
 }
 
 /* Fingerprints the live open versions, or starts a worker on that. */
