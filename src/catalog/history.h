@@ -545,10 +545,10 @@ typedef struct CompanionSpec
 	const char *first_column; /* its name, by which the kind is recognized */
 	const char *columns;	  /* the rest of its definition, and the other columns */
 	const char *unique;		  /* the column of a unique index, or NULL */
+	const char *contents;	  /* what messages call its rows, if it has entities */
 
 	/* Its rows belong to entities, and it has a copy of each of the history's columns. */
 	bool has_entities;
-	const char *contents; /* what messages call those rows */
 
 	/* Those rows are entries, which say what loads are to leave out.  See load/lists.c. */
 	bool is_list;

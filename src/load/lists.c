@@ -46,9 +46,10 @@ typedef struct ListTable
 	Converter **to_copy;
 	Converter **from_copy;
 
-	TypeCacheEntry **key_types; /* NULL if one of them has no hash function */
-	int64 lookups_left;			/* until the filter is built */
-	bloom_filter *filter;		/* or NULL */
+	TypeCacheEntry **key_types;
+	bool can_hash;		  /* each of those has a hash function */
+	int64 lookups_left;	  /* until the filter is built */
+	bloom_filter *filter; /* or NULL */
 } ListTable;
 
 struct Lists
@@ -63,8 +64,7 @@ struct Lists
 static void
 describe_key(ListTable *list, const History *history, TupleDesc desc)
 {
-	bool can_hash = true;
-
+	list->can_hash = true;
 	list->keys = palloc(sizeof(ScanKeyData) * history->key.count);
 	list->key_types = palloc(sizeof(TypeCacheEntry *) * history->key.count);
 	for (int i = 0; i < history->key.count; i++)
@@ -79,10 +79,8 @@ describe_key(ListTable *list, const History *history, TupleDesc desc)
 							   InvalidOid, copy->attcollation, get_opcode(type->eq_opr),
 							   (Datum) 0);
 		list->key_types[i] = type;
-		can_hash &= OidIsValid(type->hash_proc);
+		list->can_hash &= OidIsValid(type->hash_proc);
 	}
-	if (!can_hash)
-		list->key_types = NULL;
 }
 
 /* The column that a copy stands for, or NAME_UNKNOWN. */
@@ -383,10 +381,10 @@ scd2_find_listing(const LoadTarget *target, const LoadSpec *spec, const Row *row
 	foreach(cell, lists != NULL ? lists->tables : NIL)
 	{
 		ListTable *list = lfirst(cell);
-		Datum key[MAX_KEY_COLUMNS];
+		Datum key[MAX_KEY_COLUMNS] = {0};
 		MemoryContext caller;
 
-		if (--list->lookups_left == 0 && list->key_types != NULL)
+		if (--list->lookups_left == 0 && list->can_hash)
 			build_filter(lists, list);
 		caller = MemoryContextSwitchTo(lists->scratch);
 		if (may_be_listed(list, target->history->key, row, key))
