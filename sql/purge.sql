@@ -156,6 +156,12 @@ SELECT * FROM scd2_purge('h', t(23));
 SELECT load('1:D@5 5:A@1#7', true, 25), load('5:B@24') \g /dev/null
 SELECT timeline('concat(v, seq)', '(SELECT * FROM h WHERE id = 5) five');
 
+-- A forgotten partial row may have carried an overwrite value, so a window cannot hand another on.
+CALL restart('effective_column => ''ts'', overwrite => ''{seq}''');
+SELECT scd2_configure('h', '{"keep_if_null": ["seq"]}') \g /dev/null
+SELECT load('A@1#7 A@5#7 A@12'), scd2_purge('h', t(10), events_only => true);
+SELECT scd2_replace_window('h', stage('A@1#8'), t(0), t(2));
+
 -- Without a purge, a window that removes an entity's first event removes what flowed from it, across an absence too.
 CALL restart('effective_column => ''ts''');
 SELECT scd2_configure('h', '{"keep_if_null": ["seq"]}') \g /dev/null

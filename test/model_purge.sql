@@ -147,6 +147,8 @@ BEGIN
         WHERE id IN (SELECT id FROM floors WHERE blank) AND id NOT IN (SELECT id FROM newest)
           AND (SELECT min(at) FROM marks WHERE id = e.id AND NOT absent) = load_at;
         PERFORM reach('return from a bare key') WHERE FOUND;
+        UPDATE floors f SET lost_until = load_at
+        WHERE partial AND blank AND lost_until IS NULL AND (SELECT min(at) FROM marks WHERE id = f.id AND NOT absent) = load_at;
     END IF;
 END $$;
 
@@ -155,7 +157,7 @@ CREATE FUNCTION step_repair(since timestamptz, until timestamptz, with_overwrite
 DECLARE
     c cutoffs := (SELECT c FROM cutoffs c);
     firsts versions[] := ARRAY(SELECT DISTINCT ON (id) v FROM versions v ORDER BY id, starts);
-    at_end text := 'SELECT array_agg(ROW(id, gone, a, b, (SELECT state FROM states WHERE id = f.id AND at < $1 ORDER BY at DESC LIMIT 1)))::text
+    at_end text := 'SELECT array_agg(ROW(id, gone, a, b, ow, (SELECT state FROM states WHERE id = f.id AND at < $1 ORDER BY at DESC LIMIT 1)))::text
                     FROM (SELECT DISTINCT ON (id) * FROM flowed WHERE at < $1 ORDER BY id, at DESC) f';
     was text;
     result text;

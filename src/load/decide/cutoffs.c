@@ -88,6 +88,22 @@ scd2_is_among_forgotten(const Decider *decider, const Row *row)
 		   decider->spec->kind != LOAD_WINDOW;
 }
 
+/*
+ * Would two partial events hand the same tracked and overwrite values on?  True for
+ * whole ones.
+ */
+bool
+scd2_same_outflow(const Decider *decider, const Row *a, const Row *b)
+{
+	foreach_column(c, decider->history->omittable)
+	{
+		if (decider->history->columns[c].use != COLUMN_IGNORED &&
+			!scd2_rows_equal(decider->format, a, b, ONLY(c)))
+			return false;
+	}
+	return true;
+}
+
 /* Has the window left the entity otherwise than a forgotten event would find it? */
 static bool
 window_ends_otherwise(const Decider *decider)
@@ -100,9 +116,7 @@ window_ends_otherwise(const Decider *decider)
 		return true;
 	return stored->kind != ROW_NONE &&
 		   (stored->kind != versions->last_event.kind ||
-			(decider->history->is_partial &&
-			 !scd2_rows_equal(decider->format, stored, &decider->flow.values,
-							  decider->history->tracked)));
+			!scd2_same_outflow(decider, stored, &decider->flow.values));
 }
 
 /*

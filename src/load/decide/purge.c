@@ -196,16 +196,9 @@ changes_nothing(const Decider *decider)
 	const Instant *now = &decider->now;
 	const Purge *purge = &decider->purge;
 
-	if (now->version.kind != ROW_NONE || now->presence.kind != ROW_NONE ||
-		purge->held.kind == ROW_NONE || purge->trial.kind != purge->held.kind)
-		return false;
-	foreach_column(c, decider->history->omittable)
-	{
-		if (decider->history->columns[c].use != COLUMN_IGNORED &&
-			!scd2_rows_equal(decider->format, &purge->trial, &purge->held, ONLY(c)))
-			return false;
-	}
-	return true;
+	return now->version.kind == ROW_NONE && now->presence.kind == ROW_NONE &&
+		   purge->held.kind != ROW_NONE && purge->trial.kind == purge->held.kind &&
+		   scd2_same_outflow(decider, &purge->trial, &purge->held);
 }
 
 /*

@@ -224,6 +224,7 @@ extern void scd2_remains_begin(Remains *remains);
 extern bool scd2_is_before_purge(const Decider *decider);
 extern void scd2_drop_purged_input(Decider *decider);
 extern bool scd2_is_among_forgotten(const Decider *decider, const Row *row);
+extern bool scd2_same_outflow(const Decider *decider, const Row *a, const Row *b);
 extern void scd2_check_window_end(Decider *decider);
 extern void scd2_stand_in_for_purged(Decider *decider, bool in_window);
 extern void scd2_check_first_version(Decider *decider, bool in_window);
