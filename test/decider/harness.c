@@ -59,6 +59,13 @@ scd2_compare_rank(const RowFormat *format, const Row *a, const Row *b)
 	return scd2_rows_compare(format, a, b, format->history->order);
 }
 
+/* No column here has ignored paths. */
+Jsonb *
+scd2_json_without(Jsonb *json, List *keys)
+{
+	elog(ERROR, "the harness cannot leave paths out");
+}
+
 static bool
 has_option(FunctionCallInfo fcinfo, const char *option)
 {
