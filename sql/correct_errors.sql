@@ -43,6 +43,10 @@ SELECT * FROM scd2_correct('k', '{"id": 1, "c": "B", "i": null, "a": [2, 3], "j"
 SELECT counts(m) FROM scd2_merge('k', 'typed', true, t(30)) m;
 SELECT c, n, i, a, j, b, d, length(t) FROM k ORDER BY _available_from;
 
+ALTER TABLE h ADD loud text GENERATED ALWAYS AS (upper(v)) STORED;
+SELECT * FROM scd2_correct('h', '{"id": 1, "loud": "X"}');
+ALTER TABLE h DROP loud CASCADE;
+
 -- A version that a fact refers to can be corrected and split.
 CREATE TABLE facts (version_id bigint REFERENCES h (_version_id));
 INSERT INTO facts SELECT _version_id FROM h;

@@ -44,6 +44,20 @@ SELECT scd2_redact('h', '1', '{w}'), scd2_suppress('h', '2', '{w}');
 SELECT scd2_rename_column('h', 'v', 'w');
 SELECT reload('SELECT id, ts + ''1 hour'' AS ts, seq, v AS w FROM feed', 'w');
 
+-- Folded, after a load has brought the values back under the new name.
+CALL prepare();
+SELECT reload('SELECT id, ts, seq, v AS w FROM feed', 'w');
+SELECT scd2_rename_column('h', 'v', 'w');
+SELECT scd2_redact('h', '1', '{v,w}');
+SELECT scd2_rename_column('h', 'v', 'w');
+SELECT scd2_redact('h', '2', '{w}');
+SELECT reload('SELECT id, ts, seq, v AS w FROM feed', 'w');
+-- Or where only the new name is redacted.
+CALL prepare();
+SELECT reload('SELECT id, ts, seq, v AS w FROM feed WHERE id = 4', 'w');
+SELECT scd2_redact('h', '4', '{w}');
+SELECT scd2_rename_column('h', 'v', 'w');
+
 -- Dropped.
 CALL prepare();
 ALTER TABLE h DROP v;
@@ -82,6 +96,35 @@ SELECT tenant, id FROM h_scd2_suppressions UNION ALL SELECT tenant, id FROM h_sc
 SELECT reload($$SELECT *, CASE id WHEN 3 THEN 'br' ELSE 'pt' END AS tenant FROM feed$$);
 SELECT scd2_rekey('h', '{id}');
 SELECT tenant, id FROM h_scd2_suppressions UNION ALL SELECT tenant, id FROM h_scd2_redactions ORDER BY id;
+SELECT reload('TABLE feed');
+
+-- Under a shorter key, the entry of an entity without versions must not pass to another.
+CALL prepare();
+SELECT scd2_rekey('h', '{tenant,id}', '{"tenant": "pt"}');
+SELECT reload($$SELECT *, 'br' AS tenant FROM feed WHERE id = 4$$);
+SELECT scd2_redact('h', '{"tenant": "br", "id": 4}', '{v}');
+DELETE FROM h WHERE tenant = 'br';
+SELECT scd2_suppress('h', '{"tenant": "br", "id": 4}');
+SELECT scd2_rekey('h', '{id}');
+SELECT scd2_suppress('h', '{"tenant": "br", "id": 4}', enabled => false);
+SELECT scd2_rekey('h', '{id}');
+SELECT reload('TABLE feed');
+
+-- A redacted event is still known when another column ranks it, be that an old or a new one.
+CALL prepare();
+SELECT scd2_configure('h', '{"order_by": null, "on_late": "restate"}') IS NOT NULL;
+SELECT scd2_redact('h', '4', '{v}');
+SELECT scd2_configure('h', '{"order_by": ["seq"]}') IS NOT NULL;
+SELECT reload('TABLE feed');
+ALTER TABLE h ADD lsn int;
+SELECT scd2_configure('h', '{"order_by": ["lsn", "seq"]}') IS NOT NULL;
+SELECT reload('SELECT *, 7 AS lsn FROM feed');
+
+-- A redaction up to a lower rank does not take the place of an earlier one.
+CALL prepare();
+SELECT removed FROM scd2_rewind('h', t(1));
+SELECT reload('SELECT id, ts, 0 AS seq, v FROM feed WHERE id = 1');
+SELECT scd2_redact('h', '1', '{v}');
 SELECT reload('TABLE feed');
 
 -- Partial rows and another clock.

@@ -167,6 +167,7 @@ CALL restart();
 SELECT load('1:A 2:B 3:C 4:D', at => 1);
 SELECT scd2_erase('h', '[{"id": 1}, {"id": "x"}]');
 SELECT scd2_erase('h', '[1, 2]');
+SELECT scd2_erase('h', '{"id": 1, "ID": 2}');
 SELECT scd2_erase('h', '[]'), scd2_erase('h', '[{"id": 3}, {"id": 1}, {"id": 3}, {"id": 9}]'), timeline();
 SELECT scd2_erase('h', jsonb_agg(jsonb_build_object('id', n))) FROM generate_series(4, 20000) n;
 SELECT kind, notices FROM scd2_runs WHERE kind = 'erase' ORDER BY run_id;

@@ -166,6 +166,7 @@ typedef struct KeyChange
 
 /* reshape_lists.c */
 extern void scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list);
+extern void scd2_check_fold_lists(const Fold *fold);
 extern void scd2_fold_lists(const Fold *fold);
 
 /* rekey_indexes.c */

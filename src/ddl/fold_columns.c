@@ -133,6 +133,7 @@ check_columns(const Fold *fold)
 						format_type_with_typemod(fold->old->type, fold->old->typmod),
 						format_type_with_typemod(fold->new->type, fold->new->typmod)),
 			   "First give them one type with ALTER TABLE.");
+	scd2_check_fold_lists(fold);
 }
 
 /* An expression for when a load wrote the version "h", whatever has corrected it since. */

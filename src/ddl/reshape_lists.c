@@ -13,6 +13,31 @@
 #include "ddl/ddl.h"
 
 /*
+ * A condition: the entry's entity has no version, and its new key is another entity's.
+ * The entry would then keep that one's rows or values out.
+ */
+static char *
+is_misplaced(const KeyChange *change)
+{
+	const History *history = change->history;
+
+	return psprintf("EXISTS (SELECT FROM %s v WHERE %s) AND NOT EXISTS (SELECT FROM %s v WHERE %s)",
+					history->sql, scd2_same_key_sql(history, "h", "v"), history->sql,
+					scd2_same_key_sql(change->former, "h", "v"));
+}
+
+static void
+refuse_suppression(const History *history, int sqlstate, const char *detail,
+				   const char *hint)
+{
+	ereport(ERROR, errcode(sqlstate),
+			errmsg("history \"%s\" cannot have the key (%s)", history->name,
+				   scd2_name_list(history->settings.key)),
+			errdetail_internal("%s", detail), errhint("%s", hint),
+			scd2_errcolumn(history, NULL));
+}
+
+/*
  * Gives each entry its entity's values in the columns that join the key.  A suppressed
  * entity may have no version, and then only "fill" can tell.  Runs as the list's owner.
  */
@@ -37,16 +62,21 @@ scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list)
 	}
 
 	if (kind == COMPANION_REDACTIONS)
+	{
 		scd2_execute("DELETE FROM %s WHERE %s", table, is_unplaced);
+		scd2_execute("DELETE FROM %s h WHERE %s", table, is_misplaced(change));
+	}
 	else if (scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", table, is_unplaced) > 0)
-		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-				errmsg("history \"%s\" cannot have the key (%s)", history->name,
-					   scd2_name_list(history->settings.key)),
-				errdetail(
-					"A suppressed entity has no version that would tell its new key."),
-				errhint(
-					"Give the new columns a value with fill. Or lift the suppression, and make it again under the new key."),
-				scd2_errcolumn(history, NULL));
+		refuse_suppression(
+			history, ERRCODE_NOT_NULL_VIOLATION,
+			"A suppressed entity has no version that would tell its new key.",
+			"Give the new columns a value with fill. Or lift the suppression, and make it again under the new key.");
+	else if (scd2_execute("SELECT FROM %s h WHERE %s LIMIT 1", table,
+						  is_misplaced(change)) > 0)
+		refuse_suppression(
+			history, ERRCODE_UNIQUE_VIOLATION,
+			"A suppressed entity without versions would get the key of another entity, which would then be suppressed.",
+			"Lift that suppression with scd2_suppress and enabled => false, and keep its rows out of the source.");
 
 	/* A column that leaves the key may be redacted, so entries must not keep its values. */
 	foreach_column(c, change->former->key)
@@ -55,6 +85,82 @@ scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list)
 			scd2_execute("UPDATE %s SET %s = NULL", table,
 						 quote_identifier(history->columns[c].name));
 	}
+}
+
+/*
+ * Does a table have a value in the column "other", where an entry of the list covers
+ * the column "listed" alone?  "time" is the table's column that the entries go by.
+ */
+static bool
+has_unlisted_value(const Fold *fold, Oid list, const Column *listed, const Column *other,
+				   Oid table, const char *time)
+{
+	SavedRole saved = scd2_enter_owner(list);
+	uint64 count =
+		scd2_execute("SELECT FROM %s h, %s v WHERE %s AND %s = ANY (h." NULLS_COLUMN ")"
+					 " AND %s <> ALL (h." NULLS_COLUMN
+					 ") AND v.%s <= h._scd2_at AND num_nulls(v.%s) = 0 LIMIT 1",
+					 scd2_relation_sql(list), scd2_relation_sql(table),
+					 scd2_same_key_sql(fold->history, "h", "v"),
+					 quote_literal_cstr(listed->name), quote_literal_cstr(other->name),
+					 time, quote_identifier(other->name));
+
+	scd2_leave_role(saved);
+	return count > 0;
+}
+
+static void
+refuse_unredacted(const Fold *fold, Oid list, const Column *listed, const Column *other)
+{
+	const History *history = fold->history;
+	bool is_found =
+		has_unlisted_value(fold, list, listed, other, history->relid, FROM_COLUMN);
+
+	foreach_companion(kind)
+	{
+		Oid companion = scd2_find_companion(history, kind);
+
+		if (!is_found && scd2_companions[kind].has_entities &&
+			!scd2_companions[kind].is_list && OidIsValid(companion))
+			is_found =
+				has_unlisted_value(fold, list, listed, other, companion, "_scd2_at");
+	}
+	if (is_found)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot fold columns \"%s\" and \"%s\" of history \"%s\" into one",
+					   fold->old->name, fold->new->name, history->name),
+				errdetail("An entity is redacted in \"%s\", but has values of that time in \"%s\".",
+						  listed->name, other->name),
+				errhint("First redact both columns of such entities with scd2_redact. Table %s has their keys.",
+						scd2_relation_sql(list)),
+				scd2_errcolumn(history, other->name));
+}
+
+/*
+ * Raises an error if a fold would put values where a redaction has removed them.  Loads
+ * would blank those events when they come again, and find them late.  A suppression
+ * leaves stored values alone, so those that got past it under the new name are a warning.
+ */
+void
+scd2_check_fold_lists(const Fold *fold)
+{
+	const History *history = fold->history;
+	Oid redactions = scd2_find_companion(history, COMPANION_REDACTIONS);
+	Oid suppressions = scd2_find_companion(history, COMPANION_SUPPRESSIONS);
+
+	if (OidIsValid(redactions))
+	{
+		refuse_unredacted(fold, redactions, fold->old, fold->new);
+		refuse_unredacted(fold, redactions, fold->new, fold->old);
+	}
+	if (OidIsValid(suppressions) &&
+		has_unlisted_value(fold, suppressions, fold->old, fold->new, history->relid,
+						   FROM_COLUMN))
+		ereport(WARNING,
+				errmsg("history \"%s\": values of the suppressed column \"%s\" were loaded as \"%s\"",
+					   history->name, fold->old->name, fold->new->name),
+				errhint("Remove them with scd2_redact. Table %s has the suppressed keys.",
+						scd2_relation_sql(suppressions)));
 }
 
 /* Has each entry that names the new column name the old one, and take its rank from it. */

@@ -300,6 +300,10 @@ is_covered(Lists *lists, const ListTable *list, HeapTuple tuple, TupleDesc desc,
 				heap_getattr(tuple, list->copies[c], desc, &entry->nulls[c]);
 		if (list->from_copy[c] != NULL)
 			(void) scd2_convert(list->from_copy[c], &entry->values[c], &entry->nulls[c]);
+
+		/* The column may have joined order_by since, so any value may be the event's. */
+		if (entry->nulls[c])
+			scd2_row_take(entry, row, ONLY(c));
 	}
 	return scd2_compare_rank(lists->format, row, entry) <= 0;
 }

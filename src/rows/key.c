@@ -149,6 +149,10 @@ read_key(const History *history, Converter **converters, Jsonb *json, Datum *val
 			if (position < 0)
 				refuse_key(history,
 						   psprintf("\"%s\" is not a key column", scd2_excerpt(name)));
+			if (!nulls[history->key.members[position]])
+				refuse_key(history,
+						   psprintf("it names column \"%s\" twice",
+									(char *) list_nth(history->settings.key, position)));
 			(void) JsonbIteratorNext(&iterator, &value, true);
 			read_value(history, history->key.members[position], converters[position],
 					   &value, values, nulls);
@@ -190,7 +194,8 @@ scd2_read_key(const History *history, Jsonb *json, Datum *values, bool *nulls)
 
 /*
  * Is it an array of keys?  Where the only key column is itself an array, it is one key's
- * bare value instead, unless its first element names just that column.
+ * bare value instead, unless its first element names just that column.  Elsewhere an
+ * array of anything but objects is an error.
  */
 static bool
 has_many_keys(const History *history, Jsonb *json)
@@ -200,10 +205,16 @@ has_many_keys(const History *history, Jsonb *json)
 	JsonbValue *first;
 	JsonbValue name;
 
-	if (!scd2_is_array_of_objects(json))
+	if (!JB_ROOT_IS_ARRAY(json) || JB_ROOT_IS_SCALAR(json))
 		return false;
 	if (history->key.count > 1 || !type_is_array(column->base_type))
+	{
+		if (!scd2_is_array_of_objects(json))
+			refuse_key(history, "an element of the array is not an object");
 		return true;
+	}
+	if (!scd2_is_array_of_objects(json))
+		return false;
 	first = getIthJsonbValueFromContainer(&json->root, 0);
 	if (first == NULL || JsonContainerSize(first->val.binary.data) != 1)
 		return false;

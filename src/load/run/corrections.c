@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "load/run/run.h"
@@ -65,6 +66,10 @@ column_named(CorrectionReader *reader, const char *name)
 	if (c == NAME_UNKNOWN && scd2_is_control_column(name))
 		refuse_column(history, name, "It is a control column.",
 					  "Give the span as since and until.");
+	if (c == NAME_UNKNOWN && get_attnum(history->relid, name) > 0 &&
+		get_attgenerated(history->relid, get_attnum(history->relid, name)) != '\0')
+		refuse_column(history, name, "It is a generated column.",
+					  "Correct the columns that it is computed from.");
 	if (c == NAME_UNKNOWN)
 		c = scd2_require_column(scd2_excerpt(name), reader->names, "rows", history->name);
 	if (reader->is_prepared[c])

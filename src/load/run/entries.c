@@ -233,8 +233,12 @@ scd2_list_redactions(const LoadTarget *target, const LoadSpec *spec)
 					   psprintf("(SELECT * FROM %s WHERE _scd2_redaction > " INT64_FORMAT
 								" OFFSET 0)",
 								editor.table, former),
-					   "h._scd2_redaction < r._scd2_redaction AND h._scd2_at <= r._scd2_at"
-					   " AND h." NULLS_COLUMN " <@ r." NULLS_COLUMN);
+					   psprintf("h._scd2_redaction < r._scd2_redaction AND h." NULLS_COLUMN
+								" <@ r." NULLS_COLUMN
+								" AND (h._scd2_at < r._scd2_at OR h._scd2_at = r._scd2_at AND %s <= 0)",
+								history->event_time
+									? scd2_compare_rank_sql(history, "h", "r")
+									: "0"));
 	scd2_leave_role(editor.saved);
 }
 
