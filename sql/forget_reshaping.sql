@@ -104,10 +104,18 @@ SELECT scd2_rekey('h', '{tenant,id}', '{"tenant": "pt"}');
 SELECT reload($$SELECT *, 'br' AS tenant FROM feed WHERE id = 4$$);
 SELECT scd2_redact('h', '{"tenant": "br", "id": 4}', '{v}');
 DELETE FROM h WHERE tenant = 'br';
-SELECT scd2_suppress('h', '{"tenant": "br", "id": 4}');
+SELECT scd2_rekey('h', '{id}');
+SELECT scd2_suppress('h', '{"tenant": "br", "id": 4}'), scd2_erase('h', '{"tenant": "br", "id": 4}');
 SELECT scd2_rekey('h', '{id}');
 SELECT scd2_suppress('h', '{"tenant": "br", "id": 4}', enabled => false);
 SELECT scd2_rekey('h', '{id}');
+SELECT reload('TABLE feed');
+
+-- A redaction outlasts a rewind, and then a longer key.
+CALL prepare();
+SELECT removed, scd2_suppress('h', '[{"id": 2}, {"id": 3}]', enabled => false) FROM scd2_rewind('h', t(1));
+SELECT scd2_rekey('h', '{id,seq}');
+SELECT scd2_rekey('h', '{id,seq}', '{"seq": 1}');
 SELECT reload('TABLE feed');
 
 -- A redacted event is still known when another column ranks it, be that an old or a new one.

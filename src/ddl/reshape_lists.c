@@ -27,8 +27,7 @@ is_misplaced(const KeyChange *change)
 }
 
 static void
-refuse_suppression(const History *history, int sqlstate, const char *detail,
-				   const char *hint)
+refuse_key(const History *history, int sqlstate, const char *detail, const char *hint)
 {
 	ereport(ERROR, errcode(sqlstate),
 			errmsg("history \"%s\" cannot have the key (%s)", history->name,
@@ -37,8 +36,34 @@ refuse_suppression(const History *history, int sqlstate, const char *detail,
 			scd2_errcolumn(history, NULL));
 }
 
+/* Raises an error unless each entry has a new key, and that is still its own entity's. */
+static void
+check_new_keys(const KeyChange *change, CompanionKind kind, const char *table)
+{
+	const History *history = change->history;
+	bool is_redaction = kind == COMPANION_REDACTIONS;
+	const char *listed = is_redaction ? "redacted" : "suppressed";
+
+	if (scd2_execute("SELECT FROM %s WHERE num_nulls(%s) > 0 LIMIT 1", table,
+					 scd2_column_list(history, history->key, "")) > 0)
+		refuse_key(
+			history, ERRCODE_NOT_NULL_VIOLATION,
+			psprintf("A %s entity has no version that would tell its new key.", listed),
+			is_redaction
+				? "Give the new columns a value with fill. Or end the redaction with scd2_erase, and suppress the columns under the new key."
+				: "Give the new columns a value with fill. Or lift the suppression, and make it again under the new key.");
+	if (scd2_execute("SELECT FROM %s h WHERE %s LIMIT 1", table, is_misplaced(change)) > 0)
+		refuse_key(
+			history, ERRCODE_UNIQUE_VIOLATION,
+			psprintf("A %s entity without versions would get the key of another entity, which would then be %s.",
+					 listed, listed),
+			is_redaction
+				? "End that redaction with scd2_erase, and keep its rows out of the source."
+				: "Lift that suppression with scd2_suppress and enabled => false, and keep its rows out of the source.");
+}
+
 /*
- * Gives each entry its entity's values in the columns that join the key.  A suppressed
+ * Gives each entry its entity's values in the columns that join the key.  A listed
  * entity may have no version, and then only "fill" can tell.  Runs as the list's owner.
  */
 void
@@ -46,8 +71,6 @@ scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list)
 {
 	const History *history = change->history;
 	char *table = scd2_relation_sql(list);
-	char *is_unplaced =
-		psprintf("num_nulls(%s) > 0", scd2_column_list(history, history->key, ""));
 
 	foreach_column(c, history->key)
 	{
@@ -61,22 +84,7 @@ scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list)
 						 change->fill[c] != NULL ? change->fill[c] : "NULL");
 	}
 
-	if (kind == COMPANION_REDACTIONS)
-	{
-		scd2_execute("DELETE FROM %s WHERE %s", table, is_unplaced);
-		scd2_execute("DELETE FROM %s h WHERE %s", table, is_misplaced(change));
-	}
-	else if (scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", table, is_unplaced) > 0)
-		refuse_suppression(
-			history, ERRCODE_NOT_NULL_VIOLATION,
-			"A suppressed entity has no version that would tell its new key.",
-			"Give the new columns a value with fill. Or lift the suppression, and make it again under the new key.");
-	else if (scd2_execute("SELECT FROM %s h WHERE %s LIMIT 1", table,
-						  is_misplaced(change)) > 0)
-		refuse_suppression(
-			history, ERRCODE_UNIQUE_VIOLATION,
-			"A suppressed entity without versions would get the key of another entity, which would then be suppressed.",
-			"Lift that suppression with scd2_suppress and enabled => false, and keep its rows out of the source.");
+	check_new_keys(change, kind, table);
 
 	/* A column that leaves the key may be redacted, so entries must not keep its values. */
 	foreach_column(c, change->former->key)
