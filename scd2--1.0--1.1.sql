@@ -134,6 +134,10 @@ CREATE FUNCTION _scd2_check_purged(history text, cutoff timestamptz, asked times
     AS 'MODULE_PATHNAME', 'scd2_check_purged' LANGUAGE C STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_check_purged IS 'internal: warn of a moment from before a purge';
 
+CREATE FUNCTION _scd2_note_purged(history text, cutoff timestamptz, asked timestamptz) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'scd2_note_purged' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_note_purged IS 'internal: return a moment, and warn if it is from before a purge';
+
 CREATE FUNCTION _scd2_first_cut(
     period text, first_day date, last_day date, call_zone text, business_zone text, calendar text,
     fiscal_year_start int)

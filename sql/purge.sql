@@ -49,6 +49,27 @@ SELECT load('7:A@20');
 SELECT array_agg(id ORDER BY id) FROM scd2_asof(NULL::h, t(10), extend_first => true);
 SELECT array_agg(id ORDER BY id) FROM scd2_asof(NULL::h, t(9), extend_first => true);
 
+-- So does an outer join that finds no version, however it is planned, and if only a tombstone is left.
+CREATE TABLE wanted AS SELECT 1 AS id, t(2) AS at;
+PREPARE outer_join AS SELECT a.v FROM wanted w LEFT JOIN LATERAL scd2_asof(NULL::h, w.at) a ON a.id = w.id;
+SELECT load('8:A@1 8:-@5'), scd2_purge('h', t(10));
+SET enable_nestloop = off;
+EXECUTE outer_join;
+UPDATE wanted SET id = 8;
+EXECUTE outer_join;
+RESET enable_nestloop;
+SET enable_hashjoin = off;
+SET enable_mergejoin = off;
+SET enable_seqscan = off;
+DISCARD PLANS;
+EXECUTE outer_join;
+UPDATE wanted SET at = t(10);
+EXECUTE outer_join;
+RESET enable_hashjoin;
+RESET enable_mergejoin;
+RESET enable_seqscan;
+DEALLOCATE outer_join;
+
 -- An emptied history starts afresh.
 DELETE FROM h;
 SELECT load('B@5'), load('A@1');
@@ -99,6 +120,14 @@ SELECT load('A@1', true, 1), load('', true, 5) \g /dev/null
 SELECT scd2_configure('h', '{"effective_column": "ts"}') \g /dev/null
 SELECT p, remembered() FROM scd2_purge('h', t(10)) p;
 SELECT load('A@1', true, 12);
+
+-- So does a change of clock after a purge.
+CALL restart('ignore => ''{ts}''');
+SELECT load('1:A@1 2:A@1', true, 1), load('', true, 5), load('2:B@6', true, 12) \g /dev/null
+SELECT * FROM scd2_purge('h', t(10));
+SELECT scd2_configure('h', '{"effective_column": "ts", "protect": true}') IS NOT NULL, remembered();
+SELECT load('1:A@1 2:B@6', true, 13);
+SELECT scd2_configure('h', '{"protect": false}') \g /dev/null
 
 -- With events_only every version stays, and each entity's newest event.
 CALL restart(:'events');

@@ -50,6 +50,29 @@ forget_events(const History *history)
 				errdetail("Sync time has no use for them. Every version stays."));
 }
 
+/*
+ * In event time a first tombstone would imply a delete row, after which no return is
+ * possible.  So those that a purge has left in sync time are remembered as absences.
+ */
+static void
+remember_purged_absences(const History *history, Oid events)
+{
+	SavedRole saved;
+
+	if (history->cutoffs.versions == DT_NOBEGIN)
+		return;
+	saved = scd2_enter_owner(events);
+	scd2_execute("INSERT INTO %s (%s, _scd2_kind, _scd2_at)"
+				 " SELECT %s, '%c', h._available_from FROM %s h"
+				 " WHERE h._deleted AND h._available_from <= %s AND NOT EXISTS"
+				 " (SELECT FROM %s p WHERE %s AND p._available_from < h._available_from)",
+				 scd2_relation_sql(events), scd2_column_list(history, history->key, ""),
+				 scd2_column_list(history, history->key, "h."), ROW_ABSENT, history->sql,
+				 scd2_instant_sql(history->cutoffs.versions), history->sql,
+				 scd2_same_key_sql(history, "p", "h"));
+	scd2_leave_role(saved);
+}
+
 /* No row is late in sync time, so a late reject becomes one that is only listed. */
 static void
 retire_late_rejects(const History *history)
@@ -122,7 +145,8 @@ scd2_change_clock(History *history, const Settings *before)
 		history->settings.clock_changed_at =
 			scd2_instant_text(instant_of_change(history));
 		if (before->effective_column == NULL)
-			(void) scd2_ensure_companion(history, COMPANION_EVENTS);
+			remember_purged_absences(history,
+									 scd2_ensure_companion(history, COMPANION_EVENTS));
 	}
 	else
 	{

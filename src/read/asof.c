@@ -68,6 +68,7 @@ scd2_asof_query(const FuncExpr *call)
 	char *is_first = first_version_test(history);
 	TimestampTz cutoff = scd2_cutoffs(&history->settings).versions;
 	char *instant = "$2";
+	char *noted;
 	StringInfoData sql;
 
 	if (type != TIMESTAMPTZOID || !is_day)
@@ -75,6 +76,7 @@ scd2_asof_query(const FuncExpr *call)
 						   scd2_nullable_literal(history->settings.time_zone),
 						   scd2_nullable_literal(
 							   needs_calendar ? history->settings.calendar : NULL));
+	noted = scd2_purge_noting_sql(history, instant);
 
 	initStringInfo(&sql);
 	appendStringInfo(&sql,
@@ -82,7 +84,7 @@ scd2_asof_query(const FuncExpr *call)
 					 " OR h._available_until OPERATOR(pg_catalog.>) %s)"
 					 " AND (h._available_from OPERATOR(pg_catalog.<=) %s",
 					 history->sql, scd2_function_name("_scd2_check_zone"), instant,
-					 instant);
+					 noted);
 
 	/* Before the cut-off, a first version may be just the first that is left. */
 	if (is_first != NULL && cutoff != DT_NOBEGIN)
@@ -96,8 +98,14 @@ scd2_asof_query(const FuncExpr *call)
 		appendStringInfo(&sql, ") AND CASE WHEN $4 THEN %s(%s) ELSE true END",
 						 scd2_function_name("_scd2_lacks_key"),
 						 quote_literal_cstr(history->name));
+
+	/*
+	 * A tombstone may be all that is left of an entity, so it must lead to the warning
+	 * too.
+	 */
 	if (scd2_has_control_column(history->relid, DELETED_COLUMN))
-		appendStringInfoString(&sql, " AND ($3 OR h._deleted IS NOT TRUE)");
+		appendStringInfo(&sql, " AND ($3 OR h._deleted IS NOT TRUE%s)",
+						 cutoff != DT_NOBEGIN ? psprintf(" OR %s IS NULL", noted) : "");
 	appendStringInfoString(&sql, scd2_purge_warning_sql(history, instant));
 	return sql.data;
 }

@@ -30,6 +30,14 @@ scd2_warn_if_purged(const History *history, TimestampTz asked)
 	warn_if_earlier(history->name, scd2_cutoffs(&history->settings).versions, asked);
 }
 
+static char *
+call_sql(const char *function, const History *history, TimestampTz cutoff,
+		 const char *asked)
+{
+	return psprintf("%s(%s, %s, %s)", scd2_function_name(function),
+					quote_literal_cstr(history->name), scd2_instant_sql(cutoff), asked);
+}
+
 /*
  * The same for an inlined reader, as a condition to append to a WHERE clause.  "asked" is
  * an expression.  It is empty for a history that has not been purged.
@@ -41,8 +49,7 @@ scd2_purge_warning_sql(const History *history, const char *asked)
 
 	if (cutoff == DT_NOBEGIN)
 		return "";
-	return psprintf(" AND %s(%s, %s, %s)", scd2_function_name("_scd2_check_purged"),
-					quote_literal_cstr(history->name), scd2_instant_sql(cutoff), asked);
+	return psprintf(" AND %s", call_sql("_scd2_check_purged", history, cutoff, asked));
 }
 
 /* _scd2_check_purged(history, cutoff, asked): true, after that WARNING if it is due. */
@@ -53,4 +60,31 @@ SCD2_FUNCTION(scd2_check_purged, 3, 0)
 		warn_if_earlier(scd2_text_argument(fcinfo, 0), PG_GETARG_TIMESTAMPTZ(1),
 						PG_GETARG_TIMESTAMPTZ(2));
 	PG_RETURN_BOOL(true);
+}
+
+/*
+ * Returns the expression "asked", wrapped so as to warn whenever it is computed.  In an
+ * outer join the condition above is not enough, since the server tests it only on the
+ * versions that match, and the purged ones do not.
+ */
+char *
+scd2_purge_noting_sql(const History *history, char *asked)
+{
+	TimestampTz cutoff = scd2_cutoffs(&history->settings).versions;
+
+	return cutoff != DT_NOBEGIN ? call_sql("_scd2_note_purged", history, cutoff, asked)
+								: asked;
+}
+
+/*
+ * _scd2_note_purged(history, cutoff, asked): "asked", after that WARNING if it is due. It
+ * is immutable, so that a constant stays one.  _scd2_check_purged warns of a constant
+ * each time that its plan is run.
+ */
+SCD2_FUNCTION(scd2_note_purged, 3, 0)
+{
+	if (PG_GETARG_TIMESTAMPTZ(2) < PG_GETARG_TIMESTAMPTZ(1))
+		warn_if_earlier(scd2_text_argument(fcinfo, 0), PG_GETARG_TIMESTAMPTZ(1),
+						PG_GETARG_TIMESTAMPTZ(2));
+	PG_RETURN_DATUM(PG_GETARG_DATUM(2));
 }

@@ -38,6 +38,7 @@ extern History *scd2_describe_keyed(Oid relid);
 /* purged.c */
 extern void scd2_warn_if_purged(const History *history, TimestampTz asked);
 extern char *scd2_purge_warning_sql(const History *history, const char *asked);
+extern char *scd2_purge_noting_sql(const History *history, char *asked);
 
 /* inline.c */
 extern void scd2_install_inlining(void);

@@ -4,9 +4,10 @@
  *
  * The rule for a new row has two parts:
  *
- * - Before both Cutoffs.versions and its entity's first version, it is dropped. - Before
- * Cutoffs.events, it is never restated, because a forgotten event may have undone its
- * change.  A window is exempt, since its rows are all the events that it has.
+ * Before both Cutoffs.versions and its entity's first version, it is dropped.
+ *
+ * Before Cutoffs.events, it is never restated, because a forgotten event may have undone
+ * its change.  A window is exempt, since its rows are all the events that it has.
  *
  * A window or a rewind may reach before a cut-off.  It is refused at the first entity
  * whose versions would then depend on purged rows.

@@ -1,6 +1,6 @@
 /*
- * purges.c          What a purge puts into the batch and deletes by itself, and the
- * errors of the repairs that it stands in the way of.
+ * purges.c
+ *	  A purge's keys and rejects, and the errors of the repairs that it prevents.
  *
  * The batch has only keys.  decide/purge.c says what goes of each of those entities.
  */
