@@ -114,7 +114,24 @@ ALTER TABLE h ALTER seen TYPE date;
 ALTER TABLE h ALTER seen TYPE timestamptz(0);
 ALTER TABLE h ALTER nothing TYPE int;
 ALTER TABLE h ALTER price TYPE numeric(9, 2), ALTER label TYPE varchar(9), ALTER seq TYPE bigint USING seq::bigint;
+ALTER TABLE h ALTER price TYPE numeric(10, 4);
+ALTER TABLE h ALTER price TYPE numeric(11, 4);
+ALTER TABLE h ALTER price TYPE numeric(20, -1);
 ALTER TABLE h ALTER price TYPE numeric, ALTER label TYPE text, ALTER coded TYPE text;
+-- The cast from a float to numeric rounds.
+ALTER TABLE h ADD ratio real, ADD initials char(2);
+ALTER TABLE h ALTER ratio TYPE numeric;
+ALTER TABLE h ALTER ratio TYPE float8, ALTER initials TYPE char(3);
+ALTER TABLE h ALTER ratio TYPE numeric;
+
+-- A trigger that does not fire shows in scd2_status, and asking for protection again warns of it.
+ALTER TABLE h ENABLE REPLICA TRIGGER scd2_settings;
+SELECT protected FROM scd2_status WHERE history = 'h'::regclass;
+ALTER TABLE h DISABLE TRIGGER scd2_settings;
+SET client_min_messages = warning;
+SELECT scd2_configure('h', '{"protect": true}') ->> 'protect';
+SET client_min_messages = error;
+ALTER TABLE h ENABLE TRIGGER scd2_settings;
 
 -- What loses nothing is allowed.
 ALTER TABLE h RENAME label TO tag;

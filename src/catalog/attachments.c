@@ -63,7 +63,8 @@ scd2_triggers_on(Oid table)
 							.from = form->tgconstrrelid,
 							.has_argument = form->tgnargs > 0,
 							.is_clone = OidIsValid(form->tgparentid),
-							.is_disabled = form->tgenabled == TRIGGER_DISABLED};
+							.is_disabled = form->tgenabled == TRIGGER_DISABLED ||
+										   form->tgenabled == TRIGGER_FIRES_ON_REPLICA};
 		if (form->tgfoid == ours && !isnull)
 			row->history = scd2_named_table(TextDatumGetCString(condition));
 		rows = lappend(rows, row);

@@ -1,7 +1,6 @@
 /*
- * companions.c      Defines and finds the companions, the tables beside a history that
- * hold its runs,       remembered events, rejects, corrections, lists and permits, or a
- * ledger's closed months.
+ * companions.c
+ *	  Defines and finds the companions, the tables that scd2 keeps beside a history.
  *
  * A companion must be found from its history, and be dropped with it, also after
  * renames and after a restore.  The only dependency of a whole table on another that

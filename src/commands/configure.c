@@ -135,6 +135,27 @@ warn_of_weak_protection(const History *history)
 	}
 }
 
+/* Asking for protection again does not undo ALTER TABLE ... DISABLE TRIGGER. */
+static void
+warn_of_disabled_guards(const History *history)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(history->relid, AccessShareLock, NULL))
+	{
+		const TriggerRow *guard =
+			scd2_find_trigger(lfirst_oid(cell), lfirst_oid(cell) == history->relid
+													? SETTINGS_FUNCTION
+													: PROTECT_FUNCTION);
+
+		if (guard != NULL && guard->is_disabled)
+			ereport(WARNING,
+					errmsg("writes to table \"%s\" are not refused, since its trigger \"%s\" is disabled",
+						   get_rel_name(guard->table), guard->name),
+					errhint("Use ALTER TABLE ... ENABLE TRIGGER."));
+	}
+}
+
 /* The caller holds the writers' lock. */
 static void
 change(History *history, const Settings *before)
@@ -200,5 +221,7 @@ SCD2_FUNCTION(scd2_configure, 2, 0)
 		change(history, &before);
 		history = scd2_describe_tracked(relid);
 	}
+	if (history->settings.protect)
+		warn_of_disabled_guards(history);
 	PG_RETURN_JSONB_P(scd2_settings_to_json(&history->settings, false));
 }

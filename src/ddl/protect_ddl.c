@@ -54,6 +54,18 @@ only_casts(const AlterTableCmd *command)
 	return column != NULL && equal(column->fields, list_make1(makeString(command->name)));
 }
 
+/* Has the numeric "typmod" at least as many digits as "old" on each side of the point? */
+static bool
+has_all_digits(int32 typmod, int32 old)
+{
+	/* The precision is in the high half, and the scale in the low 11 bits, with a sign. */
+	int more_digits = ((typmod - VARHDRSZ) >> 16) - ((old - VARHDRSZ) >> 16);
+	int more_scale =
+		(((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - (((old - VARHDRSZ) & 0x7ff) ^ 1024);
+
+	return more_scale >= 0 && more_digits >= more_scale;
+}
+
 /* Does this ALTER COLUMN TYPE keep every value, whatever the values are? */
 static bool
 keeps_values(Oid relid, const AlterTableCmd *command)
@@ -73,17 +85,19 @@ keeps_values(Oid relid, const AlterTableCmd *command)
 	typenameTypeIdAndMod(NULL, castNode(ColumnDef, command->def)->typeName, &type,
 						 &typmod);
 
+	/* This cast keeps only 6 digits of a real, and 15 of a double precision. */
+	if (type == NUMERICOID && (old.type == FLOAT4OID || old.type == FLOAT8OID))
+		return false;
 	if (typmod < 0)
 		return type == old.type || type == TEXTOID || type == VARCHAROID ||
 			   scd2_wider_type(&old, type, -1) == type;
 	if (type != old.type || old.typmod < 0)
 		return false;
-
-	/* A numeric's limit has its precision in the high half, and its scale in the low. */
+	if (type == NUMERICOID)
+		return has_all_digits(typmod, old.typmod);
 	return typmod == old.typmod ||
 		   (typmod > old.typmod &&
-			(type == VARCHAROID ||
-			 (type == NUMERICOID && (uint16) typmod == (uint16) old.typmod)));
+			(type == VARCHAROID || type == BPCHAROID || type == VARBITOID));
 }
 
 /* A parent's ALTER TABLE reaches its children, so a protected one among them counts. */

@@ -1,6 +1,6 @@
 /*
- * partition_guards.c        Gives each partition or child of a protected table a
- * trigger, and takes it away again.
+ * protect_triggers.c
+ *	  Gives a protected table's partitions and companions a trigger, or takes it away.
  *
  * A statement that names a partition fires no statement trigger of the parent.  The
  * server would copy a row trigger by itself, but that would cost every row of a load a
