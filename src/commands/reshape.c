@@ -25,7 +25,8 @@ scd2_open_to_reshape(Oid relid, const char *call, const char *action)
 
 	PreventCommandIfReadOnly(psprintf("scd2_%s()", call));
 	scd2_require_owner(relid, action);
-	scd2_refuse_remote(relid, call, "Undistribute it first, or track a new history.");
+	scd2_refuse_remote(relid, call,
+					   "Restore a dump of it, which gives plain tables, or track a new history.");
 	scd2_lock_writers(relid);
 
 	history = scd2_describe_tracked(relid);
