@@ -218,5 +218,22 @@ SELECT scd2_redact('ledger', '{"client": "Bea"}', '{city}');
 SELECT scd2_redact('ledger', '[{"customer": "Bea"}, {"city": "Rio"}]', '{city}');
 SELECT scd2_erase('ledger', '{"customer": "Bea"}');
 UPDATE ledger SET city = NULL;
+
+-- A trigger or a rule that keeps values fails the call.
+CALL restart();
+SELECT load('1:A 2:B', at => 1);
+CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN CASE WHEN TG_OP = 'UPDATE' THEN OLD END;
+END $$;
+CREATE TRIGGER keep BEFORE UPDATE OR DELETE ON h FOR EACH ROW EXECUTE FUNCTION keep();
+CREATE TRIGGER keep BEFORE UPDATE ON ledger FOR EACH ROW EXECUTE FUNCTION keep();
+SELECT scd2_redact('h', '1', '{v}');
+SELECT scd2_erase('h', '2');
+SELECT scd2_redact('ledger', '{"customer": "Bea"}', '{city}');
+DROP TRIGGER keep ON h;
+CREATE RULE keep AS ON DELETE TO h WHERE old.id = 2 DO INSTEAD NOTHING;
+SELECT scd2_erase('h', '[{"id": 1}, {"id": 2}]');
+SELECT scd2_redact('h', '2', '{v}'), scd2_erase('h', '1'), timeline();
 \set ECHO none
 \i test/teardown.sql

@@ -108,6 +108,7 @@ update_rows(const History *table, Jsonb *keys, List *names)
 	count = scd2_execute("UPDATE %s h SET %s FROM scd2_rows r WHERE %s", table->sql,
 						 scd2_null_assignments(names),
 						 scd2_same_key_sql(format.history, "h", "r"));
+	scd2_require_forgotten(format.history, names);
 	scd2_spool_end(&rows);
 	return (int64) count;
 }

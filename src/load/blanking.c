@@ -1,6 +1,6 @@
 /*
  * blanking.c
- *	  Says which columns can be redacted or suppressed.
+ *	  Says which columns can be redacted or suppressed, and checks that their values went.
  */
 #include "postgres.h"
 
@@ -165,4 +165,37 @@ scd2_null_assignments(List *names)
 		appendStringInfo(sql, "%s%s = NULL", sql->len > 0 ? ", " : "",
 						 quote_identifier(lfirst(cell)));
 	return sql->data;
+}
+
+/*
+ * Raises an error if the table still has a row of a key in "scd2_rows": any row, or if
+ * there are names, one with a value in those columns.  A user's trigger or rule can skip
+ * or alter a write without an error.  Reads as the caller.
+ */
+void
+scd2_require_forgotten(const History *table, List *names)
+{
+	StringInfo has_value = makeStringInfo();
+	ListCell *cell;
+	char *sql;
+	bool isnull;
+
+	appendStringInfoString(has_value, names == NIL ? "true" : "false");
+	foreach(cell, names)
+		appendStringInfo(has_value, " OR pg_catalog.num_nonnulls(h.%s)::boolean",
+						 quote_identifier(lfirst(cell)));
+	sql = psprintf("SELECT pg_catalog.count(*) FROM %s h, scd2_rows r WHERE %s AND (%s)",
+				   table->sql, scd2_same_key_sql(table, "h", "r"), has_value->data);
+
+	/* Only a history is sure to have an index on those columns. */
+	if (table->settings.kind == KIND_HISTORY)
+		(void) scd2_execute_lookup(NULL, sql);
+	else
+		(void) scd2_execute("%s", sql);
+	if (DatumGetInt64(scd2_result(0, &isnull)) > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("could not %s every row of %s \"%s\"",
+					   names == NIL ? "erase" : "redact", scd2_noun(table), table->name),
+				errdetail("A trigger or rule on it has kept some of the values."),
+				errhint("Disable that for this call."), scd2_errcolumn(table, NULL));
 }

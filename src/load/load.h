@@ -274,6 +274,7 @@ extern void scd2_require_nullable(const History *table, const char *verb,
 extern void scd2_check_listed_columns(const History *history);
 extern List *scd2_copied_names(const History *history, List *names);
 extern char *scd2_null_assignments(List *names);
+extern void scd2_require_forgotten(const History *table, List *names);
 
 /* lists.c */
 extern Lists *scd2_describe_lists(LoadTarget *target);

@@ -91,6 +91,8 @@ scd2_erase_entities(const LoadTarget *target, const LoadSpec *spec)
 								  ? &key
 								  : NULL);
 	}
+	if (!target->storage->is_plain)
+		scd2_require_forgotten(target->history, NIL);
 	walk_companions(target, spec, erase_from_companion);
 	scd2_spool_end(keys);
 	return erasure.versions;
@@ -158,6 +160,8 @@ scd2_redact_entities(const LoadTarget *target, const LoadSpec *spec)
 									 history->sql, scd2_null_assignments(spec->columns),
 									 scd2_same_key_sql(history, "h", "r")));
 
+	if (!target->storage->is_plain)
+		scd2_require_forgotten(history, spec->columns);
 	walk_companions(target, spec, redact_in_companion);
 	scd2_list_redactions(target, spec);
 	scd2_spool_end(keys);
