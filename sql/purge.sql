@@ -105,6 +105,13 @@ SELECT scd2_replace_window('h', stage('1:A@1 1:C@12'), t(0), t(20));
 SELECT scd2_rewind('h', t(5));
 SELECT r, timeline() FROM scd2_rewind('h', t(6)) r;
 
+-- A rewind from -infinity needs none, so one can always start over.
+SELECT load('4:A@1 5:A@1', true, 7), load('1:D@5 5:A@1', true, 8), load('1:D@5', true, 9), load('1:D@5 5:A@1', true, 10) \g /dev/null
+SELECT scd2_purge('h', t(10)) \g /dev/null
+SELECT timeline();
+SELECT r, timeline(), remembered() FROM scd2_rewind('h', timestamptz '-infinity') r;
+SELECT load('1:B@5'), load('1:A@1');
+
 -- In sync time.
 CALL restart('ignore => ''{ts}''');
 SELECT load('1:A 2:A 3:A', true, 1), load('1:B 3:A', true, 5), load('1:C 3:A', true, 12) \g /dev/null

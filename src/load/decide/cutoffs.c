@@ -263,12 +263,15 @@ scd2_stand_in_for_purged(Decider *decider, bool in_window)
 /*
  * Once the instant in hand is settled: refuses a window that has left nothing at the
  * start of the first version.  The purged version before it would have to take its place.
+ * A rewind from -infinity would have removed that one too.
  */
 void
 scd2_check_first_version(Decider *decider, bool in_window)
 {
 	const Instant *now = &decider->now;
 
+	if (decider->spec->kind == LOAD_REWIND && decider->spec->window_start == MIN_TIMESTAMP)
+		return;
 	if (in_window && is_at_first_version(decider) && now->event.kind == ROW_NONE &&
 		now->presence.kind == ROW_NONE)
 		scd2_emit(decider->sink, (Action){ACTION_LACK_VERSIONS, .old = &now->version});
