@@ -145,7 +145,7 @@ respell(const Locale *locale, const char *text, char **plain)
 		if (text < whole || strchr(DIGITS, *text) != NULL)
 			*end++ = *text;
 	}
-	strcpy(end, rest);
+	memcpy(end, rest, strlen(rest) + 1);
 	if (*end == locale->decimal && strspn(end + 1, DIGITS) > 0)
 		*end = '.';
 	else if (*end == '.' || *end == ',')
