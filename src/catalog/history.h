@@ -344,13 +344,17 @@ extern void scd2_rename_in_settings(Settings *settings, const char *from, const 
 extern void scd2_require_key(const Settings *settings, const char *history);
 extern int scd2_fiscal_year_start(const Settings *settings);
 extern void scd2_reset_settings(Settings *settings);
+
+/* given_settings.c */
 extern void scd2_settings_from_call(Settings *settings, FunctionCallInfo fcinfo);
 extern const char *scd2_settings_from_object(Settings *settings, bool is_adopted,
 											 Jsonb *object);
+extern bool scd2_same_setting(const Settings *a, const Settings *b, const char *name);
+
+/* stored_settings.c */
 extern Settings scd2_settings_from_json(const char *json, const char *history);
 extern Jsonb *scd2_settings_to_json(const Settings *settings, bool for_storage);
 extern bool scd2_same_settings(const Settings *a, const Settings *b);
-extern bool scd2_same_setting(const Settings *a, const Settings *b, const char *name);
 
 /* loaders.c */
 typedef struct LoaderColumn

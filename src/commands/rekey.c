@@ -177,16 +177,6 @@ read_fill(const History *history, List *names, Jsonb *fill)
 }
 
 static void
-refuse(const History *history, int sqlstate, const char *detail, const char *hint)
-{
-	ereport(ERROR, errcode(sqlstate),
-			errmsg("history \"%s\" cannot have the key (%s)", history->name,
-				   scd2_name_list(history->settings.key)),
-			errdetail_internal("%s", detail), errhint("%s", hint),
-			scd2_errcolumn(history, NULL));
-}
-
-static void
 fill_versions(const KeyChange *change)
 {
 	const History *history = change->history;
@@ -201,10 +191,10 @@ fill_versions(const KeyChange *change)
 						 change->fill[c], is_null);
 		else if (scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", history->sql, is_null) >
 				 0)
-			refuse(history, ERRCODE_NOT_NULL_VIOLATION,
-				   psprintf("Some versions have a null in column \"%s\".",
-							history->columns[c].name),
-				   "Give them a value with fill, or with UPDATE.");
+			scd2_refuse_key(history, ERRCODE_NOT_NULL_VIOLATION,
+							psprintf("Some versions have a null in column \"%s\".",
+									 history->columns[c].name),
+							"Give them a value with fill, or with UPDATE.");
 	}
 }
 
@@ -218,10 +208,11 @@ check_width(TupleTableSlot *slot, void *history)
 	for (int i = 1; i < desc->natts; i++)
 		width += scd2_key_width(TupleDescAttr(desc, i)->attlen, slot->tts_values[i]);
 	if (width > MAX_KEY_BYTES)
-		refuse(history, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-			   psprintf("The version with _version_id %lld would have a key of more than %d bytes.",
-						(long long) DatumGetInt64(slot->tts_values[0]), MAX_KEY_BYTES),
-			   "Use a hash of the long column in the key.");
+		scd2_refuse_key(history, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+						psprintf("The version with _version_id %lld would have a key of more than %d bytes.",
+								 (long long) DatumGetInt64(slot->tts_values[0]),
+								 MAX_KEY_BYTES),
+						"Use a hash of the long column in the key.");
 }
 
 static void
@@ -241,8 +232,9 @@ check_versions(History *history)
 					  NULL, check_width, history);
 	error = scd2_catch(require_sound, history);
 	if (error != NULL)
-		refuse(history, error->sqlerrcode, error->detail ? error->detail : error->message,
-			   "Under the new key, each entity's versions must follow one another without gap or overlap, and end with an open one.");
+		scd2_refuse_key(
+			history, error->sqlerrcode, error->detail ? error->detail : error->message,
+			"Under the new key, each entity's versions must follow one another without gap or overlap, and end with an open one.");
 	PopActiveSnapshot();
 }
 

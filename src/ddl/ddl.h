@@ -165,6 +165,8 @@ typedef struct KeyChange
 } KeyChange;
 
 /* reshape_lists.c */
+extern void scd2_refuse_key(const History *history, int sqlstate, const char *detail,
+							const char *hint);
 extern void scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list);
 extern void scd2_check_fold_lists(const Fold *fold);
 extern void scd2_fold_lists(const Fold *fold);

@@ -26,8 +26,10 @@ is_misplaced(const KeyChange *change)
 					scd2_same_key_sql(change->former, "h", "v"));
 }
 
-static void
-refuse_key(const History *history, int sqlstate, const char *detail, const char *hint)
+/* Raises the error that a history cannot have the key that its settings now name. */
+void
+scd2_refuse_key(const History *history, int sqlstate, const char *detail,
+				const char *hint)
 {
 	ereport(ERROR, errcode(sqlstate),
 			errmsg("history \"%s\" cannot have the key (%s)", history->name,
@@ -46,14 +48,14 @@ check_new_keys(const KeyChange *change, CompanionKind kind, const char *table)
 
 	if (scd2_execute("SELECT FROM %s WHERE num_nulls(%s) > 0 LIMIT 1", table,
 					 scd2_column_list(history, history->key, "")) > 0)
-		refuse_key(
+		scd2_refuse_key(
 			history, ERRCODE_NOT_NULL_VIOLATION,
 			psprintf("A %s entity has no version that would tell its new key.", listed),
 			is_redaction
 				? "Give the new columns a value with fill. Or end the redaction with scd2_erase, and suppress the columns under the new key."
 				: "Give the new columns a value with fill. Or lift the suppression, and make it again under the new key.");
 	if (scd2_execute("SELECT FROM %s h WHERE %s LIMIT 1", table, is_misplaced(change)) > 0)
-		refuse_key(
+		scd2_refuse_key(
 			history, ERRCODE_UNIQUE_VIOLATION,
 			psprintf("A %s entity without versions would get the key of another entity, which would then be %s.",
 					 listed, listed),
