@@ -2,6 +2,7 @@
 # Runs every test suite, and ends with the totals.  Run it with "make test".
 # TEST_SCRIPTS picks among test/scripts by a pattern; one that exits with 77 has skipped.
 # TAP_TESTS picks among test/t in the same way.  With TAP_REQUIRED=yes, one of those that skips has failed.
+# SKIP_MODELS=yes leaves out the property tests, which take the longest.
 set -uo pipefail
 shopt -s extglob
 
@@ -20,6 +21,9 @@ compare() {
         name=$(basename "$expected" .out)
         if [[ " $skipped " == *" $name "* ]]; then
             echo "skip   $1 $name, which is for a build $([ "$name" = no_icu ] && echo without || echo with) ICU"
+            continue
+        elif [[ -n ${SKIP_MODELS:-} && $name == *property* ]]; then
+            echo "skip   $1 $name, since SKIP_MODELS is set"
             continue
         fi
         if diff -u "$expected" "$3/$name.out"; then report ok "$1 $name"; else report FAILED "$1 $name"; fi

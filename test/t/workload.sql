@@ -43,7 +43,7 @@ INSERT INTO jobs VALUES
     ('first load', 'fresh', $$SELECT FROM scd2_merge(scd2_track('fresh', 'day0', '{id}'), 'day0', true, '2025-01-10')$$),
     ('window', 'plain', $$SELECT FROM scd2_replace_window('plain', 'day1', '2025-01-01', '2025-02-01')$$),
     ('purge', 'aged', $$SELECT FROM scd2_purge('aged', '2025-01-13')$$),
-    ('redaction', 'plain', $$SELECT scd2_redact('plain', (SELECT jsonb_agg(jsonb_build_object('id', id)) FROM day1 WHERE id % 3 = 0), '{v}')$$),
+    ('redaction', 'plain', $$SELECT FROM scd2_redact('plain', (SELECT jsonb_agg(jsonb_build_object('id', id)) FROM day1 WHERE id % 3 = 0), '{v}')$$),
     ('correction', 'plain', $$SELECT FROM scd2_correct('plain', (TABLE fixes), '2025-01-11')$$),
     ('corrected merge', 'fixed', $$SELECT FROM scd2_merge('fixed', 'day1', true, '2025-01-12')$$),
     ('trigger', 'mirror', $$UPDATE staging SET id = -id, v = 'moved' WHERE id % 3 = 0$$),
