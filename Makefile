@@ -7,7 +7,7 @@ SOURCES = $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 PG_CPPFLAGS = -I$(srcdir)/src
 
-REGRESS = $(filter-out $(SKIPPED_TEST) $(if $(SKIP_MODELS),property% own_property),$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
+REGRESS = $(filter-out $(SKIPPED_TEST) $(if $(SKIP_MODELS),property% %_property),$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --load-extension=scd2 --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --load-extension=scd2 --inputdir=test
