@@ -53,6 +53,12 @@ if_rows_are_set_aside(const Settings *settings)
 		   (settings->on_late == LATE_RESTATE && settings->events_purged_before != NULL);
 }
 
+static bool
+if_audited(const Settings *settings)
+{
+	return settings->audit;
+}
+
 #define LIST_COLUMNS                                                                              \
 	"bigint NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_at timestamptz NOT NULL, " NULLS_COLUMN \
 	" text[]"
@@ -89,6 +95,13 @@ const CompanionSpec scd2_companions[COMPANION_KINDS] =
 	 [COMPANION_SUPPRESSIONS] = {"scd2_suppressions", "_scd2_suppression", LIST_COLUMNS,
 								 .unique = "_scd2_suppression", .has_entities = true,
 								 .contents = "suppressions", .is_list = true},
+	 [COMPANION_TRAIL] =
+		 {"scd2_trail", "_scd2_written_at",
+		  "timestamptz NOT NULL, _scd2_kind \"char\" NOT NULL, _scd2_version_id bigint NOT NULL,"
+		  " _scd2_role text, _scd2_run_id bigint, _scd2_reason text, _scd2_last_id bigint,"
+		  " _scd2_closed bigint[], _scd2_at timestamptz, _scd2_until timestamptz,"
+		  " _scd2_deleted boolean, _scd2_recorded_at timestamptz",
+		  .has_entities = true, .contents = "former versions", .is_needed = if_audited},
 	 [COMPANION_PERMITS] = {"scd2_permits", "_scd2_permit", "int", .is_bare = true},
 	 [COMPANION_MONTHS] =
 		 {"scd2_months", "month",

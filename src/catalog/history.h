@@ -176,6 +176,7 @@ typedef struct Settings
 	List *ignore_paths;
 
 	bool protect;
+	bool audit;
 	char *max_removed;
 
 	/* Any of these makes rows partial. */
@@ -256,6 +257,7 @@ typedef enum CompanionKind
 	COMPANION_REJECTS,
 	COMPANION_REDACTIONS,
 	COMPANION_SUPPRESSIONS,
+	COMPANION_TRAIL,
 	COMPANION_PERMITS,
 	COMPANION_MONTHS,
 	COMPANION_MAILBOX /* carries a load to the parts of a remote history */
@@ -412,7 +414,12 @@ extern bool scd2_has_settings_nolock(Oid relid);
 #define PROTECT_FUNCTION "_scd2_protect"
 
 extern bool scd2_is_protecting(int16 trigger_type);
+extern bool scd2_refuses_writes(const Settings *settings);
 extern Oid scd2_find_protected(Oid relid, Snapshot snapshot);
+extern Oid scd2_find_audited(Oid relid, Snapshot snapshot);
+extern Oid scd2_find_refusing(Oid relid);
+extern void scd2_refuse_audited(const char *action, const char *part, const char *table,
+								const char *advice);
 extern void scd2_refuse_protected(const char *action, const char *part, const char *table,
 								  const char *advice);
 

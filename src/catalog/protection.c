@@ -1,10 +1,10 @@
 /*
  * protection.c
- *	  Tells whether a table is protected, and words the refusal.
+ *	  Tells whether a table is protected or audited, and words the refusal.
  *
- * A table is protected if its settings trigger fires before INSERT, as it does only under
- * the setting "protect".  That can be seen without a lock and without parsing settings,
- * and dropping the trigger lifts all protection at once.
+ * A settings trigger fires before INSERT only under the settings "protect" and "audit".
+ * That can be seen without a lock and without parsing settings, and dropping the trigger
+ * lifts all protection at once.  A search of its argument's text tells the two apart.
  */
 #include "postgres.h"
 
@@ -15,10 +15,22 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_trigger.h"
 #include "utils/fmgroids.h"
+#include "utils/rel.h"
 
 #include "catalog/history.h"
 
-/* Is this the tgtype of a protected table's settings trigger? */
+/* Why a table refuses writes by hand.  These are bits. */
+#define FOR_PROTECT 1
+#define FOR_AUDIT 2
+
+/* Do these settings have all writes by hand refused? */
+bool
+scd2_refuses_writes(const Settings *settings)
+{
+	return settings->protect || settings->audit;
+}
+
+/* Is this the tgtype of the settings trigger of such a table? */
 bool
 scd2_is_protecting(int16 trigger_type)
 {
@@ -26,11 +38,24 @@ scd2_is_protecting(int16 trigger_type)
 								TRIGGER_TYPE_INSERT);
 }
 
-static bool
-is_protected(Oid relid, Oid function, Snapshot snapshot)
+/* Quotes within a JSON string are escaped, so no name or value can look like these. */
+static int
+reasons_in(Datum arguments)
+{
+	bytea *bytes = DatumGetByteaPP(arguments);
+	char *json = pnstrdup(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
+
+	if (strstr(json, "\"audit\": \"true\"") == NULL)
+		return FOR_PROTECT;
+	return strstr(json, "\"protect\": \"true\"") == NULL ? FOR_AUDIT
+														 : FOR_AUDIT | FOR_PROTECT;
+}
+
+static int
+reasons_of(Oid relid, Oid function, Snapshot snapshot)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	bool found = false;
+	int reasons = 0;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
@@ -38,15 +63,18 @@ is_protected(Oid relid, Oid function, Snapshot snapshot)
 	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(relid));
 	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, snapshot, 1, &key);
-	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
+	while (reasons == 0 && HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+		bool isnull;
 
-		found = trigger->tgfoid == function && scd2_is_protecting(trigger->tgtype);
+		if (trigger->tgfoid == function && scd2_is_protecting(trigger->tgtype))
+			reasons = reasons_in(heap_getattr(tuple, Anum_pg_trigger_tgargs,
+											  RelationGetDescr(catalog), &isnull));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return found;
+	return reasons;
 }
 
 /*
@@ -79,6 +107,22 @@ add_tables_above(List *tables, Oid relid, Snapshot snapshot)
 	return tables;
 }
 
+static Oid
+find_above(Oid relid, int reasons, Snapshot snapshot)
+{
+	Oid function = scd2_trigger_function(SETTINGS_FUNCTION);
+	List *tables = OidIsValid(relid) ? list_make1_oid(relid) : NIL;
+
+	/* The list grows as it is walked. */
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		if (reasons_of(list_nth_oid(tables, i), function, snapshot) & reasons)
+			return list_nth_oid(tables, i);
+		tables = add_tables_above(tables, list_nth_oid(tables, i), snapshot);
+	}
+	return InvalidOid;
+}
+
 /*
  * Returns the protected table that this table is, or of which it is a partition, a child,
  * a companion or a link; else InvalidOid.  Takes no lock on either.  It reads the
@@ -87,17 +131,21 @@ add_tables_above(List *tables, Oid relid, Snapshot snapshot)
 Oid
 scd2_find_protected(Oid relid, Snapshot snapshot)
 {
-	Oid function = scd2_trigger_function(SETTINGS_FUNCTION);
-	List *tables = OidIsValid(relid) ? list_make1_oid(relid) : NIL;
+	return find_above(relid, FOR_PROTECT, snapshot);
+}
 
-	/* The list grows as it is walked. */
-	for (int i = 0; i < list_length(tables); i++)
-	{
-		if (is_protected(list_nth_oid(tables, i), function, snapshot))
-			return list_nth_oid(tables, i);
-		tables = add_tables_above(tables, list_nth_oid(tables, i), snapshot);
-	}
-	return InvalidOid;
+/* The same for an audited history. */
+Oid
+scd2_find_audited(Oid relid, Snapshot snapshot)
+{
+	return find_above(relid, FOR_AUDIT, snapshot);
+}
+
+/* The same for a table that is now either. */
+Oid
+scd2_find_refusing(Oid relid)
+{
+	return find_above(relid, FOR_PROTECT | FOR_AUDIT, NULL);
 }
 
 /*
@@ -115,6 +163,21 @@ scd2_refuse_protected(const char *action, const char *part, const char *table,
 						 action, part, table)
 				: errmsg("cannot %s protected table \"%s\"", action, table),
 			errhint("%s%sIf you mean to do this, first call scd2_configure with '{\"protect\": false}'.",
+					advice != NULL ? advice : "", advice != NULL ? " " : ""),
+			err_generic_string(PG_DIAG_TABLE_NAME, table));
+}
+
+/* As scd2_refuse_protected, for what would make an audit trail untrue. */
+void
+scd2_refuse_audited(const char *action, const char *part, const char *table,
+					const char *advice)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			part != NULL
+				? errmsg("cannot %s \"%s\", which belongs to audited history \"%s\"",
+						 action, part, table)
+				: errmsg("cannot %s audited history \"%s\"", action, table),
+			errhint("%s%sCalling scd2_configure with '{\"audit\": false}' allows this, but deletes the audit trail.",
 					advice != NULL ? advice : "", advice != NULL ? " " : ""),
 			err_generic_string(PG_DIAG_TABLE_NAME, table));
 }

@@ -79,6 +79,7 @@ const Setting scd2_all_settings[] =
 						 [LOADER_SLING] = "sling",
 						 [LOADER_HEVO] = "hevo"}),
 	 SETTING(protect, SETTING_FLAG, 0, ON_HISTORY | ON_GUARDED),
+	 SETTING(audit, SETTING_FLAG, 0, ON_HISTORY),
 	 SETTING(max_removed, SETTING_FRACTION, 0, ON_HISTORY),
 	 SETTING(layout, SETTING_TEXT),
 	 SETTING(day_column, SETTING_TEXT, .names = NAMES_COLUMNS),

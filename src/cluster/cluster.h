@@ -22,7 +22,7 @@
 #define IS_SHARDED(history, kind)                                                        \
 	((kind) == COMPANION_MAILBOX ||                                                      \
 	 (scd2_companions[kind].has_entities && (kind) != COMPANION_CORRECTIONS &&           \
-	  !scd2_companions[kind].is_list &&                                                  \
+	  (kind) != COMPANION_TRAIL && !scd2_companions[kind].is_list &&                     \
 	  ((kind) != COMPANION_EVENTS || (history)->event_time)))
 
 /* One shard's tables, as names in SQL.  NULL for one that the load does not have. */

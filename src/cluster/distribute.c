@@ -116,6 +116,10 @@ require_standalone(const History *history)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "It is protected, and its shards could not be.",
 			   "Call scd2_configure with '{\"protect\": false}'.");
+	if (history->settings.audit)
+		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+			   "It is audited, and its shards could not be.",
+			   "Call scd2_configure with '{\"audit\": false}', which deletes the audit trail.");
 	if (OidIsValid(scd2_find_companion(history, COMPANION_CORRECTIONS)))
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "It has been corrected with scd2_correct.",

@@ -47,8 +47,9 @@ advice(const History *history, const char *setting)
 }
 
 /*
- * Do the settings differ in no more than "protect"?  That change does not look at the
- * columns, so that a table whose other settings no longer fit can still be unprotected.
+ * Do the settings differ in no more than "protect", and an end of "audit"?  That change
+ * does not look at the columns, so that a table whose other settings no longer fit can
+ * still be unprotected.
  */
 static bool
 changes_only_protection(const Settings *before, const Settings *after)
@@ -56,6 +57,7 @@ changes_only_protection(const Settings *before, const Settings *after)
 	Settings same = *after;
 
 	same.protect = before->protect;
+	same.audit |= before->audit;
 	return scd2_same_settings(before, &same);
 }
 
@@ -156,6 +158,33 @@ warn_of_disabled_guards(const History *history)
 	}
 }
 
+/* Checks a change of "audit", and drops the trail that there is. */
+static void
+change_audit(const History *history, const Settings *before)
+{
+	if (before->audit && before->protect)
+		scd2_refuse_protected("turn off the audit of", NULL, history->name,
+							  "That would delete its audit trail.");
+	if (!before->audit)
+	{
+		scd2_refuse_remote(history->relid, "configure with audit",
+						   "Audit a history that is not distributed.");
+		if (has_superclass(history->relid))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot audit history \"%s\", which has a parent table",
+						   history->name),
+					errdetail("Writes through the parent could not be refused."),
+					errhint("Detach it from its parent."));
+		if (OidIsValid(scd2_find_link(history, COMPANION_TRAIL)))
+			ereport(WARNING,
+					errmsg("the former audit trail of history \"%s\" is deleted",
+						   history->name),
+					errdetail(
+						"It lacks the writes that were made since the settings trigger was dropped."));
+	}
+	scd2_drop_companion(history, COMPANION_TRAIL);
+}
+
 /* The caller holds the writers' lock. */
 static void
 change(History *history, const Settings *before)
@@ -170,6 +199,8 @@ change(History *history, const Settings *before)
 	}
 	scd2_connect();
 	level = scd2_pin_ddl();
+	if (history->settings.audit != before->audit)
+		change_audit(history, before);
 	if (scd2_is_adopted(history))
 		scd2_reconfigure_adopted(history, before);
 	else if (changes_only_protection(before, &history->settings))
@@ -181,7 +212,8 @@ change(History *history, const Settings *before)
 		change_history(history, before);
 	else
 		scd2_maintain_companions(history); /* which also stores the settings */
-	if (history->settings.protect != before->protect)
+	if (history->settings.protect != before->protect ||
+		history->settings.audit != before->audit)
 		scd2_guard_all(history);
 	scd2_unpin(level);
 	scd2_disconnect();
@@ -192,8 +224,8 @@ change(History *history, const Settings *before)
  * returns all that then hold, as scd2_tables shows them.  The caller must own the table.
  *
  * A call that changes nothing takes only AccessShareLock.  Any other takes the writers'
- * lock, and ShareRowExclusiveLock on the table.  Turning "protect" off also takes
- * AccessExclusiveLock on its partitions and companions.
+ * lock, and ShareRowExclusiveLock on the table.  Turning "protect" or "audit" off also
+ * takes AccessExclusiveLock on its partitions and companions.
  */
 SCD2_FUNCTION(scd2_configure, 2, 0)
 {
@@ -221,7 +253,7 @@ SCD2_FUNCTION(scd2_configure, 2, 0)
 		change(history, &before);
 		history = scd2_describe_tracked(relid);
 	}
-	if (history->settings.protect)
+	if (scd2_refuses_writes(&history->settings))
 		warn_of_disabled_guards(history);
 	PG_RETURN_JSONB_P(scd2_settings_to_json(&history->settings, false));
 }

@@ -143,7 +143,7 @@ change_identity(History *history, const Settings *before, bool may_change_clock)
 	{
 		if (kind == COMPANION_SUPPRESSIONS && keeps_suppressions(history, same_key))
 			continue;
-		if (scd2_companions[kind].has_entities)
+		if (scd2_companions[kind].has_entities && kind != COMPANION_TRAIL)
 			scd2_drop_companion(history, kind);
 	}
 	return true;
@@ -342,6 +342,6 @@ scd2_finish_setup(History *history)
 		(void) scd2_recall_cutoffs(history);
 	scd2_store_settings(history);
 	scd2_ensure_companions(history);
-	if (history->settings.protect)
+	if (scd2_refuses_writes(&history->settings))
 		scd2_guard_all(history);
 }

@@ -1,7 +1,7 @@
 /*
  * companion_columns.c
- *	  Maintains the companion's copies of the history's columns, in the events,
- *	  rejects and corrections tables.
+ *	  Maintains the companion's copies of the history's columns, in those that
+ *	  have entities.
  *
  * Users alter the history with plain DDL, and the copies are updated at the next write.
  * To tell a renamed column from a new one, each copy has a comment, its "origin", with
@@ -78,6 +78,13 @@ describe_copies(Oid companion)
 	return copies;
 }
 
+/* The history, with the columns of which this companion is to have copies. */
+static const History *
+originals_of(const History *history, Oid companion)
+{
+	return scd2_is_trail(companion) ? scd2_traced_columns(history) : history;
+}
+
 /* Returns the comment that the copy of the history's column "attnum" should have. */
 static char *
 origin_for(const History *history, Oid companion, long attnum)
@@ -90,6 +97,21 @@ static char *
 origin_of(Oid companion, const char *name)
 {
 	return GetComment(companion, RelationRelationId, get_attnum(companion, name));
+}
+
+/*
+ * Has the companion been made by a restore, and not been brought up to date since?  Its
+ * comments then name the tables of the dump.  Takes AccessShareLock on it.
+ */
+bool
+scd2_was_restored(const History *history, Oid companion)
+{
+	History *copies = describe_copies(companion);
+	char *origin =
+		copies->ncolumns > 0 ? origin_of(companion, copies->columns[0].name) : NULL;
+
+	return origin == NULL ||
+		   strcmp(origin, origin_for(history, companion, strtol(origin, NULL, 10))) != 0;
 }
 
 /*
@@ -130,7 +152,7 @@ List *
 scd2_present_names(const History *history, Oid companion, List **copies)
 {
 	History *described = describe_copies(companion);
-	List *names = scd2_column_names(history);
+	List *names = scd2_column_names(originals_of(history, companion));
 	List *present = NIL;
 	ListCell *cell;
 
@@ -240,8 +262,10 @@ bool
 scd2_companion_columns_match(const History *history, Oid companion)
 {
 	History *copies = describe_copies(companion);
-	List *names = scd2_column_names(history);
+	List *names;
 
+	history = originals_of(history, companion);
+	names = scd2_column_names(history);
 	for (int m = 0; m < copies->ncolumns; m++)
 	{
 		const Column *column = &copies->columns[m];
@@ -271,11 +295,13 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 {
 	char *link = scd2_table_to_alter(companion);
 	SavedRole saved = scd2_enter_owner(companion);
+	bool holds_events = kind != COMPANION_CORRECTIONS && kind != COMPANION_TRAIL;
 	List *added = NIL;
 	History *copies;
 	List *present;
 	ListCell *cell;
 
+	history = originals_of(history, companion);
 	rename_or_drop(history, kind, companion, link);
 
 	copies = describe_copies(companion);
@@ -315,10 +341,10 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 			scd2_refill_events(history, companion, lfirst(cell));
 	}
 
-	if (kind != COMPANION_CORRECTIONS)
+	if (holds_events)
 		scd2_sync_partial_rows(history, kind, companion, link);
 	scd2_ensure_entity_index(history, companion);
-	if (kind != COMPANION_CORRECTIONS)
+	if (holds_events)
 		scd2_ensure_known_nulls(history, kind, companion, link, present == NIL);
 	scd2_leave_role(saved);
 }

@@ -12,7 +12,7 @@
 
 #include "commands/event_trigger.h"
 
-#include "catalog/history.h"
+#include "trail/trail.h"
 
 /* statements.c */
 extern void scd2_rename_columns(const char *relation, List *from, List *to);
@@ -92,6 +92,7 @@ extern void scd2_rename_in_corrections(Oid companion, List *from, List *to);
 /* companion_columns.c */
 extern char *scd2_table_to_alter(Oid companion);
 extern List *scd2_present_names(const History *history, Oid companion, List **copies);
+extern bool scd2_was_restored(const History *history, Oid companion);
 extern void scd2_refill_events(const History *history, Oid events, const Column *column);
 extern bool scd2_companion_columns_match(const History *history, Oid companion);
 extern void scd2_sync_companion_columns(const History *history, CompanionKind kind,

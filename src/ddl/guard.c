@@ -2,9 +2,9 @@
  * guard.c
  *	  What the settings trigger and those of protect_triggers.c do when they fire.
  *
- * On a protected table they refuse all writes, and on any other guarded table UPDATE,
- * DELETE and TRUNCATE, unless the statement has the pass (common/pass.c).  That only
- * prevents mistakes: the owner can always drop or disable a trigger.  On an adopted
+ * On a protected or audited table they refuse all writes, and on any other guarded table
+ * UPDATE, DELETE and TRUNCATE, unless the statement has the pass (common/pass.c).  That
+ * only prevents mistakes: the owner can always drop or disable a trigger.  On an adopted
  * history the settings trigger refuses all writes.  On any other history it clears the
  * companions after TRUNCATE.
  */
@@ -57,20 +57,36 @@ is_restore(const TriggerData *trigger)
 		   RelationGetNumberOfBlocks(trigger->tg_relation) == 0;
 }
 
-/* Refuses a write to the protected "table", or to its partition or companion. */
+/* Is the table audited, with a trail that is not being restored?  That would miss a COPY. */
+static bool
+has_live_trail(Oid table)
+{
+	const History *history;
+	Oid trail;
+
+	if (scd2_find_audited(table, NULL) != table)
+		return false;
+	history = scd2_describe_tracked(table);
+	trail = scd2_find_companion(history, COMPANION_TRAIL);
+	return OidIsValid(trail) && !scd2_was_restored(history, trail);
+}
+
+/* Refuses a write to the protected or audited "table", or to its partition or companion. */
 static void
 refuse_protected_write(const TriggerData *trigger, Oid table)
 {
+	const char *part = RelationGetRelid(trigger->tg_relation) != table
+						   ? RelationGetRelationName(trigger->tg_relation)
+						   : NULL;
 	const History *history;
 
-	if (is_restore(trigger))
+	if (is_restore(trigger) && !has_live_trail(table))
 		return;
 	history = scd2_describe_tracked(table);
-	scd2_refuse_protected(action_of(trigger),
-						  RelationGetRelid(trigger->tg_relation) != table
-							  ? RelationGetRelationName(trigger->tg_relation)
-							  : NULL,
-						  history->name, cures[history->settings.kind]);
+	(history->settings.audit && !history->settings.protect
+		 ? scd2_refuse_audited
+		 : scd2_refuse_protected)(action_of(trigger), part, history->name,
+								  cures[history->settings.kind]);
 }
 
 static void
@@ -101,7 +117,8 @@ guard(const TriggerData *trigger)
 
 /*
  * _scd2_protect(), the function of a partition's or companion's trigger.  It does nothing
- * unless the table above is still protected, so a trigger that is left over does no harm.
+ * unless the table above is still protected or audited, so a trigger that is left over
+ * does no harm.
  */
 SCD2_FUNCTION(scd2_protect, 0, 0)
 {
@@ -112,9 +129,8 @@ SCD2_FUNCTION(scd2_protect, 0, 0)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("function \"%s\" must be fired before a statement",
 					   PROTECT_FUNCTION));
-	table = scd2_has_pass()
-				? InvalidOid
-				: scd2_find_protected(RelationGetRelid(trigger->tg_relation), NULL);
+	table = scd2_has_pass() ? InvalidOid
+							: scd2_find_refusing(RelationGetRelid(trigger->tg_relation));
 	if (OidIsValid(table))
 		refuse_protected_write(trigger, table);
 	return PointerGetDatum(NULL);

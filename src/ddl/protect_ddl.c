@@ -341,7 +341,7 @@ guard_new_partitions(const Node *statement)
 
 	foreach(cell, parents_in(statement))
 	{
-		Oid table = scd2_find_protected(find_table(lfirst(cell)), NULL);
+		Oid table = scd2_find_refusing(find_table(lfirst(cell)));
 
 		if (OidIsValid(table))
 			scd2_guard_partitions(table, true);

@@ -1,6 +1,6 @@
 /*
- * protect_triggers.c
- *	  Gives a protected table's partitions and companions a trigger, or takes it away.
+ * protect_triggers.c        Gives a protected or audited table's partitions and
+ * companions a trigger, or takes it away.
  *
  * A statement that names a partition fires no statement trigger of the parent.  The
  * server would copy a row trigger by itself, but that would cost every row of a load a
@@ -77,7 +77,7 @@ scd2_guard_partitions(Oid relid, bool is_wanted)
 /*
  * As scd2_guard_partitions, for a companion and its link, if they exist.  The setting
  * says whether they are to have the trigger.  The run log never has, since its owner may
- * trim it.
+ * trim it.  A trail always has.
  */
 void
 scd2_guard_companion(const History *history, CompanionKind kind)
@@ -85,18 +85,19 @@ scd2_guard_companion(const History *history, CompanionKind kind)
 	Oid link = kind == COMPANION_RUNS || scd2_companions[kind].is_bare
 				   ? InvalidOid
 				   : scd2_find_link(history, kind);
+	bool is_wanted = history->settings.protect || kind == COMPANION_TRAIL;
 
 	if (!OidIsValid(link))
 		return;
-	set_guard(link, history->settings.protect);
-	scd2_guard_partitions(link, history->settings.protect);
+	set_guard(link, is_wanted);
+	scd2_guard_partitions(link, is_wanted);
 }
 
 /* Brings the triggers of all partitions and companions in line with the setting. */
 void
 scd2_guard_all(const History *history)
 {
-	scd2_guard_partitions(history->relid, history->settings.protect);
+	scd2_guard_partitions(history->relid, scd2_refuses_writes(&history->settings));
 	foreach_companion(kind)
 		scd2_guard_companion(history, kind);
 }

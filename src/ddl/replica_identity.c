@@ -130,6 +130,8 @@ companion_key(const History *history, CompanionKind kind, Oid companion)
 		return scd2_events_key(history);
 	if (kind == COMPANION_CORRECTIONS)
 		return scd2_corrections_key(history);
+	if (kind == COMPANION_TRAIL)
+		return scd2_trail_key();
 	if (unique == NULL)
 		return NIL;
 	return placed_by != NULL ? list_make2(pstrdup(unique), placed_by)

@@ -14,7 +14,7 @@
 static const char *
 firing_events(const History *history)
 {
-	if (history->settings.protect)
+	if (scd2_refuses_writes(&history->settings))
 		return "BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE";
 	if (history->settings.kind != KIND_HISTORY)
 		return "BEFORE UPDATE OR DELETE OR TRUNCATE";

@@ -10,6 +10,7 @@
 #include "utils/syscache.h"
 
 #include "read/read.h"
+#include "trail/trail.h"
 
 typedef enum StatusColumn
 {
@@ -84,6 +85,15 @@ show_last_run(Status *status, Oid log)
 	scd2_leave_role(saved);
 }
 
+static void
+show_audit(Status *status, const History *history)
+{
+	TimestampTz since = scd2_audited_since(history);
+
+	if (since != DT_NOEND)
+		show(status, STATUS_AUDITED_SINCE, TimestampTzGetDatum(since));
+}
+
 /* Has each table its trigger, and is that enabled?  The first is the history itself. */
 static bool
 are_guarded(List *tables)
@@ -114,6 +124,7 @@ SCD2_FUNCTION(scd2_show_status, 1, STATUS_COLUMNS)
 	Status status = {0};
 	List *tables;
 	Oid log;
+	Oid trail;
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (history == NULL)
@@ -128,6 +139,9 @@ SCD2_FUNCTION(scd2_show_status, 1, STATUS_COLUMNS)
 		show_last_run(&status, log);
 	show(&status, STATUS_PROTECTED,
 		 BoolGetDatum(history->settings.protect && are_guarded(tables)));
+	if (OidIsValid(trail = scd2_find_companion(history, COMPANION_TRAIL)) &&
+		scd2_owner_can_reach(trail))
+		show_audit(&status, history);
 	if (history->settings.purged_before != NULL)
 		show(&status, STATUS_PURGED_BEFORE,
 			 TimestampTzGetDatum(scd2_cutoffs(&history->settings).versions));

@@ -1,0 +1,113 @@
+/*
+ * format.c
+ *	  Says which columns and indexes a trail has, and when it began.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "trail/trail.h"
+
+/* Is this companion, or this link, a trail's?  Takes no lock. */
+bool
+scd2_is_trail(Oid companion)
+{
+	return get_attnum(companion, scd2_companions[COMPANION_TRAIL].first_column) == 1;
+}
+
+/*
+ * Describes a history by the columns of which its trail has copies.  Those are all that
+ * the table has now, in its order, bar the control columns: own and generated ones too.
+ * Each counts as tracked unless it is in the key, and no ColumnSet but the key is filled.
+ */
+History *
+scd2_traced_columns(const History *history)
+{
+	Relation table = relation_open(history->relid, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(table);
+	History *traced = palloc(sizeof(History));
+	ListCell *cell;
+
+	*traced = (History){history->relid,		   history->name,
+						history->sql,		   history->owner,
+						history->settings,	   .columns = palloc(sizeof(Column)),
+						.zone = history->zone, .source_zone = history->source_zone};
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		if (!attribute->attisdropped &&
+			!scd2_is_control_column(NameStr(attribute->attname)))
+			scd2_append_column(traced, attribute)->use = COLUMN_TRACKED;
+	}
+	relation_close(table, NoLock);
+
+	foreach(cell, history->settings.key)
+	{
+		int c = scd2_exact_name(lfirst(cell), scd2_column_names(traced));
+
+		if (c == NAME_UNKNOWN)
+			continue;
+		traced->columns[c].use = COLUMN_KEY;
+		scd2_add_member(&traced->key, c);
+	}
+	return traced;
+}
+
+/* The columns of a trail's unique index. */
+List *
+scd2_trail_key(void)
+{
+	return list_make3("_scd2_written_at", "_scd2_version_id", "_scd2_kind");
+}
+
+/* The columns of the index that finds a version's traces. */
+List *
+scd2_trail_version_index(void)
+{
+	return list_make2("_scd2_kind", "_scd2_version_id");
+}
+
+/* Gives a new trail its TRACE_BEGAN.  Acts as its owner, and needs an SPI connection. */
+void
+scd2_begin_trail(Oid trail)
+{
+	char *role = GetUserNameFromId(GetUserId(), false);
+	SavedRole saved = scd2_enter_owner(trail);
+
+	scd2_execute("INSERT INTO %s (_scd2_written_at, _scd2_kind, _scd2_version_id, _scd2_role)"
+				 " VALUES (clock_timestamp(), '%c', 0, %s)",
+				 scd2_relation_sql(trail), TRACE_BEGAN, quote_literal_cstr(role));
+	scd2_leave_role(saved);
+}
+
+/*
+ * Returns when a history's trail began, as the active snapshot shows it; DT_NOEND if the
+ * history is not audited, or its trail is gone.  Reads as the trail's owner, under
+ * AccessShareLock, and needs an SPI connection.
+ */
+TimestampTz
+scd2_audited_since(const History *history)
+{
+	Oid trail = history->settings.audit ? scd2_find_companion(history, COMPANION_TRAIL)
+										: InvalidOid;
+	TimestampTz since = DT_NOEND;
+	SavedRole saved;
+	bool isnull;
+
+	if (!OidIsValid(trail))
+		return since;
+	saved = scd2_enter_owner(trail);
+
+	/* A data-only restore into a history that is audited anew leaves two. */
+	if (scd2_read(psprintf("SELECT _scd2_written_at FROM %s WHERE _scd2_kind = '%c'"
+						   " AND _scd2_version_id = 0 ORDER BY 1 LIMIT 1",
+						   scd2_relation_sql(trail), TRACE_BEGAN)) > 0)
+		since = DatumGetTimestampTz(scd2_result(0, &isnull));
+	scd2_leave_role(saved);
+	return since;
+}
