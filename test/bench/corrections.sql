@@ -8,14 +8,15 @@ SELECT scd2_merge(history, 'day0', at => '2025-01-01') FROM histories;
 SELECT scd2_correct(history, '[]') FROM histories;
 VACUUM ANALYZE;
 
+-- The three take turns to go first, since the first finds no page in shared buffers.
 SELECT format('CALL measure(%L, %L, %L, %L)', clock || ' time', who, format(call, history),
               format('SELECT sum(hash_record(ROW(id, owner_id)))::text FROM %I WHERE _available_until IS NULL', history)),
        format('VACUUM %I, %I', history, history || '_scd2_corrections')
 FROM generate_series(1, :rounds) round, histories, (VALUES
-    ('merge', $$SELECT scd2_merge(%L, 'increment')$$),
-    ('correction since a day', $$SELECT scd2_correct(%L, (TABLE fixes), '2025-01-02')$$),
-    ('correction of all versions', $$SELECT scd2_correct(%L, (TABLE fixes))$$)) w (who, call)
-ORDER BY round, clock, who \gexec
+    (0, 'merge', $$SELECT scd2_merge(%L, 'increment')$$),
+    (1, 'correction since a day', $$SELECT scd2_correct(%L, (TABLE fixes), '2025-01-02')$$),
+    (2, 'correction of all versions', $$SELECT scd2_correct(%L, (TABLE fixes))$$)) w (turn, who, call)
+ORDER BY round, clock, (turn + round) % 3 \gexec
 \o
 SELECT * FROM report('merge');
 

@@ -140,9 +140,7 @@ end_instant(Overlay *overlay, Piece *piece)
 		take_corrections_off(overlay, piece);
 		join_piece(overlay, piece);
 		overlay->last_piece = piece->shown.at;
-		scd2_spool_put(&overlay->pieces, &piece->shown);
-		scd2_spool_put(&overlay->pieces, &piece->uncorrected);
-		scd2_spool_put(&overlay->pieces, &piece->original);
+		scd2_spool_piece(overlay, piece);
 	}
 	else if (scd2_has_original(piece))
 		scd2_emit(overlay->sink, (Action){ACTION_FORGET, .old = &piece->original});

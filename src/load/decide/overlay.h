@@ -12,6 +12,9 @@
 #define HAS_NEW_VALUES 2 /* of a version: the decider has inserted or rewritten it */
 #define HAS_NEW_EVENT 4	 /* see Action.starts_with_new_row */
 
+/* The flag in Row.arrival of a spooled Piece.shown: the piece's other two rows follow. */
+#define HAS_ORIGINAL 1
+
 /* A stored version of an entity that has corrections, or one that is to be stored. */
 typedef struct Piece
 {
@@ -51,7 +54,7 @@ struct Overlay
 	bool has_changed; /* they have given a version another value */
 
 	/* Its stored past. */
-	Spool pieces;			/* the three rows of each */
+	Spool pieces;			/* see scd2_spool_piece */
 	Spool versions;			/* uncorrected */
 	Spool events;			/* and presence changes */
 	Entity entity;			/* as the decider sees it */
@@ -102,6 +105,7 @@ extern void scd2_store_corrections(Overlay *overlay);
 
 /* pieces.c */
 extern void scd2_cutter_init(Cutter *cutter, const RowFormat *format);
+extern void scd2_spool_piece(Overlay *overlay, Piece *piece);
 extern void scd2_cut_pieces(Overlay *overlay, Spool *versions);
 
 #endif

@@ -33,6 +33,18 @@ scd2_cutter_init(Cutter *cutter, const RowFormat *format)
 	scd2_row_init(format, &cutter->replaced);
 }
 
+/* Adds a stored piece to Overlay.pieces.  One without an original takes a single row. */
+void
+scd2_spool_piece(Overlay *overlay, Piece *piece)
+{
+	piece->shown.arrival = scd2_has_original(piece) ? HAS_ORIGINAL : 0;
+	scd2_spool_put(&overlay->pieces, &piece->shown);
+	if (!scd2_has_original(piece))
+		return;
+	scd2_spool_put(&overlay->pieces, &piece->uncorrected);
+	scd2_spool_put(&overlay->pieces, &piece->original);
+}
+
 static bool
 read_row(Overlay *overlay, Row *row)
 {
@@ -47,10 +59,18 @@ read_ahead(Overlay *overlay)
 {
 	Piece *ahead = &overlay->cutter.ahead;
 
-	if (read_row(overlay, &ahead->shown) && read_row(overlay, &ahead->uncorrected))
-		(void) read_row(overlay, &ahead->original);
-	else
+	if (!read_row(overlay, &ahead->shown))
 		ahead->shown.at = DT_NOEND;
+	else if (ahead->shown.arrival & HAS_ORIGINAL)
+	{
+		(void) read_row(overlay, &ahead->uncorrected);
+		(void) read_row(overlay, &ahead->original);
+	}
+	else
+	{
+		scd2_row_borrow(overlay->format, &ahead->uncorrected, &ahead->shown);
+		ahead->original.kind = ROW_NONE;
+	}
 }
 
 static void

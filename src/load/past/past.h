@@ -15,7 +15,7 @@
 /* probe.c */
 typedef struct Probe Probe;
 
-/* What a probe finds of an entity.  Those after PAST_RECENT leave its past to be fetched. */
+/* What a probe finds of an entity. */
 typedef enum PastKind
 {
 	PAST_NONE,

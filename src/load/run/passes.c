@@ -152,7 +152,7 @@ rows_of_entity(Pipeline *pipeline, const Entity *entity)
 
 /* The writer goes by the stored entity, and all else by the uncorrected one. */
 static void
-decide_with_overlay(Pipeline *pipeline, RowStream past)
+decide_with_overlay(Pipeline *pipeline, RowStream past, bool may_write_at_once)
 {
 	const LoadTarget *target = pipeline->target;
 	Entity *entity = &pipeline->entity;
@@ -163,7 +163,7 @@ decide_with_overlay(Pipeline *pipeline, RowStream past)
 			scd2_overlay_begin(&target->format, pipeline->spec, target->missing,
 							   scd2_missing_defaults(target, pipeline->spec),
 							   (ActionSink){scd2_take_action, pipeline});
-	enter_entity(pipeline, false);
+	enter_entity(pipeline, may_write_at_once);
 	uncorrected = scd2_overlay_enter(pipeline->overlay, entity, past);
 	entity->newest_event = uncorrected->newest_event;
 	scd2_overlay_decide(pipeline->overlay, rows_of_entity(pipeline, uncorrected));
@@ -171,17 +171,20 @@ decide_with_overlay(Pipeline *pipeline, RowStream past)
 }
 
 /*
- * A probe looks into each partition, where the query may be able to prune.  So with
- * partitions it is used only for what it alone can do: to lock, and to detect races.
+ * A probe looks into each partition, where the query may be able to prune.  And a
+ * correction without a start needs the query in any case.  There the probe is used only
+ * for what it alone can do: to lock, and to detect races.
  */
 static bool
 should_probe(const LoadTarget *target, const LoadSpec *spec)
 {
 	const Storage *storage = target->storage;
+	bool needs_whole_past =
+		spec->kind == LOAD_CORRECT && spec->corrections.since == MIN_TIMESTAMP;
 
 	return !target->is_empty && storage != NULL && storage->is_indexed &&
 		   (spec->replaces == REPLACE_OWN || IsolationUsesXactSnapshot() ||
-			list_length(storage->heaps) == 1);
+			(list_length(storage->heaps) == 1 && !needs_whole_past));
 }
 
 /* "probe" may be NULL. */
@@ -256,12 +259,14 @@ first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 			continue;
 		}
 		past = look_up(pipeline, probe, key);
-		if (past > PAST_RECENT)
+		if (past == PAST_NEEDS_QUERY || past == PAST_OWN_VERSION ||
+			past == PAST_ORPHAN_EVENTS)
 			leave_for_second_pass(pipeline, second, key, past);
 		else if (pipeline->spec->kind == LOAD_CORRECT)
 			decide_with_overlay(pipeline,
 								scd2_single_row(&(SingleRow){&pipeline->target->format,
-															 &pipeline->entity.open}));
+															 &pipeline->entity.open}),
+								may_write_at_once);
 		else if (past != PAST_RECENT)
 			decide_from_open(pipeline, rows_of_entity(pipeline, &pipeline->entity),
 							 may_write_at_once);
@@ -304,7 +309,7 @@ second_pass(Pipeline *pipeline, const SecondPass *second)
 			scd2_batch_skip_entity(pipeline->batch);
 		}
 		else if (entity->has_corrections || pipeline->spec->kind == LOAD_CORRECT)
-			decide_with_overlay(pipeline, past);
+			decide_with_overlay(pipeline, past, false);
 		else
 			decide(pipeline, rows_of_entity(pipeline, entity), past, false);
 	}
