@@ -68,6 +68,56 @@ COMMENT ON FUNCTION scd2_instant(anyelement, scd2_moment, text, text)
     IS 'the instant that a moment means for a history, or the last of its period';
 
 --
+-- scd2_between and scd2_diff
+--
+
+CREATE FUNCTION _scd2_bound(moment scd2_moment, is_first boolean, call_zone text, business_zone text, calendar text)
+    RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'scd2_bound' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_bound IS 'internal: the first or last instant of a moment';
+
+CREATE FUNCTION _scd2_between(history anyelement, first scd2_moment, last scd2_moment, include_deleted boolean, time_zone text)
+    RETURNS SETOF anyelement
+    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_between IS 'internal: the versions in effect at any time from one moment through another';
+
+CREATE FUNCTION scd2_between(
+    history anyelement, first scd2_moment DEFAULT NULL, last scd2_moment DEFAULT NULL,
+    include_deleted boolean DEFAULT false, time_zone text DEFAULT NULL)
+    RETURNS SETOF anyelement
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_between($1, $2, $3, $4, $5)'
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
+COMMENT ON FUNCTION scd2_between IS 'the versions in effect at any time from one moment through another';
+
+CREATE FUNCTION _scd2_is_field(history oid, fields text[], name text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_is_field' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_is_field IS 'internal: does a list of fields name this column?';
+
+CREATE FUNCTION _scd2_same_but(a anyelement, b anyelement, paths text[]) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_same_but' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_same_but IS 'internal: is a JSON value unchanged outside some paths?';
+
+CREATE FUNCTION _scd2_later_version(anyelement, anyelement) RETURNS anyelement
+    AS 'MODULE_PATHNAME', 'scd2_later_version' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_later_version IS 'internal: transition function of _scd2_latest_version';
+
+CREATE AGGREGATE _scd2_latest_version(anyelement)
+    (SFUNC = _scd2_later_version, COMBINEFUNC = _scd2_later_version, STYPE = anyelement, PARALLEL = SAFE);
+COMMENT ON AGGREGATE _scd2_latest_version(anyelement) IS 'internal: the one that counts among versions that overlap';
+
+CREATE FUNCTION _scd2_diff(history anyelement, old_at scd2_moment, new_at scd2_moment, fields text[], time_zone text)
+    RETURNS TABLE (change text, changed_fields text[], version anyelement, old_version anyelement, new_version anyelement)
+    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_diff IS 'internal: the net change between two moments';
+
+CREATE FUNCTION scd2_diff(
+    history anyelement, old_at scd2_moment, new_at scd2_moment, fields text[] DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS TABLE (change text, changed_fields text[], version anyelement, old_version anyelement, new_version anyelement)
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_diff($1, $2, $3, $4, $5)'
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
+COMMENT ON FUNCTION scd2_diff IS 'a row for each entity that was added, removed or changed between two moments';
+
+--
 -- Setting up
 --
 

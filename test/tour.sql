@@ -22,6 +22,8 @@ SELECT * FROM public.scd2_asof(NULL::tour.h, '2025-01-01', extend_first => true)
 SELECT * FROM public.scd2_asof(NULL::tour.h, (SELECT '2025-01-13'::pg_catalog.date));
 SELECT * FROM public.scd2_month_end_snapshot(NULL::tour.h, '2025-01', true);
 SELECT period_end, (version).v FROM public.scd2_snapshots(NULL::tour.h, 'week', '2025-01-01', '2025-01-31', true);
+SELECT id, v FROM public.scd2_between(NULL::tour.h, '2025-01-02', '2025-01');
+SELECT change, changed_fields, (version).v FROM public.scd2_diff(NULL::tour.h, '2025-01-10', '2025-01', '{v,amount}');
 SELECT day, field, old_value, new_value FROM public.scd2_changed_fields(NULL::tour.h, '{v,amount,ts,_deleted}', '2025-01-01', '2025-02-01');
 SELECT * FROM public.scd2_change_counts(NULL::tour.h, period => 'week', last_day => '2025-02-01');
 SELECT p.*, public.scd2_last_instant(period_end, 'Asia/Tokyo'), public.scd2_valid_at(starts_at, ends_at, _available_from)
@@ -56,6 +58,7 @@ INSERT INTO tour.snap VALUES (1, 'secret A', 'a', NULL, '2025-01-01', '2025-01-0
 SELECT public.scd2_adopt('tour.adopted', 'tour.snap', '{id}', source_time_zone => 'Asia/Tokyo') IS NULL AS lacks;
 SELECT public.scd2_configure('tour.adopted', '{"time_zone": "Asia/Seoul"}');
 SELECT * FROM tour.adopted;
+SELECT * FROM public.scd2_diff(NULL::tour.adopted, '2025-01-02', '2025-01-07');
 SELECT * FROM public.scd2_check('tour.adopted');
 CREATE TABLE tour.staging (id int PRIMARY KEY, v pg_catalog.text);
 CREATE TABLE tour.parts (LIKE tour.staging) PARTITION BY LIST (v);

@@ -57,33 +57,6 @@ struct Comparison
 	List *tallies[2];
 };
 
-static List *
-field_names(const History *history, FunctionCallInfo fcinfo)
-{
-	List *columns = scd2_all_column_names(history->relid);
-	List *names = NIL;
-	ListCell *cell;
-
-	if (PG_ARGISNULL(1))
-		return scd2_tracked_names(history);
-
-	foreach(cell, scd2_list_argument(fcinfo, 1, "fields"))
-	{
-		char *name = list_nth(columns, scd2_require_column(lfirst(cell), columns,
-														   "fields", history->name));
-
-		if (scd2_is_control_column(name) && strcmp(name, DELETED_COLUMN) != 0)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("control column \"%s\" is not a field of history \"%s\"", name,
-						   history->name),
-					errhint(
-						"Of the control columns only _deleted can be named; the others are in the column \"version\" of the result."),
-					scd2_errcolumn(history, name));
-		names = list_append_unique_ptr(names, name);
-	}
-	return names;
-}
-
 static bool
 is_asked(const Comparison *comparison, TimestampTz at)
 {
@@ -184,7 +157,10 @@ begin(Comparison *comparison, FunctionCallInfo fcinfo, int argno)
 {
 	History *history = scd2_describe_keyed(
 		scd2_row_type_relation(get_fn_expr_argtype(fcinfo->flinfo, 0)));
-	List *names = field_names(history, fcinfo);
+	List *names =
+		PG_ARGISNULL(1)
+			? scd2_tracked_names(history)
+			: scd2_named_fields(history, scd2_list_argument(fcinfo, 1, "fields"));
 	pg_tz *zone = scd2_business_zone(scd2_text_argument(fcinfo, argno + 2),
 									 history->settings.time_zone);
 

@@ -1,7 +1,7 @@
 /*
  * inline.c
- *	  Makes scd2_asof, scd2_month_end_snapshot and scd2_snapshots transparent to
- *	  the planner, and runs them where they cannot be.
+ *	  Makes readers such as scd2_asof transparent to the planner, and runs them
+ *	  where they cannot be.
  *
  * Each is a SQL wrapper around a C function, whose query is written in terms of
  * that function's arguments.  The planner inlines a SQL function, but no SQL body
@@ -44,8 +44,12 @@ typedef struct InlinedReader
 	QueryBuilder build;
 } InlinedReader;
 
-static const InlinedReader readers[] = {{"_scd2_asof", 6, ANY_COUNT, scd2_asof_query},
-										{"_scd2_snapshots", 7, 3, scd2_snapshots_query}};
+static const InlinedReader readers[] = {
+	{"_scd2_asof", 6, ANY_COUNT, scd2_asof_query},
+	{"_scd2_between", 5, ANY_COUNT, scd2_between_query},
+	{"_scd2_diff", 5, 5, scd2_diff_query},
+	{"_scd2_snapshots", 7, 3, scd2_snapshots_query},
+};
 
 static post_parse_analyze_hook_type previous_hook;
 
@@ -208,7 +212,7 @@ count_call(Oid row_type, int64 returned)
 }
 
 /*
- * _scd2_asof and _scd2_snapshots: runs the reader's query as the caller, when its
+ * The C function of each of "readers": runs its query as the caller, when its
  * wrapper has not been inlined.
  */
 SCD2_FUNCTION(scd2_run_reader, ANY_COUNT, ANY_COUNT)

@@ -46,6 +46,23 @@ extern void scd2_install_inlining(void);
 /* asof.c */
 extern char *scd2_asof_query(const FuncExpr *call);
 
+/* bounds.c */
+extern char *scd2_bound_sql(const History *history, const char *moment, MomentUse use,
+							const char *zone);
+
+/* comparisons.c */
+extern List *scd2_named_fields(const History *history, List *given);
+extern char *scd2_is_field_sql(const History *history, const char *fields,
+							   const char *column);
+extern char *scd2_same_value_sql(const History *history, const char *column,
+								 const char *a, const char *b);
+
+/* between.c */
+extern char *scd2_between_query(const FuncExpr *call);
+
+/* diff.c */
+extern char *scd2_diff_query(const FuncExpr *call);
+
 /* snapshots.c */
 extern char *scd2_snapshots_query(const FuncExpr *call);
 

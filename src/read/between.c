@@ -1,0 +1,49 @@
+/*
+ * between.c
+ *	  The query behind scd2_between, which is a SQL wrapper around
+ *
+ *		_scd2_between(history, first, last, include_deleted, time_zone)
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+
+#include "read/read.h"
+
+/*
+ * The query that takes the place of a call of _scd2_between.  With constant arguments it
+ * folds to the predicate that one would write by hand.  Takes AccessShareLock on the
+ * history.
+ */
+char *
+scd2_between_query(const FuncExpr *call)
+{
+	History *history = scd2_describe_readable(exprType(linitial(call->args)));
+	char *first = scd2_bound_sql(history, "$2", MOMENT_BOUND, "$5");
+	char *last = scd2_bound_sql(history, "$3", MOMENT_AT, "$5");
+	char *since = psprintf("coalesce(%s, '-infinity')", first);
+	char *through = psprintf("coalesce(%s, 'infinity')", last);
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql,
+					 "SELECT * FROM %s h WHERE %s($5) AND %s OPERATOR(pg_catalog.<=) %s"
+					 " AND h._available_from OPERATOR(pg_catalog.<=) %s"
+					 " AND (h._available_until IS NULL"
+					 " OR h._available_until OPERATOR(pg_catalog.>) %s)",
+					 history->sql, scd2_function_name("_scd2_check_zone"), since, through,
+					 through, since);
+
+	/* A table that scd2 does not keep may have versions that were never in effect. */
+	if (history->settings.key == NIL || scd2_is_adopted(history))
+		appendStringInfoString(
+			&sql,
+			" AND (h._available_until OPERATOR(pg_catalog.<=) h._available_from) IS NOT TRUE");
+	if (scd2_has_control_column(history->relid, DELETED_COLUMN))
+		appendStringInfoString(&sql, " AND ($4 OR h._deleted IS NOT TRUE)");
+
+	/* Without a first moment, it is asked for what the history still has. */
+	appendStringInfoString(&sql, scd2_purge_warning_sql(history, psprintf("least(%s, %s)",
+																		  first, last)));
+	return sql.data;
+}
