@@ -157,7 +157,8 @@ pair_by_groups(const History *history, const char *old_at, const char *new_at)
 	char *versions = psprintf("%s h WHERE (%s OR %s) AND h._deleted IS NOT TRUE",
 							  history->sql, is_old, is_new);
 
-	/* Other nodes get the plain scan alone, since their shards have other row types. */
+	/* Other nodes get the plain scan alone, since their parts of the table have other row
+	 * types. */
 	if (scd2_reads_remote(history->relid))
 		versions =
 			psprintf("(WITH v AS MATERIALIZED (SELECT * FROM %s) TABLE v) h", versions);
