@@ -217,3 +217,53 @@ CREATE FUNCTION scd2_correct(
     RETURNS TABLE (entities bigint, changed bigint, split bigint) ROWS 1
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION scd2_correct IS 'set columns of some entities over [since, until), whatever the source says';
+
+--
+-- Reading the audit trail.  These are unsafe because reading a key may take a subtransaction.
+--
+
+CREATE FUNCTION _scd2_fates(history anyelement, known_at scd2_moment, time_zone text) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'scd2_fates' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION _scd2_fates IS 'internal: what has become of each version since a moment';
+
+CREATE FUNCTION _scd2_closed_since(fates bytea, version_id bigint) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_closed_since' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_closed_since IS 'internal: has a version been closed since, or left alone? null if neither';
+
+CREATE FUNCTION _scd2_restored(history anyelement, known_at scd2_moment, time_zone text, key jsonb)
+    RETURNS SETOF anyelement ROWS 10
+    AS 'MODULE_PATHNAME', 'scd2_restored' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION _scd2_restored IS 'internal: the versions that have been revised since a moment, as they were';
+
+CREATE FUNCTION _scd2_known(
+    history anyelement, at scd2_moment, known_at scd2_moment, include_deleted boolean, key jsonb, time_zone text,
+    is_asof boolean)
+    RETURNS SETOF anyelement
+    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION _scd2_known IS 'internal: versions as they were known at a moment';
+
+CREATE FUNCTION _scd2_known_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'scd2_known_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _scd2_known_support IS 'internal: decide whether a reader of the trail is inlined';
+
+CREATE FUNCTION scd2_as_known(history anyelement, known_at scd2_moment, key jsonb DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS SETOF anyelement
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_known($1, NULL, $2, true, $3, $4, false)'
+    LANGUAGE sql STABLE PARALLEL UNSAFE SUPPORT _scd2_known_support;
+COMMENT ON FUNCTION scd2_as_known IS 'the rows of an audited history, as they stood at a time on the clock';
+
+CREATE FUNCTION scd2_asof_known(
+    history anyelement, at scd2_moment, known_at scd2_moment, include_deleted boolean DEFAULT false,
+    key jsonb DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS SETOF anyelement
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_known($1, $2, $3, $4, $5, $6, true)'
+    LANGUAGE sql STABLE PARALLEL UNSAFE SUPPORT _scd2_known_support;
+COMMENT ON FUNCTION scd2_asof_known IS 'the versions in effect at a moment, as they were known at another';
+
+CREATE FUNCTION scd2_revisions(
+    history anyelement, since scd2_moment DEFAULT NULL, until scd2_moment DEFAULT NULL,
+    key jsonb DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS TABLE (written_at timestamptz, role text, run_id bigint, reason text, action text,
+        version anyelement, previous anyelement)
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_revisions IS 'what the writes in [since, until) did to the versions of an audited history';

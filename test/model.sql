@@ -295,6 +295,10 @@ END $$;
 -- Runs before each history is tracked.  A test may replace it, to make the table "h" itself.
 CREATE FUNCTION make_table(round int) RETURNS void LANGUAGE sql AS '';
 
+-- The drivers call these before each step, and after a history's last.  A test may replace them.
+CREATE FUNCTION before_each_step(round int, step int) RETURNS void LANGUAGE sql AS '';
+CREATE FUNCTION after_last_step() RETURNS void LANGUAGE sql AS '';
+
 -- Runs random steps on new histories, and returns the kinds of thing that happened.
 CREATE FUNCTION drive(seed int, histories int, sync boolean DEFAULT false, latest boolean DEFAULT false,
                       with_overwrite boolean DEFAULT false, partitioned boolean DEFAULT false)
@@ -324,6 +328,7 @@ BEGIN
         PERFORM set_config('min_parallel_table_scan_size', CASE WHEN round % 5 = 0 THEN '0' ELSE '8MB' END, true);
 
         FOR step IN 1..14 LOOP
+            PERFORM before_each_step(round, step);
             PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
             DELETE FROM input;
             DELETE FROM outcomes;
@@ -352,6 +357,7 @@ BEGIN
             DELETE FROM marks m WHERE NOT EXISTS (SELECT FROM events WHERE id = m.id AND at <= m.at);
             PERFORM check_history(with_overwrite, may_remove);
         END LOOP;
+        PERFORM after_last_step();
     END LOOP;
     RETURN (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
 END $$;
@@ -428,6 +434,7 @@ BEGIN
         PERFORM scd2_attach('h', 'staging', mirror);
 
         FOR step IN 1..20 LOOP
+            PERFORM before_each_step(round, step);
             IF pick(3) = 0 THEN COMMIT; END IF;
             BEGIN
                 PERFORM step_write(sync, mirror, with_overwrite, step);
@@ -435,6 +442,7 @@ BEGIN
             EXCEPTION WHEN no_data_found THEN
             END;
         END LOOP;
+        PERFORM after_last_step();
     END LOOP;
     reached := (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
 END $$;
@@ -489,6 +497,7 @@ BEGIN
                            on_late => 'restate', current_view => '');
         DELETE FROM knowledge;
         FOR step IN 1..8 LOOP
+            PERFORM before_each_step(round, step);
             shape := CASE WHEN step < 3 THEN 0 ELSE (step + round) % 3 END;
             DELETE FROM growing;
             INSERT INTO growing
@@ -519,6 +528,7 @@ BEGIN
             WHERE _available_until IS DISTINCT FROM next_start OR state = next_state;
             filled := filled OR EXISTS (SELECT FROM h WHERE _version_id = 1 AND to_jsonb(h) ->> 'x' IS NOT NULL);
         END LOOP;
+        PERFORM after_last_step();
     END LOOP;
     RETURN filled;
 END $$;

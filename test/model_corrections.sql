@@ -218,6 +218,7 @@ BEGIN
         PERFORM set_config('min_parallel_table_scan_size', CASE WHEN round % 5 = 0 THEN '0' ELSE '8MB' END, true);
 
         FOR step IN 1..16 LOOP
+            PERFORM before_each_step(round, step);
             PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
             PERFORM begin_step(sync, false);
             clock := clock + pick(3);
@@ -243,6 +244,7 @@ BEGIN
                 PERFORM end_step('load');
             END IF;
         END LOOP;
+        PERFORM after_last_step();
         PERFORM check_purge(hour(pick(clock)), hour(clock + 9));
     END LOOP;
     RETURN (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
@@ -287,6 +289,7 @@ BEGIN
         clock := 4;
 
         FOR step IN 1..16 LOOP
+            PERFORM before_each_step(round, step);
             choice := pick(14);
             IF choice > 9 OR pick(2) = 0 THEN COMMIT; END IF;
             PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
@@ -323,6 +326,7 @@ BEGIN
                 PERFORM end_step('load');
             END IF;
         END LOOP;
+        PERFORM after_last_step();
     END LOOP;
     reached := (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
 END $$;

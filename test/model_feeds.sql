@@ -333,6 +333,7 @@ BEGIN
         PERFORM start_history(sync, latest, CASE WHEN whole THEN 'whole' ELSE ('{nulls,value,sent}'::text[])[1 + round % 3] END);
         clock := 3;
         FOR step IN 1..12 LOOP
+            PERFORM before_each_step(round, step);
             policy := policies[1 + pick(cardinality(policies))];
             choice := CASE WHEN sync AND step > 9 THEN 3 WHEN policy = 'restate' THEN pick(9) ELSE 9 END;
             clock := clock + pick(2);
@@ -358,6 +359,7 @@ BEGIN
             PERFORM check_history(format('step %s of round %s, choice %s since %s', step, round, choice, since));
             PERFORM forget_overwritten() WHERE sync;
         END LOOP;
+        PERFORM after_last_step();
     END LOOP;
     RETURN (SELECT string_agg(what, ' ' ORDER BY what) FROM seen);
 END $$;

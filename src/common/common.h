@@ -147,6 +147,8 @@ extern List *scd2_result_texts(void);
 extern List *scd2_read_oids(const char *sql);
 extern bool scd2_has_rows(const char *relation);
 extern DestReceiver *scd2_row_receiver(RowCallback callback, void *arg);
+extern void scd2_read_each(const char *sql, ParamListInfo params, RowCallback callback,
+ void *arg);
 extern void scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback,
 							  void *arg);
 extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,

@@ -228,6 +228,20 @@ scd2_row_receiver(RowCallback callback, void *arg)
 	return &receiver->pub;
 }
 
+/* As scd2_for_each_row, but on the current connection, whose registered rows it can read. */
+void
+scd2_read_each(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
+{
+	SPIExecuteOptions options = {.params = params, .read_only = true,
+								 .dest = scd2_row_receiver(callback, arg)};
+	MemoryContext caller = CurrentMemoryContext;
+	int level = scd2_pin_constants();
+
+	scd2_check_spi(SPI_execute_extended(sql, &options), sql);
+	scd2_unpin(level);
+	MemoryContextSwitchTo(caller);
+}
+
 /*
  * Passes each row of a query to a callback, which may leak: its memory is reset after
  * every row.  The query may run in parallel, so the callback must neither write nor
@@ -239,14 +253,9 @@ scd2_row_receiver(RowCallback callback, void *arg)
 void
 scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
 {
-	SPIExecuteOptions options = {.params = params, .read_only = true};
-	int level = scd2_pin_constants();
-
 	scd2_connect();
-	options.dest = scd2_row_receiver(callback, arg);
-	scd2_check_spi(SPI_execute_extended(sql, &options), sql);
+	scd2_read_each(sql, params, callback, arg);
 	scd2_disconnect();
-	scd2_unpin(level);
 }
 
 /*

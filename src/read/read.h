@@ -66,6 +66,10 @@ extern char *scd2_diff_query(const FuncExpr *call);
 /* snapshots.c */
 extern char *scd2_snapshots_query(const FuncExpr *call);
 
+/* known.c; the other readers of the trail are in known.h */
+extern bool scd2_can_inline_known(const FuncExpr *call);
+extern char *scd2_known_query(const FuncExpr *call);
+
 /* walk.c */
 typedef struct Field
 {
