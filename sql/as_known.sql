@@ -50,7 +50,7 @@ SELECT n, shown(k) FROM unnest('{4,5,19,20}'::int[]) n LEFT JOIN scd2_asof_known
 SELECT shown(k) FROM scd2_asof_known(NULL::h, '2025-01-01', mark('appended'), key => '1') k;
 SELECT shown(k) FROM scd2_asof_known(NULL::h, '2025-01-01', mark('appended'), key => '1', time_zone => 'UTC') k;
 SELECT (SELECT count(*) FROM scd2_as_known(NULL::h, NULL)), (SELECT count(*) FROM scd2_asof_known(NULL::h, NULL, now())),
-       (SELECT count(*) FROM scd2_as_known(NULL::h, NULL, '1')), (SELECT count(*) FROM scd2_as_known(NULL::h, 'infinity'));
+       (SELECT count(*) FROM scd2_as_known(NULL::h, NULL, '1')), (SELECT count(*) FROM scd2_as_known(NULL::h, timestamptz 'infinity'));
 
 SELECT role = session_user, run_id, reason, action, shown(version), shown(previous) FROM scd2_revisions(NULL::h);
 SELECT run_id, action, shown(version) FROM scd2_revisions(NULL::h, mark('appended'), mark('rewound'), key => '3');
@@ -59,7 +59,7 @@ INSERT INTO marks SELECT DISTINCT 'run 3', written_at FROM scd2_revisions(NULL::
 SELECT array_agg(DISTINCT run_id) FROM scd2_revisions(NULL::h, until => mark('run 3'));
 SELECT array_agg(DISTINCT run_id) FROM scd2_revisions(NULL::h, since => mark('run 3'));
 SELECT count(*) FROM scd2_revisions(NULL::h, mark('rewound'), mark('begun'));
-SELECT count(*) = (SELECT count(*) FROM scd2_revisions(NULL::h)) FROM scd2_revisions(NULL::h, '-infinity', 'infinity');
+SELECT count(*) = (SELECT count(*) FROM scd2_revisions(NULL::h)) FROM scd2_revisions(NULL::h, timestamptz '-infinity', timestamptz 'infinity');
 INSERT INTO marks VALUES ('before run 3', mark('run 3') - interval '1 us');
 SELECT known('before run 3') = known('appended'), known('run 3') = known('restated');
 
@@ -80,7 +80,7 @@ SELECT * FROM scd2_as_known(NULL::h, '2025-03-29');
 SELECT * FROM scd2_revisions(NULL::h, '2025-03');
 SELECT failure(query) FROM unnest(ARRAY[
     $$SELECT * FROM scd2_asof_known(NULL::h, '2025-01-01', '2025-03-29', key => '1')$$,
-    $$SELECT * FROM scd2_as_known(NULL::h, '-infinity') WHERE id = 9$$,
+    $$SELECT * FROM scd2_as_known(NULL::h, timestamptz '-infinity') WHERE id = 9$$,
     $$SELECT * FROM scd2_revisions(NULL::h, until => '2025-03-01')$$,
     $$SELECT * FROM scd2_as_known(NULL::h, now(), '{"v": 1}')$$,
     $$SELECT * FROM scd2_revisions(NULL::h, key => '"one"')$$,

@@ -29,14 +29,14 @@ SELECT reads_at_most(200 * 60, format('SELECT * FROM generate_series(1, 200) n, 
 -- Recent revisions do not read the past.
 SELECT reads_at_most(100, format('SELECT * FROM scd2_revisions(NULL::h, %L)', :'lately'));
 SELECT action, count(*) FROM scd2_revisions(NULL::h, :'lately') GROUP BY 1 ORDER BY 1;
--- The whole table is one scan, and a look-up of each version that was rewritten since.
+-- The whole table is one scan, and at most one more if versions were rewritten since.
 SELECT reads_at_most(20100, format('SELECT * FROM scd2_asof_known(NULL::h, now(), %L)', :'lately'));
-SELECT reads_at_most(22500, format('SELECT * FROM scd2_asof_known(NULL::h, now(), %L)', :'early'));
+SELECT reads_at_most(42500, format('SELECT * FROM scd2_asof_known(NULL::h, now(), %L)', :'early'));
 -- The planner sees that scan, so a condition uses an index, and facts are joined to one reading.
 SELECT reads_at_most(100, format('SELECT * FROM scd2_as_known(NULL::h, %L) WHERE id = 7', :'lately'));
 CREATE TABLE facts AS SELECT n AS id, t(n % 7) AS at FROM generate_series(1, 4000) n;
 ANALYZE facts;
-SELECT reads_at_most(27000, format('SELECT * FROM facts f LEFT JOIN scd2_asof_known(NULL::h, f.at, %L) k ON k.id = f.id', :'early'));
+SELECT reads_at_most(46500, format('SELECT * FROM facts f LEFT JOIN scd2_asof_known(NULL::h, f.at, %L) k ON k.id = f.id', :'early'));
 
 -- What does not fit in work_mem spills.
 SET work_mem = '64kB';

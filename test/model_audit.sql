@@ -1,7 +1,7 @@
 -- Holds the audit trail to copies of the table.  It is read after test/model.sql, whose hooks it replaces:
 -- the other models' drivers then copy "h" between their steps, and in the end get each copy back.
 CREATE SCHEMA audit;
-SET search_path = audit, model, public;
+SET search_path = audit, model, feeds, public;
 
 -- Rows are kept as JSON without nulls, so that a column that is added later changes no copy.
 CREATE TABLE moments (step int PRIMARY KEY, at timestamptz);
@@ -19,7 +19,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION take_copy() RETURNS void LANGUAGE plpgsql SET search_path = audit, model, public AS $$
+CREATE FUNCTION take_copy() RETURNS void LANGUAGE plpgsql SET search_path = audit, model, feeds, public AS $$
 DECLARE
     n int := (SELECT count(*) FROM moments);
 BEGIN
@@ -66,7 +66,7 @@ BEGIN
         id := r #>> '{version,_version_id}';
         wanted := CASE WHEN NOT state ? id THEN 'added'
                        WHEN r -> 'version' = state -> id THEN 'removed'
-                       WHEN (r -> 'version') - '_available_until' = state -> id THEN 'closed'
+                       WHEN (r -> 'version') - '{_available_until,is_open}'::text[] = (state -> id) - 'is_open' THEN 'closed'
                        ELSE 'rewritten' END;
         PERFORM expect(format('revision in step %s: %s', m.step, r),
                        ARRAY[jsonb_build_array(r -> 'action', r -> 'previous', r -> 'role', r ? 'reason',
@@ -85,7 +85,7 @@ END $$;
 
 -- Every third trail begins when its history already has versions.
 CREATE OR REPLACE FUNCTION model.before_each_step(round int, step int) RETURNS void
-LANGUAGE plpgsql SET search_path = audit, model, public AS $$
+LANGUAGE plpgsql SET search_path = audit, model, feeds, public AS $$
 DECLARE
     first int := CASE WHEN round % 3 = 0 THEN 4 ELSE 1 END;
 BEGIN
@@ -97,8 +97,9 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION model.after_last_step() RETURNS void
-LANGUAGE plpgsql SET search_path = audit, model, public SET jit = off AS $$
+LANGUAGE plpgsql SET search_path = audit, model, feeds, public SET jit = off AS $$
 BEGIN
+    DISCARD PLANS; -- They have the row type of the previous round's table.
     PERFORM take_copy();
     CREATE TABLE copy (LIKE h);
     PERFORM check_copy(m) FROM moments m;
@@ -109,7 +110,7 @@ END $$;
 -- Imports a random table of another tool's, and then loads on top of it.  Its ids are far
 -- apart in every other round, which takes the readers' other way.
 CREATE FUNCTION drive_imports(seed int, histories int) RETURNS void
-LANGUAGE plpgsql SET search_path = audit, model, public SET client_min_messages = error SET jit = off AS $$
+LANGUAGE plpgsql SET search_path = audit, model, feeds, public SET client_min_messages = error SET jit = off AS $$
 BEGIN
     PERFORM setseed(1.0 / seed);
     FOR round IN 1..histories LOOP
@@ -132,6 +133,55 @@ BEGIN
             END IF;
         END LOOP;
         PERFORM after_last_step();
+    END LOOP;
+END $$;
+
+-- Erasures and redactions change the copies as they do the table, and so leave no revision.  After a purge
+-- each copy must come back in part: with no other row, and with all of those whose versions are left whole.
+CREATE FUNCTION drive_forgetting(seed int, histories int) RETURNS void
+LANGUAGE plpgsql SET search_path = audit, model, public SET client_min_messages = error SET jit = off AS $$
+DECLARE
+    entity int;
+    cutoff timestamptz;
+    m moments;
+    got jsonb[];
+BEGIN
+    PERFORM setseed(1.0 / seed);
+    FOR round IN 1..histories LOOP
+        DROP TABLE IF EXISTS model.h CASCADE;
+        PERFORM scd2_track('model.h', 'source', '{id}', effective_column => 'at', order_by => '{seq}', deleted_column => 'gone',
+                           ignore => '{noise}', overwrite => '{ow}', on_late => 'restate', on_invalid => 'reject', current_view => '');
+        FOR step IN 1..14 LOOP
+            PERFORM before_each_step(1, step), fill_source(0, 9, true);
+            entity := pick(4);
+            CASE pick(10)
+            WHEN 0 THEN
+                PERFORM scd2_erase('h', to_jsonb(entity));
+                DELETE FROM copies WHERE version -> 'id' = to_jsonb(entity);
+            WHEN 1 THEN
+                PERFORM scd2_redact('h', to_jsonb(entity), '{v}');
+                UPDATE copies SET version = version - 'v' WHERE version -> 'id' = to_jsonb(entity);
+            WHEN 2 THEN
+                PERFORM scd2_rewind('h', hour(pick(9)));
+            WHEN 3 THEN
+                EXECUTE format('ALTER TABLE h ADD %I int DEFAULT %s', 'own' || step, step);
+            ELSE
+                PERFORM scd2_merge('h', 'source');
+            END CASE;
+        END LOOP;
+        PERFORM after_last_step();
+
+        cutoff := hour(pick(10));
+        PERFORM scd2_purge('h', cutoff);
+        FOR m IN SELECT * FROM moments LOOP
+            got := ARRAY(SELECT image(k) FROM scd2_as_known(NULL::h, m.at) k WHERE NOT EXISTS (
+                             SELECT FROM h WHERE _version_id = k._version_id AND _deleted AND _available_from <= cutoff));
+            PERFORM expect(format('table at step %s, purged before %s', m.step, cutoff), got, ARRAY(
+                SELECT version FROM copies c WHERE c.step = m.step AND (version = ANY (got) OR version_id IN (
+                    SELECT _version_id FROM h WHERE NOT (_deleted AND _available_from <= cutoff)))));
+        END LOOP;
+        PERFORM expect('revisions of versions that had ended by the cut-off', ARRAY(
+            SELECT image(r) FROM scd2_revisions(NULL::h) r WHERE action = 'removed' AND (version)._available_until <= cutoff), '{}');
     END LOOP;
 END $$;
 

@@ -6,6 +6,7 @@ CREATE TABLE tour.src (id int, v pg_catalog.text, amount real, doc pg_catalog.js
 INSERT INTO tour.src VALUES (1, 'secret A', 1.5, '{}', '2025-01-05Z', '1', 1), (1, 'secret A', 1.5, '{}', '2025-01-15Z', '2', 1), (2, 'secret A', 2, '[]', '2025-01-05Z', '3', 1);
 SELECT public.scd2_track('tour.h', 'tour.src', '{id}', 'Asia/Tokyo', 'ts', '{seq}', overwrite => '{region}', deleted_column => 'gone',
     watermark_column => 'ts', lookback => '30 days', on_late => 'reject', on_invalid => 'reject')::pg_catalog.oid IS NULL AS lacks;
+SELECT public.scd2_configure('tour.h', '{"audit": true}') IS NULL AS lacks;
 SELECT * FROM public.scd2_merge('tour.h', 'tour.src', true, '2025-01-20');
 CREATE TABLE tour.next (id pg_catalog.text, v pg_catalog.text, amount double precision, ts pg_catalog.text, seq pg_catalog.text, region bigint, gone boolean, added pg_catalog.date);
 INSERT INTO tour.next VALUES ('1', 'secret B', 0.1, '2025-01-12Z 00:00', '4', 1), ('1', 'secret B', 0.1, '2025-01-12 00:00Z', '4', 1), ('3', 'secret C', 3, '2025-01-21 00:00Z', '5', 1);
@@ -24,6 +25,9 @@ SELECT * FROM public.scd2_month_end_snapshot(NULL::tour.h, '2025-01', true);
 SELECT period_end, (version).v FROM public.scd2_snapshots(NULL::tour.h, 'week', '2025-01-01', '2025-01-31', true);
 SELECT id, v FROM public.scd2_between(NULL::tour.h, '2025-01-02', '2025-01');
 SELECT change, changed_fields, (version).v FROM public.scd2_diff(NULL::tour.h, '2025-01-10', '2025-01', '{v,amount}');
+SELECT id, v FROM public.scd2_as_known(NULL::tour.h, pg_catalog.clock_timestamp());
+SELECT id, v FROM public.scd2_asof_known(NULL::tour.h, '2025-01-13', pg_catalog.clock_timestamp(), key => '1');
+SELECT run_id, reason, action, (version).v, (previous).v AS was FROM public.scd2_revisions(NULL::tour.h);
 SELECT day, field, old_value, new_value FROM public.scd2_changed_fields(NULL::tour.h, '{v,amount,ts,_deleted}', '2025-01-01', '2025-02-01');
 SELECT * FROM public.scd2_change_counts(NULL::tour.h, period => 'week', last_day => '2025-02-01');
 SELECT p.*, public.scd2_last_instant(period_end, 'Asia/Tokyo'), public.scd2_valid_at(starts_at, ends_at, _available_from)
@@ -46,10 +50,11 @@ SELECT pg_catalog.count(*) FROM public.scd2_snapshots(NULL::tour.h, 'day', '2025
 SELECT public.scd2_erase('tour.h', '2');
 CREATE TABLE tour.renamed AS SELECT id, v AS w, ts FROM tour.src WHERE false;
 SELECT public.scd2_track('tour.reshaped', 'tour.renamed', '{id}', effective_column => 'ts', on_late => 'reject') IS NULL AS lacks;
+SELECT public.scd2_configure('tour.reshaped', '{"audit": true}') IS NULL AS lacks;
 INSERT INTO tour.renamed VALUES (1, 'secret A', '2025-01-05'), (1, 'secret A', '2025-01-06');
 SELECT inserted FROM public.scd2_merge('tour.reshaped', 'tour.renamed');
 SELECT * FROM public.scd2_correct('tour.reshaped', '[{"id": 1, "w": "secret X"}]', '2025-01-05 12:00Z');
-ALTER TABLE tour.reshaped ADD x pg_catalog.text;
+ALTER TABLE tour.reshaped ADD x pg_catalog.text, ADD own int DEFAULT 0;
 SELECT public.scd2_rename_column('tour.reshaped', 'w', 'x')::pg_catalog.text;
 SELECT public.scd2_rekey('tour.reshaped', '{tenant,id}', '{"tenant": "br"}')::pg_catalog.text;
 SELECT public.scd2_configure('tour.reshaped', '{"effective_column": null}');

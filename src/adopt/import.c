@@ -394,6 +394,10 @@ choose_ids(LoadCall *call, const History *adopted)
 	greatest = scd2_result(0, &isnull);
 	if (isnull)
 		return;
+	if (scd2_trail_has_revisions(call->history))
+		scd2_refuse_audited(
+			"import versions with their ids into", NULL, call->history->name,
+			"Its trail has earlier versions, whose ids they could repeat. Adopt a view without the ids, or import into a new history.");
 	call->spec.first_id =
 		Max(DatumGetInt64(greatest), scd2_last_version_id(call->history)) + 1;
 	call->spec.id_step = 1;

@@ -641,7 +641,8 @@ typedef struct Storage
 	bool is_indexed;   /* false if an index is missing, and so a Heap above */
 	bool is_shareable; /* ON CONFLICT can stop two writers of one new entity */
 	bool has_rules;
-	List *references;			/* names of the foreign keys that point at it */
+	bool ends_change_more; /* setting a version's end may change its other columns too */
+	List *references;	   /* names of the foreign keys that point at it */
 	bool has_referenced_values; /* one points at other columns than _version_id */
 
 	/*

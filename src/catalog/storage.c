@@ -108,6 +108,20 @@ has_special_columns(const History *history, Relation table)
 	return history->own != NIL;
 }
 
+/* Can a trigger, a rule or a generated column alter a row whose end is set? */
+static bool
+ends_change_more(Relation table)
+{
+	const TriggerDesc *triggers = table->trigdesc;
+
+	/* A row that moves to another partition is inserted there. */
+	return table->rd_rules != NULL ||
+		   (triggers != NULL &&
+			(triggers->trig_update_before_row ||
+			 (triggers->trig_insert_before_row && table->rd_rel->relispartition))) ||
+		   scd2_generated_from(RelationGetRelid(table), list_make1(UNTIL_COLUMN)) != NIL;
+}
+
 /* Notes the foreign keys that point at the table.  Each has one trigger for DELETE. */
 static void
 add_references(Storage *storage, Relation table)
@@ -193,6 +207,7 @@ add_table(Storage *storage, const History *history, Relation table)
 	ListCell *cell;
 
 	add_references(storage, table);
+	storage->ends_change_more |= ends_change_more(table);
 	storage->has_rules |= table->rd_rules != NULL;
 	if (storage->has_rules)
 		storage->is_plain = storage->is_shareable = false;

@@ -77,6 +77,7 @@ SCD2_FUNCTION(scd2_correct, 6, 3)
 		scd2_begin_call(LOAD_CORRECT, relid, InvalidOid, scd2_flag_argument(fcinfo, 5));
 	given = &call->spec.corrections;
 	*given = corrections_argument(call, fcinfo);
+	call->spec.reason = reason;
 	call->spec.replaces = REPLACE_SAME_START;
 	if (!call->spec.dry_run)
 		ensure_corrections_table(call->history);

@@ -136,6 +136,8 @@ SCD2_FUNCTION(scd2_purge, 4, 3)
 	if (!events_only)
 		keep_needed_values(call);
 	result = scd2_run_call(call);
+	if (!events_only && !spec->dry_run)
+		scd2_purge_traces(call->history, spec->window_end);
 	call->run.notices =
 		lappend(call->run.notices,
 				psprintf("removed: versions %lld, events %lld, rejects %lld",

@@ -270,6 +270,7 @@ rekey(History *history, List *key, List *filled, Jsonb *fill)
 	scd2_check_attachments(history);
 	change.fill = read_fill(history, filled, fill);
 
+	scd2_trace_filling(&change);
 	fill_versions(&change);
 	check_versions(history);
 	scd2_rekey_companions(&change);

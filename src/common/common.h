@@ -148,7 +148,7 @@ extern List *scd2_read_oids(const char *sql);
 extern bool scd2_has_rows(const char *relation);
 extern DestReceiver *scd2_row_receiver(RowCallback callback, void *arg);
 extern void scd2_read_each(const char *sql, ParamListInfo params, RowCallback callback,
- void *arg);
+						   void *arg);
 extern void scd2_for_each_row(const char *sql, ParamListInfo params, RowCallback callback,
 							  void *arg);
 extern void scd2_register_rows(const char *name, Tuplestorestate *rows, TupleDesc desc,
@@ -160,6 +160,7 @@ extern char *scd2_day_sql(DateADT day);
 extern char *scd2_value_sql(Oid type, Datum value);
 extern char *scd2_nullable_literal(const char *text);
 extern char *scd2_name_list(List *names);
+extern char *scd2_null_assignments(List *names);
 extern char *scd2_text_array_sql(List *texts);
 
 /* lookup.c */
@@ -179,6 +180,7 @@ extern void scd2_cursor_close(Cursor *cursor);
 extern List *scd2_lock_tables(Oid relid);
 extern void scd2_require_visible(List *tables);
 extern List *scd2_view_sources(Oid relid);
+extern List *scd2_generated_from(Oid relid, List *names);
 extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);

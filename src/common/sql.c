@@ -232,7 +232,8 @@ scd2_row_receiver(RowCallback callback, void *arg)
 void
 scd2_read_each(const char *sql, ParamListInfo params, RowCallback callback, void *arg)
 {
-	SPIExecuteOptions options = {.params = params, .read_only = true,
+	SPIExecuteOptions options = {.params = params,
+								 .read_only = true,
 								 .dest = scd2_row_receiver(callback, arg)};
 	MemoryContext caller = CurrentMemoryContext;
 	int level = scd2_pin_constants();
@@ -345,6 +346,19 @@ scd2_name_list(List *names)
 		appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
 						 quote_identifier(lfirst(cell)));
 	return list.data;
+}
+
+/* Returns "a = NULL, b = NULL" for a list of names, each quoted as needed. */
+char *
+scd2_null_assignments(List *names)
+{
+	StringInfo sql = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, names)
+		appendStringInfo(sql, "%s%s = NULL", sql->len > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+	return sql->data;
 }
 
 /* Returns a text[] constant for a list of C strings. */

@@ -12,6 +12,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
@@ -20,6 +21,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -187,4 +189,32 @@ scd2_named_table(const char *condition)
 		((Const *) test->arg)->consttype != REGCLASSOID)
 		return InvalidOid;
 	return DatumGetObjectId(((Const *) test->arg)->constvalue);
+}
+
+/* Returns the names of a locked table's generated columns that read one of these columns. */
+List *
+scd2_generated_from(Oid relid, List *names)
+{
+	Relation table = table_open(relid, NoLock);
+	List *generated = NIL;
+
+	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+		Bitmapset *read = NULL;
+		bool reads_one = false;
+		ListCell *cell;
+
+		if (column->attisdropped || column->attgenerated == '\0')
+			continue;
+		pull_varattnos(build_column_default(table, column->attnum), 1, &read);
+		foreach(cell, names)
+			reads_one |= bms_is_member(get_attnum(relid, lfirst(cell)) -
+										   FirstLowInvalidHeapAttributeNumber,
+									   read);
+		if (reads_one)
+			generated = lappend(generated, pstrdup(NameStr(column->attname)));
+	}
+	table_close(table, NoLock);
+	return generated;
 }

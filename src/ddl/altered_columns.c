@@ -1,13 +1,15 @@
 /*
  * altered_columns.c
- *	  Keeps the setting own_columns in step with users' ALTER TABLE.
+ *	  Reads what an ALTER TABLE has done to columns, and keeps own_columns in step.
  *
  * Only at that moment is it known that no source has had a column; see
  * catalog/own_columns.c.  This runs in the event trigger at the end of the statement.
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "miscadmin.h"
+#include "rewrite/rewriteHandler.h"
 #include "tcop/deparse_utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -92,6 +94,32 @@ subcommands(void)
 	}
 	scd2_leave_role(saved);
 	return done;
+}
+
+/* The names of the columns that the statement has added to a table with values in them. */
+List *
+scd2_filled_new_columns(Oid relid)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, subcommands())
+	{
+		const CollectedATSubcmd *done = lfirst(cell);
+		const AlterTableCmd *command = castNode(AlterTableCmd, done->parsetree);
+		AttrNumber attnum = (AttrNumber) done->address.objectSubId;
+		Relation table;
+
+		if (done->address.objectId != relid || attnum <= 0 || command->def == NULL ||
+			!IsA(command->def, ColumnDef) || command->subtype == AT_AlterColumnType)
+			continue;
+		table = table_open(relid, NoLock);
+		if (!TupleDescAttr(RelationGetDescr(table), attnum - 1)->attisdropped &&
+			build_column_default(table, attnum) != NULL)
+			names = lappend(names, get_attname(relid, attnum, false));
+		table_close(table, NoLock);
+	}
+	return names;
 }
 
 /*

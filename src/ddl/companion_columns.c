@@ -217,7 +217,8 @@ retype(const History *history, Oid from, const Column *column, const char *link)
 		   NULL;
 }
 
-/* Drops a copy whose values do not convert to the new type, with a warning. */
+/* Drops a copy whose values do not convert to the new type, with a warning.  A trail must
+ * lose none. */
 static void
 drop_unconvertible(const History *history, CompanionKind kind, Oid companion,
 				   const Column *column, const char *link)
@@ -225,10 +226,12 @@ drop_unconvertible(const History *history, CompanionKind kind, Oid companion,
 	const char *name = quote_identifier(column->name);
 
 	if (!scd2_companions[kind].is_list)
-		ereport(WARNING,
+		ereport(kind == COMPANION_TRAIL ? ERROR : WARNING,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("values of column \"%s\" among the %s of history \"%s\" do not convert to its new type",
 					   column->name, scd2_companions[kind].contents, history->name),
-				kind == COMPANION_EVENTS
+				kind == COMPANION_TRAIL ? errhint(UNCONVERTED_TRAIL_HINT)
+				: kind == COMPANION_EVENTS
 					? errdetail("Each takes the value of its version instead.")
 				: kind == COMPANION_CORRECTIONS
 					? errdetail(CORRECTIONS_DROPPED)
@@ -241,11 +244,18 @@ drop_unconvertible(const History *history, CompanionKind kind, Oid companion,
 	scd2_execute("ALTER TABLE %s DROP %s", link, name);
 }
 
-/* Raises an error if this is a key column, whose copy would be null in existing rows. */
+/*
+ * Raises an error if this is a key column, whose copy would be null in existing rows.  Of
+ * a trail's rows only the removed versions need a key.
+ */
 static void
-refuse_losing_key(const History *history, const Column *column, const char *link)
+refuse_losing_key(const History *history, CompanionKind kind, const Column *column,
+				  const char *link)
 {
-	if (column->use == COLUMN_KEY && scd2_has_rows(link))
+	if (column->use == COLUMN_KEY &&
+		scd2_has_rows(kind != COMPANION_TRAIL
+						  ? link
+						  : psprintf("%s WHERE _scd2_kind = '%c'", link, TRACE_REMOVED)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot follow the change to key column \"%s\" of history \"%s\"",
 					   column->name, history->name),
@@ -278,7 +288,7 @@ scd2_companion_columns_match(const History *history, Oid companion)
 			return false;
 	}
 	return copies->ncolumns == history->ncolumns &&
-		   (scd2_holds_corrections(companion) ||
+		   (scd2_holds_corrections(companion) || scd2_is_trail(companion) ||
 			((history->added.count == 0 || scd2_has_known_nulls(companion)) &&
 			 scd2_has_carried(companion) == history->is_partial)) &&
 		   OidIsValid(scd2_find_entity_index(history, companion));
@@ -321,7 +331,7 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 			  copies->columns[m].collation != column.collation) &&
 			 !retype(history, copies->columns[m].type, &column, link)))
 		{
-			refuse_losing_key(history, &column, link);
+			refuse_losing_key(history, kind, &column, link);
 			if (m != NAME_UNKNOWN)
 				drop_unconvertible(history, kind, companion, &column, link);
 			scd2_execute("ALTER TABLE %s ADD %s", link, scd2_column_definition(&column));

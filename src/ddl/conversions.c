@@ -169,7 +169,8 @@ report_unconverted(const History *history, CompanionKind kind, const Column *col
 {
 	/* A reject may well have a value that the history's new type does not take. */
 	bool is_fatal =
-		column->use == COLUMN_KEY && (error == NULL || kind != COMPANION_REJECTS);
+		kind == COMPANION_TRAIL ||
+		(column->use == COLUMN_KEY && (error == NULL || kind != COMPANION_REJECTS));
 
 	ereport(is_fatal ? ERROR : WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot convert column \"%s\" among the %s of history \"%s\"",
@@ -177,7 +178,8 @@ report_unconverted(const History *history, CompanionKind kind, const Column *col
 			error != NULL
 				? errdetail("The conversion fails there: %s.", error->message)
 				: errdetail("The USING expression is volatile, or reads other columns."),
-			is_fatal
+			kind == COMPANION_TRAIL ? errhint(UNCONVERTED_TRAIL_HINT)
+			: is_fatal
 				? errhint(
 					  "Use an expression of this column alone that converts every value, or load a new history.")
 			: kind == COMPANION_CORRECTIONS

@@ -87,7 +87,7 @@ create_companion(const History *history, CompanionKind kind)
 		scd2_ensure_index(companion, scd2_trail_version_index(), false);
 	scd2_leave_role(saved);
 	if (kind == COMPANION_TRAIL)
-		scd2_begin_trail(companion);
+		scd2_trace_beginning(history);
 	return companion;
 }
 

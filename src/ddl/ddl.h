@@ -111,6 +111,9 @@ extern void scd2_ensure_history_identity(const History *history);
 extern void scd2_warn_of_missing_identity(const History *history);
 
 /* conversions.c */
+#define UNCONVERTED_TRAIL_HINT                                                           \
+	"Keep the type, or remove those values with scd2_redact. scd2_revisions shows them."
+
 extern List *scd2_conversions_in(const AlterTableStmt *statement);
 extern void scd2_retype_copies(const History *history, ColumnSet retyped);
 extern void scd2_convert_copies(const History *history, const AlterTableCmd *command);
@@ -172,6 +175,13 @@ extern void scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid lis
 extern void scd2_check_fold_lists(const Fold *fold);
 extern void scd2_fold_lists(const Fold *fold);
 
+/* reshape_trail.c */
+extern void scd2_trace_new_columns(Oid relid, List *names);
+extern void scd2_trace_filling(const KeyChange *change);
+extern void scd2_rekey_trail(const KeyChange *change, Oid trail);
+extern TimestampTz scd2_trace_fold(const Fold *fold);
+extern void scd2_fold_trail(const Fold *fold, TimestampTz traced_at);
+
 /* rekey_indexes.c */
 extern void scd2_drop_entity_indexes(const KeyChange *change, Oid companion);
 extern void scd2_rekey_indexes(const KeyChange *change);
@@ -184,6 +194,7 @@ extern bool scd2_is_kept_up(History *history);
 extern void scd2_do_upkeep(History *history);
 
 /* altered_columns.c */
+extern List *scd2_filled_new_columns(Oid relid);
 extern bool scd2_update_own_columns(History *history, const Node *statement);
 
 /* schema_change.c */

@@ -225,6 +225,9 @@ after_alter(const Node *statement)
 
 		if (has_changed || affects_companions(statement))
 			align(history);
+		if (history != NULL && has_command(statement, AT_AddColumn))
+			scd2_trace_new_columns(history->relid,
+								   scd2_filled_new_columns(history->relid));
 
 		/* A dropped column's values must not wait in the companions for the next write. */
 		if (has_command(statement, AT_DropColumn))

@@ -358,6 +358,7 @@ History *
 scd2_fold_columns(History *history, const char *old, const char *new)
 {
 	Fold fold = {history, .same = scd2_function_name("_scd2_same")};
+	TimestampTz traced_at;
 	char *versions;
 	uint64 count;
 
@@ -372,6 +373,7 @@ scd2_fold_columns(History *history, const char *old, const char *new)
 	fold.corrections = scd2_find_companion(history, COMPANION_CORRECTIONS);
 
 	check_columns(&fold);
+	traced_at = scd2_trace_fold(&fold);
 	scd2_lift_corrections(&fold);
 	versions = versions_query(&fold);
 	refuse_lost_values(&fold, versions);
@@ -387,5 +389,6 @@ scd2_fold_columns(History *history, const char *old, const char *new)
 		warn_of_missed_role(&fold);
 	scd2_fold_companions(&fold);
 	scd2_fold_corrections(&fold);
+	scd2_fold_trail(&fold, traced_at);
 	return drop_new_column(history, old, new);
 }

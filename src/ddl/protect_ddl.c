@@ -1,6 +1,8 @@
 /*
  * protect_ddl.c
- *	  Refuses the DDL that would lose a protected table's data, and guards new partitions.
+ *	  Refuses DDL that would lose a protected table's data, and guards new partitions.
+ *
+ * On an audited history it refuses what would change versions without a trace.
  *
  * event_triggers.c calls this for statements that lack the pass.  guard.c refuses writes.
  *
@@ -10,11 +12,14 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_type.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -35,6 +40,24 @@ refuse_for_any_part(Oid relid, const char *action, const char *advice)
 	if (OidIsValid(table))
 		scd2_refuse_protected(action, table != relid ? get_rel_name(relid) : NULL,
 							  get_rel_name(table), advice);
+}
+
+/* The same if it is an audited history, or belongs to one. */
+static void
+refuse_if_audited(Oid relid, const char *action, const char *advice)
+{
+	Oid table = scd2_find_audited(relid, NULL);
+
+	if (OidIsValid(table))
+		scd2_refuse_audited(action, table != relid ? get_rel_name(relid) : NULL,
+							get_rel_name(table), advice);
+}
+
+static void
+refuse_for_either(Oid relid, const char *action, const char *advice)
+{
+	refuse_for_any_part(relid, action, advice);
+	refuse_if_audited(relid, action, advice);
 }
 
 /* Is the USING clause absent, or no more than the column cast to its new type? */
@@ -113,14 +136,44 @@ check_type_change(Oid relid, const AlterTableCmd *command)
 			refuse_for_any_part(lfirst_oid(cell),
 								psprintf("convert column \"%s\" of", command->name),
 								"Values could be lost. A change to a wider type is allowed.");
+		if (!only_casts(command))
+			refuse_if_audited(
+				lfirst_oid(cell), psprintf("compute column \"%s\" of", command->name),
+				"Change the values with scd2_correct, and the type with a plain cast.");
 	}
 }
 
-/* Writes through the new parent would fire none of the table's triggers. */
-static void
-check_new_parent(Oid child)
+/* Has the table pages, which may hold rows?  Locks it as ATTACH PARTITION is about to. */
+static bool
+has_pages(Oid relid)
 {
-	refuse_for_any_part(child, "give a parent to", NULL);
+	bool is_filled = false;
+	ListCell *cell;
+
+	LockRelationOid(relid, AccessExclusiveLock);
+	foreach(cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+
+		is_filled |= RELKIND_HAS_STORAGE(table->rd_rel->relkind) &&
+					 RelationGetNumberOfBlocks(table) > 0;
+		table_close(table, NoLock);
+	}
+	return is_filled;
+}
+
+/*
+ * Writes through the new parent would fire none of the child's triggers.  And the child's
+ * rows would join an audited parent without a trace.
+ */
+static void
+check_new_parent(Oid parent, Oid child)
+{
+	refuse_for_either(child, "give a parent to", NULL);
+	if (OidIsValid(scd2_find_audited(parent, NULL)) && OidIsValid(child) &&
+		object_ownercheck(RelationRelationId, child, GetUserId()) && has_pages(child))
+		refuse_if_audited(parent, "attach a table with rows to",
+						  "Attach a new or truncated table, and load the rows.");
 }
 
 static void
@@ -132,21 +185,28 @@ check_command(Oid relid, const AlterTableCmd *command)
 			check_type_change(relid, command);
 			break;
 		case AT_SetUnLogged:
-			refuse_for_any_part(relid, "stop logging", "A crash would empty it.");
+			refuse_for_either(relid, "stop logging", "A crash would empty it.");
 			break;
 		case AT_DetachPartition:
-			refuse_for_any_part(relid, "detach a partition from", NULL);
+			refuse_for_either(relid, "detach a partition from", NULL);
 			break;
 		case AT_DropInherit:
-			refuse_for_any_part(find_table(castNode(RangeVar, command->def)),
-								"detach a child from", NULL);
+			refuse_for_either(find_table(castNode(RangeVar, command->def)),
+							  "detach a child from", NULL);
 			break;
 		case AT_AttachPartition:
-			check_new_parent(find_table(castNode(PartitionCmd, command->def)->name));
+			check_new_parent(relid,
+							 find_table(castNode(PartitionCmd, command->def)->name));
 			break;
 		case AT_AddInherit:
-			check_new_parent(relid);
+			check_new_parent(find_table(castNode(RangeVar, command->def)), relid);
 			break;
+#if PG_VERSION_NUM >= 170000
+		case AT_SetExpression:
+			refuse_if_audited(relid, psprintf("compute column \"%s\" of", command->name),
+							  "Add another generated column.");
+			break;
+#endif
 		default:
 			break;
 	}
@@ -275,6 +335,17 @@ refuse_drop(Oid table, List *all, const Dropped *first)
 						  NULL);
 }
 
+/* An audited history may be dropped whole, but not one of its partitions or companions. */
+static void
+check_dropped_part(const Dropped *dropped, Snapshot before)
+{
+	Oid table =
+		dropped->column == NULL ? scd2_find_audited(dropped->relid, before) : InvalidOid;
+
+	if (OidIsValid(table) && get_rel_name(table) != NULL)
+		scd2_refuse_audited("drop", dropped->table, get_rel_name(table), NULL);
+}
+
 /* Refuses the drop of a protected table, or of a column, partition or companion of one. */
 static void
 check_dropped(void)
@@ -300,6 +371,7 @@ check_dropped(void)
 
 		if (OidIsValid(table))
 			refuse_drop(table, all, lfirst(cell));
+		check_dropped_part(lfirst(cell), before);
 	}
 	PopActiveSnapshot();
 }

@@ -1,6 +1,6 @@
 /*
- * protect_triggers.c        Gives a protected or audited table's partitions and
- * companions a trigger, or takes it away.
+ * protect_triggers.c
+ *	  Puts triggers on a protected or audited table's partitions and companions.
  *
  * A statement that names a partition fires no statement trigger of the parent.  The
  * server would copy a row trigger by itself, but that would cost every row of a load a

@@ -201,6 +201,8 @@ scd2_rekey_companions(const KeyChange *change)
 			scd2_rekey_list(change, kind, companion);
 		else if (kind == COMPANION_CORRECTIONS)
 			rekey_corrections(change, companion);
+		else if (kind == COMPANION_TRAIL)
+			scd2_rekey_trail(change, companion);
 		else
 			rekey_rejects(change, companion);
 		foreach_column(c, change->history->key)

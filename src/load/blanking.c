@@ -154,19 +154,6 @@ scd2_copied_names(const History *history, List *names)
 	return copied;
 }
 
-/* Returns "a = NULL, b = NULL" for a list of names, each quoted as needed. */
-char *
-scd2_null_assignments(List *names)
-{
-	StringInfo sql = makeStringInfo();
-	ListCell *cell;
-
-	foreach(cell, names)
-		appendStringInfo(sql, "%s%s = NULL", sql->len > 0 ? ", " : "",
-						 quote_identifier(lfirst(cell)));
-	return sql->data;
-}
-
 /*
  * Raises an error if the table still has a row of a key in "scd2_rows": any row, or if
  * there are names, one with a value in those columns.  A user's trigger or rule can skip

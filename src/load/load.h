@@ -38,6 +38,7 @@ typedef struct LoadTarget
 	History *history;
 	RowFormat format;
 	Storage *storage; /* NULL in a dry run */
+	Trail *trail;	  /* likewise, and unless the history is audited */
 	Oid rejects;	  /* the companion; invalid if there is none yet */
 	Lists *lists;	  /* NULL if nothing was ever redacted or suppressed */
 	PlanCache *plans;
@@ -118,6 +119,7 @@ typedef struct LoadSpec
 	LoadKind kind;
 	bool dry_run;
 	int64 run_id;				/* 0 for a trigger, which logs no run */
+	const char *reason;			/* for the trail; NULL to give the kind's name */
 	TimestampTz start;			/* the clock, read after the locks were taken */
 	TimestampTz at;				/* of versions in sync time, and of presence changes */
 	TimestampTz latest_allowed; /* start plus max_future */
@@ -273,7 +275,6 @@ extern void scd2_require_nullable(const History *table, const char *verb,
 								  const char *name);
 extern void scd2_check_listed_columns(const History *history);
 extern List *scd2_copied_names(const History *history, List *names);
-extern char *scd2_null_assignments(List *names);
 extern void scd2_require_forgotten(const History *table, List *names);
 
 /* lists.c */

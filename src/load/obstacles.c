@@ -77,8 +77,8 @@ has_copies(const Search *search, Oid companion)
 
 /*
  * A query for the column's values in the searched entities: "value", "id" of a version
- * of its entity, and "holder" for messages.  A reject may have no version to be its
- * witness, so all rejects are in it.
+ * of its entity, and "holder" for messages.  A reject, an entry or a trace may have no
+ * version to be its witness, so all of those are in it.
  */
 static char *
 stored_values(const Search *search)
@@ -106,9 +106,11 @@ stored_values(const Search *search)
 						 kind == COMPANION_REJECTS		 ? "a reject"
 						 : scd2_companions[kind].is_list ? "a redaction or suppression"
 						 : kind == COMPANION_CORRECTIONS ? "a correction"
+						 : kind == COMPANION_TRAIL		 ? "the audit trail"
 														 : "a remembered event",
 						 scd2_relation_sql(companion),
-						 kind == COMPANION_REJECTS || scd2_companions[kind].is_list
+						 kind == COMPANION_REJECTS || kind == COMPANION_TRAIL ||
+								 scd2_companions[kind].is_list
 							 ? "true"
 							 : is_searched(search));
 	}

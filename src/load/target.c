@@ -26,6 +26,7 @@ scd2_describe_target(History *history, SourceMap *source, bool dry_run)
 			scd2_add_member(&target->format.required, c);
 	}
 	target->storage = dry_run ? NULL : scd2_describe_storage(history);
+	target->trail = dry_run ? NULL : scd2_describe_trail(history);
 	target->rejects = scd2_find_companion(history, COMPANION_REJECTS);
 	target->plans = scd2_plan_cache();
 

@@ -42,12 +42,14 @@ typedef struct InlinedReader
 	int arguments;
 	int columns; /* ANY_COUNT if it returns the history's own rows */
 	QueryBuilder build;
+	int key; /* the position of an argument that picks one entity, or 0 */
 } InlinedReader;
 
 static const InlinedReader readers[] = {
 	{"_scd2_asof", 6, ANY_COUNT, scd2_asof_query},
 	{"_scd2_between", 5, ANY_COUNT, scd2_between_query},
 	{"_scd2_diff", 5, 5, scd2_diff_query},
+	{"_scd2_known", 7, ANY_COUNT, scd2_known_query, .key = 4},
 	{"_scd2_snapshots", 7, 3, scd2_snapshots_query},
 };
 
@@ -115,6 +117,17 @@ SCD2_FUNCTION(scd2_support, 1, 0)
 
 	if (IsA(request, SupportRequestSimplify))
 		is_inlining = can_inline(request->root, request->fcall);
+	PG_RETURN_POINTER(NULL);
+}
+
+/* The same for the wrappers that read a trail, of which fewer calls may be inlined. */
+SCD2_FUNCTION(scd2_known_support, 1, 0)
+{
+	SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestSimplify))
+		is_inlining = can_inline(request->root, request->fcall) &&
+					  scd2_can_inline_known(request->fcall);
 	PG_RETURN_POINTER(NULL);
 }
 
@@ -233,7 +246,9 @@ SCD2_FUNCTION(scd2_run_reader, ANY_COUNT, ANY_COUNT)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	scd2_return_query(fcinfo, reader->build((FuncExpr *) fcinfo->flinfo->fn_expr),
 					  params);
-	count_call(params->params[0].ptype,
-			   tuplestore_tuple_count(((ReturnSetInfo *) fcinfo->resultinfo)->setResult));
+	if (reader->key == 0 || PG_ARGISNULL(reader->key))
+		count_call(params->params[0].ptype,
+				   tuplestore_tuple_count(
+					   ((ReturnSetInfo *) fcinfo->resultinfo)->setResult));
 	return (Datum) 0;
 }

@@ -1,8 +1,9 @@
 /*
  * open_trail.c
- *	  Checks that the caller may read a history's trail, and matches the two tables' columns.
+ *	  Checks that the caller may read a history's trail, and matches the two tables'
+ *columns.
  *
- * A reader cannot bring the trail's copies in line with the history, as a writer does.  So
+ * A reader cannot bring the trail's copies in line with the history, as a writer does. So
  * it reads through any difference that plain DDL has left since the last write.
  */
 #include "postgres.h"
@@ -13,6 +14,7 @@
 
 #include "ddl/ddl.h"
 #include "read/known.h"
+#include "rows/rows.h"
 #include "trail/trail.h"
 
 /*
@@ -96,17 +98,18 @@ match_columns(TrailReader *reader)
 			if (lfirst(cell) != NULL && strcmp(lfirst(cell), name) == 0)
 				copy = list_nth(copies, foreach_current_index(cell));
 		}
-		reader->kept[i] = attribute->attisdropped		 ? "NULL::int"
-						  : scd2_is_control_column(name) ? kept_control_column(name)
-														 : kept_value(reader, attribute, copy);
+		reader->kept[i] = attribute->attisdropped ? "NULL::int"
+						  : scd2_is_control_column(name)
+							  ? kept_control_column(name)
+							  : kept_value(reader, attribute, copy);
 	}
 	reader->until = get_attnum(reader->history->relid, UNTIL_COLUMN) - 1;
 }
 
 /*
  * Prepares to read the trail of a row type's history.  The current role must be able to
- * read all of that.  "call_zone" is the call's time_zone, or NULL.  Takes AccessShareLock on
- * both tables.
+ * read all of that.  "call_zone" is the call's time_zone, or NULL.  Takes AccessShareLock
+ * on both tables.
  */
 TrailReader *
 scd2_open_trail(Oid row_type, const char *call_zone)
@@ -127,12 +130,13 @@ scd2_open_trail(Oid row_type, const char *call_zone)
 	reader->began = scd2_audited_since(history);
 	scd2_disconnect();
 	if (reader->began == DT_NOEND)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the audit trail of history \"%s\" is missing", history->name),
-				errdetail(
-					"It has been dropped or emptied, or it began after this transaction's snapshot was taken."),
-				errhint(
-					"Keep the tables with \"_scd2_\" in their names together with the history."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the audit trail of history \"%s\" is missing", history->name),
+			errdetail(
+				"It has been dropped or emptied, or it began after this transaction's snapshot was taken."),
+			errhint(
+				"Keep the tables with \"_scd2_\" in their names together with the history."));
 	reader->sql = scd2_relation_sql(reader->trail);
 	reader->desc = lookup_rowtype_tupdesc_copy(row_type, -1);
 	match_columns(reader);
@@ -185,7 +189,8 @@ scd2_trail_instant(const TrailReader *reader, Datum moment, MomentUse use)
 					   reader->history->name, scd2_instant_text(instant)),
 				errdetail("It began at %s.", scd2_instant_text(reader->began)),
 				use == MOMENT_BOUND
-					? errhint("Pass a later moment, or leave \"since\" out to list all of it.")
+					? errhint(
+						  "Pass a later moment, or leave \"since\" out to list all of it.")
 					: errhint(
 						  "Pass a later moment for \"known_at\". It is a time on the server's clock, not one of the history's."));
 	return instant;

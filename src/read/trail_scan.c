@@ -41,38 +41,42 @@ values_sql(const TrailReader *reader)
 	return sql->data;
 }
 
-/*
- * The traces of added versions have no key.  So each version that the entity has or had is
- * looked up among them by its id, and the trace that is found is cut down to that version.
- */
+/* A query for the traces "h" that meet a condition. */
 static char *
-entity_additions_sql(const TrailReader *reader, const char *is_later, const char *values)
+traces_sql(const TrailReader *reader, const char *values, const char *condition)
 {
-	return psprintf("SELECT h._scd2_written_at, h._scd2_kind, v.id, v.id,"
-					" ARRAY[h._scd2_closed[v.id - h._scd2_version_id + 1]]%s"
-					" FROM (SELECT _version_id FROM %s h WHERE %s UNION"
-					" SELECT _scd2_version_id FROM %s h WHERE %s AND _scd2_kind = '%c') v (id),"
-					" LATERAL (SELECT * FROM %s WHERE _scd2_kind = '%c' AND _scd2_version_id <= v.id"
-					" ORDER BY _scd2_version_id DESC LIMIT 1) h"
-					" WHERE h._scd2_last_id >= v.id AND %s",
-					values, reader->history->sql, reader->entity_in_history, reader->sql,
-					reader->entity_in_trail, TRACE_REMOVED, reader->sql, TRACE_ADDED,
-					is_later);
+	return psprintf("SELECT _scd2_written_at, _scd2_kind, _scd2_version_id, _scd2_last_id,"
+					" _scd2_closed%s FROM %s h WHERE %s",
+					values, reader->sql, condition);
 }
 
+/* A query for the trace that added the version "v.id", cut down to that version. */
+static char *
+addition_sql(const TrailReader *reader, const char *values)
+{
+	return psprintf("SELECT _scd2_written_at, _scd2_kind, v.id, v.id,"
+					" ARRAY[_scd2_closed[v.id - _scd2_version_id + 1]]%s"
+					" FROM (SELECT * FROM %s WHERE _scd2_kind = '%c' AND _scd2_version_id <= v.id"
+					" ORDER BY _scd2_version_id DESC LIMIT 1) h WHERE _scd2_last_id >= v.id",
+					values, reader->sql, TRACE_ADDED);
+}
+
+/* One entity's traces are looked up by the ids of the versions that it has or had. */
 static char *
 scan_sql(const TrailReader *reader, TimestampTz after, const char *values)
 {
-	char *is_later = psprintf("h._scd2_written_at > %s", scd2_instant_sql(after));
-	char *rows = psprintf("SELECT _scd2_written_at, _scd2_kind, _scd2_version_id,"
-						  " _scd2_last_id, _scd2_closed%s FROM %s h WHERE %s",
-						  values, reader->sql, is_later);
+	char *is_later = psprintf("_scd2_written_at > %s", scd2_instant_sql(after));
 
 	if (reader->entity_in_trail == NULL)
-		return rows;
-	return psprintf("%s AND %s AND _scd2_kind <> '%c' UNION ALL %s", rows,
-					reader->entity_in_trail, TRACE_ADDED,
-					entity_additions_sql(reader, is_later, values));
+		return traces_sql(reader, values, is_later);
+	return psprintf("SELECT t.* FROM (SELECT _version_id FROM %s h WHERE %s UNION ALL"
+					" SELECT _scd2_version_id FROM %s h WHERE %s AND _scd2_kind = '%c') v (id),"
+					" LATERAL (%s UNION ALL %s OFFSET 0) t WHERE %s",
+					reader->history->sql, reader->entity_in_history, reader->sql,
+					reader->entity_in_trail, TRACE_REMOVED,
+					traces_sql(reader, values,
+							   HAS_FORMER_ROW " AND _scd2_version_id = v.id"),
+					addition_sql(reader, values), is_later);
 }
 
 /* Passes on each version of a TRACE_ADDED, and each that one of those closed. */
@@ -96,8 +100,9 @@ take_additions(const TrailScan *scan, TupleTableSlot *slot, Revision *revision)
 	if (slot->tts_isnull[AT_CLOSED])
 		return;
 
-	deconstruct_array(DatumGetArrayTypeP(slot->tts_values[AT_CLOSED]), INT8OID, sizeof(int64),
-					  FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &closed, &nulls, &count);
+	deconstruct_array(DatumGetArrayTypeP(slot->tts_values[AT_CLOSED]), INT8OID,
+					  sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &closed, &nulls,
+					  &count);
 	revision->kind = REVISION_CLOSED;
 	for (int i = 0; i < count; i++)
 	{
@@ -138,7 +143,7 @@ take_trace(TupleTableSlot *slot, void *arg)
 }
 
 /*
- * Passes each revision that was written after an instant to a callback, in no order.  Only
+ * Passes each revision that was written after an instant to a callback, in no order. Only
  * "with_values" may that read Revision.values.  It may leak memory, and must not write.
  * Some revisions may be of versions that have been erased or purged.
  */

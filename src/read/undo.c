@@ -2,8 +2,8 @@
  * undo.c
  *	  Takes versions back through their revisions.
  *
- * The revisions are spooled, and one query sorts them together with the history's rows: by
- * version, and then from the present back.  Only two rows are held at a time.
+ * The revisions are spooled, and one query sorts them together with the history's rows:
+ *by version, and then from the present back.  Only two rows are held at a time.
  */
 #include "postgres.h"
 
@@ -71,7 +71,8 @@ spool_revision(const Revision *revision, void *arg)
 	Spooled *spool = arg;
 	int count = spool->desc->natts - AT_AUTHOR;
 
-	if (spool->undo->wants != NULL && !spool->undo->wants(spool->undo, revision->version_id))
+	if (spool->undo->wants != NULL &&
+		!spool->undo->wants(spool->undo, revision->version_id))
 		return;
 	spool->values[AT_VERSION_ID] = Int64GetDatum(revision->version_id);
 	spool->values[AT_WRITTEN] = TimestampTzGetDatum(revision->written_at);
@@ -87,8 +88,9 @@ sorting_sql(const Undo *undo)
 	const TrailReader *reader = undo->reader;
 	StringInfo sql = makeStringInfo();
 
-	appendStringInfoString(sql, "TABLE scd2_revisions UNION ALL"
-								" SELECT _version_id, 'infinity', NULL, NULL, NULL, NULL");
+	appendStringInfoString(sql,
+						   "TABLE scd2_revisions UNION ALL"
+						   " SELECT _version_id, 'infinity', NULL, NULL, NULL, NULL");
 	for (int i = 0; i < reader->desc->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(reader->desc, i);
@@ -99,26 +101,24 @@ sorting_sql(const Undo *undo)
 							 : quote_identifier(NameStr(attribute->attname)));
 	}
 	appendStringInfo(sql, " FROM %s h WHERE %s", reader->history->sql,
-					 reader->entity_in_history != NULL ? reader->entity_in_history : "true");
+					 reader->entity_in_history != NULL ? reader->entity_in_history
+													   : "true");
 	if (!undo->has_all)
-		appendStringInfoString(sql, " AND _version_id IN (SELECT c0 FROM scd2_revisions)");
+		appendStringInfoString(sql,
+							   " AND _version_id IN (SELECT c0 FROM scd2_revisions)");
 	appendStringInfoString(sql, " ORDER BY 1, 2 DESC");
 	return sql->data;
 }
 
-/* Copies a row into a slot.  "until" replaces its end, unless it is NULL. */
+/* Copies a row into a slot, without its end if "as_open". */
 static void
-hold(const TrailReader *reader, TupleTableSlot *slot, const Datum *values, const bool *nulls,
-	 const NullableDatum *until)
+hold(const TrailReader *reader, TupleTableSlot *slot, const Datum *values,
+	 const bool *nulls, bool as_open)
 {
 	ExecClearTuple(slot);
 	memcpy(slot->tts_values, values, sizeof(Datum) * reader->desc->natts);
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * reader->desc->natts);
-	if (until != NULL)
-	{
-		slot->tts_values[reader->until] = until->value;
-		slot->tts_isnull[reader->until] = until->isnull;
-	}
+	slot->tts_isnull[reader->until] |= as_open;
 	ExecMaterializeSlot(ExecStoreVirtualTuple(slot));
 }
 
@@ -148,16 +148,12 @@ undo_revision(Progress *progress, const Revision *revision)
 			ExecClearTuple(found);
 			break;
 		case REVISION_CLOSED:
-			hold(reader, found, left->tts_values, left->tts_isnull,
-				 &(NullableDatum){.isnull = true});
+			hold(reader, found, left->tts_values, left->tts_isnull, true);
 			break;
 		case REVISION_END:
-			hold(reader, found, left->tts_values, left->tts_isnull,
-				 &(NullableDatum){values[reader->until], nulls[reader->until]});
-			break;
 		case REVISION_REWRITTEN:
 		case REVISION_REMOVED:
-			hold(reader, found, values, nulls, NULL);
+			hold(reader, found, values, nulls, false);
 			break;
 	}
 	if (undo->undone != NULL)
@@ -183,8 +179,8 @@ take_sorted(TupleTableSlot *slot, void *arg)
 	const Datum *values = slot->tts_values;
 	Revision revision = {DatumGetInt64(values[AT_VERSION_ID]),
 						 DatumGetTimestampTz(values[AT_WRITTEN]),
-						 (RevisionKind) DatumGetInt32(values[AT_KIND]), values + AT_AUTHOR,
-						 slot->tts_isnull + AT_AUTHOR};
+						 (RevisionKind) DatumGetInt32(values[AT_KIND]),
+						 values + AT_AUTHOR, slot->tts_isnull + AT_AUTHOR};
 
 	if (revision.version_id != progress->version_id || slot->tts_isnull[AT_KIND])
 		end_version(progress);
@@ -192,7 +188,7 @@ take_sorted(TupleTableSlot *slot, void *arg)
 
 	if (slot->tts_isnull[AT_KIND])
 		hold(progress->undo->reader, progress->row, values + AT_ROW,
-			 slot->tts_isnull + AT_ROW, NULL);
+			 slot->tts_isnull + AT_ROW, false);
 	else
 		undo_revision(progress, &revision);
 }

@@ -53,7 +53,9 @@ scd2_version_columns(const RowFormat *format, ColumnSet wanted, const char *enti
 		" h._available_from, h._available_until, h._recorded_at,"
 		" h.tableoid, h.ctid, NULL::bigint, %s::bigint, %s::bigint, NULL::pg_catalog.text",
 		ROW_TOMBSTONE, ROW_VERSION, entity,
-		format->history->added.count > 0 ? "h._version_id" : "NULL");
+		format->history->added.count > 0 || format->history->settings.audit
+			? "h._version_id"
+			: "NULL");
 	return sql.data;
 }
 

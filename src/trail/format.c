@@ -5,8 +5,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -72,17 +70,43 @@ scd2_trail_version_index(void)
 	return list_make2("_scd2_kind", "_scd2_version_id");
 }
 
-/* Gives a new trail its TRACE_BEGAN.  Acts as its owner, and needs an SPI connection. */
-void
-scd2_begin_trail(Oid trail)
+/*
+ * Describes a history's trail, or returns NULL if it has none.  The trail must have been
+ * brought up to date.  Takes and keeps AccessShareLock on it.
+ */
+Trail *
+scd2_describe_trail(const History *history)
 {
-	char *role = GetUserNameFromId(GetUserId(), false);
-	SavedRole saved = scd2_enter_owner(trail);
+	Oid relid = history->settings.audit ? scd2_find_companion(history, COMPANION_TRAIL)
+										: InvalidOid;
+	Relation table;
+	Trail *trail;
 
-	scd2_execute("INSERT INTO %s (_scd2_written_at, _scd2_kind, _scd2_version_id, _scd2_role)"
-				 " VALUES (clock_timestamp(), '%c', 0, %s)",
-				 scd2_relation_sql(trail), TRACE_BEGAN, quote_literal_cstr(role));
+	if (!OidIsValid(relid))
+		return NULL;
+	table = relation_open(relid, AccessShareLock);
+	trail = palloc(sizeof(Trail));
+	*trail = (Trail){relid, scd2_find_index(relid, (IndexSpec){scd2_trail_key()}, true),
+					 CreateTupleDescCopy(RelationGetDescr(table))};
+	relation_close(table, NoLock);
+	return trail;
+}
+
+/* Has the history a trail that tells of any version?  Needs an SPI connection. */
+bool
+scd2_trail_has_revisions(const History *history)
+{
+	Oid trail = scd2_find_companion(history, COMPANION_TRAIL);
+	SavedRole saved;
+	uint64 count;
+
+	if (!OidIsValid(trail))
+		return false;
+	saved = scd2_enter_owner(trail);
+	count = scd2_execute("SELECT FROM %s WHERE _scd2_kind <> '%c' LIMIT 1",
+						 scd2_relation_sql(trail), TRACE_BEGAN);
 	scd2_leave_role(saved);
+	return count > 0;
 }
 
 /*

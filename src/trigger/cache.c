@@ -185,6 +185,8 @@ list_tables(AttachedTable *attached)
 	if (target->storage->corrections != NULL)
 		attached->locked =
 			lappend_oid(attached->locked, target->storage->corrections->relid);
+	if (target->trail != NULL)
+		attached->locked = lappend_oid(attached->locked, target->trail->relid);
 	if (OidIsValid(target->rejects))
 		attached->locked = lappend_oid(attached->locked, target->rejects);
 

@@ -18,13 +18,16 @@
 typedef char *(*Statement)(const LoadTarget *target, const LoadSpec *spec,
 						   CompanionKind kind, Oid table);
 
-/* Runs a statement on each companion that has entities, as its owner.  NULL skips one. */
+/*
+ * Runs a statement on each companion that has entities, as its owner.  NULL skips one.
+ * The trail is left to trail/forget.c, since its rows are not found by their keys.
+ */
 static void
 walk_companions(const LoadTarget *target, const LoadSpec *spec, Statement statement)
 {
 	foreach_companion(kind)
 	{
-		Oid companion = scd2_companions[kind].has_entities
+		Oid companion = scd2_companions[kind].has_entities && kind != COMPANION_TRAIL
 							? scd2_find_companion(target->history, kind)
 							: InvalidOid;
 		SavedRole saved;
@@ -79,6 +82,7 @@ scd2_erase_entities(const LoadTarget *target, const LoadSpec *spec)
 	ErrorData *error;
 	Row key;
 
+	scd2_erase_traces(target->history, "scd2_rows");
 	if (target->storage->references == NIL)
 		delete_versions(&erasure);
 	else if ((error = scd2_catch(delete_versions, &erasure)) != NULL)
@@ -163,6 +167,7 @@ scd2_redact_entities(const LoadTarget *target, const LoadSpec *spec)
 	if (!target->storage->is_plain)
 		scd2_require_forgotten(history, spec->columns);
 	walk_companions(target, spec, redact_in_companion);
+	scd2_redact_traces(history, "scd2_rows", spec->columns);
 	scd2_list_redactions(target, spec);
 	scd2_spool_end(keys);
 	return (int64) versions;

@@ -238,7 +238,7 @@ complete_tuple(DirectWriter *writer, const Row *row)
 }
 
 static void
-form_version(DirectWriter *writer, const Row *row)
+form_version(DirectWriter *writer, Row *row)
 {
 	const Heap *heap = writer->heap;
 
@@ -257,8 +257,9 @@ form_version(DirectWriter *writer, const Row *row)
 		}
 		set_value(writer, heap->data[c], value, isnull);
 	}
-	set_value(writer, heap->id,
-			  Int64GetDatum(row->id != NO_VERSION_ID ? row->id : next_id(writer)), false);
+	if (row->id == NO_VERSION_ID)
+		row->id = next_id(writer);
+	set_value(writer, heap->id, Int64GetDatum(row->id), false);
 	set_value(writer, heap->from, TimestampTzGetDatum(row->at), false);
 	set_value(writer, heap->deleted, BoolGetDatum(row->kind == ROW_TOMBSTONE), false);
 	set_value(writer, heap->recorded, TimestampTzGetDatum(row->recorded_at), false);
@@ -423,8 +424,8 @@ write_row(DirectWriter *writer, WriteKind kind, Row *row)
 }
 
 /*
- * Inserts a version or sets its end.  A WRITE_INSERT may stay in a buffer until
- * scd2_direct_end.  False if another writer was first.
+ * Inserts a version, which gets its Row.id, or sets its end.  A WRITE_INSERT may stay in
+ * a buffer until scd2_direct_end.  False if another writer was first.
  */
 bool
 scd2_direct_write(DirectWriter *writer, WriteKind kind, Row *row)

@@ -26,7 +26,8 @@ typedef struct Statement
 	WriteKind kind;
 	Spool *queue;
 	Progress *progress;
-	int64 count; /* of the rows that it has affected */
+	Tracer *tracer; /* or NULL */
+	int64 count;	/* of the rows that it has affected */
 } Statement;
 
 /*
@@ -137,13 +138,29 @@ tick(TupleTableSlot *slot, void *progress)
 }
 
 static void
+trace_id(TupleTableSlot *slot, void *arg)
+{
+	const Statement *statement = arg;
+
+	tick(slot, statement->progress);
+	scd2_trace_returned(statement->tracer, statement->kind, statement->queue,
+						DatumGetInt64(slot->tts_values[0]));
+}
+
+static void
 execute(Statement *statement, const char *sql)
 {
 	const LoadTarget *target = statement->target;
 
-	/* A rule may forbid RETURNING. */
-	if (scd2_spool_count(statement->queue) < SIZED(MIN_ROWS_TO_WATCH) ||
-		target->storage->has_rules)
+	/* A rule may forbid RETURNING, so that is used only where a trail needs it. */
+	if (statement->tracer != NULL && INSERTS(statement->kind))
+		statement->count =
+			(int64) scd2_execute_returning(target->plans,
+										   psprintf("%s RETURNING _version_id::bigint",
+													sql),
+										   trace_id, statement);
+	else if (scd2_spool_count(statement->queue) < SIZED(MIN_ROWS_TO_WATCH) ||
+			 target->storage->has_rules)
 		statement->count = (int64) scd2_execute_lookup(target->plans, sql);
 	else
 		statement->count =
@@ -283,13 +300,16 @@ explain_reference(const Statement *statement, ErrorData *error)
 	scd2_raise_referenced(history, again, &search.row);
 }
 
-/* Carries out the writes in a queue, and returns how many rows that has affected. */
+/*
+ * Carries out the writes in a queue, and returns how many rows that has affected.
+ * "tracer" is told of inserts, unless it is NULL.
+ */
 int64
 scd2_write_by_statement(const LoadTarget *target, const LoadSpec *spec, WriteKind kind,
-						Spool *queue, Progress *progress)
+						Spool *queue, Progress *progress, Tracer *tracer)
 {
 	const Storage *storage = target->storage;
-	Statement statement = {target, spec, kind, queue, progress};
+	Statement statement = {target, spec, kind, queue, progress, tracer};
 	bool may_be_refused = kind == WRITE_REMOVE
 							  ? storage->references != NIL
 							  : REWRITES(kind) && storage->has_referenced_values;

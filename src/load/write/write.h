@@ -1,9 +1,11 @@
 /*
  * write.h
- *	  The last stage: carries out the decider's actions on the history and its events table.
+ *	  The last stage: carries out the decider's actions on the history and its events
+ *table.
  *
  * writer.c is the way in.  It writes through direct.c where it can, and otherwise through
- * statements.c.  All of it needs RowExclusiveLock on the history.
+ * statements.c.  tracer.c keeps the trail.  All of it needs RowExclusiveLock on the
+ *history.
  */
 #ifndef SCD2_WRITE_H
 #define SCD2_WRITE_H
@@ -38,6 +40,7 @@ typedef enum WriteKind
 
 #define WRITE_KINDS (WRITE_STORE_EVENT + 1)
 
+#define INSERTS(kind) ((kind) == WRITE_INSERT || (kind) == WRITE_INSERT_IF_NEW)
 #define SETS_END(kind) ((kind) == WRITE_SET_END || (kind) == WRITE_SET_LATER_END)
 #define REWRITES(kind) ((kind) == WRITE_REWRITE || (kind) == WRITE_REWRITE_LATER_END)
 
@@ -46,9 +49,21 @@ extern bool scd2_is_reference_error(const LoadTarget *target, const ErrorData *e
 extern void scd2_raise_referenced(const History *history, const ErrorData *error,
 								  const Row *row);
 
+/* tracer.c */
+typedef struct Tracer Tracer;
+
+extern Tracer *scd2_tracer_begin(const LoadTarget *target, const LoadSpec *spec);
+extern bool scd2_tracer_prepare(Tracer *tracer, WriteKind kind, const Row *old, Row *row);
+extern void scd2_tracer_leave(const Tracer *tracer);
+extern void scd2_trace_queue(Tracer *tracer, WriteKind kind, Spool *queue);
+extern void scd2_trace_insert(Tracer *tracer, const Row *row);
+extern void scd2_trace_returned(Tracer *tracer, WriteKind kind, Spool *queue, int64 id);
+extern void scd2_tracer_end(Tracer *tracer);
+
 /* statements.c */
 extern int64 scd2_write_by_statement(const LoadTarget *target, const LoadSpec *spec,
-									 WriteKind kind, Spool *queue, Progress *progress);
+									 WriteKind kind, Spool *queue, Progress *progress,
+									 Tracer *tracer);
 
 /* direct.c */
 typedef struct DirectWriter DirectWriter;

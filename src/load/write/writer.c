@@ -29,6 +29,7 @@ struct Writer
 	int64 ids_given; /* under LoadSpec.id_step */
 	Row row;
 
+	Tracer *tracer;		  /* NULL unless the history is audited */
 	DirectWriter *direct; /* NULL until it is needed */
 	Spool queues[WRITE_KINDS];
 	Bitmapset *conflicted; /* numbers of entities */
@@ -48,6 +49,7 @@ scd2_writer_begin(const LoadTarget *target, const LoadSpec *spec, Progress *prog
 	Writer *writer = palloc(sizeof(Writer));
 
 	*writer = (Writer){target, spec, progress, CurrentMemoryContext};
+	writer->tracer = scd2_tracer_begin(target, spec);
 	scd2_row_init(&target->format, &writer->row);
 	for (WriteKind kind = 0; kind < WRITE_KINDS; kind++)
 		scd2_spool_init(&writer->queues[kind], &target->format);
@@ -68,7 +70,7 @@ is_direct(const Writer *writer, WriteKind kind)
 
 	return storage->is_plain &&
 		   (OidIsValid(storage->sequence) || writer->spec->id_step != 0) &&
-		   (kind == WRITE_INSERT_IF_NEW || SETS_END(kind) || kind == WRITE_INSERT);
+		   (INSERTS(kind) || SETS_END(kind));
 }
 
 static bool
@@ -81,7 +83,11 @@ write_directly(Writer *writer, WriteKind kind, Row *row)
 		writer->direct = scd2_direct_begin(writer->target, writer->expected_rows);
 		MemoryContextSwitchTo(caller);
 	}
-	return scd2_direct_write(writer->direct, kind, row);
+	if (!scd2_direct_write(writer->direct, kind, row))
+		return false;
+	if (writer->tracer != NULL && INSERTS(kind))
+		scd2_trace_insert(writer->tracer, row);
+	return true;
 }
 
 static void
@@ -227,6 +233,8 @@ scd2_write(Writer *writer, const Action *action)
 	/* A later insert may need the place that a queued removal or rewrite will free. */
 	if (kind == WRITE_REMOVE || REWRITES(kind))
 		writer->writes_at_once = false;
+	if (writer->tracer != NULL && scd2_tracer_prepare(writer->tracer, kind, old, row))
+		writer->writes_at_once = false;
 	if (writer->writes_at_once && is_direct(writer, kind))
 		require_written(writer, write_directly(writer, kind, row));
 	else
@@ -246,6 +254,8 @@ scd2_writer_leave(Writer *writer)
 	if (writer->spec->kind == LOAD_TRIGGER && writer->has_written &&
 		!writer->has_written_open && open->kind != ROW_NONE)
 		scd2_write(writer, &(Action){ACTION_SET_END, .old = open});
+	if (writer->tracer != NULL)
+		scd2_tracer_leave(writer->tracer);
 }
 
 static bool
@@ -297,6 +307,8 @@ write_queue(Writer *writer, WriteKind kind, Spool *queue)
 {
 	bool is_complete;
 
+	if (writer->tracer != NULL)
+		scd2_trace_queue(writer->tracer, kind, queue);
 	if (is_direct(writer, kind))
 	{
 		while (dequeue(writer, queue))
@@ -313,7 +325,8 @@ write_queue(Writer *writer, WriteKind kind, Spool *queue)
 
 	scd2_report_progress(writer->progress, "writing");
 	is_complete = scd2_write_by_statement(writer->target, writer->spec, kind, queue,
-										  writer->progress) == scd2_spool_count(queue);
+										  writer->progress,
+										  writer->tracer) == scd2_spool_count(queue);
 	if (kind != WRITE_INSERT_IF_NEW)
 		require_written(writer, is_complete);
 	else if (!is_complete)
@@ -369,10 +382,12 @@ scd2_writer_raise_conflicts(Writer *writer)
 	writer->raises_conflicts = true;
 }
 
-/* Finishes the direct writes.  The queues must have been flushed. */
+/* Finishes the direct writes and the trail.  The queues must have been flushed. */
 void
 scd2_writer_end(Writer *writer)
 {
 	if (writer->direct != NULL)
 		scd2_direct_end(writer->direct, writer->progress);
+	if (writer->tracer != NULL)
+		scd2_tracer_end(writer->tracer);
 }
