@@ -219,11 +219,11 @@ CREATE FUNCTION scd2_correct(
 COMMENT ON FUNCTION scd2_correct IS 'set columns of some entities over [since, until), whatever the source says';
 
 --
--- Reading the audit trail.  These are unsafe because reading a key may take a subtransaction.
+-- Reading the audit trail
 --
 
 CREATE FUNCTION _scd2_fates(history anyelement, known_at scd2_moment, time_zone text) RETURNS bytea
-    AS 'MODULE_PATHNAME', 'scd2_fates' LANGUAGE C STABLE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME', 'scd2_fates' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_fates IS 'internal: what has become of each version since a moment';
 
 CREATE FUNCTION _scd2_closed_since(fates bytea, version_id bigint) RETURNS boolean
@@ -232,14 +232,14 @@ COMMENT ON FUNCTION _scd2_closed_since IS 'internal: has a version been closed s
 
 CREATE FUNCTION _scd2_restored(history anyelement, known_at scd2_moment, time_zone text, key jsonb)
     RETURNS SETOF anyelement ROWS 10
-    AS 'MODULE_PATHNAME', 'scd2_restored' LANGUAGE C STABLE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME', 'scd2_restored' LANGUAGE C STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION _scd2_restored IS 'internal: the versions that have been revised since a moment, as they were';
 
 CREATE FUNCTION _scd2_known(
     history anyelement, at scd2_moment, known_at scd2_moment, include_deleted boolean, key jsonb, time_zone text,
     is_asof boolean)
     RETURNS SETOF anyelement
-    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_known IS 'internal: versions as they were known at a moment';
 
 CREATE FUNCTION _scd2_known_support(internal) RETURNS internal
@@ -249,7 +249,7 @@ COMMENT ON FUNCTION _scd2_known_support IS 'internal: decide whether a reader of
 CREATE FUNCTION scd2_as_known(history anyelement, known_at scd2_moment, key jsonb DEFAULT NULL, time_zone text DEFAULT NULL)
     RETURNS SETOF anyelement
     AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_known($1, NULL, $2, true, $3, $4, false)'
-    LANGUAGE sql STABLE PARALLEL UNSAFE SUPPORT _scd2_known_support;
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_known_support;
 COMMENT ON FUNCTION scd2_as_known IS 'the rows of an audited history, as they stood at a time on the clock';
 
 CREATE FUNCTION scd2_asof_known(
@@ -257,7 +257,7 @@ CREATE FUNCTION scd2_asof_known(
     key jsonb DEFAULT NULL, time_zone text DEFAULT NULL)
     RETURNS SETOF anyelement
     AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_known($1, $2, $3, $4, $5, $6, true)'
-    LANGUAGE sql STABLE PARALLEL UNSAFE SUPPORT _scd2_known_support;
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_known_support;
 COMMENT ON FUNCTION scd2_asof_known IS 'the versions in effect at a moment, as they were known at another';
 
 CREATE FUNCTION scd2_revisions(
@@ -265,5 +265,5 @@ CREATE FUNCTION scd2_revisions(
     key jsonb DEFAULT NULL, time_zone text DEFAULT NULL)
     RETURNS TABLE (written_at timestamptz, role text, run_id bigint, reason text, action text,
         version anyelement, previous anyelement)
-    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION scd2_revisions IS 'what the writes in [since, until) did to the versions of an audited history';

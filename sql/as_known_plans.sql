@@ -38,6 +38,12 @@ CREATE TABLE facts AS SELECT n AS id, t(n % 7) AS at FROM generate_series(1, 400
 ANALYZE facts;
 SELECT reads_at_most(46500, format('SELECT * FROM facts f LEFT JOIN scd2_asof_known(NULL::h, f.at, %L) k ON k.id = f.id', :'early'));
 
+-- Parallel workers give the same rows, and one entity can be read beside them.
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SELECT v, count(*), count(_available_until) FROM scd2_asof_known(NULL::h, now(), :'early') GROUP BY 1;
+SELECT v, (SELECT count(*) FROM facts) FROM scd2_as_known(NULL::h, :'early', '"20"');
 -- What does not fit in work_mem spills.
 SET work_mem = '64kB';
 SELECT action, count(*), count(DISTINCT written_at) FROM scd2_revisions(NULL::h) GROUP BY 1 ORDER BY 1;

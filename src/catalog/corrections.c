@@ -74,9 +74,12 @@ uncorrected_value(const History *history, Oid companion, const Column *column)
  * the source's values.  If nothing is corrected, that is History.sql itself.  Any other
  * must be read as the owner.  This reads under the active snapshot, and may be called
  * during a parallel query.
+ *
+ * "for_lookup" makes it fit for common/lookup.c.  A plain join would there read all the
+ * originals for each row, if the statistics are from when there were none.
  */
 char *
-scd2_uncorrected_sql(const History *history)
+scd2_uncorrected_sql(const History *history, bool for_lookup)
 {
 	Oid companion = scd2_find_companion(history, COMPANION_CORRECTIONS);
 	ColumnSearch search;
@@ -106,9 +109,11 @@ scd2_uncorrected_sql(const History *history)
 
 	/* Without statistics, a test for equality would be taken to leave hardly a row. */
 	appendStringInfo(&sql,
-					 " FROM %s h LEFT JOIN %s s ON %s AND s._scd2_at = h._available_from"
-					 " AND s._scd2_kind NOT IN ('c', 'u'))",
-					 history->sql, scd2_relation_sql(companion),
-					 scd2_same_key_sql(history, "s", "h"));
+					 " FROM %s h LEFT JOIN %s%s s %s %s AND s._scd2_at = h._available_from"
+					 " AND s._scd2_kind NOT IN ('c', 'u')%s)",
+					 history->sql, for_lookup ? "LATERAL (SELECT * FROM " : "",
+					 scd2_relation_sql(companion), for_lookup ? "WHERE" : "ON",
+					 scd2_same_key_sql(history, "s", "h"),
+					 for_lookup ? " OFFSET 0) s ON true" : "");
 	return sql.data;
 }

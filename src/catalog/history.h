@@ -587,7 +587,7 @@ extern void scd2_warn_of_lost_state(const History *history);
 
 /* corrections.c */
 extern bool scd2_holds_corrections(Oid companion);
-extern char *scd2_uncorrected_sql(const History *history);
+extern char *scd2_uncorrected_sql(const History *history, bool for_lookup);
 
 /* A btree index on plain columns. */
 typedef struct IndexSpec

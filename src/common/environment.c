@@ -114,12 +114,19 @@ scd2_catch(void (*function)(void *arg), void *arg)
 	return error;
 }
 
-/* As scd2_catch, but returns only the error's primary message. */
+/*
+ * As scd2_catch, but returns only the error's primary message.  In parallel mode, where
+ * no subtransaction can begin before 17, any error is thrown.
+ */
 const char *
 scd2_try(void (*function)(void *arg), void *arg)
 {
-	ErrorData *error = scd2_catch(function, arg);
+	ErrorData *error = NULL;
 
+	if (IsInParallelMode())
+		function(arg);
+	else
+		error = scd2_catch(function, arg);
 	return error != NULL ? error->message : NULL;
 }
 

@@ -38,7 +38,7 @@ scd2_refill_events(const History *history, Oid events, const Column *column)
 
 	CommandCounterIncrement();
 	scd2_push_snapshot();
-	versions = scd2_uncorrected_sql(history);
+	versions = scd2_uncorrected_sql(history, false);
 	PopActiveSnapshot();
 	scd2_execute("UPDATE %s e SET %s = h.%s FROM %s h WHERE %s AND e._scd2_kind = 'r'"
 				 " AND e._scd2_at >= h._available_from"

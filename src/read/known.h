@@ -66,8 +66,8 @@ typedef struct Revision
 
 typedef void (*RevisionCallback)(const Revision *revision, void *arg);
 
-extern void scd2_scan_trail(const TrailReader *reader, TimestampTz after, bool with_values,
-							RevisionCallback callback, void *arg);
+extern void scd2_scan_trail(const TrailReader *reader, TimestampTz after,
+							bool with_values, RevisionCallback callback, void *arg);
 
 /* undo.c */
 typedef struct Undo
@@ -76,16 +76,16 @@ typedef struct Undo
 	TimestampTz after; /* the revisions after this instant are undone */
 
 	/*
-	 * Which versions are visited: with has_all, every one.  Otherwise those that have such a
-	 * revision, and for which "wants" is NULL or true.
+	 * Which versions are visited: with has_all, every one.  Otherwise those that have
+	 * such a revision, and for which "wants" is NULL or true.
 	 */
 	bool has_all;
 	bool (*wants)(struct Undo *undo, int64 version_id);
 
 	/*
-	 * The caller's callbacks, which are optional and may leak memory.  The first is given the
-	 * row as a revision left it and as it found it; either is NULL if there was none.  The
-	 * second is given each row that existed at "after", as it was then.
+	 * The caller's callbacks, which are optional and may leak memory.  The first is given
+	 * the row as a revision left it and as it found it; either is NULL if there was none.
+	 * The second is given each row that existed at "after", as it was then.
 	 */
 	void (*undone)(struct Undo *undo, const Revision *revision, TupleTableSlot *left,
 				   TupleTableSlot *found);
@@ -100,8 +100,8 @@ typedef enum Fate
 {
 	FATE_UNTOUCHED,
 	FATE_CLOSED,
-	FATE_ADDED,
-	FATE_REVISED /* anything else, which takes scd2_undo */
+	FATE_REVISED, /* changed in any other way, which takes scd2_undo */
+	FATE_ADDED
 } Fate;
 
 typedef struct Fates Fates;

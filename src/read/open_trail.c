@@ -1,10 +1,9 @@
 /*
  * open_trail.c
- *	  Checks that the caller may read a history's trail, and matches the two tables'
- *columns.
+ *	  Checks that the caller may read a trail, and matches its columns to the history's.
  *
- * A reader cannot bring the trail's copies in line with the history, as a writer does. So
- * it reads through any difference that plain DDL has left since the last write.
+ * A reader cannot bring the trail's copies in line with the history, as a writer does.
+ * So it reads through any difference that plain DDL has left since the last write.
  */
 #include "postgres.h"
 

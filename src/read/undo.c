@@ -3,7 +3,7 @@
  *	  Takes versions back through their revisions.
  *
  * The revisions are spooled, and one query sorts them together with the history's rows:
- *by version, and then from the present back.  Only two rows are held at a time.
+ * by version, and then from the present back.  Only two rows are held at a time.
  */
 #include "postgres.h"
 

@@ -2,12 +2,12 @@
  * forget.c
  *	  Lets erasures, redactions and purges reach a trail.
  *
- * A trace belongs to the entity of its version, whose key scd2_rekey may have changed
- *since. So traces are found by their versions' ids, and only those of removals by the
- *key.
+ * A trace belongs to the entity of its version, and scd2_rekey may have changed that
+ * one's key since.  So traces are found by their versions' ids, and only those of
+ * removals by the key.
  *
  * Each function does nothing unless the history has a trail.  It acts as that table's
- *owner, and needs an SPI connection and the writers' lock.
+ * owner, and needs an SPI connection and the writers' lock.
  */
 #include "postgres.h"
 

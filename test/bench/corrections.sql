@@ -20,11 +20,13 @@ ORDER BY round, clock, (turn + round) % 3 \gexec
 \o
 SELECT * FROM report('merge');
 
--- What those corrections cost a complete load that repeats the source's values.
+-- What those corrections cost a complete load that repeats the source's values.  The statistics are at their worst:
+-- they are from when the corrections table had pages but no rows.
 DELETE FROM timings;
 \o /dev/null
 SELECT format('CALL measure(%L, %L, %L, NULL, %L)', 'complete load, ' || clock || ' time', who,
-              format($$SELECT scd2_merge(%L, 'day0', true)$$, history), format(preparation, history))
+              format($$SELECT scd2_merge(%L, 'day0', true)$$, history), format(preparation, history)),
+       format('ANALYZE %I', history || '_scd2_corrections')
 FROM generate_series(1, :rounds) round, histories, (VALUES ('uncorrected', 'SELECT'),
     ('corrected', $$SELECT scd2_correct(%L, (TABLE fixes), '2025-01-02')$$)) w (who, preparation)
 ORDER BY round, clock, who \gexec

@@ -47,7 +47,7 @@ struct Filter
 	int64 matches;	 /* versions that a row has matched, less those recalled */
 
 	/* These are NULL until it is built. */
-	char *uncorrected; /* a FROM item for the versions */
+	bool is_corrected; /* the history has corrections */
 	TidSet *versions;
 	FingerprintJoin *join;
 
@@ -205,16 +205,20 @@ wants_worker(const Filter *filter)
 /*
  * Only the owner can read the corrections.  The caller's rights have been checked.  The
  * planner prices their look-ups for every version, which would set off JIT for nothing.
+ * And old statistics may make a nested loop over all of them look cheap.
  */
 static SavedRole
 enter_reader(const Filter *filter)
 {
 	const History *history = filter->target->history;
-	bool is_corrected = filter->uncorrected != history->sql;
-	SavedRole saved = scd2_enter_role(is_corrected ? history->owner : GetUserId());
+	SavedRole saved =
+		scd2_enter_role(filter->is_corrected ? history->owner : GetUserId());
 
-	if (is_corrected)
+	if (filter->is_corrected)
+	{
 		scd2_set_local("jit", "off");
+		scd2_set_local("enable_nestloop", "off");
+	}
 	return saved;
 }
 
@@ -225,13 +229,13 @@ build(Filter *filter, bool with_worker)
 	const LoadTarget *target = filter->target;
 	MemoryContext caller = MemoryContextSwitchTo(filter->context);
 	SavedRole saved;
-	char *query;
-
-	filter->uncorrected = scd2_uncorrected_sql(target->history);
-	query =
+	char *versions = scd2_uncorrected_sql(target->history, false);
+	char *query =
 		psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
 				 scd2_version_columns(&target->format, filter->hasher.columns, "NULL"),
-				 filter->uncorrected);
+				 versions);
+
+	filter->is_corrected = versions != target->history->sql;
 	filter->versions =
 		scd2_tid_set_begin(filter->context,
 						   scd2_short_cuts == SHORT_CUTS_OFF ? 0 : FILTER_MEMORY / 2);
@@ -429,7 +433,7 @@ scd2_filter_list_unmatched(Filter *filter, ColumnSet columns, RowSink sink)
 		scd2_cursor_open(NULL,
 						 psprintf("SELECT %s FROM scd2_unmatched r JOIN %s h ON " SAME_TUPLE,
 								  scd2_version_columns(&target->format, columns, "NULL"),
-								  filter->uncorrected));
+								  scd2_uncorrected_sql(target->history, true)));
 	scd2_leave_role(saved);
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{

@@ -3,8 +3,7 @@
  *	  Tells an audited history's trail what the writer does to its versions.
  *
  * Closing an open version and adding its successor is nearly all that loads do, and needs
- * only the two ids.  For any other change the version's former row is read before the
- *write.
+ * only the two ids.  Before any other change, the version's row is read and kept.
  */
 #include "postgres.h"
 

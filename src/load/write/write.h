@@ -1,11 +1,9 @@
 /*
  * write.h
- *	  The last stage: carries out the decider's actions on the history and its events
- *table.
+ *	  The last stage: carries out the decider's actions on the history and companions.
  *
  * writer.c is the way in.  It writes through direct.c where it can, and otherwise through
- * statements.c.  tracer.c keeps the trail.  All of it needs RowExclusiveLock on the
- *history.
+ * statements.c.  tracer.c tells the trail.  All need RowExclusiveLock on the history.
  */
 #ifndef SCD2_WRITE_H
 #define SCD2_WRITE_H
