@@ -77,11 +77,10 @@ SELECT array_agg(DISTINCT run_id) FROM scd2_revisions(NULL::h, '2025-04-01', '20
 -- The trail does not reach before its beginning.
 SELECT count(*) FROM scd2_as_known(NULL::h, '2025-03-30 23:00');
 SELECT * FROM scd2_as_known(NULL::h, '2025-03-29');
-SELECT * FROM scd2_revisions(NULL::h, '2025-03');
+SELECT count(*) FROM scd2_revisions(NULL::h, '2025-03');
 SELECT failure(query) FROM unnest(ARRAY[
     $$SELECT * FROM scd2_asof_known(NULL::h, '2025-01-01', '2025-03-29', key => '1')$$,
     $$SELECT * FROM scd2_as_known(NULL::h, timestamptz '-infinity') WHERE id = 9$$,
-    $$SELECT * FROM scd2_revisions(NULL::h, until => '2025-03-01')$$,
     $$SELECT * FROM scd2_as_known(NULL::h, now(), '{"v": 1}')$$,
     $$SELECT * FROM scd2_revisions(NULL::h, key => '"one"')$$,
     $$SELECT * FROM scd2_as_known(NULL::h, now(), time_zone => 'Nowhere')$$,

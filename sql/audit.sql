@@ -95,6 +95,14 @@ DROP INDEX src_key;
 DROP OWNED BY regress_scd2_feeder;
 DROP ROLE regress_scd2_feeder;
 
+-- No id of the trail is given out again, even if the sequence has gone back.  Lost indexes come back.
+CALL audited();
+SELECT load('1:A@5'), load('1:B@6 2:A@5');
+SELECT (scd2_rewind('h', t(6))).removed, scd2_erase('h', '2'), setval(pg_get_serial_sequence('h', '_version_id'), 1);
+SELECT format('DROP INDEX %s', indexrelid::regclass) FROM pg_index WHERE indrelid = 'h_scd2_trail'::regclass ORDER BY 1 \gexec
+SELECT load('1:C@7');
+SELECT max(_version_id), (SELECT count(*) FROM pg_index WHERE indrelid = 'h_scd2_trail'::regclass) FROM h;
+
 -- Traces stay in the order of their writes if the clock steps back.
 CALL audited();
 SET session_replication_role = replica;

@@ -21,12 +21,12 @@ INSERT INTO deposits VALUES
 SELECT * FROM stg_accounts;
 \set ECHO none
 
-\echo '2. Track them, protect the history, and merge the first export.'
+\echo '2. Track them, protect and audit the history, and merge the first export.'
 \echo
 \set ECHO queries
 SELECT scd2_track('accounts_history', 'stg_accounts', key => '{account_code}',
                   time_zone => 'America/Sao_Paulo', ignore => '{last_login_ip}');
-SELECT scd2_configure('accounts_history', '{"protect": true}') ->> 'protect' AS protected;
+SELECT scd2_configure('accounts_history', '{"protect": true, "audit": true}') ->> 'protect' AS protected;
 SELECT source_rows, inserted, changed, deleted, unchanged
 FROM scd2_merge('accounts_history', 'stg_accounts', complete => true, at => '2025-03-01 06:00');
 \set ECHO none
@@ -95,6 +95,8 @@ SELECT * FROM scd2_change_counts(NULL::accounts_history, period => 'year');
 SELECT scd2_timeline('accounts_history', '"BR-003"');
 \set ECHO none
 
+CREATE TABLE reports AS SELECT 'March' AS name, now() AS made_at;
+
 \echo '10. BR-002 has been with the Retail desk since 20 March, but the export still says otherwise. A correction outlives it.'
 \echo
 \set ECHO queries
@@ -105,20 +107,30 @@ SELECT account_code, advisor, status, _available_from::date AS since
 FROM accounts_history WHERE account_code = 'BR-002' ORDER BY _available_from;
 \set ECHO none
 
+\echo '11. What did the March report say when it was made, before that correction? And what has changed since?'
+\echo
+\set ECHO queries
+SELECT account_code, reported.advisor AS as_reported, today.advisor AS as_known_now
+FROM scd2_asof_known(NULL::accounts_history, '2025-03-31', known_at => (SELECT made_at FROM reports)) reported
+JOIN scd2_asof(NULL::accounts_history, '2025-03-31') today USING (account_code) ORDER BY account_code;
+SELECT reason, action, (version).account_code, (previous).advisor AS was, (version).advisor
+FROM scd2_revisions(NULL::accounts_history, since => (SELECT made_at FROM reports));
+\set ECHO none
+
 CREATE TABLE leads (lead_id int, created_on date, stage text, value numeric(12, 2));
 INSERT INTO leads VALUES
     (1, '2025-03-04', 'qualified', 4000), (2, '2025-03-18', 'qualified', 2500),
     (3, '2025-03-27', 'qualified', 1500), (4, '2025-04-08', 'qualified', 3000), (5, '2025-04-22', 'qualified', 2000);
 CREATE VIEW qualified_leads AS SELECT lead_id, created_on, value FROM leads WHERE stage = 'qualified';
 
-\echo '11. March is closed, and presented with three qualified leads.'
+\echo '12. March is closed, and presented with three qualified leads.'
 \echo
 \set ECHO queries
 SELECT * FROM scd2_close_month('leads_ledger', 'qualified_leads', '2025-03', measures => '{value}',
                                month_column => 'created_on', time_zone => 'America/Sao_Paulo');
 \set ECHO none
 
-\echo '12. In April one of them is disqualified. March keeps its number, and April carries the adjustment.'
+\echo '13. In April one of them is disqualified. March keeps its number, and April carries the adjustment.'
 \echo
 \set ECHO queries
 UPDATE leads SET stage = 'disqualified' WHERE lead_id = 2;

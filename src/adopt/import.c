@@ -394,7 +394,7 @@ choose_ids(LoadCall *call, const History *adopted)
 	greatest = scd2_result(0, &isnull);
 	if (isnull)
 		return;
-	if (scd2_trail_has_revisions(call->history))
+	if (scd2_greatest_traced_id(call->history) != PG_INT64_MIN)
 		scd2_refuse_audited(
 			"import versions with their ids into", NULL, call->history->name,
 			"Its trail has earlier versions, whose ids they could repeat. Adopt a view without the ids, or import into a new history.");

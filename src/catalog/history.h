@@ -612,8 +612,8 @@ extern List *scd2_unique_open_keys(Oid relid);
 /* version_ids.c */
 extern int64 scd2_last_version_id(const History *history);
 extern void scd2_reserve_version_ids(const History *history, const char *greatest);
-extern bool scd2_version_ids_lag(const History *history);
-extern bool scd2_catch_up_version_ids(const History *history);
+extern bool scd2_version_ids_lag(const History *history, int64 traced);
+extern bool scd2_catch_up_version_ids(const History *history, int64 traced);
 
 /* storage.c */
 /* A table with rows, and the index by which an entity is found in it. */

@@ -116,12 +116,12 @@ greatest_in(Oid relid, Oid index_oid)
 	return id;
 }
 
-/* Returns the greatest id in those of a history's tables that have an index on it. */
+/* Returns the greatest of an id and those in the history's tables that have an index on
+ * it. */
 static int64
-greatest_stored(const History *history)
+greatest_stored(const History *history, int64 greatest)
 {
 	IndexSpec spec = {list_make1(VERSION_ID_COLUMN), false};
-	int64 greatest = PG_INT64_MIN;
 	ListCell *cell;
 
 	foreach(cell, find_all_inheritors(history->relid, AccessShareLock, NULL))
@@ -139,12 +139,13 @@ greatest_stored(const History *history)
 
 /*
  * Does the history hold an id that its sequence has yet to give out?  That is so on a
- * subscriber, since logical replication carries no sequences.
+ * subscriber, since logical replication carries no sequences.  "traced" is the greatest
+ * id that its trail has, which counts too.
  */
 bool
-scd2_version_ids_lag(const History *history)
+scd2_version_ids_lag(const History *history, int64 traced)
 {
-	return is_behind(history, greatest_stored(history), false);
+	return is_behind(history, greatest_stored(history, traced), false);
 }
 
 /* Moves the sequence of a user's serial or identity column past the stored numbers. */
@@ -173,11 +174,11 @@ catch_up_column(const History *history, const Column *column)
  * lag for the same reason.  The caller keeps other writers out.  True if it lagged.
  */
 bool
-scd2_catch_up_version_ids(const History *history)
+scd2_catch_up_version_ids(const History *history, int64 traced)
 {
 	ListCell *cell;
 
-	if (!is_behind(history, greatest_stored(history), true))
+	if (!is_behind(history, greatest_stored(history, traced), true))
 		return false;
 	foreach(cell, history->own)
 		catch_up_column(history, lfirst(cell));

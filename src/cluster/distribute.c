@@ -329,7 +329,7 @@ SCD2_FUNCTION(scd2_distribute, 3, 0)
 	LockRelationOid(relid, AccessExclusiveLock);
 	scd2_maintain_companions(history);
 	drop_empty_lists(history);
-	(void) scd2_catch_up_version_ids(history);
+	(void) scd2_catch_up_version_ids(history, scd2_greatest_traced_id(history));
 	foreach_companion(kind)
 		companions[kind] = prepare_companion(history, kind, column);
 

@@ -338,7 +338,7 @@ scd2_finish_setup(History *history)
 	scd2_ensure_indexes(history);
 	scd2_ensure_history_identity(history);
 	scd2_warn_of_missing_identity(history);
-	if (scd2_catch_up_version_ids(history))
+	if (scd2_catch_up_version_ids(history, scd2_greatest_traced_id(history)))
 		(void) scd2_recall_cutoffs(history);
 	scd2_store_settings(history);
 	scd2_ensure_companions(history);

@@ -265,7 +265,7 @@ refuse_losing_key(const History *history, CompanionKind kind, const Column *colu
 
 /*
  * Do the companion's copies have the names, base types and collations of the history's
- * columns, and does it have its index?  Changes nothing.  Takes and keeps
+ * columns, and does it have its indexes?  Changes nothing.  Takes and keeps
  * AccessShareLock on the companion.
  */
 bool
@@ -291,7 +291,10 @@ scd2_companion_columns_match(const History *history, Oid companion)
 		   (scd2_holds_corrections(companion) || scd2_is_trail(companion) ||
 			((history->added.count == 0 || scd2_has_known_nulls(companion)) &&
 			 scd2_has_carried(companion) == history->is_partial)) &&
-		   OidIsValid(scd2_find_entity_index(history, companion));
+		   OidIsValid(scd2_find_entity_index(history, companion)) &&
+		   (!scd2_is_trail(companion) ||
+			OidIsValid(scd2_find_index(companion, (IndexSpec){scd2_trail_version_index()},
+									   false)));
 }
 
 /*
@@ -354,6 +357,8 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 	if (holds_events)
 		scd2_sync_partial_rows(history, kind, companion, link);
 	scd2_ensure_entity_index(history, companion);
+	if (kind == COMPANION_TRAIL)
+		scd2_ensure_index(companion, scd2_trail_version_index(), false);
 	if (holds_events)
 		scd2_ensure_known_nulls(history, kind, companion, link, present == NIL);
 	scd2_leave_role(saved);

@@ -83,8 +83,6 @@ create_companion(const History *history, CompanionKind kind)
 		scd2_sync_companion_columns(history, kind, companion);
 	scd2_ensure_companion_key(history, kind, companion);
 	scd2_guard_companion(history, kind);
-	if (kind == COMPANION_TRAIL)
-		scd2_ensure_index(companion, scd2_trail_version_index(), false);
 	scd2_leave_role(saved);
 	if (kind == COMPANION_TRAIL)
 		scd2_trace_beginning(history);

@@ -25,7 +25,8 @@ bool
 scd2_is_kept_up(History *history)
 {
 	return scd2_companions_are_current(history) &&
-		   !scd2_history_needs_identity(history) && !scd2_version_ids_lag(history) &&
+		   !scd2_history_needs_identity(history) &&
+		   !scd2_version_ids_lag(history, scd2_greatest_traced_id(history)) &&
 		   !has_outlived_its_past(history);
 }
 
@@ -53,6 +54,7 @@ scd2_do_upkeep(History *history)
 	}
 
 	/* Ids lag where the rows came by replication, which brings no settings. */
-	if (scd2_catch_up_version_ids(history) && scd2_recall_cutoffs(history))
+	if (scd2_catch_up_version_ids(history, scd2_greatest_traced_id(history)) &&
+		scd2_recall_cutoffs(history))
 		scd2_do_upkeep(history);
 }

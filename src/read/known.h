@@ -44,7 +44,7 @@ typedef enum RevisionKind
 {
 	REVISION_ADDED,
 	REVISION_CLOSED, /* an open version got an end, because its successor was added */
-	REVISION_END,	 /* any other change of the end alone */
+	REVISION_END,	 /* its end was set in any other way */
 	REVISION_REWRITTEN,
 	REVISION_REMOVED
 } RevisionKind;

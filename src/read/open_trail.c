@@ -174,22 +174,22 @@ scd2_pick_entity(TrailReader *reader, Jsonb *key)
 
 /*
  * The instant on the clock that a scd2_moment means.  One before the trail began is an
- * error, except for a bound of -infinity.
+ * error.  As a bound it only gives a WARNING, unless it is -infinity.
  */
 TimestampTz
 scd2_trail_instant(const TrailReader *reader, Datum moment, MomentUse use)
 {
 	TimestampTz instant =
 		scd2_moment_instant(scd2_datum_moment(moment), use, &reader->context);
+	bool is_bound = use == MOMENT_BOUND;
 
-	if (instant < reader->began && (use != MOMENT_BOUND || instant != DT_NOBEGIN))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+	if (instant < reader->began && (!is_bound || instant != DT_NOBEGIN))
+		ereport(is_bound ? WARNING : ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the audit trail of history \"%s\" does not reach back to %s",
 					   reader->history->name, scd2_instant_text(instant)),
 				errdetail("It began at %s.", scd2_instant_text(reader->began)),
-				use == MOMENT_BOUND
-					? errhint(
-						  "Pass a later moment, or leave \"since\" out to list all of it.")
+				is_bound
+					? errhint("Earlier writes are not listed.")
 					: errhint(
 						  "Pass a later moment for \"known_at\". It is a time on the server's clock, not one of the history's."));
 	return instant;

@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/relation.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "trail/trail.h"
 
@@ -92,21 +95,55 @@ scd2_describe_trail(const History *history)
 	return trail;
 }
 
-/* Has the history a trail that tells of any version?  Needs an SPI connection. */
-bool
-scd2_trail_has_revisions(const History *history)
+/* A column of the trace of this kind that has the greatest id, or PG_INT64_MIN. */
+static int64
+of_last_trace(Relation table, Relation index, TraceKind kind, TraceColumn column)
 {
-	Oid trail = scd2_find_companion(history, COMPANION_TRAIL);
-	SavedRole saved;
-	uint64 count;
+	int64 id = PG_INT64_MIN;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple trace;
+	bool isnull;
 
-	if (!OidIsValid(trail))
-		return false;
-	saved = scd2_enter_owner(trail);
-	count = scd2_execute("SELECT FROM %s WHERE _scd2_kind <> '%c' LIMIT 1",
-						 scd2_relation_sql(trail), TRACE_BEGAN);
-	scd2_leave_role(saved);
-	return count > 0;
+	ScanKeyInit(&key, TRACE_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
+				CharGetDatum(kind));
+	scan = systable_beginscan_ordered(table, index, SnapshotSelf, 1, &key);
+	if ((trace = systable_getnext_ordered(scan, BackwardScanDirection)) != NULL)
+		id = DatumGetInt64(
+			heap_getattr(trace, column + 1, RelationGetDescr(table), &isnull));
+	systable_endscan_ordered(scan);
+	return id;
+}
+
+/*
+ * Returns the greatest id of a version that a history's trail shows as added or removed,
+ * or PG_INT64_MIN.  No later version may get such an id.  A query would take a predicate
+ * lock, on which serializable writers would conflict.
+ */
+int64
+scd2_greatest_traced_id(const History *history)
+{
+	Oid trail = history->settings.audit ? scd2_find_companion(history, COMPANION_TRAIL)
+										: InvalidOid;
+	Oid by_version =
+		OidIsValid(trail)
+			? scd2_find_index(trail, (IndexSpec){scd2_trail_version_index()}, false)
+			: InvalidOid;
+	Relation table;
+	Relation index;
+	int64 added;
+	int64 removed;
+
+	/* The next load makes a missing index, and then asks again. */
+	if (!OidIsValid(by_version))
+		return PG_INT64_MIN;
+	table = relation_open(trail, AccessShareLock);
+	index = index_open(by_version, AccessShareLock);
+	added = of_last_trace(table, index, TRACE_ADDED, TRACE_LAST_ID);
+	removed = of_last_trace(table, index, TRACE_REMOVED, TRACE_VERSION_ID);
+	index_close(index, NoLock);
+	relation_close(table, NoLock);
+	return Max(added, removed);
 }
 
 /*

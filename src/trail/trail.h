@@ -57,7 +57,7 @@ extern History *scd2_traced_columns(const History *history);
 extern List *scd2_trail_key(void);
 extern List *scd2_trail_version_index(void);
 extern Trail *scd2_describe_trail(const History *history);
-extern bool scd2_trail_has_revisions(const History *history);
+extern int64 scd2_greatest_traced_id(const History *history);
 extern TimestampTz scd2_audited_since(const History *history);
 
 /* writer.c */

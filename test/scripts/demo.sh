@@ -20,5 +20,6 @@ expect '^ BR-001 .* 5000.00 \| Equities desk$' # before the change of advisor
 expect '^ BR-001 .* 1200.00 \| Private desk$'  # and after it
 expect ' advisor \| +2 \| +2$'
 expect '^ BR-002 +\| Retail desk +\| blocked \| 2025-03-31$' # corrected, after a reload
+expect '^ BR-002 +\| Equities desk +\| Retail desk$' # as reported, and as known now
 expect '^ 2025-03-01 +\| closing .* 3 \| +8000.00$' # as presented
 expect '^ 2025-04-01 +\| adjustment .* -1 \| -2500.00$'

@@ -51,6 +51,14 @@ my @steps = (
 		'false true'
 	],
 	[
+		'the trails tell what was known before the move, and since',
+		q{SELECT string_agg(v, ' ' ORDER BY _available_from)
+		  FROM (SELECT DISTINCT written_at FROM tools.scd2_revisions(NULL::h)) r, tools.scd2_as_known(NULL::h, written_at)
+		  GROUP BY written_at ORDER BY written_at;
+		  SELECT string_agg(action || ' ' || (version).v, ', ') FROM tools.scd2_revisions(NULL::mirror, key => '1')},
+		"A\nA B A\nA B C A\nadded A, rewritten X, closed X, added X"
+	],
+	[
 		'the closed month takes an adjustment',
 		q{UPDATE src SET ts = '2024-12-05Z';
 		  SELECT written FROM tools.scd2_adjust('book', 'src')},

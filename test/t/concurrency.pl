@@ -67,6 +67,18 @@ finds_nothing(
 	'SELECT FROM mirrored t FULL JOIN m_current c USING (id) WHERE t.v IS DISTINCT FROM c.v AND (c.v < 0) IS NOT TRUE',
 	'sync time: the history mirrors the table, unless a merge wrote last');
 
+foreach my $history (qw(e m))
+{
+	finds_nothing(
+		qq{SELECT FROM (SELECT percentile_disc(ARRAY(SELECT generate_series(0, 40) / 40.0::float8)) WITHIN GROUP (ORDER BY written_at)
+		               FROM scd2_revisions(NULL::$history)) s (times), unnest(times) known_at, LATERAL (
+		       SELECT _available_until, lead(_available_from) OVER (PARTITION BY id ORDER BY _available_from) AS next
+		       FROM scd2_as_known(NULL::$history, known_at)) k WHERE _available_until IS DISTINCT FROM next},
+		"$history: as it was known at earlier moments, each entity's versions tile time");
+	finds_nothing("SELECT FROM scd2_status, scd2_as_known(NULL::$history, audited_since) WHERE history = '$history'::regclass",
+		"$history: every version is in the trail");
+}
+
 if ($is_soak)
 {
 	my $growth = $node->safe_psql('postgres', 'TABLE growth') or die "no backend's memory was sampled\n";

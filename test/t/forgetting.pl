@@ -46,6 +46,10 @@ $node->safe_psql(
 	FROM unnest('{whole,halves}'::text[]) name;
 	SELECT scd2_configure('halves', '{"keep_if_null": ["*"]}');
 	SELECT scd2_track('numbered', 'shape', '{id}', watermark_column => 'id');
+	ALTER TABLE whole ADD shout text GENERATED ALWAYS AS (mail || '!') STORED;
+	ALTER TABLE halves ADD shout text GENERATED ALWAYS AS (mail || '!') STORED;
+	SELECT scd2_configure(name::regclass, '{"audit": true}') FROM unnest('{whole,halves}'::text[]) name;
+	SELECT scd2_correct('halves', '[]');
 	SELECT scd2_capture('daily', 'newest', allow_empty => true);
 	ALTER TABLE daily ADD _scd2_row_id uuid DEFAULT gen_random_uuid(), ADD PRIMARY KEY (_day, _scd2_row_id), REPLICA IDENTITY DEFAULT});
 
@@ -84,6 +88,17 @@ $node->safe_psql(
 	SELECT scd2_merge('numbered', 'newest'), scd2_merge('numbered', 'newest'), scd2_capture('daily', 'newest');
 	TRUNCATE raw});
 
+# Some values are left only in the trail, as is all of entity 77770004.
+$node->safe_psql(
+	'postgres', q{
+	INSERT INTO raw (id, ts, seq, "Mail", pin, age, gone)
+	SELECT id, ts, 1, mail, '1', '1', false
+	FROM (VALUES ('1', '2025-01-25', 'rewound hush'), ('2', '2025-01-25', 'rewound open'), ('77770004', '2025-01-25', 'rewound hush'),
+	             ('77770003', '2025-01-25', 'rewound hush')) r (id, ts, mail);
+	SELECT scd2_merge(name::regclass, 'raw'), scd2_rewind(name::regclass, '2025-01-24'::date) FROM unnest('{whole,halves}'::text[]) name;
+	SELECT scd2_correct('halves', '[{"id": 1, "note": "corrected"}, {"id": 77770003, "note": "corrected"}]');
+	TRUNCATE raw});
+
 # The tables whose rows, in a dump of the whole database, match a pattern.  "DDL" stands for the rest of the dump.
 sub holders
 {
@@ -101,23 +116,25 @@ sub holders
 }
 
 my $secret = qr/hush|\b7777000/;
-my $in_sight = 'daily halves halves_scd2_events halves_scd2_rejects numbered';
 my $places = q{
 	SELECT (SELECT string_agg(DISTINCT _scd2_kind::text, '') FROM halves_scd2_events WHERE mail ~ 'hush' OR note ~ 'hush'),
 	       (SELECT string_agg(DISTINCT _scd2_kind::text, '') FROM whole_scd2_rejects WHERE _scd2_row::text ~ 'hush'),
 	       (SELECT count(*) FROM whole_scd2_rejects WHERE _scd2_reason ~ '7777')};
 
 is( holders($node, 'postgres', $secret),
-	"$in_sight numbered_scd2_runs whole whole_scd2_events whole_scd2_rejects",
-	'at first the values are in versions, events, rejects and watermarks');
+	'daily halves halves_scd2_corrections halves_scd2_events halves_scd2_rejects halves_scd2_trail numbered numbered_scd2_runs'
+		. ' whole whole_scd2_events whole_scd2_rejects whole_scd2_trail',
+	'at first the values are in versions, corrections, events, rejects, trails and watermarks');
 is($node->safe_psql('postgres', $places), 'dor|rx|2', 'among them delete rows, outranked rows, late and invalid rejects, and reasons');
 
 $node->safe_psql(
 	'postgres', qq{
-	SELECT scd2_redact(h, '1', '{mail,pin,note}'), scd2_erase(h, '[{"id": 77770003}]') FROM $histories;
+	SELECT scd2_redact(h, '1', '{mail,pin,note}'), scd2_erase(h, '[{"id": 77770003}, {"id": 77770004}]') FROM $histories;
 	SELECT scd2_redact('daily', '[{"id": "1"}, {"id": "77770003"}]', '{id,mail,pin,note}')});
 is(holders($node, 'postgres', $secret), q{}, 'a dump has none of the removed values');
-is(holders($node, 'postgres', qr/open/) =~ s/ DDL$//r, "$in_sight whole whole_scd2_events whole_scd2_rejects", 'and still has the others');
+is(holders($node, 'postgres', qr/\bopen/) =~ s/ DDL$//r,
+	'daily halves halves_scd2_events halves_scd2_rejects halves_scd2_trail numbered whole whole_scd2_events whole_scd2_rejects whole_scd2_trail',
+	'and still has the others');
 
 $node->wait_for_catchup('everything');
 is(holders($subscriber, 'postgres', $secret), q{}, 'nor has a dump of the subscriber');

@@ -4,6 +4,7 @@ SET search_path = sales;
 CREATE TABLE src (junk int, id int, v text, ts timestamptz, seq int);
 INSERT INTO src VALUES (0, 1, 'A', '2025-01-05Z', 1), (0, 1, 'A', '2025-01-15Z', 2);
 SELECT tools.scd2_track('old_name', 'src', '{id}', effective_column => 'ts', watermark_column => 'seq', on_late => 'reject');
+SELECT tools.scd2_configure('old_name', '{"audit": true}');
 SELECT tools.scd2_merge('old_name', 'src');
 UPDATE src SET v = 'B', ts = '2025-01-12Z', seq = 3;
 SELECT tools.scd2_merge('old_name', 'src');
@@ -25,6 +26,7 @@ SELECT tools.scd2_merge('patched', 'patches');
 
 CREATE TABLE staging (id int PRIMARY KEY, v text, ts timestamptz, seq int);
 SELECT tools.scd2_track('mirror', 'staging', '{id}');
+SELECT tools.scd2_configure('mirror', '{"audit": true}');
 SELECT tools.scd2_attach('mirror', 'staging', deletes => true);
 INSERT INTO staging VALUES (1, 'A');
 SELECT tools.scd2_correct('mirror', '{"id": 1, "v": "X"}');

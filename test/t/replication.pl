@@ -39,6 +39,7 @@ $subscriber->safe_psql(
 	CREATE EXTENSION scd2;
 	SELECT scd2_track('accounts_history', 'accounts', '{id}'),
 	       scd2_track('events_history', 'events', '{id}', effective_column => 'ts', on_late => 'restate');
+	SELECT scd2_configure('accounts_history', '{"audit": true}');
 	SELECT scd2_attach('accounts_history', 'accounts', deletes => true, row_level => true);
 	CREATE SUBSCRIPTION everything CONNECTION '$connection' PUBLICATION everything;
 	-- A table that is subscribed already needs no row_level.
@@ -60,6 +61,8 @@ is(versions('events_history'), '1A 1B 1A', 'a late event is restated, from a tab
 
 $publisher->safe_psql('postgres', q{BEGIN; TRUNCATE accounts; INSERT INTO accounts VALUES (1, 'B'), (5, 'A'); COMMIT});
 is(versions('accounts_history'), '1A 1B 2A 2- 3A 3- 4A 4- 5A', 'TRUNCATE and a reload in one transaction record only the difference');
+is($subscriber->safe_psql('postgres', q{SELECT string_agg(action, ' ') FROM scd2_revisions(NULL::accounts_history, key => '2')}),
+	'added closed added', 'those writes are in the audit trail');
 
 $subscriber->safe_psql('postgres', 'DROP SUBSCRIPTION everything');
 
@@ -92,6 +95,7 @@ my $setup = q{
 	CREATE TABLE patches (LIKE src, seq int);
 	SELECT scd2_track('patched', 'patches', '{id}', effective_column => 'ts', order_by => '{seq}', on_late => 'restate');
 	SELECT scd2_configure('patched', '{"keep_if_null": ["*"]}');
+	SELECT scd2_configure(name::regclass, '{"audit": true}') FROM unnest('{parted,mirror,imported,purged,patched}'::text[]) name;
 	SELECT scd2_correct('h', '[]');
 	SELECT scd2_attach('mirror', 'stg', deletes => true);
 	SELECT scd2_adopt('adopted', 'legacy', '{id}', from_column => 'since', until_column => 'until');
@@ -187,6 +191,10 @@ for my $via_root (qw(false true))
 		is($subscriber->safe_psql($db, "SELECT count(*) = count(DISTINCT _version_id), bool_or(v = 'E') FROM $history"),
 			't|t', "$db: after a switch-over, $history gets new ids");
 	}
+	is( $subscriber->safe_psql(
+			$db, q{SELECT string_agg(action || ' ' || (version).v, ', ') FROM scd2_revisions(NULL::mirror, key => '1')}),
+		'added B, closed B, added C, closed C, added E',
+		"$db: its audit trail goes on");
 	is($subscriber->safe_psql($db, q{SELECT max(run_id) FROM parted_scd2_runs}), $next_run, "$db: and its runs go on");
 	is( $subscriber->safe_psql(
 			$db, q{

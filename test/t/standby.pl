@@ -17,7 +17,7 @@ $primary->backup('start');
 $standby->init_from_backup($primary, 'start', has_streaming => 1);
 $standby->start;
 
-$primary->safe_psql('work', q{SELECT statement FROM jobs WHERE name IN ('merge', 'first load', 'trigger', 'adjust') \gexec});
+$primary->safe_psql('work', q{SELECT statement FROM jobs WHERE name IN ('merge', 'audited merge', 'first load', 'trigger', 'adjust') \gexec});
 $primary->wait_for_catchup($standby);
 
 foreach my $reader (
@@ -32,6 +32,9 @@ foreach my $reader (
 	q{scd2_snapshots(NULL::plain, 'day', '2025-01-10', '2025-01-11')},
 	'scd2_changed_fields(NULL::plain)',
 	'scd2_change_counts(NULL::plain)',
+	q{scd2_revisions(NULL::audited)},
+	q{scd2_as_known(NULL::audited, (SELECT min(written_at) FROM scd2_revisions(NULL::audited)))},
+	q{scd2_asof_known(NULL::audited, '2025-01-10', now(), key => '1')},
 	q{scd2_timeline('plain', '20')},
 	q{scd2_rejects('plain')},
 	q{(SELECT count(*) FROM scd2_check('plain')) problems})

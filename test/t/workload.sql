@@ -34,6 +34,9 @@ SELECT scd2_merge(scd2_track('fixed', 'day0', '{id}'), 'day0', true, '2025-01-10
 CREATE VIEW fixes AS SELECT jsonb_agg(jsonb_build_object('id', id, 'v', 'fixed')) AS rows FROM day0 WHERE id % 4 = 0;
 SELECT scd2_correct('fixed', (TABLE fixes));
 
+SELECT scd2_track('audited', 'day0', '{id}', effective_column => 'ts', on_late => 'restate');
+SELECT scd2_configure('audited', '{"audit": true}'), scd2_merge('audited', 'day0', true, '2025-01-10');
+
 CREATE TABLE jobs (name text, target text, statement text);
 INSERT INTO jobs VALUES
     ('merge', 'plain', $$SELECT FROM scd2_merge('plain', 'day1', true, '2025-01-12')$$),
@@ -46,6 +49,7 @@ INSERT INTO jobs VALUES
     ('redaction', 'plain', $$SELECT FROM scd2_redact('plain', (SELECT jsonb_agg(jsonb_build_object('id', id)) FROM day1 WHERE id % 3 = 0), '{v}')$$),
     ('correction', 'plain', $$SELECT FROM scd2_correct('plain', (TABLE fixes), '2025-01-11')$$),
     ('corrected merge', 'fixed', $$SELECT FROM scd2_merge('fixed', 'day1', true, '2025-01-12')$$),
+    ('audited merge', 'audited', $$SELECT FROM scd2_merge('audited', 'day1', true, '2025-01-12')$$),
     ('trigger', 'mirror', $$UPDATE staging SET id = -id, v = 'moved' WHERE id % 3 = 0$$),
     ('adjust', 'book', $$SELECT FROM scd2_adjust('book', 'day1', month => '2025-01', found_on => '2025-02-03')$$);
 
@@ -55,14 +59,14 @@ DECLARE
     result text := (SELECT concat_ws(' ', watermark, (SELECT count(*) FROM pg_trigger WHERE tgrelid = t.history AND tgargs LIKE '%purged_before%'),
                                     (SELECT count(*) FROM scd2_runs r WHERE r.history = t.history))
                     FROM scd2_tables t WHERE history = to_regclass(target));
-    varying text[] := '{_version_id,_recorded_at,_scd2_recorded_at,_scd2_arrival,closed_at}';
+    varying text[] := '{_version_id,_recorded_at,_scd2_recorded_at,_scd2_arrival,closed_at,_scd2_written_at,_scd2_version_id,_scd2_last_id}';
     relation regclass;
     digest text;
 BEGIN
     IF target = 'mirror' THEN
         varying := varying || '{_available_from,_available_until}'::text[];
     END IF;
-    FOR relation IN SELECT oid FROM pg_class WHERE relname ~ ('^' || target || '(_scd2_(events|rejects|corrections|months|redactions))?$') ORDER BY relname LOOP
+    FOR relation IN SELECT oid FROM pg_class WHERE relname ~ ('^' || target || '(_scd2_(events|rejects|corrections|months|redactions|trail))?$') ORDER BY relname LOOP
         EXECUTE format('SELECT concat(count(*), ''/'', sum(hashtext(ROW(%s)::text))) FROM %s',
                        (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
                         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped AND attname <> ALL (varying)), relation) INTO digest;

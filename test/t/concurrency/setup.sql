@@ -16,6 +16,8 @@ CREATE TABLE mirrored (id int PRIMARY KEY, v bigint);
 CREATE TABLE written (id int, v bigint);
 SELECT scd2_attach(scd2_track('m', 'mirrored', '{id}'), 'mirrored', deletes => true);
 
+SELECT scd2_configure(history, '{"audit": true}') FROM scd2_tables;
+
 -- Each connection has its own rows in these, until it commits.
 CREATE UNLOGGED TABLE batch (LIKE events);
 CREATE UNLOGGED TABLE export (LIKE mirrored);
