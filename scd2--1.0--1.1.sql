@@ -267,3 +267,15 @@ CREATE FUNCTION scd2_revisions(
         version anyelement, previous anyelement)
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION scd2_revisions IS 'what the writes in [since, until) did to the versions of an audited history';
+
+--
+-- Published views
+--
+
+CREATE FUNCTION scd2_publish(
+    name text, history regclass, rows text DEFAULT 'current', columns text[] DEFAULT NULL, layout text DEFAULT NULL,
+    from_column text DEFAULT NULL, until_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
+    id_column text DEFAULT NULL, current_column text DEFAULT NULL, open_end timestamp DEFAULT NULL)
+    RETURNS regclass
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_publish IS 'create a read-only view for roles that may not read the history';

@@ -85,6 +85,8 @@ INSERT INTO kinds VALUES ('tracked', $$tracked('h')$$), ('partitioned', 'partiti
     ('barrier view', $$viewed('barrier', tracked('under_barrier'), 'security_barrier')$$),
     ('adopted', $$adopted('old')$$), ('adopted without tombstones', $$adopted('gaps', tombstones => false)$$);
 INSERT INTO kinds VALUES ('adopted with damage', $$adopted('damaged', damaged => true)$$);
+INSERT INTO kinds VALUES ('published', $$scd2_publish('made.published', tracked('under_published'), 'all', '{id,a,b}')$$),
+    ('published from adopted', $$scd2_publish('made.published_old', adopted('under_old'), 'all')$$);
 
 -- What scd2_asof shows at each instant, tombstones included.  "version" is the row as text.  Of an entity's
 -- live versions at one instant, "counts" is true for one: the last to start, and then to end.

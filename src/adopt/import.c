@@ -410,6 +410,11 @@ check_histories(const LoadCall *call, const History *adopted)
 	bool same_key = history->key.count == adopted->key.count;
 	ListCell *cell;
 
+	if (adopted->house != NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot import published view \"%s\", which has house names",
+					   adopted->name),
+				errhint("Adopt it with scd2_adopt, and import that."));
 	if (!call->is_empty)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot import into history \"%s\", which has rows", history->name),

@@ -8,17 +8,19 @@
 
 static const ForeignLayout layouts[] =
 	{{"nekt", FROM_COLUMN, UNTIL_COLUMN, DELETED_COLUMN, VERSION_ID_COLUMN,
-	  RECORDED_COLUMN, .bookkeeping = {"_nekt_*"}, .zone = "UTC"},
+	  RECORDED_COLUMN, .bookkeeping = {"_nekt_*"}, .zone = "UTC", .has_tombstones = true},
 	 {"dbt", "dbt_valid_from", "dbt_valid_to", "dbt_is_deleted", "dbt_scd_id",
-	  .bookkeeping = {"dbt_updated_at", "dbt_scd_id"}},
+	  .bookkeeping = {"dbt_updated_at", "dbt_scd_id"}, .updated = "dbt_updated_at",
+	  .writes_text = true},
 	 {"datacoolie", "__valid_from", "__valid_to", .recorded = "__created_at",
-	  .bookkeeping = {"__is_current", "__updated_at", "__updated_by",
-					  "__dataflow_run_id"}},
+	  .bookkeeping = {"__is_current", "__updated_at", "__updated_by", "__dataflow_run_id"},
+	  .current = "__is_current"},
 	 {"dlt", "_dlt_valid_from", "_dlt_valid_to",
 	  .bookkeeping = {"_dlt_id", "_dlt_load_id"}},
 	 {"sqlmesh", "valid_from", "valid_to", .is_generic = true},
 	 {"fivetran", "_fivetran_start", "_fivetran_end", .recorded = "_fivetran_synced",
-	  .bookkeeping = {"_fivetran_active"}, .end_step = "1 millisecond"}};
+	  .bookkeeping = {"_fivetran_active"}, .end_step = "1 millisecond",
+	  .current = "_fivetran_active", .open_end = "9999-12-31 23:59:59.999+00"}};
 
 /* For a table whose columns the caller names. */
 static const ForeignLayout custom = {"custom"};

@@ -169,11 +169,15 @@ scd2_describe_history(Oid relid)
 	return history;
 }
 
-/* Is this an adopted history, that is, a view of another tool's table? */
+/*
+ * Is this an adopted history, that is, a view of another tool's table?  A published view
+ * with house names is read as one, since it too may have gaps and lack ids.
+ */
 bool
 scd2_is_adopted(const History *history)
 {
-	return get_rel_relkind(OidIsValid(history->origin) ? history->origin
+	return history->house != NULL ||
+		   get_rel_relkind(OidIsValid(history->origin) ? history->origin
 													   : history->relid) == RELKIND_VIEW;
 }
 

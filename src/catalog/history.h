@@ -299,6 +299,7 @@ typedef struct History
 	Settings settings;
 	GivenFacts *given; /* NULL for a whole history, whose facts are looked up */
 	Oid origin; /* the history that this view shows whole, for a reader; else invalid */
+	const struct PublishedView *house; /* if it has house names; see house_names.c */
 
 	int ncolumns;
 	Column *columns; /* without control, generated and dropped columns */
@@ -663,7 +664,6 @@ extern Storage *scd2_describe_storage(const History *history);
 #define CURRENT_VIEW_ALIAS "scd2_current"
 
 extern bool scd2_is_current_view(Oid candidate, Oid relid, Oid role);
-extern List *scd2_dependent_views(Oid relid);
 extern List *scd2_current_views(Oid relid, Oid role);
 extern void scd2_lock_current_views(Oid relid);
 

@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
-#include "catalog/history.h"
+#include "catalog/published.h"
 
 /*
  * Is "candidate" a current view of "relid", on which "role" has the owner's rights?
@@ -46,24 +46,6 @@ scd2_is_current_view(Oid candidate, Oid relid, Oid role)
 }
 
 /*
- * Returns the views and other relations whose rules refer to a relation, in OID order
- * and not locked.  Needs an SPI connection.
- */
-List *
-scd2_dependent_views(Oid relid)
-{
-	SavedRole saved = scd2_enter_role(GetUserId());
-	List *views = scd2_read_oids(
-		psprintf("SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
-				 " WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass"
-				 " AND d.refobjid = %u AND r.ev_class <> d.refobjid ORDER BY 1",
-				 relid));
-
-	scd2_leave_role(saved);
-	return views;
-}
-
-/*
  * Returns the relation's current views on which "role" has the owner's rights, in OID
  * order and not locked.  Needs an SPI connection.
  */
@@ -82,9 +64,9 @@ scd2_current_views(Oid relid, Oid role)
 }
 
 /*
- * Takes AccessExclusiveLock on the current views that the current role owns.  Call it
- * before altering the table: a query on a view locks the view first, so the opposite
- * order could deadlock.  Needs an SPI connection.
+ * Takes AccessExclusiveLock on the current and published views that the current role
+ * owns.  Call it before altering the table: a query on a view locks the view first, so
+ * the opposite order could deadlock.  Needs an SPI connection.
  */
 void
 scd2_lock_current_views(Oid relid)
@@ -93,4 +75,6 @@ scd2_lock_current_views(Oid relid)
 
 	foreach(cell, scd2_current_views(relid, GetUserId()))
 		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+	foreach(cell, scd2_published_views(relid, GetUserId()))
+		LockRelationOid(((PublishedView *) lfirst(cell))->relid, AccessExclusiveLock);
 }

@@ -12,7 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/history.h"
+#include "catalog/published.h"
 
 /*
  * Returns the type to which a number column must widen to hold a source's values, or
@@ -134,9 +134,9 @@ default_blocks(const History *history, const Column *column, Oid type)
 
 /*
  * Names what prevents changing the column to this type, or returns NULL if nothing does.
- * The current role's current views do not count, since they can be created again.  It
- * asks the catalogs instead of trying, so that a dry run gets the same answer.  Needs an
- * SPI connection.
+ * The current role's current and published views do not count, since they can be created
+ * again.  It asks the catalogs instead of trying, so that a dry run gets the same answer.
+ * Needs an SPI connection.
  */
 const char *
 scd2_type_blockers(const History *history, const Column *column, Oid type)
@@ -159,6 +159,8 @@ scd2_type_blockers(const History *history, const Column *column, Oid type)
 	appendStringInfoString(&views, "0");
 	foreach(cell, scd2_current_views(history->relid, GetUserId()))
 		appendStringInfo(&views, ",%u", lfirst_oid(cell));
+	foreach(cell, scd2_views_publishing(history->relid, column->name))
+		appendStringInfo(&views, ",%u", ((PublishedView *) lfirst(cell))->relid);
 
 	saved = scd2_enter_role(GetUserId());
 	scd2_execute(

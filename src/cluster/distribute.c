@@ -16,6 +16,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/published.h"
 #include "cluster/cluster.h"
 
 /* Values that are tried in search of one for each shard.  A smallint holds them all. */
@@ -124,6 +125,10 @@ require_standalone(const History *history)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "It has been corrected with scd2_correct.",
 			   "Import its versions into a new history, and distribute that.");
+	if (scd2_published_above(history->relid) != NIL)
+		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
+			   "It has a published view, whose barrier the workers would not keep.",
+			   "Drop the views that scd2_publish has made of it.");
 	if (scd2_permits(history) != NIL)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "A staging table is attached to it.",

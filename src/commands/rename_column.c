@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "commands/commands.h"
+#include "ddl/publishing.h"
 
 typedef struct Renaming
 {
@@ -195,6 +196,7 @@ rename_column(History *history, Renaming renaming)
 	refuse_wider_match(history, &before, renaming.to);
 	scd2_rename_watermark(history, renaming.from, renaming.to);
 	scd2_refresh_current_views(history->relid);
+	scd2_rename_published_column(history->relid, renaming.from, renaming.to);
 
 	/* If the user has renamed several columns, the call for the last one does the rest. */
 	if (!scd2_has_named_columns(history))

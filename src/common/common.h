@@ -181,6 +181,7 @@ extern List *scd2_lock_tables(Oid relid);
 extern void scd2_require_visible(List *tables);
 extern List *scd2_view_sources(Oid relid);
 extern List *scd2_generated_from(Oid relid, List *names);
+extern List *scd2_dependent_views(Oid relid);
 extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);

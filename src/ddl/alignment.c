@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "ddl/ddl.h"
+#include "ddl/publishing.h"
 
 /*
  * Gives a companion, link or current view to the history's owner.  If it has another
@@ -167,8 +167,8 @@ scd2_align_companion(const History *history, Oid relid, bool is_new)
 
 /*
  * Calls scd2_align_companion for all companions and links, and gives the former owner's
- * current views to the present owner.  The caller must store the settings next, so that
- * they record the present owner.
+ * current and published views to the present owner.  The caller must store the settings
+ * next, so that they record the present owner.
  */
 void
 scd2_gather_companions(const History *history)
@@ -182,6 +182,13 @@ scd2_gather_companions(const History *history)
 		{
 			if (scd2_owner_of(lfirst_oid(cell)) == former_owner)
 				scd2_align_owner(history, lfirst_oid(cell));
+		}
+		foreach(cell, scd2_published_views(history->relid, former_owner))
+		{
+			Oid view = ((PublishedView *) lfirst(cell))->relid;
+
+			if (scd2_owner_of(view) == former_owner)
+				scd2_align_owner(history, view);
 		}
 	}
 	foreach(cell, scd2_companion_tables(history))

@@ -24,13 +24,6 @@ typedef struct ViewName
 	char *name;
 } ViewName;
 
-typedef struct DroppedView
-{
-	ViewName name;
-	List *statements; /* that create it again */
-	List *grants;
-} DroppedView;
-
 /*
  * Returns the statement that creates or replaces a current view.  Replacing a view
  * resets its options, so pass those that an existing view has.
@@ -88,24 +81,9 @@ scd2_refresh_current_views(Oid relid)
 		refresh_view(lfirst_oid(cell), relid);
 }
 
-/* Returns the statements that give a new view of this name the view's owner and comments. */
-static List *
-owner_and_comments(Oid view)
-{
-	scd2_execute(
-		"WITH v AS (SELECT oid, relowner, %s AS name FROM pg_class WHERE oid = %u)"
-		" SELECT format('ALTER VIEW %%s OWNER TO %%s', name, relowner::regrole) FROM v"
-		" UNION ALL SELECT format('COMMENT ON %%s IS %%L', coalesce('COLUMN ' || name || '.'"
-		"  || quote_ident(attname), 'VIEW ' || name), description)"
-		" FROM v JOIN pg_description ON objoid = v.oid AND classoid = 'pg_class'::regclass"
-		" LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid",
-		quote_literal_cstr(scd2_relation_sql(view)), view);
-	return scd2_result_texts();
-}
-
 /*
  * Locks and drops the current views, so that a column can change its type.  Returns what
- * scd2_restore_current_views needs.
+ * scd2_restore_views needs.
  */
 List *
 scd2_drop_current_views(Oid relid)
@@ -117,42 +95,13 @@ scd2_drop_current_views(Oid relid)
 	foreach(cell, scd2_current_views(relid, GetUserId()))
 	{
 		Oid view = lfirst_oid(cell);
-		char *name = scd2_relation_sql(view);
-		DroppedView *dropped = palloc(sizeof(DroppedView));
-		char *definition;
-		SavedRole saved;
 
 		refresh_view(view, relid);
-		definition = view_definition(name, relid, view_options(view));
-
-		saved = scd2_enter_role(GetUserId());
-		dropped->name = (ViewName){get_rel_namespace(view), get_rel_name(view)};
-		dropped->statements = lcons(definition, owner_and_comments(view));
-		dropped->grants = scd2_save_grants(view);
-		scd2_leave_role(saved);
-
-		scd2_execute("DROP VIEW %s", name);
-		views = lappend(views, dropped);
+		views = lappend(views,
+						scd2_drop_view(view, view_definition(scd2_relation_sql(view),
+															 relid, view_options(view))));
 	}
 	return views;
-}
-
-/* Takes the grants and the comment off a column of a view. */
-static void
-strip_column(Oid view, const char *column)
-{
-	char *name = scd2_relation_sql(view);
-	SavedRole saved = scd2_enter_role(GetUserId());
-	ListCell *cell;
-
-	scd2_execute("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
-				 " FROM pg_attribute, aclexplode(attacl) WHERE attrelid = %u AND attname = %s",
-				 view, quote_literal_cstr(column));
-	foreach(cell, scd2_result_texts())
-		scd2_execute("REVOKE ALL (%s) ON %s FROM %s CASCADE", quote_identifier(column),
-					 name, (char *) lfirst(cell));
-	scd2_execute("COMMENT ON COLUMN %s.%s IS NULL", name, quote_identifier(column));
-	scd2_leave_role(saved);
 }
 
 /* As scd2_drop_current_views, for views that will come back without this column. */
@@ -163,29 +112,8 @@ scd2_drop_current_views_without(Oid relid, const char *column)
 
 	scd2_refresh_current_views(relid);
 	foreach(cell, scd2_current_views(relid, GetUserId()))
-		strip_column(lfirst_oid(cell), column);
+		scd2_strip_column(lfirst_oid(cell), column);
 	return scd2_drop_current_views(relid);
-}
-
-/*
- * Creates again the views that scd2_drop_current_views dropped, with their owners,
- * comments and grants.  Call it inside scd2_enter_role.
- */
-void
-scd2_restore_current_views(List *views)
-{
-	ListCell *cell;
-	ListCell *statement;
-
-	foreach(cell, views)
-	{
-		const DroppedView *view = lfirst(cell);
-
-		foreach(statement, view->statements)
-			scd2_execute("%s", (char *) lfirst(statement));
-		scd2_restore_grants(get_relname_relid(view->name.name, view->name.schema),
-							view->grants);
-	}
 }
 
 /*

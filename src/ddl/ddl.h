@@ -53,13 +53,20 @@ extern void scd2_gather_companions(const History *history);
 
 /* saved_grants.c */
 extern List *scd2_save_grants(Oid view);
+extern void scd2_revoke_grants(Oid view, bool with_owner);
 extern void scd2_restore_grants(Oid view, List *grants);
+
+/* rebuilt_views.c */
+typedef struct DroppedView DroppedView;
+
+extern void scd2_strip_column(Oid view, const char *column);
+extern DroppedView *scd2_drop_view(Oid view, char *definition);
+extern void scd2_restore_views(List *views);
 
 /* current_views.c */
 extern void scd2_refresh_current_views(Oid relid);
 extern List *scd2_drop_current_views(Oid relid);
 extern List *scd2_drop_current_views_without(Oid relid, const char *column);
-extern void scd2_restore_current_views(List *views);
 extern void scd2_share_view(Oid view, Oid table);
 extern Oid scd2_ensure_current_view(const History *history, const char *given_name);
 extern void scd2_sync_current_view(const History *history, const char *previous_setting);

@@ -3,9 +3,9 @@
  *	  The event triggers that apply a history's ALTER TABLE, GRANT and REVOKE to its
  *	  companions and settings.
  *
- * They make users' DDL fail only where it would part an entity from its events.  What
- * else cannot be done now is left to the next write.  They lock nothing for a table that
- * has no settings trigger.
+ * They make users' DDL fail only where it would part an entity from its events, or where
+ * a published view would bypass row security.  What else cannot be done now is left to
+ * the next write.  They lock nothing for a table that has no settings trigger.
  *
  * They also hand each statement to protect_ddl.c.  Sharing one function with release 1.0
  * lets that release's library run under the event triggers that later ones have added.
@@ -20,7 +20,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "ddl/ddl.h"
+#include "ddl/publishing.h"
 
 static bool
 has_command(const Node *statement, AlterTableType type)
@@ -223,6 +223,8 @@ after_alter(const Node *statement)
 		bool has_changed = history != NULL && affects_own_columns(statement) &&
 						   scd2_update_own_columns(history, statement);
 
+		if (has_command(statement, AT_EnableRowSecurity))
+			scd2_check_new_row_security(lfirst_oid(cell));
 		if (has_changed || affects_companions(statement))
 			align(history);
 		if (history != NULL && has_command(statement, AT_AddColumn))

@@ -25,7 +25,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "ddl/ddl.h"
+#include "ddl/publishing.h"
 
 static void
 refuse(const Fold *fold, const char *detail, const char *hint)
@@ -333,6 +333,7 @@ drop_new_column(History *history, const char *old, const char *new)
 	List *views = scd2_drop_current_views_without(history->relid, new);
 	SavedRole saved = scd2_enter_role(GetUserId());
 
+	views = list_concat(views, scd2_drop_published_for_fold(history->relid, old, new));
 	scd2_rename_in_settings(&history->settings, new, old);
 	scd2_rename_watermark(history, new, old);
 	scd2_resolve_settings(history);
@@ -340,7 +341,7 @@ drop_new_column(History *history, const char *old, const char *new)
 	scd2_store_settings(history);
 
 	scd2_execute("ALTER TABLE %s DROP %s", history->sql, quote_identifier(new));
-	scd2_restore_current_views(views);
+	scd2_restore_views(views);
 	scd2_leave_role(saved);
 
 	history = scd2_describe_history(history->relid);

@@ -54,6 +54,24 @@ scd2_save_grants(Oid view)
 }
 
 /*
+ * Revokes what default privileges have granted on a new view, and perhaps the owner's
+ * rights.
+ */
+void
+scd2_revoke_grants(Oid view, bool with_owner)
+{
+	ListCell *cell;
+
+	scd2_execute("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
+				 " FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))"
+				 " WHERE oid = %u%s",
+				 view, with_owner ? "" : " AND grantee <> relowner");
+	foreach(cell, scd2_result_texts())
+		scd2_execute("REVOKE ALL ON %s FROM %s", scd2_relation_sql(view),
+					 (char *) lfirst(cell));
+}
+
+/*
  * Gives a new view exactly the grants of the one that had its name and owner.  What
  * default privileges gave it is revoked.  Each grant is made by its former grantor, so
  * that the same REVOKE undoes it, or by the owner if that role no longer could make it.
@@ -63,14 +81,7 @@ scd2_restore_grants(Oid view, List *grants)
 {
 	ListCell *cell;
 
-	scd2_execute("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
-				 " FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))"
-				 " WHERE oid = %u",
-				 view);
-	foreach(cell, scd2_result_texts())
-		scd2_execute("REVOKE ALL ON %s FROM %s", scd2_relation_sql(view),
-					 (char *) lfirst(cell));
-
+	scd2_revoke_grants(view, true);
 	foreach(cell, grants)
 	{
 		const SavedGrant *grant = lfirst(cell);

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "ddl/ddl.h"
+#include "ddl/publishing.h"
 
 /*
  * Adds to the table the columns that only the description has, and sets their
@@ -49,10 +49,10 @@ append_type_change(StringInfo changes, Column *column, const char *expression)
 
 /*
  * Gives the widened and retyped columns their described types, and sets their
- * stored_type.  Drops the current views first and creates them again, so they and then
- * the table get AccessExclusiveLock.  Widened values are cast through text, so that the
- * real 0.1 becomes the 0.1 that a wider source holds.  conversions.c knows both kinds of
- * expression by their spelling.
+ * stored_type.  Drops the current and published views first and creates them again, so
+ * they and then the table get AccessExclusiveLock.  Widened values are cast through text,
+ * so that the real 0.1 becomes the 0.1 that a wider source holds.  conversions.c knows
+ * both kinds of expression by their spelling.
  */
 static void
 change_types(History *history, const SourceMap *map)
@@ -61,6 +61,8 @@ change_types(History *history, const SourceMap *map)
 	StringInfoData changes;
 	SavedRole saved = scd2_enter_role(GetUserId());
 
+	views = list_concat(views, scd2_drop_published_views(history, map->widened));
+	views = list_concat(views, scd2_drop_published_views(history, map->retyped));
 	initStringInfo(&changes);
 	foreach_column(c, map->widened)
 	{
@@ -81,7 +83,7 @@ change_types(History *history, const SourceMap *map)
 	}
 	scd2_execute("ALTER TABLE %s %s", history->sql, changes.data);
 	scd2_retype_copies(history, map->retyped);
-	scd2_restore_current_views(views);
+	scd2_restore_views(views);
 	scd2_leave_role(saved);
 }
 

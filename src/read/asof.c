@@ -48,7 +48,7 @@ first_version_test(History *history)
 		return NULL;
 	return psprintf("NOT EXISTS (SELECT FROM %s p WHERE %s"
 					" AND p._available_from OPERATOR(pg_catalog.<) h._available_from%s",
-					history->sql, scd2_same_key_sql(history, "p", "h"),
+					scd2_versions_sql(history), scd2_same_key_sql(history, "p", "h"),
 					scd2_is_adopted(history) ? " AND " LASTS("p") ") AND " LASTS("h")
 											 : ")");
 }
@@ -80,11 +80,11 @@ scd2_asof_query(const FuncExpr *call)
 
 	initStringInfo(&sql);
 	appendStringInfo(&sql,
-					 "SELECT * FROM %s h WHERE %s($5) AND (h._available_until IS NULL"
+					 "SELECT %s FROM %s h WHERE %s($5) AND (h._available_until IS NULL"
 					 " OR h._available_until OPERATOR(pg_catalog.>) %s)"
 					 " AND (h._available_from OPERATOR(pg_catalog.<=) %s",
-					 history->sql, scd2_function_name("_scd2_check_zone"), instant,
-					 noted);
+					 scd2_own_columns_sql(history, "h"), scd2_versions_sql(history),
+					 scd2_function_name("_scd2_check_zone"), instant, noted);
 
 	/* Before the cut-off, a first version may be just the first that is left. */
 	if (is_first != NULL && cutoff != DT_NOBEGIN)
@@ -103,7 +103,7 @@ scd2_asof_query(const FuncExpr *call)
 	 * A tombstone may be all that is left of an entity, so it must lead to the warning
 	 * too.
 	 */
-	if (scd2_has_control_column(history->relid, DELETED_COLUMN))
+	if (scd2_has_deleted(history))
 		appendStringInfo(&sql, " AND ($3 OR h._deleted IS NOT TRUE%s)",
 						 cutoff != DT_NOBEGIN ? psprintf(" OR %s IS NULL", noted) : "");
 	appendStringInfoString(&sql, scd2_purge_warning_sql(history, instant));

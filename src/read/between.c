@@ -27,19 +27,20 @@ scd2_between_query(const FuncExpr *call)
 
 	initStringInfo(&sql);
 	appendStringInfo(&sql,
-					 "SELECT * FROM %s h WHERE %s($5) AND %s OPERATOR(pg_catalog.<=) %s"
+					 "SELECT %s FROM %s h WHERE %s($5) AND %s OPERATOR(pg_catalog.<=) %s"
 					 " AND h._available_from OPERATOR(pg_catalog.<=) %s"
 					 " AND (h._available_until IS NULL"
 					 " OR h._available_until OPERATOR(pg_catalog.>) %s)",
-					 history->sql, scd2_function_name("_scd2_check_zone"), since, through,
-					 through, since);
+					 scd2_own_columns_sql(history, "h"), scd2_versions_sql(history),
+					 scd2_function_name("_scd2_check_zone"), since, through, through,
+					 since);
 
 	/* A table that scd2 does not keep may have versions that were never in effect. */
 	if (history->settings.key == NIL || scd2_is_adopted(history))
 		appendStringInfoString(
 			&sql,
 			" AND (h._available_until OPERATOR(pg_catalog.<=) h._available_from) IS NOT TRUE");
-	if (scd2_has_control_column(history->relid, DELETED_COLUMN))
+	if (scd2_has_deleted(history))
 		appendStringInfoString(&sql, " AND ($4 OR h._deleted IS NOT TRUE)");
 
 	/* Without a first moment, it is asked for what the history still has. */

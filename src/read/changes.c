@@ -237,7 +237,7 @@ SCD2_FUNCTION(scd2_changed_fields, 5, 6)
 	History *history = begin(&comparison, fcinfo, 2);
 
 	comparison.report = return_change;
-	run(&comparison, psprintf("h.*::%s", history->sql));
+	run(&comparison, scd2_own_row_sql(history, "h"));
 	return (Datum) 0;
 }
 

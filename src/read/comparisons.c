@@ -26,7 +26,7 @@ typedef struct LastFields
 List *
 scd2_named_fields(const History *history, List *given)
 {
-	List *columns = scd2_all_column_names(history->relid);
+	List *columns = scd2_readable_names(history);
 	List *names = NIL;
 	ListCell *cell;
 
@@ -73,7 +73,7 @@ SCD2_FUNCTION(scd2_is_field, 3, 0)
 
 	if (last != NULL && datumIsEqual(last->fields, fields, false, -1))
 		PG_RETURN_BOOL(last->is_named);
-	names = scd2_named_fields(scd2_describe_table(PG_GETARG_OID(0)),
+	names = scd2_named_fields(scd2_describe_shown(PG_GETARG_OID(0)),
 							  scd2_list_argument(fcinfo, 1, "fields"));
 
 	caller = MemoryContextSwitchTo(call->fn_mcxt);

@@ -28,32 +28,55 @@ scd2_row_type_relation(Oid type)
 }
 
 /*
+ * Finds what lies behind a relation.  A published view without the past is an error, as
+ * is a view on one.
+ */
+static Origin
+readable_origin(Oid relid)
+{
+	Origin origin = scd2_find_origin(relid);
+	const PublishedView *published = origin.published;
+
+	if (published != NULL && !published->has_past)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("published view \"%s\" does not show the past",
+					   get_rel_name(published->relid)),
+				errhint(
+					"Select from it directly, or pass a view that was published with rows => 'all'."));
+	return origin;
+}
+
+/*
  * Describes the relation of a row type, which needs only _available_from and
  * _available_until.  If it neither has nor inherits settings, its key is empty and its
- * time_zone NULL; a current view has its history's zones and calendar.  The settings are
- * not resolved.  Takes AccessShareLock, and checks no rights.
+ * time_zone NULL; a current or published view has its history's zones and calendar.  The
+ * settings are not resolved.  Takes AccessShareLock, and checks no rights.
  */
 History *
 scd2_describe_readable(Oid row_type)
 {
 	static TimestampTz warned;
-	History *history = scd2_describe_table(scd2_row_type_relation(row_type));
-	Origin origin;
+	History *history = scd2_describe_shown(scd2_row_type_relation(row_type));
+	Origin origin = readable_origin(history->relid);
 
-	scd2_require_validity(history->relid);
+	if (history->house == NULL)
+		scd2_require_validity(history->relid);
 	if (scd2_read_settings(history->relid, &history->settings))
 		return history;
 
-	origin = scd2_find_origin(history->relid);
 	if (!scd2_inherit_settings(history, &origin))
 		history->settings.time_zone = NULL;
-	if (OidIsValid(origin.history) && origin.is_current)
+	if (OidIsValid(origin.history) && (origin.is_current || origin.published != NULL))
 	{
-		scd2_inherit_time_settings(&history->settings,
-								   scd2_describe_history(origin.history));
-		if (scd2_is_first_in_statement(&warned))
-			scd2_report_current_view(WARNING, history, &origin);
+		const History *source = scd2_describe_history(origin.history);
+
+		scd2_inherit_time_settings(&history->settings, source);
+		if (origin.published != NULL)
+			history->settings.purged_before = source->settings.purged_before;
 	}
+	if (OidIsValid(origin.history) && origin.is_current &&
+		scd2_is_first_in_statement(&warned))
+		scd2_report_current_view(WARNING, history, &origin);
 	return history;
 }
 
@@ -65,14 +88,24 @@ scd2_describe_readable(Oid row_type)
 History *
 scd2_describe_keyed(Oid relid)
 {
-	History *history = scd2_describe_table(relid);
-	Origin origin = scd2_find_origin(relid);
+	History *history = scd2_describe_shown(relid);
+	Origin origin = readable_origin(history->relid);
 
 	if (OidIsValid(origin.history) && origin.is_current)
 		scd2_report_current_view(ERROR, history, &origin);
 	if (origin.history == relid || !scd2_inherit_settings(history, &origin))
+	{
+		if (OidIsValid(origin.history) && origin.published != NULL &&
+			origin.published->relid == relid)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("published view \"%s\" lacks the key of its history",
+						   history->name),
+					errhint(
+						"Have its owner call scd2_publish again, with the key among the columns."));
 		history = scd2_describe_history(relid);
-	scd2_require_control_columns(relid);
+	}
+	if (history->house == NULL)
+		scd2_require_control_columns(relid);
 	scd2_resolve_settings(history);
 	return history;
 }

@@ -59,8 +59,8 @@ row_of(const History *history, const char *alias)
 
 	initStringInfo(&list);
 	foreach(cell, scd2_all_column_names(history->relid))
-		appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
-						 column_of(alias, lfirst(cell)));
+		appendStringInfo(&list, "%s%s.%s", list.len > 0 ? ", " : "", alias,
+						 scd2_own_column_sql(history, lfirst(cell)));
 	return psprintf("ROW(%s)::%s", list.data, history->sql);
 }
 
@@ -155,7 +155,8 @@ pair_by_groups(const History *history, const char *old_at, const char *new_at)
 	char *is_old = in_effect(old_at);
 	char *is_new = in_effect(new_at);
 	char *versions = psprintf("%s h WHERE (%s OR %s) AND h._deleted IS NOT TRUE",
-							  history->sql, is_old, is_new);
+							  scd2_versions_sql(history), is_old, is_new);
+	const char *from = quote_identifier(scd2_house_name(history, FROM_COLUMN));
 
 	/* Other nodes get the plain scan alone, since their parts of the table have other row
 	 * types. */
@@ -170,9 +171,9 @@ pair_by_groups(const History *history, const char *old_at, const char *new_at)
 							  key, latest, is_new, latest, is_old, versions, key, is_old,
 							  is_new, checks(history, old_at, new_at)),
 				 .key = "g",
-				 .a = {"(g._scd2_new)", "(g._scd2_new)._available_from IS NOT NULL",
+				 .a = {"(g._scd2_new)", psprintf("(g._scd2_new).%s IS NOT NULL", from),
 					   "g._scd2_new"},
-				 .b = {"(g._scd2_old)", "(g._scd2_old)._available_from IS NOT NULL",
+				 .b = {"(g._scd2_old)", psprintf("(g._scd2_old).%s IS NOT NULL", from),
 					   "g._scd2_old"},
 				 .a_is_new = "true"};
 }
@@ -212,7 +213,7 @@ compare_fields(const History *history, const Pairing *pairing, StringInfo any,
 	List *tracked = scd2_tracked_names(history);
 	ListCell *cell;
 
-	foreach(cell, scd2_all_column_names(history->relid))
+	foreach(cell, scd2_readable_names(history))
 	{
 		const char *name = lfirst(cell);
 		char *differs;
@@ -268,12 +269,12 @@ scd2_diff_query(const FuncExpr *call)
 						   psprintf("%s OR %s", a.is_live, b.is_live)));
 }
 
-/* A time in a version; DT_NOEND if it is null. */
+/* A time in a version; DT_NOEND if it is null, or if there is no such column. */
 static TimestampTz
 time_of(HeapTupleHeader version, const char *column)
 {
-	bool isnull;
-	Datum value = GetAttributeByName(version, column, &isnull);
+	bool isnull = true;
+	Datum value = column != NULL ? GetAttributeByName(version, column, &isnull) : 0;
 
 	return isnull ? DT_NOEND : DatumGetTimestampTz(value);
 }
@@ -286,14 +287,17 @@ time_of(HeapTupleHeader version, const char *column)
 SCD2_FUNCTION(scd2_later_version, 2, 0)
 {
 	static const char *const columns[] = {FROM_COLUMN, UNTIL_COLUMN, RECORDED_COLUMN};
-	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
+	const History *history = scd2_describe_shown(
+		scd2_row_type_relation(get_fn_expr_argtype(fcinfo->flinfo, 0)));
 
 	/* Anyone can call this, with any type. */
-	scd2_require_control_columns(scd2_row_type_relation(type));
+	if (history->house == NULL)
+		scd2_require_control_columns(history->relid);
 	for (size_t i = 0; i < lengthof(columns); i++)
 	{
-		TimestampTz a = time_of(PG_GETARG_HEAPTUPLEHEADER(0), columns[i]);
-		TimestampTz b = time_of(PG_GETARG_HEAPTUPLEHEADER(1), columns[i]);
+		const char *column = scd2_house_name(history, columns[i]);
+		TimestampTz a = time_of(PG_GETARG_HEAPTUPLEHEADER(0), column);
+		TimestampTz b = time_of(PG_GETARG_HEAPTUPLEHEADER(1), column);
 
 		if (a != b)
 			PG_RETURN_DATUM(PG_GETARG_DATUM(a > b ? 0 : 1));

@@ -118,13 +118,20 @@ static bool (*const finders[])(const History *history,
 							   Misreading *found) = {find_inclusive_ends,
 													 find_unreadable_deletion};
 
+/* The gaps of a published view with house names are deletions, however regular. */
+static bool
+can_misread(const History *history)
+{
+	return scd2_is_adopted(history) && history->house == NULL;
+}
+
 /* If the history is an adopted one, gives a WARNING for each misreading. */
 void
 scd2_warn_of_misreadings(const History *history)
 {
 	Misreading found;
 
-	for (size_t i = 0; scd2_is_adopted(history) && i < lengthof(finders); i++)
+	for (size_t i = 0; can_misread(history) && i < lengthof(finders); i++)
 	{
 		if (finders[i](history, &found))
 			ereport(WARNING,
@@ -142,7 +149,7 @@ scd2_return_misreadings(const History *history, FunctionCallInfo fcinfo)
 {
 	Misreading found;
 
-	for (size_t i = 0; scd2_is_adopted(history) && i < lengthof(finders); i++)
+	for (size_t i = 0; can_misread(history) && i < lengthof(finders); i++)
 	{
 		if (finders[i](history, &found))
 			scd2_return_row(fcinfo,

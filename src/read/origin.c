@@ -78,6 +78,38 @@ follow_columns(List *columns, const Query *query)
 }
 
 /*
+ * The relation that a view reads, or InvalidOid unless that is just one.  A published
+ * view may have the query of an adopted history in that one's place.
+ */
+static Oid
+source_of(const Query *query, const PublishedView *published)
+{
+	const RangeTblEntry *entry = query != NULL ? only_relation(query) : NULL;
+
+	if (published != NULL)
+		return published->history;
+	return entry != NULL ? entry->relid : InvalidOid;
+}
+
+/* Notes which rows a view leaves out. */
+static void
+follow_rows(Origin *origin, const Query *query, const PublishedView *published)
+{
+	const RangeTblEntry *entry = only_relation(query);
+
+	if (published != NULL)
+	{
+		if (origin->published == NULL || !published->has_past)
+			origin->published = published;
+		origin->has_all_rows &= published->condition == NULL;
+		return;
+	}
+	origin->has_all_rows &= keeps_all_rows(query, entry);
+	origin->is_current |= strcmp(entry->eref->aliasname, CURRENT_VIEW_ALIAS) == 0 &&
+						  query->jointree->quals != NULL;
+}
+
+/*
  * Follows views on one relation each down to a relation with settings, which may be
  * "relid" itself.  Takes AccessShareLock on each, and checks no rights.
  */
@@ -89,10 +121,11 @@ scd2_find_origin(Oid relid)
 	while (!scd2_has_settings(relid))
 	{
 		const Query *query = query_of(relid);
-		const RangeTblEntry *entry = query != NULL ? only_relation(query) : NULL;
+		const PublishedView *published = scd2_describe_published(relid);
+		Oid source = source_of(query, published);
 
 		/* Views can refer to each other in a cycle. */
-		if (entry == NULL || list_member_oid(origin.relations, entry->relid))
+		if (!OidIsValid(source) || list_member_oid(origin.relations, source))
 			return origin;
 		CHECK_FOR_INTERRUPTS();
 
@@ -103,10 +136,8 @@ scd2_find_origin(Oid relid)
 				origin.columns = lappend_int(origin.columns, number);
 		}
 		follow_columns(origin.columns, query);
-		origin.has_all_rows &= keeps_all_rows(query, entry);
-		origin.is_current |= strcmp(entry->eref->aliasname, CURRENT_VIEW_ALIAS) == 0 &&
-							 query->jointree->quals != NULL;
-		relid = entry->relid;
+		follow_rows(&origin, query, published);
+		relid = source;
 		origin.relations = lappend_oid(origin.relations, relid);
 	}
 	origin.history = relid;
@@ -155,7 +186,8 @@ scd2_inherit_time_settings(Settings *settings, const History *history)
 /*
  * If a view shows all rows of a history, with its key and control columns, gives it that
  * history's settings for reading and returns true.  Columns go by the view's names, since
- * a view does not follow when the history gains or renames one.
+ * a view does not follow when the history gains or renames one.  A published view with
+ * house names need not have all rows and control columns.
  */
 bool
 scd2_inherit_settings(History *view, const Origin *origin)
@@ -164,8 +196,9 @@ scd2_inherit_settings(History *view, const Origin *origin)
 	const History *history;
 	ListCell *cell;
 
-	if (!OidIsValid(origin->history) || !origin->has_all_rows ||
-		!shows_control_columns(view, origin))
+	if (!OidIsValid(origin->history) ||
+		(view->house == NULL &&
+		 (!origin->has_all_rows || !shows_control_columns(view, origin))))
 		return false;
 	history = scd2_describe_history(origin->history);
 

@@ -6,7 +6,7 @@
 #ifndef SCD2_READ_H
 #define SCD2_READ_H
 
-#include "catalog/history.h"
+#include "catalog/published.h"
 
 /* Is a version in effect at any instant? */
 #define LASTS(alias)                                                                     \
@@ -22,6 +22,9 @@ typedef struct Origin
 	List *columns;	 /* for each of the view's, the history's attribute number, or 0 */
 	bool has_all_rows;
 	bool is_current; /* a current view lies on the way */
+
+	/* The first published view on the way, unless another lacks the past; or NULL. */
+	const PublishedView *published;
 } Origin;
 
 extern Origin scd2_find_origin(Oid relid);

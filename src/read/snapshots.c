@@ -79,23 +79,23 @@ scd2_snapshots_query(const FuncExpr *call)
 	{
 		int number = foreach_current_index(cell);
 
-		appendStringInfo(&inner, "h.%s AS c%d, ", quote_identifier(lfirst(cell)), number);
+		appendStringInfo(&inner, "h.%s AS c%d, ",
+						 scd2_own_column_sql(history, lfirst(cell)), number);
 		appendStringInfo(&outer, "%ss.c%d", number > 0 ? ", " : "", number);
 	}
 	return psprintf("SELECT (s.cut).period_start, (s.cut).period_end, ROW(%s)::%s"
 					" FROM (SELECT %s%s(%s, $5, h._available_from, h._available_until) AS cut"
 					" FROM %s h WHERE %s($7) AND %s(%s)%s%s) s",
 					outer.data, history->sql, inner.data,
-					scd2_function_name("_scd2_cuts"), periods, history->sql,
+					scd2_function_name("_scd2_cuts"), periods, scd2_versions_sql(history),
 					scd2_function_name("_scd2_check_zone"),
 					scd2_function_name("_scd2_check_cuts"), periods,
 					scd2_purge_warning_sql(history,
 										   psprintf("%s(%s)",
 													scd2_function_name("_scd2_first_cut"),
 													periods)),
-					scd2_has_control_column(history->relid, DELETED_COLUMN)
-						? " AND ($6 OR h._deleted IS NOT TRUE)"
-						: "");
+					scd2_has_deleted(history) ? " AND ($6 OR h._deleted IS NOT TRUE)"
+											  : "");
 }
 
 static void

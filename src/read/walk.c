@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -27,12 +28,14 @@ make_field(const History *history, const char *name, int position)
 {
 	Field *field = palloc(sizeof(Field));
 	int c = scd2_exact_name(name, scd2_column_names(history));
-	Oid type;
+	Oid type = BOOLOID;
 	int32 typmod;
-	Oid collation;
+	Oid collation = InvalidOid;
 
-	get_atttypetypmodcoll(history->relid, get_attnum(history->relid, name), &type,
-						  &typmod, &collation);
+	/* A published view may have _deleted under a house name, or not at all. */
+	if (strcmp(name, DELETED_COLUMN) != 0)
+		get_atttypetypmodcoll(history->relid, get_attnum(history->relid, name), &type,
+							  &typmod, &collation);
 	*field = (Field){name, position, getBaseType(type), scd2_equality(type, collation)};
 	if (c != NAME_UNKNOWN)
 		scd2_ignore_paths(field->equality, history->columns[c].ignored_paths);
@@ -187,7 +190,7 @@ scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo pa
 	 * Ours cannot, and without the end their order is that of an index.
 	 */
 	appendStringInfo(&sql, " FROM %s h WHERE %s ORDER BY %s, h._available_from%s",
-					 history->sql, condition, key,
+					 scd2_versions_sql(history), condition, key,
 					 scd2_is_adopted(history) ? ", h._available_until" : "");
 
 	walk->entities = 0;
