@@ -118,6 +118,55 @@ CREATE FUNCTION scd2_diff(
 COMMENT ON FUNCTION scd2_diff IS 'a row for each entity that was added, removed or changed between two moments';
 
 --
+-- scd2_spans and scd2_changed_fields, which are queries with a window
+--
+
+CREATE FUNCTION _scd2_span_end(history anyelement, fields text[], version record) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'scd2_span_end' LANGUAGE C WINDOW STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_span_end IS 'internal: the end of the span that a version begins';
+
+CREATE FUNCTION _scd2_spans(history anyelement, fields text[])
+    RETURNS TABLE (available_from timestamptz, available_until timestamptz, version anyelement, previous anyelement)
+    AS 'MODULE_PATHNAME', 'scd2_run_reader' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_spans IS 'internal: runs of live versions that agree in some fields';
+
+CREATE FUNCTION scd2_spans(history anyelement, fields text[])
+    RETURNS TABLE (available_from timestamptz, available_until timestamptz, version anyelement, previous anyelement)
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_spans($1, $2)'
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
+COMMENT ON FUNCTION scd2_spans IS 'a row for each run of consecutive live versions that agree in some fields';
+
+CREATE TYPE _scd2_change AS (available_from timestamptz, day date, field text, old_value text, new_value text);
+COMMENT ON TYPE _scd2_change IS 'internal: a row of scd2_changed_fields, without its version';
+
+CREATE FUNCTION _scd2_check_changes(history anyelement, fields text[], first_day date, last_day date, time_zone text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_check_changes' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_check_changes IS 'internal: refuse bad arguments of scd2_changed_fields';
+
+CREATE FUNCTION _scd2_changes(
+    history anyelement, fields text[], first_day date, last_day date, time_zone text, version record, earlier record)
+    RETURNS _scd2_change[]
+    AS 'MODULE_PATHNAME', 'scd2_changes' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_changes IS 'internal: the changes that belong to a version';
+
+CREATE FUNCTION _scd2_each_change(_scd2_change[]) RETURNS SETOF _scd2_change ROWS 1
+    AS 'array_unnest' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_each_change IS 'internal: unnest, of which the planner expects one row';
+
+CREATE FUNCTION _scd2_changed_fields(history anyelement, fields text[], first_day date, last_day date, time_zone text)
+    RETURNS TABLE (available_from timestamptz, day date, field text, old_value text, new_value text, version anyelement)
+    AS 'MODULE_PATHNAME', 'scd2_changed_fields' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION _scd2_changed_fields IS 'internal: a row for each field that a version changed';
+
+-- It keeps its signature, its grants and the views that call it.
+CREATE OR REPLACE FUNCTION scd2_changed_fields(
+    history anyelement, fields text[] DEFAULT NULL, first_day date DEFAULT NULL,
+    last_day date DEFAULT NULL, time_zone text DEFAULT NULL)
+    RETURNS TABLE (available_from timestamptz, day date, field text, old_value text, new_value text, version anyelement)
+    AS '/* scd2: inlined */ SELECT * FROM @extschema@._scd2_changed_fields($1, $2, $3, $4, $5)'
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SUPPORT _scd2_support;
+
+--
 -- Setting up
 --
 
@@ -267,6 +316,36 @@ CREATE FUNCTION scd2_revisions(
         version anyelement, previous anyelement)
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION scd2_revisions IS 'what the writes in [since, until) did to the versions of an audited history';
+
+--
+-- Combined histories
+--
+
+CREATE FUNCTION _scd2_cut_id(version_id bigint, cut timestamptz) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'scd2_cut_id' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION _scd2_cut_id IS 'internal: the id of a combined version that starts within another';
+
+CREATE FUNCTION _scd2_may_hide_rows_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'scd2_may_hide_rows_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _scd2_may_hide_rows_support IS 'internal: fold a call of _scd2_may_hide_rows';
+
+CREATE FUNCTION _scd2_may_hide_rows(relation regclass) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_may_hide_rows' LANGUAGE C STABLE STRICT PARALLEL SAFE SUPPORT _scd2_may_hide_rows_support;
+COMMENT ON FUNCTION _scd2_may_hide_rows IS 'internal: has a table row security?';
+
+CREATE FUNCTION _scd2_narrow_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'scd2_narrow_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _scd2_narrow_support IS 'internal: turn a call of _scd2_narrow into a condition on a table';
+
+CREATE FUNCTION _scd2_narrow(available_from timestamptz, available_until timestamptz, first timestamptz, last timestamptz) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'scd2_narrow' LANGUAGE C STABLE PARALLEL SAFE SUPPORT _scd2_narrow_support;
+COMMENT ON FUNCTION _scd2_narrow IS 'internal: tell the planner which times a reader wants of a combined history';
+
+CREATE FUNCTION scd2_combine(
+    name text, history regclass, other regclass, on_columns text[] DEFAULT NULL, columns text[] DEFAULT NULL, prefix text DEFAULT NULL)
+    RETURNS regclass
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION scd2_combine IS 'create a view that is one history of two';
 
 --
 -- Published views

@@ -18,7 +18,7 @@ INSERT INTO usual SELECT *, outcome(statement) FROM steps ORDER BY n;
 SELECT statement, outcome FROM usual WHERE outcome LIKE 'ERROR%';
 SELECT count(*) FILTER (WHERE outcome LIKE '%secret%') FROM usual;
 
--- Another may see the schema, and is granted all that is in it but the tables.  It learns nothing and changes nothing.
+-- Another may see the schema, and is granted all that is in it but the tables.  It learns only what is published, and changes nothing.
 GRANT ALL ON SCHEMA tour TO regress_scd2_other;
 GRANT ALL ON ALL TABLES IN SCHEMA tour TO regress_scd2_other;
 SELECT format('REVOKE ALL ON %s FROM regress_scd2_other', string_agg(oid::regclass::text, ', ' ORDER BY relname))

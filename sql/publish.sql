@@ -109,7 +109,7 @@ SELECT scd2_publish('p', 'h', 'all', from_column => '');
 SELECT scd2_publish('p', 'h', 'all', current_column => '_deleted');
 SELECT scd2_publish('p', 'h', 'all', open_end => '2020-01-01');
 SELECT scd2_publish('p', 'h', 'all', open_end => '2999-12-31');
-SELECT scd2_publish('p', 'past');
+SELECT scd2_publish('p', 'dim');
 SELECT scd2_publish('p', 'h_current');
 SELECT count(*) FROM scd2_accumulate('kept', 'src', '{id,ts}');
 SELECT scd2_publish('p', 'kept');

@@ -38,12 +38,14 @@ CREATE PROCEDURE pick_events() LANGUAGE sql AS $$
 $$;
 
 -- Tracks new random events in the schema "made".  The table may exist.
-CREATE FUNCTION tracked(name text) RETURNS regclass LANGUAGE plpgsql AS $$
+CREATE VIEW events_without_b AS SELECT id, a, note, at, gone FROM events;
+
+CREATE FUNCTION tracked(name text, source regclass DEFAULT 'events') RETURNS regclass LANGUAGE plpgsql AS $$
 DECLARE
-    history regclass := scd2_track('made.' || name, 'events', '{id}', 'UTC', 'at', ignore => '{note}', deleted_column => 'gone');
+    history regclass := scd2_track('made.' || name, source, '{id}', 'UTC', 'at', ignore => '{note}', deleted_column => 'gone');
 BEGIN
     CALL pick_events();
-    PERFORM scd2_merge(history, 'events');
+    PERFORM scd2_merge(history, source);
     RETURN history;
 END $$;
 
@@ -78,6 +80,26 @@ BEGIN
                       deleted_column => CASE WHEN tombstones THEN 'gone' END);
 END $$;
 
+-- Gives a history the column b of another, and checks the result against the two.
+CREATE FUNCTION combined(name text, history regclass, other regclass, on_column text DEFAULT 'id', prefix text DEFAULT NULL)
+RETURNS regclass LANGUAGE plpgsql AS $$
+DECLARE
+    view regclass := scd2_combine('made.' || name, history, other, ARRAY[on_column], '{b}', prefix);
+    pairs text := format('instants i CROSS JOIN scd2_asof(NULL::%s, i.at, true) h LEFT JOIN scd2_asof(NULL::%s, i.at) o ON o.id = h.%I',
+                         history, other, on_column);
+BEGIN
+    PERFORM expect(format('SELECT i.at, id, a, %I, _deleted FROM instants i, scd2_asof(NULL::%s, i.at, true)', concat(prefix, 'b'), view),
+                   format('SELECT i.at, h.id, h.a, o.b, to_jsonb(h) @> ''{"_deleted": true}'' FROM %s', pairs));
+    -- No version spans two of either history's, and no two share an id.
+    PERFORM expect(format($q$SELECT c.id FROM %s JOIN scd2_asof(NULL::%s, i.at, true) c ON c.id = h.id
+                             GROUP BY c.id, c._available_from HAVING count(DISTINCT (h::text, o::text)) > 1$q$, pairs, view), 'SELECT WHERE false');
+    PERFORM expect(format('SELECT to_jsonb(c) -> ''_version_id'' FROM %s c WHERE _version_id IS NOT NULL GROUP BY 1 HAVING count(*) > 1', view),
+                   'SELECT WHERE false');
+    RETURN view;
+END $$;
+
+CREATE FUNCTION without_b(name text) RETURNS regclass LANGUAGE sql AS $$SELECT tracked(name, 'events_without_b')$$;
+
 -- "maker" is an expression for the relation.  All that it creates must be in the schema "made", under names of its own.
 CREATE TABLE kinds (kind text PRIMARY KEY, maker text);
 INSERT INTO kinds VALUES ('tracked', $$tracked('h')$$), ('partitioned', 'partitioned()'),
@@ -86,11 +108,24 @@ INSERT INTO kinds VALUES ('tracked', $$tracked('h')$$), ('partitioned', 'partiti
     ('adopted', $$adopted('old')$$), ('adopted without tombstones', $$adopted('gaps', tombstones => false)$$);
 INSERT INTO kinds VALUES ('adopted with damage', $$adopted('damaged', damaged => true)$$);
 INSERT INTO kinds VALUES ('published', $$scd2_publish('made.published', tracked('under_published'), 'all', '{id,a,b}')$$),
-    ('published from adopted', $$scd2_publish('made.published_old', adopted('under_old'), 'all')$$);
+    ('published from adopted', $$scd2_publish('made.published_old', adopted('under_old'), 'all')$$),
+    ('published with house names', $$scd2_publish('made.house', tracked('under_house'), 'all', '{id,a,b}', from_column => 'since',
+                                                  until_column => '_available_until', current_column => 'is_current', open_end => '9999-12-31')$$),
+    ('published as dbt', $$scd2_publish('made.dbt', tracked('under_dbt'), 'all', '{id,a,b}', 'dbt', deleted_column => 'dbt_is_deleted')$$),
+    ('published as fivetran', $$scd2_publish('made.fivetran', tracked('under_fivetran'), 'all', '{id,a,b}', 'fivetran')$$);
+INSERT INTO kinds VALUES ('combined', $$combined('c1', without_b('c1a'), tracked('c1b'))$$),
+    ('combined by a column', $$combined('c2', without_b('c2a'), tracked('c2b'), 'a')$$),
+    ('combined with adopted', $$combined('c3', without_b('c3a'), adopted('c3b'))$$),
+    ('combined with published, by a column',
+     $$combined('c4', without_b('c4a'), scd2_publish('made.c4p', tracked('c4b'), 'all', '{id,b}', 'sqlmesh'), 'a')$$),
+    ('combined with combined', $$combined('c5', without_b('c5a'), combined('c5c', without_b('c5b'), tracked('c5d'), 'a'))$$),
+    ('combined twice', $$combined('c6', scd2_combine('made.c6c', without_b('c6a'), tracked('c6b'), columns => '{note}', prefix => 'x'), tracked('c6d'))$$),
+    ('combined from published', $$combined('c7', scd2_publish('made.c7p', without_b('c7a'), 'all', '{id,a}', 'dlt'), tracked('c7b'))$$),
+    ('published from combined', $$scd2_publish('made.c8p', combined('c8', without_b('c8a'), tracked('c8b')), 'all')$$);
 
 -- What scd2_asof shows at each instant, tombstones included.  "version" is the row as text.  Of an entity's
 -- live versions at one instant, "counts" is true for one: the last to start, and then to end.
-CREATE TABLE states (at timestamptz, id int, a int, b text, deleted boolean, starts timestamptz, ends timestamptz,
+CREATE TABLE states (at timestamptz, id int, a int, b text, deleted boolean, starts timestamptz,
                      version text, copy int, counts boolean);
 
 CREATE PROCEDURE take_states(history regclass) LANGUAGE plpgsql AS $$
@@ -98,9 +133,15 @@ BEGIN
     DELETE FROM states;
     EXECUTE format($q$
         INSERT INTO states
-        SELECT i.at, id, a, b, _deleted, _available_from, _available_until, v::text, row_number() OVER (PARTITION BY i.at, v::text),
-               NOT _deleted AND row_number() OVER (PARTITION BY i.at, id, _deleted ORDER BY _available_from DESC, _available_until DESC) = 1
-        FROM instants i, scd2_asof(NULL::%s, i.at, true) v$q$, history);
+        SELECT at, id, a, b, deleted, NULL, version, row_number() OVER (PARTITION BY at, version),
+               NOT deleted AND row_number() OVER (PARTITION BY at, id, deleted ORDER BY starts DESC, ends DESC) = 1
+        FROM (SELECT i.at, id, a, b, v::text AS version, to_jsonb(v) -> '_available_from' AS starts,
+                     (to_jsonb(v) ->> '_available_until')::timestamptz AS ends,
+                     NOT EXISTS (SELECT FROM scd2_asof(NULL::%1$s, i.at) live WHERE live::text = v::text) AS deleted
+              FROM instants i, scd2_asof(NULL::%1$s, i.at, true) v) s$q$, history);
+
+    -- A published view may have another name for the start.
+    UPDATE states s SET starts = (SELECT min(at) FROM states WHERE version = s.version);
 END $$;
 
 -- Compares the rows of two queries, as text and in any order.  Returns how many there are.
@@ -112,7 +153,9 @@ BEGIN
     EXECUTE format('SELECT ARRAY(SELECT q::text FROM (%s) q ORDER BY 1)', query) INTO got;
     EXECUTE format('SELECT ARRAY(SELECT q::text FROM (%s) q ORDER BY 1)', model) INTO wanted;
     IF got <> wanted THEN
-        RAISE 'wrong rows from %', query USING DETAIL = format(E'got    %s\nwanted %s', got, wanted);
+        RAISE 'wrong rows from %', query USING DETAIL = format(E'too many\n%s\nmissing\n%s',
+            array_to_string(ARRAY(SELECT unnest(got) EXCEPT ALL SELECT unnest(wanted)), E'\n'),
+            array_to_string(ARRAY(SELECT unnest(wanted) EXCEPT ALL SELECT unnest(got)), E'\n'));
     END IF;
     RETURN cardinality(got);
 END $$;
@@ -171,6 +214,50 @@ BEGIN
                coalesce(first_day, 0), last_day, changes_only, include_deleted));
 END $$;
 INSERT INTO readers VALUES ('scd2_snapshots', 'check_snapshots');
+
+-- Each entity at each tick, and just before it.  An entity whose versions overlap has no one state, and is left out.
+CREATE VIEW sound AS SELECT DISTINCT id FROM states EXCEPT SELECT id FROM states GROUP BY id, at HAVING count(*) > 1;
+CREATE VIEW steps AS
+SELECT e.id, tick(n) AS at, before, after, before.deleted IS FALSE AS was_live, after.deleted IS FALSE AS is_live
+FROM sound e CROSS JOIN generate_series(0, 12) n
+LEFT JOIN states before ON (before.id, before.at) = (e.id, tick(n) - interval '1 microsecond')
+LEFT JOIN states after ON (after.id, after.at) = (e.id, tick(n));
+
+CREATE FUNCTION check_spans(history regclass) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    fields text[] := (ARRAY[NULL, '{a}', '{b}', '{b,a}', '{}'])[1 + pick(5)];
+BEGIN
+    RETURN expect(
+        format('SELECT available_from, available_until, version::text, previous::text FROM scd2_spans(%s, %L) WHERE (version).id IN (TABLE sound)',
+               pick_argument(history), fields),
+        format($q$
+            SELECT at, next, (after).version, lag((after).version) OVER (PARTITION BY id ORDER BY at)
+            FROM (SELECT *, lead(at) OVER (PARTITION BY id ORDER BY at) AS next FROM steps
+                  WHERE was_live <> is_live OR is_live AND ('a' = ANY (%1$L) AND (before).a IS DISTINCT FROM (after).a
+                                                            OR 'b' = ANY (%1$L) AND (before).b IS DISTINCT FROM (after).b)) s
+            WHERE is_live$q$, coalesce(fields, '{a,b}')));
+END $$;
+INSERT INTO readers VALUES ('scd2_spans', 'check_spans');
+
+CREATE FUNCTION check_changed_fields(history regclass) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    fields text[] := (ARRAY[NULL, '{a}', '{b,_deleted}', '{_deleted,b,a}', '{}'])[1 + pick(5)];
+    first_day date := date '2025-01-01' + nullif(pick(5), 4);
+    last_day date := date '2025-01-01' + nullif(greatest(pick(5), pick(5)), 4);
+BEGIN
+    RETURN expect(
+        format($q$SELECT available_from, day, field, old_value, new_value, version::text FROM scd2_changed_fields(%s, %L, %L, %L)
+                  WHERE (version).id IN (TABLE sound)$q$, pick_argument(history), fields, first_day, last_day),
+        format($q$
+            SELECT s.at, day, field, old, new, coalesce((after).version, (before).version)
+            FROM steps s CROSS JOIN LATERAL (SELECT (s.at AT TIME ZONE 'UTC')::date) d (day)
+            LEFT JOIN LATERAL (SELECT * FROM states WHERE id = s.id AND at < s.at ORDER BY deleted, at DESC LIMIT 1) p ON true,
+                 LATERAL (VALUES ('a', p.a::text, (after).a::text, is_live AND NOT p.deleted), ('b', p.b, (after).b, is_live AND NOT p.deleted),
+                                 ('_deleted', (NOT was_live)::text, (NOT is_live)::text, p.id IS NOT NULL)) f (field, old, new, counts)
+            WHERE f.counts AND old IS DISTINCT FROM new AND field = ANY (%L) AND day BETWEEN %L AND %L$q$,
+               coalesce(fields, '{a,b}'), coalesce(first_day, '-infinity'), coalesce(last_day, 'infinity')));
+END $$;
+INSERT INTO readers VALUES ('scd2_changed_fields', 'check_changed_fields');
 
 -- Makes a history of each kind, and calls each reader so many times on it.  It raises an error at the
 -- first difference, and otherwise lists the readers that gave any rows.

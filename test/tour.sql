@@ -28,6 +28,7 @@ SELECT change, changed_fields, (version).v FROM public.scd2_diff(NULL::tour.h, '
 SELECT id, v FROM public.scd2_as_known(NULL::tour.h, pg_catalog.clock_timestamp());
 SELECT id, v FROM public.scd2_asof_known(NULL::tour.h, '2025-01-13', pg_catalog.clock_timestamp(), key => '1');
 SELECT run_id, reason, action, (version).v, (previous).v AS was FROM public.scd2_revisions(NULL::tour.h);
+SELECT (version).v, (previous).v AS was, available_until IS NULL AS is_open FROM public.scd2_spans(NULL::tour.h, '{v}');
 SELECT day, field, old_value, new_value FROM public.scd2_changed_fields(NULL::tour.h, '{v,amount,ts,_deleted}', '2025-01-01', '2025-02-01');
 SELECT * FROM public.scd2_change_counts(NULL::tour.h, period => 'week', last_day => '2025-02-01');
 SELECT p.*, public.scd2_last_instant(period_end, 'Asia/Tokyo'), public.scd2_valid_at(starts_at, ends_at, _available_from)
@@ -65,9 +66,14 @@ SELECT public.scd2_configure('tour.adopted', '{"time_zone": "Asia/Seoul"}');
 SELECT * FROM tour.adopted;
 SELECT * FROM public.scd2_diff(NULL::tour.adopted, '2025-01-02', '2025-01-07');
 SELECT * FROM public.scd2_check('tour.adopted');
+SELECT public.scd2_combine('tour.mixed', 'tour.h', 'tour.adopted', columns => '{v}', prefix => 'old_') IS NULL AS lacks;
+SELECT public.scd2_combine('tour.again', 'tour.mixed', 'tour.h', '{region}', '{v}', 'its_') IS NULL AS lacks;
+SELECT id, v, old_v, its_v FROM public.scd2_asof(NULL::tour.again, '2025-01-10');
+SELECT public.scd2_configure('tour.adopted', '{"until_step": "1 day"}') IS NULL AS lacks;
+SELECT public.scd2_configure('tour.adopted', '{"until_step": null}') IS NULL AS lacks;
 SELECT public.scd2_publish('tour.published', 'tour.adopted', 'all', layout => 'fivetran') IS NULL AS lacks;
 SELECT public.scd2_publish('tour.published', 'tour.adopted', 'all', '{id,v}', 'dbt', deleted_column => 'gone', open_end => '2999-01-02') IS NULL AS lacks;
-SELECT * FROM public.scd2_asof(NULL::tour.published, '2025-01-10');
+SELECT id, gone FROM public.scd2_asof(NULL::tour.published, '2025-01-10');
 CREATE TABLE tour.staging (id int PRIMARY KEY, v pg_catalog.text);
 CREATE TABLE tour.parts (LIKE tour.staging) PARTITION BY LIST (v);
 CREATE TABLE tour.part PARTITION OF tour.parts DEFAULT;

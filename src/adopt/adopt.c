@@ -37,10 +37,9 @@ typedef enum AdoptArgument
 typedef struct Adoption
 {
 	FunctionCallInfo fcinfo;
-	Oid source;
+	AdoptedTable table; /* it points to "settings" */
 	const char *source_name;
 	List *columns; /* the source's */
-	const ForeignLayout *layout;
 	Settings settings;
 	List *hidden;
 
@@ -67,7 +66,7 @@ take_column(Adoption *adoption, int argno, const char *argument, const char *usu
 				errmsg("cannot tell which column of \"%s\" holds the %s of a version",
 					   adoption->source_name, argno == ARG_FROM_COLUMN ? "start" : "end"),
 				usual != NULL ? errdetail("Layout '%s' has \"%s\", which it lacks.",
-										  adoption->layout->name, usual)
+										  adoption->table.layout->name, usual)
 							  : 0,
 				errhint("Name it by passing %s.", argument));
 	if (position < 0)
@@ -76,11 +75,27 @@ take_column(Adoption *adoption, int argno, const char *argument, const char *usu
 	return llast(adoption->hidden);
 }
 
-static Oid
-type_of(const Adoption *adoption, const char *column)
+/* The column that has a version's end.  A range has both its start and its end. */
+static char *
+take_end(Adoption *adoption, char *from)
 {
-	return getBaseType(
-		get_atttype(adoption->source, get_attnum(adoption->source, column)));
+	bool is_range = type_is_range(scd2_foreign_type(&adoption->table, from));
+	char *until = is_range && adoption->fcinfo->args[ARG_UNTIL_COLUMN].isnull
+					  ? from
+					  : take_column(adoption, ARG_UNTIL_COLUMN, "until_column",
+									adoption->table.layout->until);
+
+	if (strcmp(from, until) == 0 && !is_range)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" cannot hold both the start and the end of a version",
+					   from),
+				errhint("Pass two columns as from_column and until_column."));
+	if (strcmp(from, until) != 0 &&
+		(is_range || type_is_range(scd2_foreign_type(&adoption->table, until))))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a range holds both the start and the end of a version"),
+				errhint("Pass it as from_column, and leave until_column out."));
+	return until;
 }
 
 static char *
@@ -89,89 +104,17 @@ reference(const char *column)
 	return psprintf("s.%s", quote_identifier(column));
 }
 
-static void
-refuse_type(const Adoption *adoption, const char *column, const char *wanted)
-{
-	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("column \"%s\" of \"%s\" has type %s", column, adoption->source_name,
-				   format_type_be(type_of(adoption, column))),
-			errhint("Cast it to %s in a view, and adopt that.", wanted));
-}
-
-/*
- * The zone of the source's timestamps; NULL if neither the settings nor the layout give
- * it.
- */
-static const char *
-source_zone(const Adoption *adoption)
-{
-	const Settings *settings = &adoption->settings;
-
-	return settings->source_time_zone != NULL ? settings->source_time_zone
-											  : adoption->layout->zone;
-}
-
-static char *
-instant_of(const Adoption *adoption, const char *column)
-{
-	Oid type = type_of(adoption, column);
-
-	if (type == TIMESTAMPTZOID)
-		return psprintf("%s::timestamptz", reference(column));
-	if (type == DATEOID)
-		return psprintf("(%s(%s - 1, %s) + interval '1 microsecond')",
-						scd2_function_name("scd2_last_instant"), reference(column),
-						quote_literal_cstr(adoption->settings.time_zone));
-	if (type != TIMESTAMPOID)
-		refuse_type(adoption, column, "timestamptz");
-	if (source_zone(adoption) == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("column \"%s\" of \"%s\" has times without a time zone", column,
-					   adoption->source_name),
-				errdetail("They are often in the zone of the connection that wrote them."),
-				errhint(
-					"Say which zone by passing source_time_zone, such as source_time_zone => 'UTC'."));
-	return psprintf("(%s AT TIME ZONE %s)", reference(column),
-					scd2_zone_sql(source_zone(adoption)));
-}
-
-/* The year 9999, in any zone, and all after it mean "open". */
-static char *
-end_of(const Adoption *adoption, const char *column)
-{
-	const char *step = adoption->layout->end_step;
-
-	return psprintf("CASE WHEN %s < '9998-12-31%s' THEN %s%s END", reference(column),
-					type_of(adoption, column) == TIMESTAMPTZOID ? " 00:00+00" : "",
-					instant_of(adoption, column),
-					step != NULL ? psprintf(" + interval '%s'", step) : "");
-}
-
 static char *
 deletion_of(const Adoption *adoption, const char *column)
 {
 	char *sql = column != NULL
-					? scd2_deletion_sql(reference(column), type_of(adoption, column))
+					? scd2_deletion_sql(reference(column),
+										scd2_foreign_type(&adoption->table, column))
 					: "false";
 
 	if (sql == NULL)
-		refuse_type(adoption, column, "boolean");
+		scd2_refuse_foreign_type(&adoption->table, column, "boolean");
 	return sql;
-}
-
-/*
- * The expression for _recorded_at.  It is the version's start if the tool's own column
- * is missing, null, or in an unknown zone.
- */
-static char *
-recording_of(const Adoption *adoption, const char *column, const char *from)
-{
-	Oid type = column != NULL ? type_of(adoption, column) : InvalidOid;
-
-	if (type == TIMESTAMPTZOID || (type == TIMESTAMPOID && source_zone(adoption) != NULL))
-		return psprintf("coalesce(%s, %s)", instant_of(adoption, column),
-						instant_of(adoption, from));
-	return instant_of(adoption, from);
 }
 
 static void
@@ -184,7 +127,7 @@ add_column(Adoption *adoption, const char *name, char *expression)
 static bool
 is_shown(const Adoption *adoption, const char *name)
 {
-	const char *const *bookkeeping = adoption->layout->bookkeeping;
+	const char *const *bookkeeping = adoption->table.layout->bookkeeping;
 
 	if (scd2_exact_name(name, adoption->settings.key) != NAME_UNKNOWN ||
 		(adoption->settings.surrogate != NULL &&
@@ -213,22 +156,18 @@ scd2_ignore_surrogate(Settings *settings)
 static void
 choose_columns(Adoption *adoption)
 {
-	const ForeignLayout *layout = adoption->layout;
+	const ForeignLayout *layout = adoption->table.layout;
 	Settings *settings = &adoption->settings;
 	char *from = take_column(adoption, ARG_FROM_COLUMN, "from_column", layout->from);
-	char *until = take_column(adoption, ARG_UNTIL_COLUMN, "until_column", layout->until);
+	char *until = take_end(adoption, from);
 	char *deleted =
 		take_column(adoption, ARG_DELETED_COLUMN, "deleted_column", layout->deleted);
 	char *id = take_column(adoption, ARG_ID_COLUMN, "id_column", layout->id);
 	char *recorded = take_column(adoption, 0, NULL, layout->recorded);
-	bool has_number = id != NULL && scd2_is_integer_type(type_of(adoption, id));
+	bool has_number =
+		id != NULL && scd2_is_integer_type(scd2_foreign_type(&adoption->table, id));
 	ListCell *cell;
 
-	if (strcmp(from, until) == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("column \"%s\" cannot hold both the start and the end of a version",
-					   from),
-				errhint("Pass two columns as from_column and until_column."));
 	if (id != NULL && !has_number)
 		settings->surrogate = id;
 	foreach(cell, adoption->columns)
@@ -249,10 +188,11 @@ choose_columns(Adoption *adoption)
 
 	add_column(adoption, VERSION_ID_COLUMN,
 			   psprintf("%s::bigint", has_number ? reference(id) : "NULL"));
-	add_column(adoption, FROM_COLUMN, instant_of(adoption, from));
-	add_column(adoption, UNTIL_COLUMN, end_of(adoption, until));
+	add_column(adoption, FROM_COLUMN, scd2_start_sql(&adoption->table, from));
+	add_column(adoption, UNTIL_COLUMN, scd2_end_sql(&adoption->table, until));
 	add_column(adoption, DELETED_COLUMN, deletion_of(adoption, deleted));
-	add_column(adoption, RECORDED_COLUMN, recording_of(adoption, recorded, from));
+	add_column(adoption, RECORDED_COLUMN,
+			   scd2_recording_sql(&adoption->table, recorded, from));
 }
 
 /*
@@ -300,12 +240,12 @@ make_view(const Adoption *adoption, RangeVar *name)
 	int level;
 
 	if (OidIsValid(view) && (get_rel_relkind(view) != RELKIND_VIEW ||
-							 !scd2_has_settings(view) || view == adoption->source))
+							 !scd2_has_settings(view) || view == adoption->table.relid))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("relation \"%s\" already exists", name->relname),
 				errhint("Pass a name that is not in use; scd2_adopt creates a view."));
 
-	if (get_rel_persistence(adoption->source) == RELPERSISTENCE_TEMP &&
+	if (get_rel_persistence(adoption->table.relid) == RELPERSISTENCE_TEMP &&
 		!isTempNamespace(schema))
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 				errmsg("cannot adopt temporary table \"%s\" under a permanent name",
@@ -313,18 +253,19 @@ make_view(const Adoption *adoption, RangeVar *name)
 				errhint("Put \"pg_temp.\" before the name."));
 
 	level = scd2_pin_styles();
-	scd2_execute("CREATE OR REPLACE VIEW %s WITH (security_invoker) AS SELECT %s FROM %s s",
-				 sql, select_list(adoption, view), scd2_relation_sql(adoption->source));
+	scd2_execute(ADOPTED_VIEW, sql, select_list(adoption, view),
+				 scd2_relation_sql(adoption->table.relid));
 	scd2_unpin(level);
 	if (!OidIsValid(view))
 	{
 		view = RangeVarGetRelid(name, NoLock, false);
-		scd2_share_view(view, adoption->source);
+		scd2_share_view(view, adoption->table.relid);
 	}
 	return view;
 }
 
-/* As in scd2_track, an omitted zone or ignore list stays what it was. */
+/* As in scd2_track, an omitted zone or ignore list stays what it was.  So does
+ * until_step. */
 static void
 read_settings(Adoption *adoption, Oid view)
 {
@@ -345,7 +286,7 @@ read_settings(Adoption *adoption, Oid view)
 	else if (settings->source_time_zone == NULL && !PG_ARGISNULL(ARG_TIME_ZONE) &&
 			 scd2_zone_is_utc(scd2_zone(settings->time_zone)))
 		settings->source_time_zone = "UTC";
-	settings->layout = pstrdup(adoption->layout->name);
+	settings->layout = pstrdup(adoption->table.layout->name);
 	scd2_require_key(settings, adoption->source_name);
 	scd2_canonicalize_names(settings, adoption->columns, adoption->source_name);
 }
@@ -358,7 +299,8 @@ read_settings(Adoption *adoption, Oid view)
 SCD2_FUNCTION(scd2_adopt, 11, 0)
 {
 	Adoption adoption = {.fcinfo = fcinfo,
-						 .source = scd2_relation_argument(fcinfo, ARG_SOURCE, "source")};
+						 .table = {scd2_relation_argument(fcinfo, ARG_SOURCE, "source"),
+								   .settings = &adoption.settings}};
 	History *history;
 	RangeVar *name;
 	Oid view;
@@ -366,9 +308,9 @@ SCD2_FUNCTION(scd2_adopt, 11, 0)
 	scd2_require_argument(fcinfo, ARG_NAME, "name");
 	scd2_require_argument(fcinfo, ARG_KEY, "key");
 	scd2_connect();
-	adoption.source_name = get_rel_name(adoption.source);
-	adoption.columns = scd2_shape_names(scd2_relation_shape(adoption.source, true));
-	adoption.layout =
+	adoption.source_name = get_rel_name(adoption.table.relid);
+	adoption.columns = scd2_shape_names(scd2_relation_shape(adoption.table.relid, true));
+	adoption.table.layout =
 		!PG_ARGISNULL(ARG_LAYOUT)
 			? scd2_named_layout(scd2_text_argument(fcinfo, ARG_LAYOUT))
 			: scd2_recognize_layout(adoption.source_name, adoption.columns,
@@ -392,48 +334,9 @@ SCD2_FUNCTION(scd2_adopt, 11, 0)
 	scd2_store_settings(history);
 	scd2_refresh_current_views(view);
 	scd2_refresh_published_views(view);
-	if (scd2_may_read(adoption.source, GetUserId()))
+	if (scd2_may_read(adoption.table.relid, GetUserId()))
 		scd2_warn_of_misreadings(history);
 
 	scd2_disconnect();
 	PG_RETURN_OID(view);
-}
-
-/*
- * Does the view turn dates into instants?  Only for that does it call scd2_last_instant.
- */
-static bool
-embeds_business_zone(Oid view)
-{
-	SavedRole saved = scd2_enter_role(GetUserId());
-	uint64 found = scd2_read_latest(
-		psprintf("SELECT FROM pg_rewrite r"
-				 " JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid"
-				 " JOIN pg_proc p ON p.tableoid = d.refclassid AND p.oid = d.refobjid"
-				 " WHERE r.ev_class = '%u' AND p.proname = 'scd2_last_instant'",
-				 view));
-
-	scd2_leave_role(saved);
-	return found > 0;
-}
-
-/*
- * Stores new settings for an adopted history, whose old ones were "before".  Refuses a
- * time_zone that disagrees with the view's definition.  The caller holds the writers'
- * lock.
- */
-void
-scd2_reconfigure_adopted(History *history, const Settings *before)
-{
-	if (strcmp(before->time_zone, history->settings.time_zone) != 0 &&
-		embeds_business_zone(history->relid))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot configure the time_zone of adopted history \"%s\"",
-					   history->name),
-				errdetail("Its view turns dates into instants in the present zone, %s.",
-						  before->time_zone),
-				errhint("Call scd2_adopt again with the new time_zone."),
-				scd2_errcolumn(history, NULL));
-	scd2_note_json_patterns(history);
-	scd2_store_settings(history);
 }

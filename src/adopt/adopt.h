@@ -31,10 +31,32 @@ typedef struct ForeignLayout
 	bool writes_text;	  /* in "id" and "deleted" */
 } ForeignLayout;
 
+/* Another tool's table, and how its times are read. */
+typedef struct AdoptedTable
+{
+	Oid relid;
+	const ForeignLayout *layout;
+	const Settings *settings;
+} AdoptedTable;
+
+/* Makes an adopted view, given its name, its select list and its table. */
+#define ADOPTED_VIEW                                                                     \
+	"CREATE OR REPLACE VIEW %s WITH (security_invoker) AS SELECT %s FROM %s s"
+
 /* layouts.c */
+extern const ForeignLayout *scd2_stored_layout(const char *name);
 extern const ForeignLayout *scd2_named_layout(const char *name);
 extern const ForeignLayout *scd2_recognize_layout(const char *source, List *columns,
 												  const char *from);
+
+/* validity.c */
+extern Oid scd2_foreign_type(const AdoptedTable *table, const char *column);
+extern void scd2_refuse_foreign_type(const AdoptedTable *table, const char *column,
+									 const char *wanted);
+extern char *scd2_start_sql(const AdoptedTable *table, const char *column);
+extern char *scd2_end_sql(const AdoptedTable *table, const char *column);
+extern char *scd2_recording_sql(const AdoptedTable *table, const char *column,
+								const char *from);
 
 /* deletion.c */
 extern char *scd2_deletion_sql(const char *value, Oid type);
@@ -46,6 +68,8 @@ extern char *scd2_effective_sql(const History *history, TupleDesc shape,
 
 /* adopt.c */
 extern void scd2_ignore_surrogate(Settings *settings);
+
+/* reconfigure.c */
 extern void scd2_reconfigure_adopted(History *history, const Settings *before);
 
 #endif

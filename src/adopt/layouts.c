@@ -51,6 +51,14 @@ scd2_named_layout(const char *name)
 					layout_names()));
 }
 
+/* The layout that an adopted history's settings name. */
+const ForeignLayout *
+scd2_stored_layout(const char *name)
+{
+	return name == NULL || strcmp(name, custom.name) == 0 ? &custom
+														  : scd2_named_layout(name);
+}
+
 /*
  * The layout whose start and end are among a table's columns; none, or two, is an
  * error.  If the caller gave the start column as "from", it is the layout with that

@@ -170,8 +170,8 @@ scd2_describe_history(Oid relid)
 }
 
 /*
- * Is this an adopted history, that is, a view of another tool's table?  A published view
- * with house names is read as one, since it too may have gaps and lack ids.
+ * Is this an adopted history, that is, a view of another tool's table?  A combined history,
+ * and a published view with house names, are read as one, since they too may have gaps.
  */
 bool
 scd2_is_adopted(const History *history)

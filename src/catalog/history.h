@@ -194,6 +194,7 @@ typedef struct Settings
 
 	/* Of an adopted history. */
 	char *layout;
+	char *until_step;
 	char *surrogate; /* the id_column, if it is not a number */
 
 	/* Of a guarded table. */

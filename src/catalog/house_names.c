@@ -232,6 +232,21 @@ scd2_readable_names(const History *history)
 	return names;
 }
 
+/* The same without the control columns.  Generated and own columns are among them. */
+List *
+scd2_readable_data_names(const History *history)
+{
+	List *names = scd2_readable_names(history);
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (scd2_is_control_column(lfirst(cell)))
+			names = foreach_delete_current(names, cell);
+	}
+	return names;
+}
+
 /* Has scd2_versions_sql the column _deleted?  A relation without settings may lack it. */
 bool
 scd2_has_deleted(const History *history)

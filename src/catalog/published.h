@@ -48,6 +48,7 @@ extern char *scd2_versions_sql(const History *history);
 extern char *scd2_own_columns_sql(const History *history, const char *alias);
 extern char *scd2_own_row_sql(const History *history, const char *alias);
 extern List *scd2_readable_names(const History *history);
+extern List *scd2_readable_data_names(const History *history);
 extern bool scd2_has_deleted(const History *history);
 
 #endif

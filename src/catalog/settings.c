@@ -81,6 +81,7 @@ const Setting scd2_all_settings[] =
 	 SETTING(protect, SETTING_FLAG, 0, ON_HISTORY | ON_GUARDED),
 	 SETTING(audit, SETTING_FLAG, 0, ON_HISTORY),
 	 SETTING(max_removed, SETTING_FRACTION, 0, ON_HISTORY),
+	 SETTING(until_step, SETTING_TEXT, 0, ON_ADOPTED),
 	 SETTING(layout, SETTING_TEXT),
 	 SETTING(day_column, SETTING_TEXT, .names = NAMES_COLUMNS),
 	 SETTING(month_column, SETTING_TEXT, .names = NAMES_COLUMNS),

@@ -254,6 +254,20 @@ add_new_columns(History *history)
 	scd2_refresh_current_views(history->relid);
 }
 
+/* Its join would go on matching the former key, without an error. */
+static void
+refuse_if_combined(const History *history)
+{
+	List *views = scd2_combined_views(history->relid);
+
+	if (views != NIL)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot change the key of history \"%s\", which combined history \"%s\" reads",
+					   history->name, get_rel_name(linitial_oid(views))),
+				errhint("Drop that view, and call scd2_combine again afterwards."),
+				scd2_errcolumn(history, NULL));
+}
+
 static void
 rekey(History *history, List *key, List *filled, Jsonb *fill)
 {
@@ -262,6 +276,7 @@ rekey(History *history, List *key, List *filled, Jsonb *fill)
 
 	/* Under the former key, the companions get their copies of all the columns. */
 	scd2_lock_to_reshape(history);
+	refuse_if_combined(history);
 	add_new_columns(history);
 	scd2_maintain_companions(history);
 

@@ -130,10 +130,12 @@ open_source(Target *target)
 	}
 	if (has_versions && target->kind == KIND_LEDGER)
 		warn_of_history_view(source);
-	if (!has_versions || !scd2_has_settings(source))
+	if (!has_versions ||
+		(!scd2_has_settings(source) && scd2_find_combination(source) == NULL))
 		return;
 
-	target->history = scd2_describe_history(source);
+	target->history = scd2_has_settings(source) ? scd2_describe_history(source)
+												: scd2_describe_keyed(source);
 	if (target->kind != KIND_LEDGER)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("history \"%s\" cannot be the source of scd2_%s",

@@ -6,7 +6,7 @@
  * newest first.  Of the rows at one instant the highest in rank wins: by order_by, then
  * by order of arrival.  The losers are counted here.  Nothing stored is consulted.
  *
- * Partial rows always come oldest first, and combine.c chooses among them.  It keeps each
+ * Partial rows always come oldest first, and ranking.c chooses among them.  It keeps each
  * loser that gives a column, so an instant may have several.
  */
 #include "postgres.h"
@@ -38,7 +38,7 @@ struct Batch
 	Row rival;
 
 	bool is_newest_first;
-	Combiner *combiner; /* NULL unless rows are partial */
+	Ranker *ranker; /* NULL unless rows are partial */
 };
 
 /* Starts an empty batch.  Its sort takes up to maintenance_work_mem. */
@@ -54,7 +54,7 @@ scd2_batch_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally,
 	*batch = (Batch){&target->format, history, spec, tally, rejects};
 	batch->is_newest_first = spec->dedupe == DEDUPE_LATEST && !history->is_partial;
 	if (history->is_partial)
-		batch->combiner = scd2_combiner_begin(batch->format, tally, rejects);
+		batch->ranker = scd2_ranker_begin(batch->format, tally, rejects);
 	foreach_column(c, history->key)
 		order[count++].position = c;
 	order[count++] =
@@ -352,7 +352,7 @@ next_row(void *batch, Row *winner)
  * "first".
  */
 static bool
-combine_rivals(Batch *batch, Row *first)
+rank_rivals(Batch *batch, Row *first)
 {
 	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
 	Row *row = peek(batch);
@@ -363,13 +363,13 @@ combine_rivals(Batch *batch, Row *first)
 	is_alone = peek_rival(batch, first->at) == NULL;
 	if (!is_alone)
 	{
-		scd2_combiner_add(batch->combiner, first);
+		scd2_ranker_add(batch->ranker, first);
 		while ((row = peek_rival(batch, first->at)) != NULL)
 		{
-			scd2_combiner_add(batch->combiner, row);
+			scd2_ranker_add(batch->ranker, row);
 			consume(batch, row);
 		}
-		scd2_combiner_close(batch->combiner);
+		scd2_ranker_close(batch->ranker);
 	}
 	MemoryContextSwitchTo(caller);
 	return is_alone;
@@ -380,11 +380,11 @@ next_partial_row(void *arg, Row *row)
 {
 	Batch *batch = arg;
 
-	while (!scd2_combiner_next(batch->combiner, row))
+	while (!scd2_ranker_next(batch->ranker, row))
 	{
 		if (peek(batch) == NULL)
 			return false;
-		if (combine_rivals(batch, row))
+		if (rank_rivals(batch, row))
 			break;
 	}
 	row->has_newer |= peek(batch) != NULL;
@@ -411,7 +411,7 @@ scd2_batch_rows(Batch *batch)
 {
 	if (batch->spec->kind == LOAD_CORRECT)
 		return (RowStream){next_correction, batch};
-	return (RowStream){batch->combiner != NULL ? next_partial_row : next_row, batch};
+	return (RowStream){batch->ranker != NULL ? next_partial_row : next_row, batch};
 }
 
 /* Frees the batch's rows. */
@@ -420,6 +420,6 @@ scd2_batch_end(Batch *batch)
 {
 	scd2_sorter_end(&batch->sorter);
 	scd2_spool_end(&batch->rivals);
-	if (batch->combiner != NULL)
-		scd2_combiner_end(batch->combiner);
+	if (batch->ranker != NULL)
+		scd2_ranker_end(batch->ranker);
 }

@@ -420,15 +420,14 @@ extern bool scd2_is_preferred(const RowFormat *format, Watermark *watermark,
 							  const Row *row, const Row *other);
 extern Problem scd2_ambiguity(const History *history, const char *column);
 
-/* combine.c */
-typedef struct Combiner Combiner;
+/* ranking.c */
+typedef struct Ranker Ranker;
 
-extern Combiner *scd2_combiner_begin(const RowFormat *format, Tally *tally,
-									 Rejects *rejects);
-extern void scd2_combiner_add(Combiner *combiner, Row *row);
-extern void scd2_combiner_close(Combiner *combiner);
-extern bool scd2_combiner_next(Combiner *combiner, Row *row);
-extern void scd2_combiner_end(Combiner *combiner);
+extern Ranker *scd2_ranker_begin(const RowFormat *format, Tally *tally, Rejects *rejects);
+extern void scd2_ranker_add(Ranker *ranker, Row *row);
+extern void scd2_ranker_close(Ranker *ranker);
+extern bool scd2_ranker_next(Ranker *ranker, Row *row);
+extern void scd2_ranker_end(Ranker *ranker);
 
 /* batch.c */
 typedef struct Batch Batch;

@@ -106,6 +106,10 @@ scd2_asof_query(const FuncExpr *call)
 	if (scd2_has_deleted(history))
 		appendStringInfo(&sql, " AND ($3 OR h._deleted IS NOT TRUE%s)",
 						 cutoff != DT_NOBEGIN ? psprintf(" OR %s IS NULL", noted) : "");
+	appendStringInfoString(&sql,
+						   scd2_narrowing_sql(history, instant,
+											  psprintf("CASE WHEN $4 THEN 'infinity' ELSE %s END",
+													   instant)));
 	appendStringInfoString(&sql, scd2_purge_warning_sql(history, instant));
 	return sql.data;
 }

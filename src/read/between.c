@@ -43,6 +43,8 @@ scd2_between_query(const FuncExpr *call)
 	if (scd2_has_deleted(history))
 		appendStringInfoString(&sql, " AND ($4 OR h._deleted IS NOT TRUE)");
 
+	appendStringInfoString(&sql, scd2_narrowing_sql(history, since, through));
+
 	/* Without a first moment, it is asked for what the history still has. */
 	appendStringInfoString(&sql, scd2_purge_warning_sql(history, psprintf("least(%s, %s)",
 																		  first, last)));

@@ -75,7 +75,7 @@ static void
 measure(Walk *walk)
 {
 	Chart *chart = (Chart *) walk;
-	Span version = walk->version;
+	Extent version = walk->version;
 
 	chart->versions++;
 	measure_instant(chart, version.from);
@@ -116,7 +116,7 @@ cell_of(const Chart *chart, TimestampTz instant)
 
 /* Draws a span's bar, which has at least one cell however short the span is. */
 static void
-append_bar(StringInfo line, const Chart *chart, Span span)
+append_bar(StringInfo line, const Chart *chart, Extent span)
 {
 	const Glyphs *glyphs = chart->glyphs;
 	int start = cell_of(chart, span.from);
@@ -135,7 +135,7 @@ append_bar(StringInfo line, const Chart *chart, Span span)
 
 /* A span's length, in the largest unit of which it has at least "least". */
 static const char *
-duration(Span span)
+duration(Extent span)
 {
 	static const struct
 	{
@@ -218,7 +218,7 @@ return_line(const Chart *chart, const char *line)
 }
 
 static StringInfo
-begin_line(const Chart *chart, Span span)
+begin_line(const Chart *chart, Extent span)
 {
 	StringInfo line = makeStringInfo();
 
@@ -254,11 +254,11 @@ return_title(const Chart *chart)
 static bool
 draw_gap(const Chart *chart, TimestampTz until)
 {
-	Span before = chart->walk.furthest;
+	Extent before = chart->walk.furthest;
 
 	if (!chart->walk.has_furthest || before.deleted || before.until >= until)
 		return false;
-	return_line(chart, begin_line(chart, (Span){before.until, until, true})->data);
+	return_line(chart, begin_line(chart, (Extent){before.until, until, true})->data);
 	return true;
 }
 

@@ -59,7 +59,7 @@ static bool
 check_alone(const Checker *checker)
 {
 	const Walk *walk = &checker->walk;
-	Span version = walk->version;
+	Extent version = walk->version;
 
 	if (has_null_key(walk))
 		report(checker, "null key", version.from, "a version belongs to no entity");
@@ -79,8 +79,8 @@ check_alone(const Checker *checker)
 static void
 check_against_earlier(const Checker *checker)
 {
-	Span version = checker->walk.version;
-	Span earlier = checker->walk.furthest;
+	Extent version = checker->walk.version;
+	Extent earlier = checker->walk.furthest;
 
 	if (earlier.until == DT_NOEND && version.until == DT_NOEND)
 		report(checker, "several open versions", version.from,

@@ -19,12 +19,8 @@ typedef struct LastFields
 	bool is_named;
 } LastFields;
 
-/*
- * The columns that a reader's argument "fields" names, each once.  A bad name is an
- * error.
- */
-List *
-scd2_named_fields(const History *history, List *given)
+static List *
+named_fields(const History *history, List *given)
 {
 	List *columns = scd2_readable_names(history);
 	List *names = NIL;
@@ -48,6 +44,18 @@ scd2_named_fields(const History *history, List *given)
 }
 
 /*
+ * The columns that a reader's argument "fields" names, each once, or the tracked ones for
+ * NULL.  A bad name is an error.
+ */
+List *
+scd2_fields_argument(const History *history, FunctionCallInfo fcinfo, int argno)
+{
+	return PG_ARGISNULL(argno)
+			   ? scd2_tracked_names(history)
+			   : named_fields(history, scd2_list_argument(fcinfo, argno, "fields"));
+}
+
+/*
  * Returns a condition that "fields", an expression, names a column.  It is NULL if that
  * is, and raises the error for a bad name.
  */
@@ -56,6 +64,18 @@ scd2_is_field_sql(const History *history, const char *fields, const char *column
 {
 	return psprintf("%s('%u', %s, %s)", scd2_function_name("_scd2_is_field"),
 					history->relid, fields, quote_literal_cstr(column));
+}
+
+/* The same, except that NULL stands for the tracked columns. */
+char *
+scd2_is_compared_sql(const History *history, const char *fields, const char *column)
+{
+	int c = scd2_exact_name(column, scd2_column_names(history));
+
+	return psprintf("coalesce(%s, %s)", scd2_is_field_sql(history, fields, column),
+					c != NAME_UNKNOWN && history->columns[c].use == COLUMN_TRACKED
+						? "true"
+						: "false");
 }
 
 /*
@@ -73,8 +93,8 @@ SCD2_FUNCTION(scd2_is_field, 3, 0)
 
 	if (last != NULL && datumIsEqual(last->fields, fields, false, -1))
 		PG_RETURN_BOOL(last->is_named);
-	names = scd2_named_fields(scd2_describe_shown(PG_GETARG_OID(0)),
-							  scd2_list_argument(fcinfo, 1, "fields"));
+	names = named_fields(scd2_describe_shown(PG_GETARG_OID(0)),
+						 scd2_list_argument(fcinfo, 1, "fields"));
 
 	caller = MemoryContextSwitchTo(call->fn_mcxt);
 	if (last == NULL)

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -46,6 +47,30 @@ readable_origin(Oid relid)
 	return origin;
 }
 
+/* Describes a relation with settings, or a combined history.  The settings are not
+ * resolved. */
+static History *
+describe_origin(Oid relid)
+{
+	const Combination *combination = scd2_find_combination(relid);
+	History *view;
+
+	if (combination == NULL)
+		return scd2_describe_history(relid);
+	check_stack_depth();
+	view = scd2_describe_table(relid);
+	scd2_combine_settings(view, combination, scd2_describe_keyed(combination->history),
+						  scd2_describe_keyed(combination->other));
+	return view;
+}
+
+static bool
+inherit_settings(History *view, const Origin *origin)
+{
+	return scd2_shows_origin(view, origin) &&
+		   scd2_inherit_settings(view, origin, describe_origin(origin->history));
+}
+
 /*
  * Describes the relation of a row type, which needs only _available_from and
  * _available_until.  If it neither has nor inherits settings, its key is empty and its
@@ -63,12 +88,14 @@ scd2_describe_readable(Oid row_type)
 		scd2_require_validity(history->relid);
 	if (scd2_read_settings(history->relid, &history->settings))
 		return history;
+	if (origin.history == history->relid)
+		return describe_origin(history->relid);
 
-	if (!scd2_inherit_settings(history, &origin))
+	if (!inherit_settings(history, &origin))
 		history->settings.time_zone = NULL;
 	if (OidIsValid(origin.history) && (origin.is_current || origin.published != NULL))
 	{
-		const History *source = scd2_describe_history(origin.history);
+		const History *source = describe_origin(origin.history);
 
 		scd2_inherit_time_settings(&history->settings, source);
 		if (origin.published != NULL)
@@ -81,9 +108,9 @@ scd2_describe_readable(Oid row_type)
 }
 
 /*
- * Describes a tracked or adopted history, or a view that shows one whole, with its
- * settings resolved.  Any other relation is an error.  Takes AccessShareLock, and checks
- * no rights.
+ * Describes a tracked, adopted or combined history, or a view that shows one whole, with
+ * its settings resolved.  Any other relation is an error.  Takes AccessShareLock, and
+ * checks no rights.
  */
 History *
 scd2_describe_keyed(Oid relid)
@@ -93,7 +120,7 @@ scd2_describe_keyed(Oid relid)
 
 	if (OidIsValid(origin.history) && origin.is_current)
 		scd2_report_current_view(ERROR, history, &origin);
-	if (origin.history == relid || !scd2_inherit_settings(history, &origin))
+	if (origin.history == relid || !inherit_settings(history, &origin))
 	{
 		if (OidIsValid(origin.history) && origin.published != NULL &&
 			origin.published->relid == relid)
@@ -102,7 +129,7 @@ scd2_describe_keyed(Oid relid)
 						   history->name),
 					errhint(
 						"Have its owner call scd2_publish again, with the key among the columns."));
-		history = scd2_describe_history(relid);
+		history = describe_origin(relid);
 	}
 	if (history->house == NULL)
 		scd2_require_control_columns(relid);

@@ -11,12 +11,9 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/rel.h"
 
 #include "read/read.h"
 
@@ -75,30 +72,6 @@ checks(const History *history, const char *old_at, const char *new_at)
 }
 
 /*
- * Can the versions be paired by a join?  Each entity's must tile time, which is not so if
- * another tool wrote them, or if row security hides some.  A join's conditions must also
- * reach the table's index, which they do not through a security barrier or on other
- * nodes.
- */
-static bool
-can_join(const History *history)
-{
-	bool can = !scd2_is_adopted(history) && !scd2_reads_remote(history->relid);
-	ListCell *cell;
-
-	foreach(cell, scd2_find_origin(history->relid).relations)
-	{
-		Relation relation = relation_open(lfirst_oid(cell), AccessShareLock);
-
-		can &= relation->rd_rel->relkind == RELKIND_VIEW
-				   ? !RelationIsSecurityView(relation)
-				   : !relation->rd_rel->relrowsecurity;
-		relation_close(relation, NoLock);
-	}
-	return can;
-}
-
-/*
  * An entity can have changed only if its version at the later moment, which may be a
  * tombstone, began after the earlier one.  Those versions are joined to the earlier ones.
  * No version starts at -infinity, so that stands for a NULL moment.
@@ -154,19 +127,21 @@ pair_by_groups(const History *history, const char *old_at, const char *new_at)
 							row_of(history, "h"));
 	char *is_old = in_effect(old_at);
 	char *is_new = in_effect(new_at);
-	char *versions = psprintf("%s h WHERE (%s OR %s) AND h._deleted IS NOT TRUE",
-							  scd2_versions_sql(history), is_old, is_new);
+	char *versions =
+		scd2_local_versions_sql(history,
+								psprintf("(%s OR %s) AND h._deleted IS NOT TRUE%s",
+										 is_old, is_new,
+										 scd2_narrowing_sql(history,
+															psprintf("least(%s, %s)",
+																	 old_at, new_at),
+															psprintf("greatest(%s, %s)",
+																	 old_at, new_at))));
 	const char *from = quote_identifier(scd2_house_name(history, FROM_COLUMN));
 
-	/* Other nodes get the plain scan alone, since their parts of the table have other row
-	 * types. */
-	if (scd2_reads_remote(history->relid))
-		versions =
-			psprintf("(WITH v AS MATERIALIZED (SELECT * FROM %s) TABLE v) h", versions);
 	return (
 		Pairing){.clauses =
 					 psprintf("FROM (SELECT %s, %s FILTER (WHERE %s) AS _scd2_new,"
-							  " %s FILTER (WHERE %s) AS _scd2_old FROM %s GROUP BY %s"
+							  " %s FILTER (WHERE %s) AS _scd2_old FROM %s h GROUP BY %s"
 							  " HAVING pg_catalog.bool_or((%s AND %s) IS NOT TRUE)) g WHERE %s",
 							  key, latest, is_new, latest, is_old, versions, key, is_old,
 							  is_new, checks(history, old_at, new_at)),
@@ -210,7 +185,6 @@ static void
 compare_fields(const History *history, const Pairing *pairing, StringInfo any,
 			   StringInfo names)
 {
-	List *tracked = scd2_tracked_names(history);
 	ListCell *cell;
 
 	foreach(cell, scd2_readable_names(history))
@@ -222,9 +196,7 @@ compare_fields(const History *history, const Pairing *pairing, StringInfo any,
 			scd2_exact_name(name, history->settings.key) != NAME_UNKNOWN)
 			continue;
 		differs =
-			psprintf("coalesce(%s, %s) AND NOT %s",
-					 scd2_is_field_sql(history, "$4", name),
-					 scd2_exact_name(name, tracked) != NAME_UNKNOWN ? "true" : "false",
+			psprintf("%s AND NOT %s", scd2_is_compared_sql(history, "$4", name),
 					 scd2_same_value_sql(history, name, column_of(pairing->a.name, name),
 										 column_of(pairing->b.name, name)));
 		appendStringInfo(any, " OR %s", differs);
@@ -244,8 +216,8 @@ scd2_diff_query(const FuncExpr *call)
 		scd2_describe_keyed(scd2_row_type_relation(exprType(linitial(call->args))));
 	char *old_at = scd2_bound_sql(history, "$2", MOMENT_AT, "$5");
 	char *new_at = scd2_bound_sql(history, "$3", MOMENT_AT, "$5");
-	Pairing pairing = can_join(history) ? pair_by_join(history, old_at, new_at)
-										: pair_by_groups(history, old_at, new_at);
+	Pairing pairing = scd2_can_join(history) ? pair_by_join(history, old_at, new_at)
+											 : pair_by_groups(history, old_at, new_at);
 	Side a = pairing.a;
 	Side b = pairing.b;
 	char *has_both = psprintf("%s AND %s", a.is_live, b.is_live);

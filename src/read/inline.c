@@ -48,6 +48,8 @@ typedef struct InlinedReader
 static const InlinedReader readers[] = {
 	{"_scd2_asof", 6, ANY_COUNT, scd2_asof_query},
 	{"_scd2_between", 5, ANY_COUNT, scd2_between_query},
+	{"_scd2_changed_fields", 5, 6, scd2_changed_fields_query},
+	{"_scd2_spans", 2, 4, scd2_spans_query},
 	{"_scd2_diff", 5, 5, scd2_diff_query},
 	{"_scd2_known", 7, ANY_COUNT, scd2_known_query, .key = 4},
 	{"_scd2_snapshots", 7, 3, scd2_snapshots_query},

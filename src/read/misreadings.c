@@ -89,7 +89,7 @@ find_inclusive_ends(const History *history, Misreading *found)
 			"inclusive ends",
 			psprintf("nearly every version ends %s before the next starts, and each such gap counts as a deletion",
 					 end_steps[i].length),
-			psprintf("If the ends are inclusive, add %s to them in a view, and adopt that.",
+			psprintf("If the ends are inclusive, say so with scd2_configure and '{\"until_step\": \"%s\"}'.",
 					 end_steps[i].length)};
 		return true;
 	}
@@ -118,11 +118,13 @@ static bool (*const finders[])(const History *history,
 							   Misreading *found) = {find_inclusive_ends,
 													 find_unreadable_deletion};
 
-/* The gaps of a published view with house names are deletions, however regular. */
+/* The gaps of a combined history, or of a published view with house names, are deletions,
+ * however regular. */
 static bool
 can_misread(const History *history)
 {
-	return scd2_is_adopted(history) && history->house == NULL;
+	return scd2_is_adopted(history) && history->house == NULL &&
+		   scd2_find_combination(history->relid) == NULL;
 }
 
 /* If the history is an adopted one, gives a WARNING for each misreading. */

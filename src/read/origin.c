@@ -110,8 +110,9 @@ follow_rows(Origin *origin, const Query *query, const PublishedView *published)
 }
 
 /*
- * Follows views on one relation each down to a relation with settings, which may be
- * "relid" itself.  Takes AccessShareLock on each, and checks no rights.
+ * Follows views on one relation each down to a relation with settings or a combined
+ * history, which may be "relid" itself.  Takes AccessShareLock on each, and checks no
+ * rights.
  */
 Origin
 scd2_find_origin(Oid relid)
@@ -122,7 +123,18 @@ scd2_find_origin(Oid relid)
 	{
 		const Query *query = query_of(relid);
 		const PublishedView *published = scd2_describe_published(relid);
+		const Combination *combination = scd2_find_combination(relid);
 		Oid source = source_of(query, published);
+
+		/* It has its zone and calendar from its first history. */
+		if (combination != NULL)
+		{
+			check_stack_depth();
+			origin.relations =
+				list_concat(origin.relations,
+							scd2_find_origin(combination->history).relations);
+			break;
+		}
 
 		/* Views can refer to each other in a cycle. */
 		if (!OidIsValid(source) || list_member_oid(origin.relations, source))
@@ -184,23 +196,27 @@ scd2_inherit_time_settings(Settings *settings, const History *history)
 }
 
 /*
- * If a view shows all rows of a history, with its key and control columns, gives it that
- * history's settings for reading and returns true.  Columns go by the view's names, since
- * a view does not follow when the history gains or renames one.  A published view with
- * house names need not have all rows and control columns.
+ * Does a view show all rows of a history, with its control columns?  A published view
+ * with house names need not.
  */
 bool
-scd2_inherit_settings(History *view, const Origin *origin)
+scd2_shows_origin(const History *view, const Origin *origin)
+{
+	return OidIsValid(origin->history) &&
+		   (view->house != NULL ||
+			(origin->has_all_rows && shows_control_columns(view, origin)));
+}
+
+/*
+ * If such a view also shows the key, gives it the history's settings for reading and
+ * returns true.  Columns go by the view's names, since a view does not follow when the
+ * history gains or renames one.
+ */
+bool
+scd2_inherit_settings(History *view, const Origin *origin, const History *history)
 {
 	Settings settings = scd2_default_settings();
-	const History *history;
 	ListCell *cell;
-
-	if (!OidIsValid(origin->history) ||
-		(view->house == NULL &&
-		 (!origin->has_all_rows || !shows_control_columns(view, origin))))
-		return false;
-	history = scd2_describe_history(origin->history);
 
 	foreach(cell, history->settings.key)
 	{

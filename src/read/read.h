@@ -6,6 +6,7 @@
 #ifndef SCD2_READ_H
 #define SCD2_READ_H
 
+#include "catalog/combination.h"
 #include "catalog/published.h"
 
 /* Is a version in effect at any instant? */
@@ -17,7 +18,8 @@
 /* What lies behind a view. */
 typedef struct Origin
 {
-	Oid history;	 /* the relation with settings; if invalid, only "relations" is set */
+	Oid history; /* one with settings, or a combined one; if invalid, only "relations" is
+					set */
 	List *relations; /* the OIDs of all that was looked at */
 	List *columns;	 /* for each of the view's, the history's attribute number, or 0 */
 	bool has_all_rows;
@@ -29,9 +31,17 @@ typedef struct Origin
 
 extern Origin scd2_find_origin(Oid relid);
 extern void scd2_inherit_time_settings(Settings *settings, const History *history);
-extern bool scd2_inherit_settings(History *view, const Origin *origin);
+extern bool scd2_shows_origin(const History *view, const Origin *origin);
+extern bool scd2_inherit_settings(History *view, const Origin *origin,
+								  const History *history);
 extern void scd2_report_current_view(int level, const History *view,
 									 const Origin *origin);
+
+/* combined.c */
+extern void scd2_combine_settings(History *view, const Combination *combination,
+								  const History *history, const History *other);
+extern char *scd2_narrowing_sql(const History *history, const char *first,
+								const char *last);
 
 /* describe.c */
 extern Oid scd2_row_type_relation(Oid type);
@@ -54,11 +64,28 @@ extern char *scd2_bound_sql(const History *history, const char *moment, MomentUs
 							const char *zone);
 
 /* comparisons.c */
-extern List *scd2_named_fields(const History *history, List *given);
+extern List *scd2_fields_argument(const History *history, FunctionCallInfo fcinfo,
+								  int argno);
+extern char *scd2_is_compared_sql(const History *history, const char *fields,
+								  const char *column);
 extern char *scd2_is_field_sql(const History *history, const char *fields,
 							   const char *column);
 extern char *scd2_same_value_sql(const History *history, const char *column,
 								 const char *a, const char *b);
+
+/* reader_sql.c */
+extern char *scd2_numbered_columns_sql(const History *history, const char *alias);
+extern char *scd2_numbered_row_sql(const History *history, const char *alias);
+extern char *scd2_numbered_key_sql(const History *history, const char *alias);
+extern char *scd2_local_versions_sql(const History *history, const char *condition);
+extern bool scd2_can_join(const History *history);
+extern bool scd2_can_look_up(const History *history);
+
+/* changed_fields.c */
+extern char *scd2_changed_fields_query(const FuncExpr *call);
+
+/* spans.c */
+extern char *scd2_spans_query(const FuncExpr *call);
 
 /* between.c */
 extern char *scd2_between_query(const FuncExpr *call);
@@ -74,6 +101,16 @@ extern bool scd2_can_inline_known(const FuncExpr *call);
 extern char *scd2_known_query(const FuncExpr *call);
 
 /* walk.c */
+/* A walk's rows have these, and then the key, the fields, and whatever else was asked
+ * for. */
+typedef enum WalkColumn
+{
+	WALK_FROM,
+	WALK_UNTIL,
+	WALK_DELETED,
+	WALK_COLUMNS
+} WalkColumn;
+
 typedef struct Field
 {
 	const char *name;
@@ -91,12 +128,12 @@ typedef struct Values
 	MemoryContext context;
 } Values;
 
-typedef struct Span
+typedef struct Extent
 {
 	TimestampTz from;
 	TimestampTz until;
 	bool deleted;
-} Span;
+} Extent;
 
 typedef struct Walk
 {
@@ -110,13 +147,13 @@ typedef struct Walk
 	void (*after_entity)(struct Walk *walk); /* optional; must not read "row" */
 
 	TupleTableSlot *row;
-	Span version;
-	Span previous; /* unless it is the entity's first */
+	Extent version;
+	Extent previous; /* unless it is the entity's first */
 	bool is_first;
 
 	/* Among the entity's earlier versions that are not empty, the one that ends last. */
 	bool has_furthest;
-	Span furthest;
+	Extent furthest;
 
 	int64 entities; /* so far */
 	Values entity;	/* its key */
@@ -124,6 +161,12 @@ typedef struct Walk
 } Walk;
 
 extern void scd2_walk_init(Walk *walk, const History *history, List *fields);
+extern void scd2_walk_init_with(Walk *walk, const History *history, List *key,
+								List *fields, List *columns);
+extern Extent scd2_walk_extent(const TupleTableSlot *row);
+extern void scd2_walk_read(Walk *walk, TupleTableSlot *row);
+extern void scd2_walk_visit(Walk *walk, TupleTableSlot *row, bool is_first);
+extern const char *scd2_walk_order_sql(const History *history);
 extern void scd2_walk_keep(Walk *walk);
 extern bool scd2_walk_differs(const Walk *walk, const Values *values, const Field *field);
 extern void scd2_walk(Walk *walk, const char *extra, const char *condition,

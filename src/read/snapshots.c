@@ -56,6 +56,22 @@ typedef struct Cuts
 } Cuts;
 
 /*
+ * A condition that compares a version with the end of the period that holds a day.  It
+ * only keeps versions from the scan for which _scd2_cuts would give nothing.
+ */
+static char *
+reaches_period(const History *history, const char *day, const char *comparison)
+{
+	const Settings *settings = &history->settings;
+
+	return psprintf("(pg_catalog.isfinite(%1$s) IS NOT TRUE OR %2$s (SELECT ends_at FROM %3$s($2, %1$s, %1$s, coalesce($7, %4$s), %5$s, %6$d)))",
+					day, comparison, scd2_function_name("scd2_periods"),
+					scd2_nullable_literal(settings->time_zone),
+					scd2_nullable_literal(settings->calendar),
+					scd2_fiscal_year_start(settings));
+}
+
+/*
  * The query that takes the place of a call of _scd2_snapshots.  Takes AccessShareLock
  * on the history.
  */
@@ -68,34 +84,22 @@ scd2_snapshots_query(const FuncExpr *call)
 		psprintf("$2, $3, $4, $7, %s, %s, %d", scd2_nullable_literal(settings->time_zone),
 				 scd2_nullable_literal(settings->calendar),
 				 scd2_fiscal_year_start(settings));
-	StringInfoData inner;
-	StringInfoData outer;
-	ListCell *cell;
 
-	/* Column by column, so that the planner can leave out those that nobody reads. */
-	initStringInfo(&inner);
-	initStringInfo(&outer);
-	foreach(cell, scd2_all_column_names(history->relid))
-	{
-		int number = foreach_current_index(cell);
-
-		appendStringInfo(&inner, "h.%s AS c%d, ",
-						 scd2_own_column_sql(history, lfirst(cell)), number);
-		appendStringInfo(&outer, "%ss.c%d", number > 0 ? ", " : "", number);
-	}
-	return psprintf("SELECT (s.cut).period_start, (s.cut).period_end, ROW(%s)::%s"
-					" FROM (SELECT %s%s(%s, $5, h._available_from, h._available_until) AS cut"
-					" FROM %s h WHERE %s($7) AND %s(%s)%s%s) s",
-					outer.data, history->sql, inner.data,
-					scd2_function_name("_scd2_cuts"), periods, scd2_versions_sql(history),
-					scd2_function_name("_scd2_check_zone"),
-					scd2_function_name("_scd2_check_cuts"), periods,
-					scd2_purge_warning_sql(history,
-										   psprintf("%s(%s)",
-													scd2_function_name("_scd2_first_cut"),
-													periods)),
-					scd2_has_deleted(history) ? " AND ($6 OR h._deleted IS NOT TRUE)"
-											  : "");
+	return psprintf(
+		"SELECT (s.cut).period_start, (s.cut).period_end, %s"
+		" FROM (SELECT %s, %s(%s, $5, h._available_from, h._available_until) AS cut"
+		" FROM %s h WHERE %s($7) AND %s(%s) AND %s AND %s%s%s) s",
+		scd2_numbered_row_sql(history, "s"), scd2_numbered_columns_sql(history, "h"),
+		scd2_function_name("_scd2_cuts"), periods, scd2_versions_sql(history),
+		scd2_function_name("_scd2_check_zone"), scd2_function_name("_scd2_check_cuts"),
+		periods,
+		reaches_period(history, "$3",
+					   "h._available_until IS NULL OR h._available_until OPERATOR(pg_catalog.>=)"),
+		reaches_period(history, "$4", "h._available_from OPERATOR(pg_catalog.<)"),
+		scd2_purge_warning_sql(history,
+							   psprintf("%s(%s)", scd2_function_name("_scd2_first_cut"),
+										periods)),
+		scd2_has_deleted(history) ? " AND ($6 OR h._deleted IS NOT TRUE)" : "");
 }
 
 static void

@@ -14,18 +14,10 @@
 
 #include "read/read.h"
 
-/* The query has these, then the key, the fields, and whatever else was asked for. */
-typedef enum Leading
-{
-	AT_FROM,
-	AT_UNTIL,
-	AT_DELETED,
-	AT_KEY
-} Leading;
-
 static Field *
-make_field(const History *history, const char *name, int position)
+make_field(const History *history, const char *name, List *columns)
 {
+	int position = WALK_DELETED;
 	Field *field = palloc(sizeof(Field));
 	int c = scd2_exact_name(name, scd2_column_names(history));
 	Oid type = BOOLOID;
@@ -34,8 +26,11 @@ make_field(const History *history, const char *name, int position)
 
 	/* A published view may have _deleted under a house name, or not at all. */
 	if (strcmp(name, DELETED_COLUMN) != 0)
+	{
+		position = WALK_COLUMNS + scd2_exact_name(name, columns);
 		get_atttypetypmodcoll(history->relid, get_attnum(history->relid, name), &type,
 							  &typmod, &collation);
+	}
 	*field = (Field){name, position, getBaseType(type), scd2_equality(type, collation)};
 	if (c != NAME_UNKNOWN)
 		scd2_ignore_paths(field->equality, history->columns[c].ignored_paths);
@@ -53,24 +48,32 @@ init_values(Values *values, int count)
 }
 
 /*
- * Prepares a walk that selects the key and the columns named in "fields".  The
- * history's settings must be resolved.  The caller then sets the callbacks.
+ * Prepares a walk over rows that have these "columns" after the first three.  "key" and
+ * "fields" are among them.  The history's settings must be resolved.
  */
+void
+scd2_walk_init_with(Walk *walk, const History *history, List *key, List *fields,
+					List *columns)
+{
+	ListCell *cell;
+
+	*walk = (Walk){.history = history, .extra = WALK_COLUMNS + list_length(columns)};
+	foreach(cell, key)
+		walk->key = lappend(walk->key, make_field(history, lfirst(cell), columns));
+	foreach(cell, fields)
+		walk->fields = lappend(walk->fields, make_field(history, lfirst(cell), columns));
+	init_values(&walk->entity, walk->extra);
+	init_values(&walk->kept, walk->extra);
+}
+
+/* The same for scd2_walk, which selects the key and the fields.  The caller sets the
+ * callbacks. */
 void
 scd2_walk_init(Walk *walk, const History *history, List *fields)
 {
-	int position = AT_KEY;
-	ListCell *cell;
+	List *key = history->settings.key;
 
-	*walk = (Walk){.history = history};
-	foreach(cell, history->settings.key)
-		walk->key = lappend(walk->key, make_field(history, lfirst(cell), position++));
-	foreach(cell, fields)
-		walk->fields =
-			lappend(walk->fields, make_field(history, lfirst(cell), position++));
-	walk->extra = position;
-	init_values(&walk->entity, position);
-	init_values(&walk->kept, position);
+	scd2_walk_init_with(walk, history, key, fields, list_concat_copy(key, fields));
 }
 
 static void
@@ -130,28 +133,35 @@ end_entity(Walk *walk)
 		walk->after_entity(walk);
 }
 
-static void
-take_version(TupleTableSlot *slot, void *arg)
+/* The first three columns of a walk's row.  A null start, like a null end, is DT_NOEND. */
+Extent
+scd2_walk_extent(const TupleTableSlot *row)
 {
-	Walk *walk = arg;
-	const Datum *values = slot->tts_values;
-	const bool *nulls = slot->tts_isnull;
+	const Datum *values = row->tts_values;
+	const bool *nulls = row->tts_isnull;
 
-	walk->row = slot;
-	walk->is_first = is_new_entity(walk);
-	if (walk->is_first)
-	{
-		end_entity(walk);
-		keep(walk, &walk->entity, walk->key);
-		walk->entities++;
-		walk->has_furthest = false;
-	}
+	return (Extent){nulls[WALK_FROM] ? DT_NOEND : DatumGetTimestampTz(values[WALK_FROM]),
+					nulls[WALK_UNTIL] ? DT_NOEND
+									  : DatumGetTimestampTz(values[WALK_UNTIL]),
+					!nulls[WALK_DELETED] && DatumGetBool(values[WALK_DELETED])};
+}
 
+/* Makes a row the current version, without a visit. */
+void
+scd2_walk_read(Walk *walk, TupleTableSlot *row)
+{
+	walk->row = row;
 	walk->previous = walk->version;
-	walk->version =
-		(Span){nulls[AT_FROM] ? DT_NOEND : DatumGetTimestampTz(values[AT_FROM]),
-			   nulls[AT_UNTIL] ? DT_NOEND : DatumGetTimestampTz(values[AT_UNTIL]),
-			   !nulls[AT_DELETED] && DatumGetBool(values[AT_DELETED])};
+	walk->version = scd2_walk_extent(row);
+}
+
+/* Visits the next version.  "is_first" says that it is another entity's. */
+void
+scd2_walk_visit(Walk *walk, TupleTableSlot *row, bool is_first)
+{
+	walk->is_first = is_first;
+	walk->has_furthest &= !is_first;
+	scd2_walk_read(walk, row);
 	walk->visit(walk);
 
 	/* Skip an empty or inverted version, which another tool may have written. */
@@ -163,10 +173,38 @@ take_version(TupleTableSlot *slot, void *arg)
 	}
 }
 
+static void
+take_version(TupleTableSlot *slot, void *arg)
+{
+	Walk *walk = arg;
+	bool is_first;
+
+	walk->row = slot;
+	is_first = is_new_entity(walk);
+	if (is_first)
+	{
+		end_entity(walk);
+		keep(walk, &walk->entity, walk->key);
+		walk->entities++;
+	}
+	scd2_walk_visit(walk, slot, is_first);
+}
+
+/*
+ * The order of an entity's versions "h".  Another tool's can share a start, so they are
+ * ordered by their end too.  Ours cannot, and without the end their order is an index's.
+ */
+const char *
+scd2_walk_order_sql(const History *history)
+{
+	return scd2_is_adopted(history) ? "h._available_from, h._available_until"
+									: "h._available_from";
+}
+
 /*
  * Visits the versions "h" that meet a condition, by key and then by start.  "extra" is
- * an expression to select as well, or NULL.  A null start, like a null end, reads as
- * DT_NOEND.  The query runs as the current user, under the active snapshot.
+ * an expression to select as well, or NULL.  The query runs as the current user, under
+ * the active snapshot.
  */
 void
 scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo params)
@@ -185,13 +223,9 @@ scd2_walk(Walk *walk, const char *extra, const char *condition, ParamListInfo pa
 	if (extra != NULL)
 		appendStringInfo(&sql, ", %s", extra);
 
-	/*
-	 * Another tool's versions can share a start, so they are ordered by their end too.
-	 * Ours cannot, and without the end their order is that of an index.
-	 */
-	appendStringInfo(&sql, " FROM %s h WHERE %s ORDER BY %s, h._available_from%s",
+	appendStringInfo(&sql, " FROM %s h WHERE %s ORDER BY %s, %s",
 					 scd2_versions_sql(history), condition, key,
-					 scd2_is_adopted(history) ? ", h._available_until" : "");
+					 scd2_walk_order_sql(history));
 
 	walk->entities = 0;
 	scd2_for_each_row(sql.data, params, take_version, walk);
@@ -214,6 +248,6 @@ scd2_walk_key(const Walk *walk)
 						   field->name, field->type, -1, 0);
 		wanted[foreach_current_index(cell)] = true;
 	}
-	return scd2_jsonb_object(desc, walk->entity.values + AT_KEY,
-							 walk->entity.nulls + AT_KEY, wanted);
+	return scd2_jsonb_object(desc, walk->entity.values + WALK_COLUMNS,
+							 walk->entity.nulls + WALK_COLUMNS, wanted);
 }

@@ -1,5 +1,5 @@
 /*
- * combine.c
+ * ranking.c
  *	  Chooses among partial rows that compete: those of one instant, or under
  *	  DEDUPE_LATEST all of an entity's.
  *
@@ -23,7 +23,7 @@ typedef struct RowGroup
 	const char *disputed; /* the column that makes it ambiguous, or NULL */
 } RowGroup;
 
-struct Combiner
+struct Ranker
 {
 	const RowFormat *format;
 	Tally *tally;
@@ -39,31 +39,31 @@ struct Combiner
 	TimestampTz newest;
 };
 
-/* Starts a combiner, which can then serve any number of instants. */
-Combiner *
-scd2_combiner_begin(const RowFormat *format, Tally *tally, Rejects *rejects)
+/* Starts a ranker, which can then serve any number of instants. */
+Ranker *
+scd2_ranker_begin(const RowFormat *format, Tally *tally, Rejects *rejects)
 {
-	Combiner *combiner = palloc(sizeof(Combiner));
+	Ranker *ranker = palloc(sizeof(Ranker));
 
-	*combiner = (Combiner){format, tally, rejects, CurrentMemoryContext};
-	combiner->scratch = AllocSetContextCreate(CurrentMemoryContext, "scd2 combine",
-											  ALLOCSET_DEFAULT_SIZES);
-	combiner->is_given = palloc(sizeof(bool) * format->ncolumns);
-	scd2_spool_init(&combiner->rows, format);
-	scd2_row_init(format, &combiner->row);
-	return combiner;
+	*ranker = (Ranker){format, tally, rejects, CurrentMemoryContext};
+	ranker->scratch = AllocSetContextCreate(CurrentMemoryContext, "scd2 ranking",
+											ALLOCSET_DEFAULT_SIZES);
+	ranker->is_given = palloc(sizeof(bool) * format->ncolumns);
+	scd2_spool_init(&ranker->rows, format);
+	scd2_row_init(format, &ranker->row);
+	return ranker;
 }
 
 /* Returns the row's group, or NULL.  Sets *position to where that is, or would be. */
 static RowGroup *
-find_group(const Combiner *combiner, const Row *row, int *position)
+find_group(const Ranker *ranker, const Row *row, int *position)
 {
-	for (*position = 0; *position < list_length(combiner->groups); ++*position)
+	for (*position = 0; *position < list_length(ranker->groups); ++*position)
 	{
-		RowGroup *group = list_nth(combiner->groups, *position);
+		RowGroup *group = list_nth(ranker->groups, *position);
 		int order = row->at != group->row.at
 						? timestamp_cmp_internal(row->at, group->row.at)
-						: scd2_compare_precedence(combiner->format, row, &group->row);
+						: scd2_compare_precedence(ranker->format, row, &group->row);
 
 		if (order >= 0)
 			return order == 0 ? group : NULL;
@@ -72,13 +72,13 @@ find_group(const Combiner *combiner, const Row *row, int *position)
 }
 
 static void
-start_group(Combiner *combiner, int position, const Row *row)
+start_group(Ranker *ranker, int position, const Row *row)
 {
-	const RowFormat *format = combiner->format;
-	MemoryContext caller = MemoryContextSwitchTo(combiner->context);
+	const RowFormat *format = ranker->format;
+	MemoryContext caller = MemoryContextSwitchTo(ranker->context);
 	RowGroup *group;
 
-	if (combiner->spare == NIL)
+	if (ranker->spare == NIL)
 	{
 		group = palloc(sizeof(RowGroup));
 		group->differs = palloc(sizeof(bool) * format->ncolumns);
@@ -86,10 +86,10 @@ start_group(Combiner *combiner, int position, const Row *row)
 	}
 	else
 	{
-		group = llast(combiner->spare);
-		combiner->spare = list_delete_last(combiner->spare);
+		group = llast(ranker->spare);
+		ranker->spare = list_delete_last(ranker->spare);
 	}
-	combiner->groups = list_insert_nth(combiner->groups, position, group);
+	ranker->groups = list_insert_nth(ranker->groups, position, group);
 	MemoryContextSwitchTo(caller);
 
 	scd2_row_copy(format, &group->row, row);
@@ -99,12 +99,12 @@ start_group(Combiner *combiner, int position, const Row *row)
 }
 
 static void
-end_group(Combiner *combiner, int position)
+end_group(Ranker *ranker, int position)
 {
-	MemoryContext caller = MemoryContextSwitchTo(combiner->context);
+	MemoryContext caller = MemoryContextSwitchTo(ranker->context);
 
-	combiner->spare = lappend(combiner->spare, list_nth(combiner->groups, position));
-	combiner->groups = list_delete_nth_cell(combiner->groups, position);
+	ranker->spare = lappend(ranker->spare, list_nth(ranker->groups, position));
+	ranker->groups = list_delete_nth_cell(ranker->groups, position);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -113,15 +113,15 @@ end_group(Combiner *combiner, int position)
  * has.
  */
 static void
-join_group(Combiner *combiner, RowGroup *group, const Row *row)
+join_group(Ranker *ranker, RowGroup *group, const Row *row)
 {
-	const RowFormat *format = combiner->format;
+	const RowFormat *format = ranker->format;
 	bool is_base =
 		row->kind == group->row.kind
-			? scd2_is_preferred(format, combiner->tally->watermark, row, &group->row)
+			? scd2_is_preferred(format, ranker->tally->watermark, row, &group->row)
 			: row->kind == ROW_LIVE;
 	const Row *other = is_base ? &group->row : row;
-	Row *joined = &combiner->row;
+	Row *joined = &ranker->row;
 
 	group->has_both_kinds |= row->kind != group->row.kind;
 	scd2_row_borrow(format, joined, is_base ? row : &group->row);
@@ -146,14 +146,14 @@ join_group(Combiner *combiner, RowGroup *group, const Row *row)
 
 /* Drops the groups that give nothing, and finds the disputes of the others. */
 static void
-review_groups(Combiner *combiner)
+review_groups(Ranker *ranker)
 {
-	const History *history = combiner->format->history;
+	const History *history = ranker->format->history;
 
-	memset(combiner->is_given, false, sizeof(bool) * history->ncolumns);
-	for (int position = 0; position < list_length(combiner->groups);)
+	memset(ranker->is_given, false, sizeof(bool) * history->ncolumns);
+	for (int position = 0; position < list_length(ranker->groups);)
 	{
-		RowGroup *group = list_nth(combiner->groups, position);
+		RowGroup *group = list_nth(ranker->groups, position);
 		bool is_needed = position == 0;
 
 		group->disputed = position == 0 && group->has_both_kinds
@@ -166,65 +166,64 @@ review_groups(Combiner *combiner)
 		}
 		foreach_column(c, history->omittable)
 		{
-			if (combiner->is_given[c] || !scd2_row_carries(&group->row, c))
+			if (ranker->is_given[c] || !scd2_row_carries(&group->row, c))
 				continue;
-			is_needed = combiner->is_given[c] = true;
+			is_needed = ranker->is_given[c] = true;
 			if (group->differs[c] && group->disputed == NULL)
 				group->disputed = history->columns[c].name;
 		}
 		if (is_needed)
 			position++;
 		else
-			end_group(combiner, position);
+			end_group(ranker, position);
 	}
 }
 
 /* Adds a row that competes with those added since the last was handed out. */
 void
-scd2_combiner_add(Combiner *combiner, Row *row)
+scd2_ranker_add(Ranker *ranker, Row *row)
 {
 	int position;
-	RowGroup *group = find_group(combiner, row, &position);
+	RowGroup *group = find_group(ranker, row, &position);
 
-	scd2_spool_put(&combiner->rows, row);
+	scd2_spool_put(&ranker->rows, row);
 	if (group != NULL)
-		join_group(combiner, group, row);
+		join_group(ranker, group, row);
 	else
-		start_group(combiner, position, row);
-	review_groups(combiner);
+		start_group(ranker, position, row);
+	review_groups(ranker);
 }
 
 /* Ends the input.  Counts the rows that give nothing, and refuses the ambiguous ones. */
 void
-scd2_combiner_close(Combiner *combiner)
+scd2_ranker_close(Ranker *ranker)
 {
-	MemoryContext caller = MemoryContextSwitchTo(combiner->scratch);
-	Row *row = &combiner->row;
+	MemoryContext caller = MemoryContextSwitchTo(ranker->scratch);
+	Row *row = &ranker->row;
 
-	while (scd2_spool_get(&combiner->rows, row))
+	while (scd2_spool_get(&ranker->rows, row))
 	{
 		int position;
-		RowGroup *group = find_group(combiner, row, &position);
+		RowGroup *group = find_group(ranker, row, &position);
 
-		scd2_tick(&combiner->tally->progress, "comparing with the history");
+		scd2_tick(&ranker->tally->progress, "comparing with the history");
 		if (group == NULL)
-			scd2_count_row(combiner->tally, row, OUTCOME_UNCHANGED);
+			scd2_count_row(ranker->tally, row, OUTCOME_UNCHANGED);
 		else if (group->disputed == NULL)
 			group->row.copies++;
 		else
-			scd2_refuse_invalid(combiner->rejects, row, NULL,
-								scd2_ambiguity(combiner->format->history,
-											   group->disputed));
-		MemoryContextReset(combiner->scratch);
+			scd2_refuse_invalid(ranker->rejects, row, NULL,
+								scd2_ambiguity(ranker->format->history, group->disputed));
+		MemoryContextReset(ranker->scratch);
 	}
 	MemoryContextSwitchTo(caller);
-	scd2_spool_clear(&combiner->rows);
+	scd2_spool_clear(&ranker->rows);
 
-	combiner->newest = ((RowGroup *) linitial(combiner->groups))->row.at;
-	for (int position = list_length(combiner->groups) - 1; position >= 0; position--)
+	ranker->newest = ((RowGroup *) linitial(ranker->groups))->row.at;
+	for (int position = list_length(ranker->groups) - 1; position >= 0; position--)
 	{
-		if (((RowGroup *) list_nth(combiner->groups, position))->row.copies == 0)
-			end_group(combiner, position);
+		if (((RowGroup *) list_nth(ranker->groups, position))->row.copies == 0)
+			end_group(ranker, position);
 	}
 }
 
@@ -233,30 +232,29 @@ scd2_combiner_close(Combiner *combiner)
  * within one the highest first.  At the end the row becomes ROW_NONE.
  */
 bool
-scd2_combiner_next(Combiner *combiner, Row *row)
+scd2_ranker_next(Ranker *ranker, Row *row)
 {
-	int last = list_length(combiner->groups) - 1;
+	int last = list_length(ranker->groups) - 1;
 	int position = last;
 
 	row->kind = ROW_NONE;
 	if (last < 0)
 		return false;
-	while (position > 0 &&
-		   ((RowGroup *) list_nth(combiner->groups, position - 1))->row.at ==
-			   ((RowGroup *) llast(combiner->groups))->row.at)
+	while (position > 0 && ((RowGroup *) list_nth(ranker->groups, position - 1))->row.at ==
+							   ((RowGroup *) llast(ranker->groups))->row.at)
 		position--;
 
-	scd2_row_copy(combiner->format, row,
-				  &((RowGroup *) list_nth(combiner->groups, position))->row);
-	row->has_newer = row->at < combiner->newest;
+	scd2_row_copy(ranker->format, row,
+				  &((RowGroup *) list_nth(ranker->groups, position))->row);
+	row->has_newer = row->at < ranker->newest;
 	row->has_outranked = position < last;
-	end_group(combiner, position);
+	end_group(ranker, position);
 	return true;
 }
 
 /* Frees the rows. */
 void
-scd2_combiner_end(Combiner *combiner)
+scd2_ranker_end(Ranker *ranker)
 {
-	scd2_spool_end(&combiner->rows);
+	scd2_spool_end(&ranker->rows);
 }
