@@ -118,11 +118,11 @@ CREATE FUNCTION scd2_diff(
 COMMENT ON FUNCTION scd2_diff IS 'a row for each entity that was added, removed or changed between two moments';
 
 --
--- scd2_spans and scd2_changed_fields, which are queries with a window
+-- scd2_spans and scd2_changed_fields, whose window functions are run by a plan node of scd2's
 --
 
 CREATE FUNCTION _scd2_span_end(history anyelement, fields text[], version record) RETURNS timestamptz
-    AS 'MODULE_PATHNAME', 'scd2_span_end' LANGUAGE C WINDOW STABLE PARALLEL SAFE;
+    AS 'MODULE_PATHNAME', 'scd2_misplaced_walker' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_span_end IS 'internal: the end of the span that a version begins';
 
 CREATE FUNCTION _scd2_spans(history anyelement, fields text[])
@@ -139,14 +139,10 @@ COMMENT ON FUNCTION scd2_spans IS 'a row for each run of consecutive live versio
 CREATE TYPE _scd2_change AS (available_from timestamptz, day date, field text, old_value text, new_value text);
 COMMENT ON TYPE _scd2_change IS 'internal: a row of scd2_changed_fields, without its version';
 
-CREATE FUNCTION _scd2_check_changes(history anyelement, fields text[], first_day date, last_day date, time_zone text) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'scd2_check_changes' LANGUAGE C STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION _scd2_check_changes IS 'internal: refuse bad arguments of scd2_changed_fields';
-
 CREATE FUNCTION _scd2_changes(
     history anyelement, fields text[], first_day date, last_day date, time_zone text, version record, earlier record)
     RETURNS _scd2_change[]
-    AS 'MODULE_PATHNAME', 'scd2_changes' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'scd2_misplaced_walker' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_changes IS 'internal: the changes that belong to a version';
 
 CREATE FUNCTION _scd2_each_change(_scd2_change[]) RETURNS SETOF _scd2_change ROWS 1

@@ -25,4 +25,5 @@ _PG_init(void)
 	scd2_define_short_cuts();
 	MarkGUCPrefixReserved("scd2");
 	scd2_install_inlining();
+	scd2_install_walkers();
 }

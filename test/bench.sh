@@ -2,7 +2,7 @@
 # Compares scd2 with hand-written SQL and its peers on one server, and measures the
 # memory of large loads.  Run it with "make bench".
 #
-#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers protection audit partial corrections stacked reading ledgers forgetting retention memory citus), or "base"
+#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers protection audit partial corrections stacked reading across ledgers forgetting retention memory citus), or "base"
 #   BENCH_BASE     the commit that the part "base" compares this checkout with (release 1.0)
 #   BENCH_ROWS     entities (1000000); the large loads have ten rows for each
 #   BENCH_ROUNDS   timings of each kind of work, of which the median counts (5)
@@ -72,7 +72,7 @@ in_database() {
 
 sql -c 'CREATE DATABASE exports'
 sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql -f test/bench/harness.sql -f test/bench/by_hand.sql -c 'VACUUM ANALYZE'
-for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers protection audit partial corrections stacked reading ledgers forgetting retention memory citus}; do
+for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers protection audit partial corrections stacked reading across ledgers forgetting retention memory citus}; do
     case $part in
         loads | retention | memory) in_database "$part" ;;
         citus | base) "$part" ;;

@@ -4,7 +4,7 @@
  *
  * This file turns the arguments into columns and a condition, and ddl/published_views.c
  * makes the view.  catalog/house_names.c reverses the expressions that are written here,
- *so their forms are a stored format.  None calls a function of scd2's.
+ * so their forms are a stored format.  None calls a function of scd2's.
  */
 #include "postgres.h"
 

@@ -9,7 +9,7 @@
  *
  * So it can be renamed, moved and restored without any record of it, and no right but
  * ownership can change what scd2 takes it for.  If the history is a security_invoker
- *view, FROM has that view's query in its place; see ddl/owner_rights.c.
+ * view, FROM has that view's query in its place; see ddl/owner_rights.c.
  */
 #include "postgres.h"
 

@@ -2,8 +2,8 @@
  * combine.c
  *	  scd2_combine: makes a view that is one history of two.
  *
- * This checks the arguments, chooses the columns and creates the view.  query.c has its
- *query.
+ * This checks the arguments, chooses the columns and creates the view.  query.c has the
+ * view's query.
  */
 #include "postgres.h"
 

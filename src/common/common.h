@@ -145,6 +145,7 @@ extern uint64 scd2_read_latest(const char *sql);
 extern Datum scd2_result(int column, bool *isnull);
 extern List *scd2_result_texts(void);
 extern List *scd2_read_oids(const char *sql);
+extern List *scd2_dependent_views(Oid relid);
 extern bool scd2_has_rows(const char *relation);
 extern DestReceiver *scd2_row_receiver(RowCallback callback, void *arg);
 extern void scd2_read_each(const char *sql, ParamListInfo params, RowCallback callback,
@@ -181,7 +182,6 @@ extern List *scd2_lock_tables(Oid relid);
 extern void scd2_require_visible(List *tables);
 extern List *scd2_view_sources(Oid relid);
 extern List *scd2_generated_from(Oid relid, List *names);
-extern List *scd2_dependent_views(Oid relid);
 extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -178,6 +179,24 @@ scd2_read_oids(const char *sql)
 																SPI_tuptable->tupdesc, 1,
 																&isnull)));
 	return oids;
+}
+
+/*
+ * Returns the views and other relations whose rules refer to a relation, in OID order
+ * and not locked.  Needs an SPI connection.
+ */
+List *
+scd2_dependent_views(Oid relid)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	List *views = scd2_read_oids(
+		psprintf("SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
+				 " WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass"
+				 " AND d.refobjid = %u AND r.ev_class <> d.refobjid ORDER BY 1",
+				 relid));
+
+	scd2_leave_role(saved);
+	return views;
 }
 
 /* Does scd2_execute see a row in this relation?  Its name must be quoted for SQL. */

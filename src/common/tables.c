@@ -17,7 +17,6 @@
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
@@ -140,24 +139,6 @@ scd2_view_sources(Oid relid)
 	}
 	relation_close(view, AccessShareLock);
 	return sources;
-}
-
-/*
- * Returns the views and other relations whose rules refer to a relation, in OID order
- * and not locked.  Needs an SPI connection.
- */
-List *
-scd2_dependent_views(Oid relid)
-{
-	SavedRole saved = scd2_enter_role(GetUserId());
-	List *views = scd2_read_oids(
-		psprintf("SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
-				 " WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass"
-				 " AND d.refobjid = %u AND r.ev_class <> d.refobjid ORDER BY 1",
-				 relid));
-
-	scd2_leave_role(saved);
-	return views;
 }
 
 /* Returns a relation's owner, or InvalidOid if it has been dropped. */

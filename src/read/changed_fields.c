@@ -4,7 +4,7 @@
  *
  *		_scd2_changed_fields(history, fields, first_day, last_day, time_zone)
  *
- * Where it is inlined, a window function finds each version's changes.  Otherwise, and in
+ * Where it is inlined, a walker finds each version's changes.  Otherwise, and in
  * a database that still has release 1.0's declaration, the function walks the history.
  * changes.c compares the versions for both.
  */
@@ -19,7 +19,7 @@
 #include "utils/typcache.h"
 
 #include "read/changes.h"
-#include "read/windows.h"
+#include "read/walkers.h"
 
 typedef enum ChangesArgument
 {
@@ -28,8 +28,7 @@ typedef enum ChangesArgument
 	ARG_FIRST_DAY,
 	ARG_LAST_DAY,
 	ARG_TIME_ZONE,
-	ARG_VERSION,
-	ARG_EARLIER
+	ARGUMENTS
 } ChangesArgument;
 
 /* The result's columns.  Those before the last are the type _scd2_change. */
@@ -51,7 +50,7 @@ typedef struct ChangeList
 	/* For the walk. */
 	FunctionCallInfo fcinfo;
 
-	/* For the window function. */
+	/* For the walker. */
 	TupleDesc desc;
 	Datum *changes; /* of the current version; a field has at most two */
 	int count;
@@ -92,7 +91,7 @@ return_change(Comparison *comparison, const Change *change)
  * _scd2_changed_fields: a row for each field in which a version that starts on those days
  * differs from the live one before it.  Reads the history as the caller.
  */
-SCD2_FUNCTION(scd2_changed_fields, 5, CHANGE_COLUMNS)
+SCD2_FUNCTION(scd2_changed_fields, ARGUMENTS, CHANGE_COLUMNS)
 {
 	ChangeList list = {.fcinfo = fcinfo};
 	const History *history =
@@ -102,18 +101,6 @@ SCD2_FUNCTION(scd2_changed_fields, 5, CHANGE_COLUMNS)
 	list.comparison.report = return_change;
 	scd2_compare_all(&list.comparison, scd2_own_row_sql(history, "h"));
 	return (Datum) 0;
-}
-
-/*
- * _scd2_check_changes: true, or the error for bad arguments.  The query calls it once, so
- * that errors and warnings also come for an empty history.
- */
-SCD2_FUNCTION(scd2_check_changes, 5, 0)
-{
-	Comparison comparison;
-
-	(void) scd2_begin_comparison(&comparison, fcinfo, ARG_FIRST_DAY, scd2_walk_init);
-	PG_RETURN_BOOL(true);
 }
 
 static void
@@ -129,7 +116,7 @@ list_change(Comparison *comparison, const Change *change)
 }
 
 static Walk *
-begin_window(FunctionCallInfo fcinfo)
+begin_changes(FunctionCallInfo fcinfo)
 {
 	ChangeList *list = palloc0(sizeof(ChangeList));
 	Oid type = get_element_type(get_fn_expr_rettype(fcinfo->flinfo));
@@ -138,61 +125,66 @@ begin_window(FunctionCallInfo fcinfo)
 		(list->desc = lookup_rowtype_tupdesc_copy(type, -1))->natts != AT_VERSION)
 		scd2_refuse_declaration(fcinfo);
 	(void) scd2_begin_comparison(&list->comparison, fcinfo, ARG_FIRST_DAY,
-								 scd2_window_walk_init);
+								 scd2_walker_init);
 	list->comparison.report = list_change;
 	list->comparison.looks_ahead = true;
+	list->comparison.walk.after_entity = NULL;
 	list->changes =
 		palloc(sizeof(Datum) * (list_length(list->comparison.walk.fields) + 1));
 	return &list->comparison.walk;
 }
 
-/* Starts an entity.  True if it has taken the live version before those in the window. */
+/* A gap after the version may yet belong to it. */
 static bool
-take_earlier(WindowCall *call)
+find_changes(Walk *walk, TupleTableSlot *version, bool is_first)
 {
-	const Comparison *comparison = (Comparison *) call->walk;
-	TupleTableSlot *version = scd2_window_version(call, ARG_VERSION, 0);
-	Extent first = version != NULL ? scd2_walk_extent(version) : (Extent){DT_NOBEGIN};
+	ChangeList *list = (ChangeList *) walk;
 
-	if ((!first.deleted && first.from < comparison->since) ||
-		(version = scd2_window_version(call, ARG_EARLIER, 0)) == NULL)
-		return false;
-	scd2_walk_visit(call->walk, version, true);
-	return true;
-}
-
-/*
- * _scd2_changes(history, fields, first_day, last_day, time_zone, version, earlier), a
- * window function: the changes that belong to a version, or NULL.  The window may lack
- * the versions that ended before first_day.  "earlier" is then the last live one of
- * those.
- */
-SCD2_FUNCTION(scd2_changes, 7, 0)
-{
-	WindowCall *call = scd2_window_call(fcinfo, ARG_VERSION, begin_window);
-	ChangeList *list = (ChangeList *) call->walk;
-	bool is_first = call->position == 0 && !take_earlier(call);
-	TupleTableSlot *version = scd2_window_version(call, ARG_VERSION, 0);
-
-	if (version == NULL)
-		PG_RETURN_NULL();
 	list->count = 0;
-	scd2_walk_visit(call->walk, version, is_first);
-	if (list->comparison.shows_gaps)
-	{
-		version = scd2_window_version(call, ARG_VERSION, 1);
-		scd2_report_gap(&list->comparison,
-						version != NULL ? scd2_walk_extent(version).from : DT_NOEND);
-	}
-	if (list->count == 0)
-		PG_RETURN_NULL();
-	PG_RETURN_POINTER(construct_array(list->changes, list->count, list->desc->tdtypeid,
-									  -1, false, TYPALIGN_DOUBLE));
+	scd2_walk_visit(walk, version, is_first);
+	return list->count > 0 || list->comparison.shows_gaps;
 }
+
+static bool
+take_changes(Walk *walk, TimestampTz next, Datum *changes)
+{
+	ChangeList *list = (ChangeList *) walk;
+
+	if (list->comparison.shows_gaps)
+		scd2_report_gap(&list->comparison, next);
+	*changes =
+		PointerGetDatum(construct_array(list->changes, list->count, list->desc->tdtypeid,
+										-1, false, TYPALIGN_DOUBLE));
+	return list->count > 0;
+}
+
+/* The query may leave out the versions that ended before first_day. */
+static bool
+lacks_live_version(const Walk *walk, const TupleTableSlot *first)
+{
+	Extent extent = scd2_walk_extent(first);
+
+	return extent.deleted || extent.from >= ((const Comparison *) walk)->since;
+}
+
+/* A first version has none, and of the others any share may. */
+static double
+estimate_changes(double versions, double entities)
+{
+	return Max(versions - entities, versions / 20) / 3;
+}
+
+const Walker scd2_change_walker = {"_scd2_changes",
+								   ARGUMENTS,
+								   begin_changes,
+								   find_changes,
+								   .result = take_changes,
+								   .wants_earlier = lacks_live_version,
+								   .estimate = estimate_changes};
 
 /*
  * An instant of a day, or "otherwise" for a null.  A day of another year than 1 to 9999
- * is left to _scd2_check_changes, which has the better error.
+ * is left to the walker, which has the better error.
  */
 static char *
 day_bound_sql(const History *history, const char *day, MomentUse use,
@@ -213,7 +205,7 @@ earlier_sql(const History *history)
 	return psprintf(
 		"CASE WHEN $3 IS NOT NULL THEN (SELECT %s FROM %s e WHERE %s AND NOT e._deleted"
 		" AND e._available_from OPERATOR(pg_catalog.<) h._available_from ORDER BY e._available_from DESC LIMIT 1) END",
-		scd2_window_row_sql(history, "e", "$2"), scd2_versions_sql(history),
+		scd2_walker_row_sql(history, "e"), scd2_versions_sql(history),
 		scd2_same_key_sql(history, "e", "h"));
 }
 
@@ -230,26 +222,21 @@ scd2_changed_fields_query(const FuncExpr *call)
 	bool has_lower_bound = scd2_can_look_up(history);
 	StringInfo condition = makeStringInfo();
 
-	appendStringInfo(
-		condition,
-		"%s($1, $2, $3, $4, $5) AND ($4 IS NULL OR h._available_from OPERATOR(pg_catalog.<=) %s)%s",
-		scd2_function_name("_scd2_check_changes"),
-		day_bound_sql(history, "$4", MOMENT_AT, "infinity"),
-		scd2_is_adopted(history) ? " AND " LASTS("h") : "");
+	appendStringInfo(condition,
+					 "($4 IS NULL OR h._available_from OPERATOR(pg_catalog.<=) %s)%s",
+					 day_bound_sql(history, "$4", MOMENT_AT, "infinity"),
+					 scd2_is_adopted(history) ? " AND " LASTS("h") : "");
 	if (has_lower_bound)
 		appendStringInfo(
 			condition,
 			" AND ($3 IS NULL OR h._available_until IS NULL OR h._available_until OPERATOR(pg_catalog.>=) %s)",
 			day_bound_sql(history, "$3", MOMENT_BOUND, "-infinity"));
 	return psprintf("SELECT (s.change).*, %s FROM (SELECT *, %s(v.changes) AS change"
-					" FROM (SELECT %s, %s($1, $2, $3, $4, $5, %s, %s) %s AS changes FROM %s h WHERE %s) v"
-					" WHERE pg_catalog.cardinality(v.changes) OPERATOR(pg_catalog.>) 0) s",
+					" FROM (SELECT %s, %s AS changes FROM %s h WHERE %s) v) s",
 					scd2_numbered_row_sql(history, "s"),
 					scd2_function_name("_scd2_each_change"),
 					scd2_numbered_columns_sql(history, "h"),
-					scd2_function_name("_scd2_changes"),
-					scd2_window_row_sql(history, "h", "$2"),
-					has_lower_bound ? earlier_sql(history) : "NULL",
-					scd2_window_sql(history), scd2_versions_sql(history),
-					condition->data);
+					scd2_walker_sql(&scd2_change_walker, history,
+									has_lower_bound ? earlier_sql(history) : "NULL"),
+					scd2_versions_sql(history), condition->data);
 }

@@ -56,6 +56,9 @@ extern char *scd2_purge_noting_sql(const History *history, char *asked);
 /* inline.c */
 extern void scd2_install_inlining(void);
 
+/* walker_path.c */
+extern void scd2_install_walkers(void);
+
 /* asof.c */
 extern char *scd2_asof_query(const FuncExpr *call);
 
@@ -161,10 +164,10 @@ typedef struct Walk
 } Walk;
 
 extern void scd2_walk_init(Walk *walk, const History *history, List *fields);
-extern void scd2_walk_init_with(Walk *walk, const History *history, List *key,
-								List *fields, List *columns);
+extern void scd2_walk_init_with(Walk *walk, const History *history, List *fields,
+								List *columns);
 extern Extent scd2_walk_extent(const TupleTableSlot *row);
-extern void scd2_walk_read(Walk *walk, TupleTableSlot *row);
+extern bool scd2_walk_enters(Walk *walk, TupleTableSlot *row);
 extern void scd2_walk_visit(Walk *walk, TupleTableSlot *row, bool is_first);
 extern const char *scd2_walk_order_sql(const History *history);
 extern void scd2_walk_keep(Walk *walk);

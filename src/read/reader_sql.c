@@ -1,7 +1,6 @@
 /*
  * reader_sql.c
- *	  Parts of the queries that take the place of inlined readers, and what those may rely
- *on.
+ *	  Parts of the inlined readers' queries, and what those may rely on.
  */
 #include "postgres.h"
 

@@ -4,69 +4,51 @@
  *
  *		_scd2_spans(history, fields)
  *
- * A window function finds the live versions that begin a span, and where each span ends.
+ * A walker holds each live version that begins a span, and finds where that span ends.
  * Tombstones are left out beforehand, so that every deletion is a gap.
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 
-#include "read/windows.h"
+#include "read/walkers.h"
 
-typedef enum SpanArgument
+typedef struct Span
 {
-	ARG_HISTORY,
-	ARG_FIELDS,
-	ARG_VERSION
-} SpanArgument;
-
-/*
- * The query that takes the place of a call of _scd2_spans.  Takes AccessShareLock on the
- * history.  The planner drops the second window if nothing reads "previous".
- */
-char *
-scd2_spans_query(const FuncExpr *call)
-{
-	History *history =
-		scd2_describe_keyed(scd2_row_type_relation(exprType(linitial(call->args))));
-	char *versions =
-		psprintf("SELECT %s, h._available_from AS starts, %s($1, $2, %s) %s AS ends FROM %s h"
-				 " WHERE %s IS NOT TRUE AND h._deleted IS NOT TRUE%s",
-				 scd2_numbered_columns_sql(history, "h"),
-				 scd2_function_name("_scd2_span_end"),
-				 scd2_window_row_sql(history, "h", "$2"), scd2_window_sql(history),
-				 scd2_local_versions_sql(history, "true"),
-				 scd2_is_field_sql(history, "$2", ""),
-				 scd2_is_adopted(history) ? " AND " LASTS("h") : "");
-
-	return psprintf("SELECT s.starts, CASE WHEN pg_catalog.isfinite(s.ends) THEN s.ends END, %s, s.previous"
-					" FROM (SELECT *, pg_catalog.lag(%s) OVER (PARTITION BY %s ORDER BY v.starts) AS previous"
-					" FROM (%s) v WHERE v.ends OPERATOR(pg_catalog.>) '-infinity') s",
-					scd2_numbered_row_sql(history, "s"),
-					scd2_numbered_row_sql(history, "v"),
-					scd2_numbered_key_sql(history, "v"), versions);
-}
+	Walk walk;		 /* Walk.kept has the span's fields */
+	TimestampTz end; /* so far; DT_NOEND if it is open */
+} Span;
 
 static Walk *
-begin_walk(FunctionCallInfo fcinfo)
+begin_spans(FunctionCallInfo fcinfo)
 {
 	History *history = scd2_describe_keyed(
-		scd2_row_type_relation(get_fn_expr_argtype(fcinfo->flinfo, ARG_HISTORY)));
-	Walk *walk = palloc(sizeof(Walk));
+		scd2_row_type_relation(get_fn_expr_argtype(fcinfo->flinfo, 0)));
+	Span *span = palloc(sizeof(Span));
 
-	scd2_window_walk_init(walk, history,
-						  scd2_fields_argument(history, fcinfo, ARG_FIELDS));
-	return walk;
+	scd2_walker_init(&span->walk, history, scd2_fields_argument(history, fcinfo, 1));
+	return &span->walk;
 }
 
-/* Does the walk's version carry on the span of Walk.kept, which lasts until "end"? */
 static bool
-continues_span(const Walk *walk, TimestampTz end)
+begin_span(Walk *walk, TupleTableSlot *version, bool is_first)
 {
+	scd2_walk_keep(walk);
+	((Span *) walk)->end = scd2_walk_extent(version).until;
+	return true;
+}
+
+/* A version that overlaps the span, as another tool's may, can continue it too. */
+static bool
+continue_span(Walk *walk, TupleTableSlot *version)
+{
+	Span *span = (Span *) walk;
+	Extent extent = scd2_walk_extent(version);
 	ListCell *cell;
 
-	if (walk->version.from > end)
+	if (extent.from > span->end)
 		return false;
 	foreach(cell, walk->fields)
 	{
@@ -75,37 +57,52 @@ continues_span(const Walk *walk, TimestampTz end)
 		if (field->position != WALK_DELETED && scd2_walk_differs(walk, &walk->kept, field))
 			return false;
 	}
+	span->end = Max(span->end, extent.until);
 	return true;
 }
 
-/*
- * _scd2_span_end(history, fields, version), a window function over an entity's live
- * versions: the end of the span that this version begins, or infinity.  NULL if it begins
- * none.
- */
-SCD2_FUNCTION(scd2_span_end, 3, 0)
+static bool
+end_span(Walk *walk, TimestampTz next, Datum *end)
 {
-	WindowCall *call = scd2_window_call(fcinfo, ARG_VERSION, begin_walk);
-	int64 *next_start = WinGetPartitionLocalMemory(call->window, sizeof(int64));
-	Walk *walk = call->walk;
-	TupleTableSlot *version;
-	TimestampTz end;
-	int ahead = 1;
+	*end = TimestampTzGetDatum(((Span *) walk)->end);
+	return true;
+}
 
-	if (call->position < *next_start ||
-		(version = scd2_window_version(call, ARG_VERSION, 0)) == NULL)
-		PG_RETURN_NULL();
-	scd2_walk_read(walk, version);
-	scd2_walk_keep(walk);
-	end = walk->version.until;
+/* There are between one for each entity and one for each version. */
+static double
+estimate_spans(double versions, double entities)
+{
+	return sqrt(versions * entities);
+}
 
-	for (; (version = scd2_window_version(call, ARG_VERSION, ahead)) != NULL; ahead++)
-	{
-		scd2_walk_read(walk, version);
-		if (!continues_span(walk, end))
-			break;
-		end = Max(end, walk->version.until);
-	}
-	*next_start = call->position + ahead;
-	PG_RETURN_TIMESTAMPTZ(end);
+const Walker scd2_span_walker =
+	{"_scd2_span_end",			2, begin_spans, begin_span, continue_span, end_span,
+	 .estimate = estimate_spans};
+
+/*
+ * The query that takes the place of a call of _scd2_spans.  Takes AccessShareLock on the
+ * history.  The planner drops the outer window if nothing reads "previous".
+ */
+char *
+scd2_spans_query(const FuncExpr *call)
+{
+	History *history =
+		scd2_describe_keyed(scd2_row_type_relation(exprType(linitial(call->args))));
+	char *spans =
+		psprintf("SELECT %s, h._available_from AS starts, %s AS ends FROM %s h",
+				 scd2_numbered_columns_sql(history, "h"),
+				 scd2_walker_sql(&scd2_span_walker, history, NULL),
+				 scd2_local_versions_sql(history,
+										 scd2_is_adopted(history)
+											 ? "h._deleted IS NOT TRUE AND " LASTS("h")
+											 : "NOT h._deleted"));
+
+	/* The test of "ends" is always true.  Without it the planner might drop the walker
+	 * too. */
+	return psprintf("SELECT s.starts, CASE WHEN pg_catalog.isfinite(s.ends) THEN s.ends END, %s, s.previous"
+					" FROM (SELECT *, pg_catalog.lag(%s) OVER (PARTITION BY %s ORDER BY v.starts) AS previous"
+					" FROM (%s) v WHERE v.ends IS NOT NULL) s",
+					scd2_numbered_row_sql(history, "s"),
+					scd2_numbered_row_sql(history, "v"),
+					scd2_numbered_key_sql(history, "v"), spans);
 }

@@ -48,17 +48,16 @@ init_values(Values *values, int count)
 }
 
 /*
- * Prepares a walk over rows that have these "columns" after the first three.  "key" and
+ * Prepares a walk over rows that have these "columns" after the first three.  The key and
  * "fields" are among them.  The history's settings must be resolved.
  */
 void
-scd2_walk_init_with(Walk *walk, const History *history, List *key, List *fields,
-					List *columns)
+scd2_walk_init_with(Walk *walk, const History *history, List *fields, List *columns)
 {
 	ListCell *cell;
 
 	*walk = (Walk){.history = history, .extra = WALK_COLUMNS + list_length(columns)};
-	foreach(cell, key)
+	foreach(cell, history->settings.key)
 		walk->key = lappend(walk->key, make_field(history, lfirst(cell), columns));
 	foreach(cell, fields)
 		walk->fields = lappend(walk->fields, make_field(history, lfirst(cell), columns));
@@ -71,9 +70,8 @@ scd2_walk_init_with(Walk *walk, const History *history, List *key, List *fields,
 void
 scd2_walk_init(Walk *walk, const History *history, List *fields)
 {
-	List *key = history->settings.key;
-
-	scd2_walk_init_with(walk, history, key, fields, list_concat_copy(key, fields));
+	scd2_walk_init_with(walk, history, fields,
+						list_concat_copy(history->settings.key, fields));
 }
 
 static void
@@ -146,13 +144,17 @@ scd2_walk_extent(const TupleTableSlot *row)
 					!nulls[WALK_DELETED] && DatumGetBool(values[WALK_DELETED])};
 }
 
-/* Makes a row the current version, without a visit. */
-void
-scd2_walk_read(Walk *walk, TupleTableSlot *row)
+/* Makes a row Walk.row.  If it is another entity's, ends the last one and returns true. */
+bool
+scd2_walk_enters(Walk *walk, TupleTableSlot *row)
 {
 	walk->row = row;
-	walk->previous = walk->version;
-	walk->version = scd2_walk_extent(row);
+	if (!is_new_entity(walk))
+		return false;
+	end_entity(walk);
+	keep(walk, &walk->entity, walk->key);
+	walk->entities++;
+	return true;
 }
 
 /* Visits the next version.  "is_first" says that it is another entity's. */
@@ -161,7 +163,9 @@ scd2_walk_visit(Walk *walk, TupleTableSlot *row, bool is_first)
 {
 	walk->is_first = is_first;
 	walk->has_furthest &= !is_first;
-	scd2_walk_read(walk, row);
+	walk->row = row;
+	walk->previous = walk->version;
+	walk->version = scd2_walk_extent(row);
 	walk->visit(walk);
 
 	/* Skip an empty or inverted version, which another tool may have written. */
@@ -174,20 +178,9 @@ scd2_walk_visit(Walk *walk, TupleTableSlot *row, bool is_first)
 }
 
 static void
-take_version(TupleTableSlot *slot, void *arg)
+take_version(TupleTableSlot *slot, void *walk)
 {
-	Walk *walk = arg;
-	bool is_first;
-
-	walk->row = slot;
-	is_first = is_new_entity(walk);
-	if (is_first)
-	{
-		end_entity(walk);
-		keep(walk, &walk->entity, walk->key);
-		walk->entities++;
-	}
-	scd2_walk_visit(walk, slot, is_first);
+	scd2_walk_visit(walk, slot, scd2_walk_enters(walk, slot));
 }
 
 /*

@@ -1,12 +1,5 @@
--- Times the readers beside the SQL that people write by hand, on :n / 10 entities with ten
--- versions each, spread over 2024.  Each pair must give the same result.
-CREATE TABLE events AS
-SELECT id, name, email, CASE WHEN (id + v) % 5 = 0 THEN 'paused' ELSE status END AS status, plan,
-       owner_id + v / 4 AS owner_id, mrr, country, is_company, signed_up, md5(id || ':' || v) AS last_invoice,
-       timestamptz '2024-01-01Z' + (v * 864 + id % 864) * interval '1 hour' AS updated_at
-FROM generate_series(0, 9) v, day0 WHERE id <= :n / 10;
-SELECT scd2_track('h', 'events', '{id}', effective_column => 'updated_at', time_zone => 'America/Sao_Paulo') \g /dev/null
-SELECT scd2_merge('h', 'events') \g /dev/null
+-- Times the readers beside the SQL that people write by hand.
+\ir versions.sql
 CREATE TABLE facts AS
 SELECT 1 + abs(hashint8(id)) % (:n / 10) AS id, timestamptz '2024-01-01Z' + id % 8760 * interval '1 hour' AS at FROM day0;
 VACUUM ANALYZE;
@@ -41,10 +34,4 @@ $$, $$
     SELECT period_start, field, changes FROM scd2_change_counts(NULL::h, '{status,owner_id,last_invoice}')
 $$);
 
-SELECT format('CALL measure(%L, %L, %L, %L)', work, who,
-              format('SELECT set_config(''bench.result'', string_agg(q::text, '' '' ORDER BY q::text), true) FROM (%s) q', query),
-              'SHOW bench.result')
-FROM queries, generate_series(1, :rounds) round, LATERAL (VALUES ('by hand', by_hand), ('scd2', by_scd2)) q (who, query)
-ORDER BY work, round, who \gexec
-
-SELECT * FROM report('scd2');
+\ir queries.sql
