@@ -105,11 +105,21 @@ scd2_start_sql(const AdoptedTable *table, const char *column)
 					next_if(start, "NOT pg_catalog.lower_inc", column));
 }
 
+/* Replaces the text that "step" points to by its interval. */
+static void
+parse_step(void *step)
+{
+	*(Datum *) step = scd2_text_value(INTERVALOID, DatumGetCString(*(Datum *) step));
+}
+
 /* Reads until_step, which is whole days or less than a day. */
 static const Interval *
 checked_step(const AdoptedTable *table, TimeSql end, const char *text)
 {
-	const Interval *step = DatumGetIntervalP(scd2_text_value(INTERVALOID, text));
+	static const Interval none = {0};
+	Datum value = CStringGetDatum(text);
+	const Interval *step =
+		scd2_try(parse_step, &value) == NULL ? DatumGetIntervalP(value) : &none;
 	bool is_days = step->day > 0 && step->day <= DAYS_PER_YEAR && step->time == 0;
 	bool is_time = step->day == 0 && step->time > 0 && step->time <= USECS_PER_DAY;
 

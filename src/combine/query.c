@@ -348,7 +348,8 @@ scd2_combined_sql(const Combining *combining)
 
 	/* With only the key in the join's condition, the server can cache each look-up. */
 	if (combining->looks_up)
-		appendStringInfo(&sql, " WHERE " OTHER_ALIAS ".starts IS NULL OR %s", overlaps);
+		appendStringInfo(&sql, " WHERE " LIKELY(OTHER_ALIAS ".starts IS NULL OR %s"),
+						 overlaps);
 	else
 		appendStringInfo(&sql, " AND %s AND " OTHER_ALIAS ".counts", overlaps);
 	return sql.data;

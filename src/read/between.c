@@ -23,27 +23,27 @@ scd2_between_query(const FuncExpr *call)
 	char *last = scd2_bound_sql(history, "$3", MOMENT_AT, "$5");
 	char *since = psprintf("coalesce(%s, '-infinity')", first);
 	char *through = psprintf("coalesce(%s, 'infinity')", last);
+	char *overlaps =
+		psprintf("h._available_from OPERATOR(pg_catalog.<=) %s AND (h._available_until IS NULL"
+				 " OR h._available_until OPERATOR(pg_catalog.>) %s)",
+				 through, since);
+	char *narrowing = scd2_narrowing_sql(history, since, through);
 	StringInfoData sql;
 
+	/* The planner would count a narrowed condition twice. */
+	if (*narrowing != '\0')
+		overlaps = psprintf(LIKELY("%s") "%s", overlaps, narrowing);
 	initStringInfo(&sql);
 	appendStringInfo(&sql,
-					 "SELECT %s FROM %s h WHERE %s($5) AND %s OPERATOR(pg_catalog.<=) %s"
-					 " AND h._available_from OPERATOR(pg_catalog.<=) %s"
-					 " AND (h._available_until IS NULL"
-					 " OR h._available_until OPERATOR(pg_catalog.>) %s)",
+					 "SELECT %s FROM %s h WHERE %s($5) AND %s OPERATOR(pg_catalog.<=) %s AND %s",
 					 scd2_own_columns_sql(history, "h"), scd2_versions_sql(history),
-					 scd2_function_name("_scd2_check_zone"), since, through, through,
-					 since);
+					 scd2_function_name("_scd2_check_zone"), since, through, overlaps);
 
 	/* A table that scd2 does not keep may have versions that were never in effect. */
 	if (history->settings.key == NIL || scd2_is_adopted(history))
-		appendStringInfoString(
-			&sql,
-			" AND (h._available_until OPERATOR(pg_catalog.<=) h._available_from) IS NOT TRUE");
+		appendStringInfoString(&sql, " AND " LASTS("h"));
 	if (scd2_has_deleted(history))
 		appendStringInfoString(&sql, " AND ($4 OR h._deleted IS NOT TRUE)");
-
-	appendStringInfoString(&sql, scd2_narrowing_sql(history, since, through));
 
 	/* Without a first moment, it is asked for what the history still has. */
 	appendStringInfoString(&sql, scd2_purge_warning_sql(history, psprintf("least(%s, %s)",

@@ -171,7 +171,7 @@ lacks_live_version(const Walk *walk, const TupleTableSlot *first)
 static double
 estimate_changes(double versions, double entities)
 {
-	return Max(versions - entities, versions / 20) / 3;
+	return Max(versions - entities, versions / 4) / 2;
 }
 
 const Walker scd2_change_walker = {"_scd2_changes",

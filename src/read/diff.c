@@ -17,6 +17,13 @@
 
 #include "read/read.h"
 
+/*
+ * Is always 0, but volatile.  The planner then expects a group for each row, which is
+ * near the truth.  Through a security barrier it has no statistics, and would expect 200
+ * groups.
+ */
+#define ONE_GROUP_A_ROW "(pg_catalog.clock_timestamp() IS NULL)::int"
+
 /* One of an entity's two versions.  Each member is SQL. */
 typedef struct Side
 {
@@ -141,7 +148,7 @@ pair_by_groups(const History *history, const char *old_at, const char *new_at)
 	return (
 		Pairing){.clauses =
 					 psprintf("FROM (SELECT %s, %s FILTER (WHERE %s) AS _scd2_new,"
-							  " %s FILTER (WHERE %s) AS _scd2_old FROM %s h GROUP BY %s"
+							  " %s FILTER (WHERE %s) AS _scd2_old FROM %s h GROUP BY %s, " ONE_GROUP_A_ROW
 							  " HAVING pg_catalog.bool_or((%s AND %s) IS NOT TRUE)) g WHERE %s",
 							  key, latest, is_new, latest, is_old, versions, key, is_old,
 							  is_new, checks(history, old_at, new_at)),

@@ -9,10 +9,13 @@
 #include "catalog/combination.h"
 #include "catalog/published.h"
 
+/* A condition that nearly all rows meet.  The planner would take most to pass a third. */
+#define LIKELY(condition) "(CASE WHEN " condition " THEN true END IS NOT NULL)"
+
 /* Is a version in effect at any instant? */
 #define LASTS(alias)                                                                     \
-	"(" alias "._available_from OPERATOR(pg_catalog.<) coalesce(" alias                  \
-	"._available_until, 'infinity'))"
+	LIKELY(alias "._available_from OPERATOR(pg_catalog.<) coalesce(" alias               \
+				 "._available_until, 'infinity')")
 
 /* origin.c */
 /* What lies behind a view. */

@@ -4,8 +4,8 @@
  *
  * A walker is declared as a window function, and called by scd2_walker_sql.  For a window
  * the planner puts the versions in order, passes a filter on the key down to the scan,
- *and leaves out the columns that nobody reads.  walker_path.c then puts walker_node.c in
- *the window's place.  That takes a third of the time, since it buffers no rows.
+ * and leaves out the columns that nobody reads.  walker_path.c then puts walker_node.c in
+ * the window's place.  That takes half the time or less, since it buffers no rows.
  *
  * Unlike a window, the node gives only the versions for which the walker has a result.
  */

@@ -70,6 +70,12 @@ my @steps = (
 		  SELECT unchanged, rejected FROM tools.scd2_merge('purged', 'log')},
 		'4|1'
 	],
+	[
+		'combined and published views are still known as such',
+		q{SELECT string_agg((version).v || (version).a, ' ') FROM tools.scd2_spans(NULL::dim, NULL);
+		  SELECT tools.scd2_configure('adopted', '{"until_step": "1 day"}') ? 'until_step', tools.scd2_publish('dim', 'both_kinds')},
+		"A1 A5 B5 C5 A5 A3\nt|dim"
+	],
 	[ 'the adopted table can be read', q{SELECT id FROM tools.scd2_asof(NULL::adopted, '2025-01-02')}, '1' ],
 	[
 		'companions and triggers are dropped with their tables',

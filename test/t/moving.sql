@@ -33,6 +33,8 @@ SELECT tools.scd2_correct('mirror', '{"id": 1, "v": "X"}');
 SELECT tools.scd2_close_month('book', 'src', '2024-12', '{seq}', 'ts', allow_empty => true);
 CREATE TABLE snapshot AS SELECT 1 AS id, timestamptz '2025-01-01Z' AS since, NULL::timestamptz AS until;
 SELECT tools.scd2_adopt('adopted', 'snapshot', '{id}', from_column => 'since', until_column => 'until');
+SELECT tools.scd2_combine('both_kinds', tools.scd2_combine('two', 'h', 'patched', columns => '{a}'), 'adopted');
+SELECT tools.scd2_publish('dim', 'both_kinds', 'all', '{id,v,a}', 'fivetran');
 CREATE VIEW march AS SELECT id, v FROM tools.scd2_month_end_snapshot(NULL::h, '2025-03');
 
 GRANT USAGE ON SCHEMA sales TO backup;

@@ -32,6 +32,8 @@ foreach my $reader (
 	q{scd2_snapshots(NULL::plain, 'day', '2025-01-10', '2025-01-11')},
 	'scd2_changed_fields(NULL::plain)',
 	'scd2_change_counts(NULL::plain)',
+	q{scd2_spans(NULL::plain, '{amount}')},
+	q{scd2_diff(NULL::plain, '2025-01-10', '2025-01-12')},
 	q{scd2_revisions(NULL::audited)},
 	q{scd2_as_known(NULL::audited, (SELECT min(written_at) FROM scd2_revisions(NULL::audited)))},
 	q{scd2_asof_known(NULL::audited, '2025-01-10', now(), key => '1')},

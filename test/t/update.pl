@@ -187,6 +187,14 @@ my $update = 'ALTER EXTENSION scd2 UPDATE';
 my $node = init_node('main');
 start_with_original($node);
 
+# scd2_changed_fields has become an SQL wrapper.  All else that is declared of it must be the same.
+sub without_new_bodies
+{
+	my (@objects) = @_;
+
+	return map { /^function scd2_changed_fields[(]/ ? s/LANGUAGE \w+ (.*?) (?:SUPPORT|AS) .*/$1/r : $_ } @objects;
+}
+
 # The released script and its objects.
 is( sha256_hex(slurp_file("$ENV{SCD2_SCRIPTS}/scd2--1.0.sql")),
 	'df8155b378120724ea907dbd54ba7f057353968ee4fec883bd3be6904b7d4e32',
@@ -195,14 +203,15 @@ is( sha256_hex(slurp_file("$ENV{SCD2_SCRIPTS}/scd2--1.0.sql")),
 create_database($node, 'fresh', 'template0', 'CREATE EXTENSION scd2');
 create_database($node, 'bare', 'template0', q{CREATE EXTENSION scd2 VERSION '1.0'});
 my @fresh = catalog($node, 'fresh');
-my %is_fresh = map { $_ => 1 } @fresh;
-my @released = catalog($node, 'bare');
+my @declared = without_new_bodies(@fresh);
+my %is_fresh = map { $_ => 1 } @declared;
+my @released = without_new_bodies(catalog($node, 'bare'));
 my %is_released = map { $_ => 1 } @released;
 my %released_names = map { /^function (\S+?)\(/ ? ($1 => 1) : () } @released;
 
 cmp_ok(scalar @released, '>', 50, 'the catalog query finds the objects of 1.0');
 is_deeply([ grep { !$is_fresh{$_} } @released ], [], 'no function, default or view of 1.0 has changed');
-is_deeply([ grep { !$is_released{$_} && /^function (\S+?)\(/ && $released_names{$1} } @fresh ],
+is_deeply([ grep { !$is_released{$_} && /^function (\S+?)\(/ && $released_names{$1} } @declared ],
 	[], 'no function of 1.0 has a new overload');
 
 $node->safe_psql('bare', $update);
