@@ -122,7 +122,7 @@ COMMENT ON FUNCTION scd2_diff IS 'a row for each entity that was added, removed 
 --
 
 CREATE FUNCTION _scd2_span_end(history anyelement, fields text[], version record) RETURNS timestamptz
-    AS 'MODULE_PATHNAME', 'scd2_misplaced_walker' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'scd2_span_end' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_span_end IS 'internal: the end of the span that a version begins';
 
 CREATE FUNCTION _scd2_spans(history anyelement, fields text[])
@@ -142,7 +142,7 @@ COMMENT ON TYPE _scd2_change IS 'internal: a row of scd2_changed_fields, without
 CREATE FUNCTION _scd2_changes(
     history anyelement, fields text[], first_day date, last_day date, time_zone text, version record, earlier record)
     RETURNS _scd2_change[]
-    AS 'MODULE_PATHNAME', 'scd2_misplaced_walker' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'scd2_changes' LANGUAGE C WINDOW STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION _scd2_changes IS 'internal: the changes that belong to a version';
 
 CREATE FUNCTION _scd2_each_change(_scd2_change[]) RETURNS SETOF _scd2_change ROWS 1

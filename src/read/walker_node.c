@@ -68,12 +68,24 @@ scd2_find_walker(Oid function, List *arguments)
 	return NULL;
 }
 
-/* The C function of each walker.  It is called only in a query that the node cannot run. */
-SCD2_FUNCTION(scd2_misplaced_walker, ANY_COUNT, 0)
+static Datum
+refuse_call(FunctionCallInfo fcinfo)
 {
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("function \"%s\" is only for scd2's own queries",
 				   get_func_name(fcinfo->flinfo->fn_oid)));
+}
+
+/* _scd2_changes.  A walker's function is called only in a query that the node cannot run. */
+SCD2_FUNCTION(scd2_changes, 7, 0)
+{
+	return refuse_call(fcinfo);
+}
+
+/* _scd2_span_end, likewise. */
+SCD2_FUNCTION(scd2_span_end, 3, 0)
+{
+	return refuse_call(fcinfo);
 }
 
 static void
