@@ -333,7 +333,8 @@ CREATE FUNCTION _scd2_narrow_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'scd2_narrow_support' LANGUAGE C STRICT;
 COMMENT ON FUNCTION _scd2_narrow_support IS 'internal: turn a call of _scd2_narrow into a condition on a table';
 
-CREATE FUNCTION _scd2_narrow(available_from timestamptz, available_until timestamptz, first timestamptz, last timestamptz) RETURNS boolean
+CREATE FUNCTION _scd2_narrow(available_from timestamptz, available_until timestamptz, first timestamptz, last timestamptz, cuts integer)
+    RETURNS boolean
     AS 'MODULE_PATHNAME', 'scd2_narrow' LANGUAGE C STABLE PARALLEL SAFE SUPPORT _scd2_narrow_support;
 COMMENT ON FUNCTION _scd2_narrow IS 'internal: tell the planner which times a reader wants of a combined history';
 
@@ -354,3 +355,11 @@ CREATE FUNCTION scd2_publish(
     RETURNS regclass
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION scd2_publish IS 'create a read-only view for roles that may not read the history';
+
+-- A published view follows the views beneath it: their queries, and its history's owner.
+CREATE EVENT TRIGGER scd2_before_view_ddl ON ddl_command_start WHEN TAG IN ('ALTER VIEW')
+    EXECUTE FUNCTION _scd2_follow_ddl();
+CREATE EVENT TRIGGER scd2_after_view_ddl ON ddl_command_end WHEN TAG IN ('ALTER VIEW', 'CREATE VIEW')
+    EXECUTE FUNCTION _scd2_follow_ddl();
+ALTER EVENT TRIGGER scd2_before_view_ddl ENABLE ALWAYS;
+ALTER EVENT TRIGGER scd2_after_view_ddl ENABLE ALWAYS;

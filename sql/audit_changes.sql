@@ -77,9 +77,24 @@ SELECT known($$concat_ws('/', tenant, v)$$);
 SELECT known('v', '{"tenant": "br", "id": 1}');
 SELECT scd2_erase('h', '{"tenant": "br", "id": 1}');
 SELECT known(), kept();
+-- A removed version takes the value that its entity has, whatever fill says.
 CALL set_up();
-SELECT changed FROM scd2_correct('h', '[{"id": 1, "seq": 1}, {"id": 2, "seq": 1}]');
+SELECT changed FROM scd2_correct('h', '[{"id": 1, "seq": 1}, {"id": 2, "seq": 2}]');
+SELECT scd2_rekey('h', '{seq}', '{"seq": 0}');
+SELECT scd2_erase('h', '1');
+SELECT kept('id');
+-- It needs fill if its entity has no version left.
+CALL set_up();
+SELECT load('3:50@40');
+SELECT scd2_rewind('h', t(40)) \g /dev/null
+SELECT changed FROM scd2_correct('h', '[{"id": 1, "seq": 1}, {"id": 2, "seq": 2}]');
 SELECT scd2_rekey('h', '{id,seq}');
+-- One that has another value of its own keeps that, with a warning.
+CALL set_up();
+SELECT load('1:50@40#7');
+SELECT scd2_rewind('h', t(40)) \g /dev/null
+SELECT scd2_rekey('h', '{id,seq}', '{"seq": 0}');
+SELECT (version).seq, (version).v FROM scd2_revisions(NULL::h) WHERE action = 'removed';
 
 -- A purge takes the traces of what it removes, of the entities that it blanks, and of additions.
 CALL set_up();

@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "adopt/adopt.h"
-#include "ddl/publishing.h"
+#include "ddl/ddl.h"
 #include "read/read.h"
 
 typedef enum AdoptArgument
@@ -333,7 +333,6 @@ SCD2_FUNCTION(scd2_adopt, 11, 0)
 	scd2_note_json_patterns(history);
 	scd2_store_settings(history);
 	scd2_refresh_current_views(view);
-	scd2_refresh_published_views(view);
 	if (scd2_may_read(adoption.table.relid, GetUserId()))
 		scd2_warn_of_misreadings(history);
 

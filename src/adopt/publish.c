@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "adopt/adopt.h"
+#include "catalog/combination.h"
 #include "ddl/publishing.h"
 #include "read/read.h"
 
@@ -381,6 +382,21 @@ require_lasting_tables(const History *history, Oid schema)
 				errhint("Put \"pg_temp.\" before the name."));
 }
 
+/* A combined history has the former meaning of the view's control columns in its query. */
+static void
+replace_view(const Publishing *publishing, const PublishedView *view)
+{
+	List *combined = scd2_combined_views(view->relid);
+
+	scd2_replace_published(view, publishing->columns, condition_of(publishing));
+	if (combined != NIL &&
+		!scd2_show_versions_alike(view, scd2_describe_published(view->relid)))
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot change the rows or the control columns of published view \"%s\", which combined history \"%s\" reads",
+					   get_rel_name(view->relid), get_rel_name(linitial_oid(combined))),
+				errhint("Drop that view, and call scd2_combine again afterwards."));
+}
+
 /*
  * scd2_publish(name, history, rows, columns, ...): creates or replaces the view, and
  * returns it.  The caller must own the history.  Takes the writers' lock, then
@@ -413,7 +429,7 @@ SCD2_FUNCTION(scd2_publish, 11, 0)
 
 	saved = scd2_enter_role(GetUserId());
 	if (view != NULL)
-		scd2_replace_published(view, publishing.columns, condition_of(&publishing));
+		replace_view(&publishing, view);
 	else
 		(void) scd2_create_published(publishing.history, name->relname, schema,
 									 publishing.columns, condition_of(&publishing));

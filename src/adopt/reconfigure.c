@@ -16,7 +16,7 @@
 #include "utils/ruleutils.h"
 
 #include "adopt/adopt.h"
-#include "ddl/publishing.h"
+#include "ddl/ddl.h"
 
 /* Does the view turn dates into instants?  Only for that does it call scd2_last_instant. */
 static bool
@@ -82,7 +82,6 @@ renew_end(const History *history)
 	scd2_execute(ADOPTED_VIEW, history->sql, columns->data,
 				 scd2_relation_sql(table.relid));
 	scd2_leave_role(saved);
-	scd2_refresh_published_views(history->relid);
 }
 
 /*

@@ -40,6 +40,24 @@ has_house_names(const PublishedView *view)
 	return false;
 }
 
+/* Do two definitions of a view show the same versions, with control columns of one
+ * meaning? */
+bool
+scd2_show_versions_alike(const PublishedView *a, const PublishedView *b)
+{
+	for (int i = 0; i < CONTROL_COLUMNS; i++)
+	{
+		const PublishedColumn *in_a = stand_in(a, scd2_control_columns[i].name);
+		const PublishedColumn *in_b = stand_in(b, scd2_control_columns[i].name);
+
+		if (in_a == NULL || in_b == NULL ? in_a != in_b
+										 : strcmp(in_a->name, in_b->name) != 0 ||
+											   !equal(in_a->expression, in_b->expression))
+			return false;
+	}
+	return equal(a->condition, b->condition);
+}
+
 /*
  * Describes a relation as scd2_describe_table does.  If it is a published view with house
  * names, sets History.house, and leaves out the columns that stand for control columns.

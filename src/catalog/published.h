@@ -41,6 +41,7 @@ extern List *scd2_views_publishing(Oid relid, const char *column);
 extern List *scd2_published_above(Oid relid);
 
 /* house_names.c */
+extern bool scd2_show_versions_alike(const PublishedView *a, const PublishedView *b);
 extern History *scd2_describe_shown(Oid relid);
 extern const char *scd2_house_name(const History *history, const char *control);
 extern const char *scd2_own_column_sql(const History *history, const char *name);

@@ -18,7 +18,7 @@
 #include "utils/rel.h"
 
 #include "combine/combine.h"
-#include "ddl/publishing.h"
+#include "ddl/ddl.h"
 
 typedef enum CombineArgument
 {
@@ -313,9 +313,7 @@ SCD2_FUNCTION(scd2_combine, 6, 0)
 				 quote_qualified_identifier(get_namespace_name_or_temp(schema),
 											name->relname),
 				 scd2_combined_sql(&combining));
-	if (OidIsValid(view))
-		scd2_refresh_published_views(view);
-	else
+	if (!OidIsValid(view))
 	{
 		view = get_relname_relid(name->relname, schema);
 		scd2_share_view(view, combining.history->relid);

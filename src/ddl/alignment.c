@@ -102,8 +102,8 @@ align_logging(const History *history, Oid relid)
  * Is row security enabled?  Takes no lock, because a transaction that drops a staging
  * table holds one on the permits companion, and this must not wait for it.
  */
-static bool
-has_row_security(Oid relid)
+bool
+scd2_has_row_security(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	bool result;
@@ -122,10 +122,10 @@ has_row_security(Oid relid)
 static void
 align_row_security(const History *history, Oid relid)
 {
-	if (has_row_security(relid) != has_row_security(history->relid))
+	if (scd2_has_row_security(relid) != scd2_has_row_security(history->relid))
 		scd2_alter_companion(history, "ALTER TABLE", relid,
-							 has_row_security(relid) ? "DISABLE ROW LEVEL SECURITY"
-													 : "ENABLE ROW LEVEL SECURITY");
+							 scd2_has_row_security(relid) ? "DISABLE ROW LEVEL SECURITY"
+														  : "ENABLE ROW LEVEL SECURITY");
 }
 
 /*

@@ -1,7 +1,7 @@
 /*
  * event_triggers.c
  *	  The event triggers that apply a history's ALTER TABLE, GRANT and REVOKE to its
- *	  companions and settings.
+ *	  companions and settings, and changes of views to the published views above them.
  *
  * They make users' DDL fail only where it would part an entity from its events, or where
  * a published view would bypass row security.  What else cannot be done now is left to
@@ -22,9 +22,11 @@
 
 #include "ddl/publishing.h"
 
-static bool
-has_command(const Node *statement, AlterTableType type)
+/* The statement's last command of this type, or NULL. */
+static const AlterTableCmd *
+find_command(const Node *statement, AlterTableType type)
 {
+	const AlterTableCmd *found = NULL;
 	ListCell *cell;
 
 	foreach(cell, IsA(statement, AlterTableStmt)
@@ -32,9 +34,15 @@ has_command(const Node *statement, AlterTableType type)
 					  : NIL)
 	{
 		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
-			return true;
+			found = lfirst(cell);
 	}
-	return false;
+	return found;
+}
+
+static bool
+has_command(const Node *statement, AlterTableType type)
+{
+	return find_command(statement, type) != NULL;
 }
 
 static bool
@@ -179,6 +187,13 @@ before_owner_changes(const AlterTableStmt *statement)
 {
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
 
+	if (get_rel_relkind(relid) == RELKIND_VIEW &&
+		object_ownercheck(RelationRelationId, relid, GetUserId()))
+		scd2_hand_over_published(relid,
+								 get_rolespec_oid(find_command((const Node *) statement,
+															   AT_ChangeOwner)
+													  ->newowner,
+												  false));
 	if (!is_ours_to_alter(relid))
 		return;
 	scd2_lock_current_views(relid);
@@ -206,16 +221,24 @@ affects_own_columns(const Node *statement)
 		   has_command(statement, AT_ColumnDefault);
 }
 
-static void
-after_alter(const Node *statement)
+/* The relations that the statement has just created or altered. */
+static List *
+altered_relations(void)
 {
 	SavedRole saved = scd2_enter_role(GetUserId());
 	List *tables = scd2_read_oids(
 		"SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass");
-	ListCell *cell;
 
 	scd2_leave_role(saved);
-	foreach(cell, tables)
+	return tables;
+}
+
+static void
+after_alter(const Node *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, altered_relations())
 	{
 		History *history = scd2_has_settings_nolock(lfirst_oid(cell))
 							   ? scd2_describe_if_sound(lfirst_oid(cell))
@@ -223,10 +246,11 @@ after_alter(const Node *statement)
 		bool has_changed = history != NULL && affects_own_columns(statement) &&
 						   scd2_update_own_columns(history, statement);
 
-		if (has_command(statement, AT_EnableRowSecurity))
-			scd2_check_new_row_security(lfirst_oid(cell));
 		if (has_changed || affects_companions(statement))
 			align(history);
+		if (has_command(statement, AT_EnableRowSecurity) ||
+			has_command(statement, AT_ChangeOwner))
+			scd2_check_row_security(lfirst_oid(cell));
 		if (history != NULL && has_command(statement, AT_AddColumn))
 			scd2_trace_new_columns(history->relid,
 								   scd2_filled_new_columns(history->relid));
@@ -300,6 +324,8 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 				errmsg("function \"%s\" must be fired by an event trigger",
 					   "_scd2_follow_ddl"));
 	statement = trigger->parsetree;
+	if (trigger->tag == CMDTAG_ALTER_VIEW && !has_command(statement, AT_ChangeOwner))
+		PG_RETURN_NULL();
 
 	scd2_connect();
 	if (!scd2_has_pass())
@@ -310,6 +336,11 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 			before_owner_changes((const AlterTableStmt *) statement);
 		if (has_command(statement, AT_AlterColumnType))
 			before_types_change((const AlterTableStmt *) statement);
+	}
+	else if (IsA(statement, ViewStmt))
+	{
+		foreach(cell, ((const ViewStmt *) statement)->replace ? altered_relations() : NIL)
+			scd2_refresh_published_views(lfirst_oid(cell));
 	}
 	else if (IsA(statement, GrantStmt))
 	{

@@ -131,14 +131,10 @@ expanded_query(Oid view, Expansion *expansion)
 static void
 require_publishable(Oid table, Oid history)
 {
-	Relation relation = relation_open(table, AccessShareLock);
-	bool has_row_security = relation->rd_rel->relrowsecurity;
-
-	relation_close(relation, NoLock);
 	scd2_refuse_remote(
 		table, "publish",
 		"Grant SELECT on the table, or copy the rows to share into a table of their own.");
-	if (has_row_security)
+	if (scd2_has_row_security(table))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot publish history \"%s\"", get_rel_name(history)),
 				errdetail("Table \"%s\" has row security, which a published view would bypass.",
@@ -167,28 +163,36 @@ scd2_owner_readable_sql(Oid history)
 }
 
 /*
- * Raises an error if a published view would bypass the row security that this table has
- * just been given.  The policies do apply to the view of any other role than the table's
- * owner and those with BYPASSRLS, and such a role must not be able to stand in the
- * owner's way.
+ * The policies do apply to the view of any other role than the table's owner and those
+ * with BYPASSRLS, and such a role must not be able to stand in the owner's way.
+ */
+static void
+refuse_bypass(Oid view, Oid table)
+{
+	Oid owner = scd2_owner_of(view);
+
+	if (object_ownercheck(RelationRelationId, table, owner) ||
+		has_bypassrls_privilege(owner))
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("published view \"%s\" would bypass the row security of table \"%s\"",
+					   get_rel_name(view), get_rel_name(table)),
+				errhint("Drop that view first."));
+}
+
+/*
+ * After a relation was given row security or a new owner: raises an error if a published
+ * view now bypasses row security.  The relation may be that view, or the table.
  */
 void
-scd2_check_new_row_security(Oid table)
+scd2_check_row_security(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, scd2_published_above(table))
+	foreach(cell, scd2_has_row_security(relid) ? scd2_published_above(relid) : NIL)
+		refuse_bypass(((PublishedView *) lfirst(cell))->relid, relid);
+	foreach(cell, scd2_describe_published(relid) != NULL ? scd2_lock_tables(relid) : NIL)
 	{
-		Oid view = ((PublishedView *) lfirst(cell))->relid;
-		Oid owner = scd2_owner_of(view);
-
-		if (object_ownercheck(RelationRelationId, table, owner) ||
-			has_bypassrls_privilege(owner))
-			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-					errmsg("cannot enable row security on table \"%s\"",
-						   get_rel_name(table)),
-					errdetail("Published view \"%s\" would bypass it.",
-							  get_rel_name(view)),
-					errhint("Drop that view first."));
+		if (scd2_has_row_security(lfirst_oid(cell)))
+			refuse_bypass(relid, lfirst_oid(cell));
 	}
 }

@@ -203,6 +203,9 @@ scd2_refresh_published_views(Oid view)
 {
 	ListCell *cell;
 
+	/* No view has a copy of a published one. */
+	if (scd2_describe_published(view) != NULL)
+		return;
 	foreach(cell, scd2_published_above(view))
 	{
 		Oid relid = ((PublishedView *) lfirst(cell))->relid;
@@ -212,7 +215,7 @@ scd2_refresh_published_views(Oid view)
 		if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 		{
 			ereport(WARNING,
-					errmsg("published view \"%s\" still reads \"%s\" as it was defined before",
+					errmsg("published view \"%s\" may still read \"%s\" as it was defined before",
 						   get_rel_name(relid), get_rel_name(view)),
 					errhint("Have its owner call scd2_publish again."));
 			continue;
@@ -225,6 +228,26 @@ scd2_refresh_published_views(Oid view)
 		saved = scd2_enter_role(GetUserId());
 		scd2_execute("%s", present_definition(published, published->columns));
 		scd2_leave_role(saved);
+	}
+}
+
+/*
+ * Before an adopted or combined history gets a new owner: gives that role the present
+ * owner's published views.  Afterwards they could not be told from anyone else's.
+ */
+void
+scd2_hand_over_published(Oid history, Oid new_owner)
+{
+	Oid owner = scd2_owner_of(history);
+	ListCell *cell;
+
+	foreach(cell, scd2_published_views(history, owner))
+	{
+		Oid view = ((PublishedView *) lfirst(cell))->relid;
+
+		if (scd2_owner_of(view) == owner)
+			scd2_execute("ALTER VIEW %s OWNER TO %s", scd2_relation_sql(view),
+						 quote_identifier(GetUserNameFromId(new_owner, false)));
 	}
 }
 

@@ -53,31 +53,51 @@ scd2_trace_filling(const KeyChange *change)
 									NIL, "rekey");
 }
 
+/* Gives the removed versions that lack a key column their entity's value, or else fill's. */
+static void
+fill_removed(const KeyChange *change, const char *trail, int c)
+{
+	const History *history = change->history;
+	const char *name = quote_identifier(history->columns[c].name);
+	char *lacks_value =
+		psprintf("_scd2_kind = '%c' AND num_nulls(%s) = 1", TRACE_REMOVED, name);
+
+	scd2_execute("UPDATE %s h SET %s = coalesce((SELECT v.%s FROM %s v"
+				 " WHERE %s AND v._available_until IS NULL LIMIT 1), %s) WHERE %s",
+				 trail, name, name, history->sql,
+				 scd2_same_key_sql(change->former, "h", "v"),
+				 change->fill[c] != NULL ? change->fill[c] : "NULL", lacks_value);
+	if (scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", trail, lacks_value) > 0)
+		scd2_refuse_key(history, ERRCODE_NOT_NULL_VIOLATION,
+						psprintf("Some removed versions in its audit trail have a null in column \"%s\".",
+								 history->columns[c].name),
+						"Give them a value with fill.");
+}
+
 /*
- * Fills the key of the removed versions too, since an erasure can find them by nothing
- * else.  Runs as the current role.
+ * Gives the removed versions the new key too, since an erasure can find them by nothing
+ * else.  One with a value of its own keeps that: it may be outdated, but it may as well
+ * tell of another entity.  Runs as the current role.
  */
 void
 scd2_rekey_trail(const KeyChange *change, Oid trail)
 {
 	const History *history = change->history;
+	char *table = scd2_relation_sql(trail);
 
 	foreach_column(c, history->key)
-	{
-		const char *name = quote_identifier(history->columns[c].name);
-		char *lacks_value =
-			psprintf("_scd2_kind = '%c' AND num_nulls(%s) = 1", TRACE_REMOVED, name);
+		fill_removed(change, table, c);
 
-		if (change->fill[c] != NULL)
-			scd2_execute("UPDATE %s SET %s = %s WHERE %s", scd2_relation_sql(trail), name,
-						 change->fill[c], lacks_value);
-		else if (scd2_execute("SELECT FROM %s WHERE %s LIMIT 1", scd2_relation_sql(trail),
-							  lacks_value) > 0)
-			scd2_refuse_key(history, ERRCODE_NOT_NULL_VIOLATION,
-							psprintf("Some removed versions in its audit trail have a null in column \"%s\".",
-									 history->columns[c].name),
-							"Give them a value with fill.");
-	}
+	if (scd2_execute("SELECT FROM %s h JOIN %s v ON %s AND v._available_until IS NULL"
+					 " WHERE h._scd2_kind = '%c' AND NOT (%s) LIMIT 1",
+					 table, history->sql, scd2_same_key_sql(change->former, "h", "v"),
+					 TRACE_REMOVED, scd2_same_key_sql(history, "h", "v")) > 0)
+		ereport(WARNING,
+				errmsg("history \"%s\": under the new key, some removed versions in its audit trail belong to other entities than before",
+					   history->name),
+				errdetail("An erasure or a redaction finds them only by the values that they had in (%s).",
+						  scd2_name_list(history->settings.key)),
+				errhint("scd2_revisions lists them, with the action 'removed'."));
 }
 
 /*

@@ -4,11 +4,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/supportnodes.h"
-#include "utils/typcache.h"
-#include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "read/read.h"
 
@@ -105,25 +106,36 @@ scd2_combine_settings(History *view, const Combination *combination,
 char *
 scd2_narrowing_sql(const History *history, const char *first, const char *last)
 {
-	if (scd2_find_combination(OidIsValid(history->origin) ? history->origin
-														  : history->relid) == NULL)
+	Oid relid = OidIsValid(history->origin) ? history->origin : history->relid;
+	const Combination *combination;
+	int cuts = 0;
+
+	for (; (combination = scd2_find_combination(relid)) != NULL; cuts++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		relid = combination->history;
+	}
+	if (cuts == 0)
 		return "";
-	return psprintf(" AND %s(h._available_from, h._available_until, %s, %s)",
-					scd2_function_name("_scd2_narrow"), first, last);
+	return psprintf(" AND %s(h._available_from, h._available_until, %s, %s, %d)",
+					scd2_function_name("_scd2_narrow"), first, last, cuts);
 }
 
-/* _scd2_narrow(available_from, available_until, first, last): true.  It is for the
- * planner. */
-SCD2_FUNCTION(scd2_narrow, 4, 0)
+/* _scd2_narrow(available_from, available_until, first, last, cuts): always true. */
+SCD2_FUNCTION(scd2_narrow, 5, 0)
 {
 	PG_RETURN_BOOL(true);
 }
 
-/* Of a combined version's start or end, that of the first history's version. */
+/*
+ * Of a combined version's start or end, that of the first history's version.  "cuts" is
+ * the number of combined histories that lie on one another.  Any greatest() or least()
+ * beneath those is a user's own.
+ */
 static Expr *
-uncut(Expr *bound)
+uncut(Expr *bound, const Const *cuts)
 {
-	while (IsA(bound, MinMaxExpr))
+	for (int i = 0; i < DatumGetInt32(cuts->constvalue) && IsA(bound, MinMaxExpr); i++)
 		bound = linitial(((MinMaxExpr *) bound)->args);
 	return bound;
 }
@@ -131,13 +143,14 @@ uncut(Expr *bound)
 static Expr *
 is_later(Expr *a, Expr *b, bool or_equal)
 {
-	Oid operator= or_equal
-		? get_negator(lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr)
-		: lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_GT_OPR)->gt_opr;
+	Oid opno =
+		or_equal
+			? get_negator(lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_LT_OPR)->lt_opr)
+			: lookup_type_cache(TIMESTAMPTZOID, TYPECACHE_GT_OPR)->gt_opr;
 	OpExpr *test =
-		(OpExpr *) make_opclause(operator, BOOLOID, false, a, b, InvalidOid, InvalidOid);
+		(OpExpr *) make_opclause(opno, BOOLOID, false, a, b, InvalidOid, InvalidOid);
 
-	test->opfuncid = get_opcode(operator);
+	test->opfuncid = get_opcode(opno);
 	return (Expr *) test;
 }
 
@@ -153,16 +166,17 @@ SCD2_FUNCTION(scd2_narrow_support, 1, 0)
 	NullTest *is_open = makeNode(NullTest);
 	List *arguments;
 
-	if (!IsA(request, SupportRequestSimplify) || list_length(request->fcall->args) != 4)
+	if (!IsA(request, SupportRequestSimplify) || list_length(request->fcall->args) != 5)
 		PG_RETURN_POINTER(NULL);
 	arguments = request->fcall->args;
-	if (!IsA(linitial(arguments), MinMaxExpr))
+	if (!IsA(linitial(arguments), MinMaxExpr) || !IsA(llast(arguments), Const))
 		PG_RETURN_POINTER(makeBoolConst(true, false));
 
-	*is_open =
-		(NullTest){is_open->xpr, uncut(lsecond(arguments)), IS_NULL, .location = -1};
+	*is_open = (NullTest){is_open->xpr, uncut(lsecond(arguments), llast(arguments)),
+						  IS_NULL, .location = -1};
 	PG_RETURN_POINTER(make_andclause(
-		list_make2(is_later(lfourth(arguments), uncut(linitial(arguments)), true),
+		list_make2(is_later(lfourth(arguments),
+							uncut(linitial(arguments), llast(arguments)), true),
 				   make_orclause(
 					   list_make2(is_open, is_later(copyObject(is_open->arg),
 													lthird(arguments), false))))));

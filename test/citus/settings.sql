@@ -35,3 +35,32 @@ CALL restart();
 SELECT scd2_configure('h', '{"export_column": "ts"}') ->> 'export_column';
 SELECT scd2_distribute('h');
 SELECT counts(m) FROM scd2_merge('h', stage('A@1 2:A@1 B@2 A@3 2:A@3'), true) m;
+
+-- A distributed history cannot be audited, published or combined.
+SELECT scd2_configure('h', '{"audit": true}');
+SELECT scd2_publish('shown', 'h');
+SELECT scd2_combine('both', 'h', 'h', prefix => 'other_');
+
+-- A history that uses what the shards lack is not distributed, until it is rid of that.
+CALL restart();
+SELECT load('A 2:A', at => 1);
+SELECT scd2_configure('h', '{"audit": true}') ->> 'audit';
+SELECT scd2_distribute('h');
+SELECT scd2_configure('h', '{"audit": false, "protect": true}') ->> 'protect';
+SELECT scd2_distribute('h');
+SELECT scd2_configure('h', '{"protect": false}') IS NOT NULL;
+SELECT scd2_suppress('h', '{"id": 2}');
+SELECT scd2_distribute('h');
+SELECT scd2_suppress('h', '{"id": 2}', enabled => false);
+SELECT scd2_redact('h', '{"id": 2}', '{v}');
+SELECT scd2_distribute('h');
+SELECT count(*) FROM citus_tables WHERE table_name::text ~ '^h';
+DELETE FROM h_scd2_redactions;
+SELECT scd2_distribute('h');
+SELECT load('B 2:B', at => 2);
+
+CALL restart();
+SELECT load('A', at => 1);
+SELECT changed FROM scd2_correct('h', '{"id": 1, "v": "X"}');
+SELECT scd2_distribute('h');
+SELECT timeline();
