@@ -43,7 +43,11 @@ memory() {
     peak_memory 'first load' "SELECT scd2_merge('small', 'day0', true)"
     peak_memory 'complete load' "SELECT scd2_merge('small', 'day1_10', true)"
     peak_memory 'first load, ten events each' "SELECT scd2_merge('large', 'many_events')"
-    sql -c 'DROP TABLE large CASCADE'
+    sql -o /dev/null -c 'ANALYZE large' -c "SELECT scd2_combine('combined', 'large', 'small', columns => '{plan}', prefix => 'small_')"
+    for read in "scd2_spans(NULL::large, '{status}')" 'scd2_changed_fields(NULL::large)' "scd2_diff(NULL::large, NULL, now())" combined; do
+        peak_memory "${read%%(*} of those" "SET max_parallel_workers_per_gather = 0; SELECT count(r) FROM $read r"
+    done
+    sql -c 'DROP VIEW combined' -c 'DROP TABLE large CASCADE'
     peak_memory 'COPY of ten times the entities' "COPY stg_large FROM '$PGHOST/copied'"
     sql -o /dev/null -c "SELECT scd2_detach('copied', 'stg_large')" -c 'UPDATE stg_large SET owner_id = -1 WHERE id % 101 = 0'
     peak_memory 'complete load of those' "SELECT scd2_merge('copied', 'stg_large', true)"
