@@ -264,8 +264,10 @@ make_view(const Adoption *adoption, RangeVar *name)
 	return view;
 }
 
-/* As in scd2_track, an omitted zone or ignore list stays what it was.  So does
- * until_step. */
+/*
+ * As in scd2_track, an omitted zone or ignore list stays what it was.  So does
+ * until_step.
+ */
 static void
 read_settings(Adoption *adoption, Oid view)
 {

@@ -54,8 +54,10 @@ time_of(const AdoptedTable *table, const char *column, const char *bound)
 					 psprintf("pg_catalog.%s(%s)", bound, sql)};
 }
 
-/* The zone of the table's timestamps; NULL if neither the settings nor the layout give
- * it. */
+/*
+ * The zone of the table's timestamps; NULL if neither the settings nor the layout give
+ * it.
+ */
 static const char *
 source_zone(const AdoptedTable *table)
 {
@@ -136,8 +138,10 @@ checked_step(const AdoptedTable *table, TimeSql end, const char *text)
 	return step;
 }
 
-/* The instant a step after an inclusive end.  Days are the calendar's, of whatever
- * length. */
+/*
+ * The instant a step after an inclusive end.  Days are the calendar's, of whatever
+ * length.
+ */
 static char *
 stepped(const AdoptedTable *table, TimeSql end, const char *text)
 {
@@ -157,8 +161,10 @@ stepped(const AdoptedTable *table, TimeSql end, const char *text)
 	return instant_of(table, end);
 }
 
-/* The expression for _available_until.  The year 9999, in any zone, and all after it mean
- * "open". */
+/*
+ * The expression for _available_until.  The year 9999, in any zone, and all after it
+ * mean "open".
+ */
 char *
 scd2_end_sql(const AdoptedTable *table, const char *column)
 {

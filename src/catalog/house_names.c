@@ -40,8 +40,10 @@ has_house_names(const PublishedView *view)
 	return false;
 }
 
-/* Do two definitions of a view show the same versions, with control columns of one
- * meaning? */
+/*
+ * Do two definitions of a view show the same versions, with control columns of one
+ * meaning?
+ */
 bool
 scd2_show_versions_alike(const PublishedView *a, const PublishedView *b)
 {

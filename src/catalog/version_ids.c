@@ -116,8 +116,10 @@ greatest_in(Oid relid, Oid index_oid)
 	return id;
 }
 
-/* Returns the greatest of an id and those in the history's tables that have an index on
- * it. */
+/*
+ * Returns the greatest of an id and those in the history's tables that have an index
+ * on it.
+ */
 static int64
 greatest_stored(const History *history, int64 greatest)
 {

@@ -257,8 +257,10 @@ find_view(RangeVar *name)
 	return view;
 }
 
-/* Moves the columns that an existing view has to the front, since it can only gain
- * others. */
+/*
+ * Moves the columns that an existing view has to the front, since it can only gain
+ * others.
+ */
 static void
 keep_order(Combining *combining, Oid view)
 {

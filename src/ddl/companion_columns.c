@@ -217,8 +217,10 @@ retype(const History *history, Oid from, const Column *column, const char *link)
 		   NULL;
 }
 
-/* Drops a copy whose values do not convert to the new type, with a warning.  A trail must
- * lose none. */
+/*
+ * Drops a copy whose values do not convert to the new type, with a warning.  A trail
+ * must lose none.
+ */
 static void
 drop_unconvertible(const History *history, CompanionKind kind, Oid companion,
 				   const Column *column, const char *link)

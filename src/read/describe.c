@@ -47,8 +47,10 @@ readable_origin(Oid relid)
 	return origin;
 }
 
-/* Describes a relation with settings, or a combined history.  The settings are not
- * resolved. */
+/*
+ * Describes a relation with settings, or a combined history.  The settings are not
+ * resolved.
+ */
 static History *
 describe_origin(Oid relid)
 {

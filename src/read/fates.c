@@ -2,8 +2,8 @@
  * fates.c
  *	  Notes in two bits what has become of each version since an instant.
  *
- * This only saves work.  Most versions have since been left alone, closed, or added, and a
- * scan of the history can allow for that as it goes.  Only the others need undo.c.
+ * This only saves work.  Most versions have since been left alone, closed, or added,
+ * and a scan of the history can allow for that as it goes.  Only the others need undo.c.
  *
  * Fates are a bytea, so that a query can compute them once and look each row up.
  */
@@ -16,8 +16,8 @@
 #define FATES_PER_BYTE (BITS_PER_BYTE / FATE_BITS)
 
 /*
- * 64 MB.  It is no parameter, since both parts of a query must come to the same fates, even
- * if a cursor's parameters change between them.
+ * 64 MB.  It is no parameter, since both parts of a query must come to the same fates,
+ * even if a cursor's parameters change between them.
  */
 #define MAX_FATES ((uint64) FATES_PER_BYTE << 26)
 
@@ -51,7 +51,8 @@ scd2_fate(const Fates *fates, int64 version_id)
 
 	if (!find_fate(fates, version_id, &n))
 		return FATE_REVISED;
-	return (fates->bits[n / FATES_PER_BYTE] >> n % FATES_PER_BYTE * FATE_BITS) & FATE_MASK;
+	return (fates->bits[n / FATES_PER_BYTE] >> n % FATES_PER_BYTE * FATE_BITS) &
+		   FATE_MASK;
 }
 
 /* Is the fate of any version that exists or has existed FATE_REVISED? */
@@ -80,7 +81,8 @@ note_revision(const Revision *revision, void *arg)
 
 	fates->has_revised |= fate == FATE_REVISED;
 	if (fate > former && find_fate(fates, revision->version_id, &n))
-		fates->bits[n / FATES_PER_BYTE] ^= (fate ^ former) << n % FATES_PER_BYTE * FATE_BITS;
+		fates->bits[n / FATES_PER_BYTE] ^= (fate ^ former)
+										   << n % FATES_PER_BYTE * FATE_BITS;
 }
 
 static void
@@ -118,8 +120,8 @@ scd2_collect_fates(const TrailReader *reader, TimestampTz after)
 }
 
 /*
- * _scd2_closed_since(fates, version_id): true if the version has been closed since, and false
- * if it is untouched.  NULL for any other fate.
+ * _scd2_closed_since(fates, version_id): true if the version has been closed since, and
+ * false if it is untouched.  NULL for any other fate.
  */
 SCD2_FUNCTION(scd2_closed_since, 2, 0)
 {

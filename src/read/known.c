@@ -123,10 +123,12 @@ scd2_can_inline_known(const FuncExpr *call)
 
 	foreach(cell, call->args)
 	{
-		bool is_at = list_length(call->args) == ASOF_KNOWN_ARGUMENTS && foreach_current_index(cell) == 1;
+		bool is_at = list_length(call->args) == ASOF_KNOWN_ARGUMENTS &&
+					 foreach_current_index(cell) == 1;
 		Node *argument = lfirst(cell);
 
-		if (exprType(argument) == JSONBOID ? !IsA(argument, Const) : !is_at && contain_var_clause(argument))
+		if (exprType(argument) == JSONBOID ? !IsA(argument, Const)
+										   : !is_at && contain_var_clause(argument))
 			return false;
 	}
 	return true;
@@ -152,16 +154,18 @@ scd2_known_query(const FuncExpr *call)
 						 sql->len == 0 ? "SELECT" : ",", quote_identifier(lfirst(cell)));
 
 	/* A part with a WHERE clause of its own would be planned apart from the query around. */
-	appendStringInfo(sql,
-					 " FROM (SELECT *, CASE WHEN $5 IS NULL THEN %s((SELECT %s($1, $3, $6)), _version_id)"
-					 " END AS _scd2_closed FROM %s UNION ALL SELECT *, false FROM %s($1, $3, $6, $5)) h",
-					 scd2_function_name("_scd2_closed_since"), scd2_function_name("_scd2_fates"),
-					 history->sql, scd2_function_name("_scd2_restored"));
-	appendStringInfo(sql,
-					 " WHERE (NOT $7 OR h._available_from OPERATOR(pg_catalog.<=) %s"
-					 " AND (h._available_until IS NULL OR h._available_until OPERATOR(pg_catalog.>) %s"
-					 " OR h._scd2_closed) AND ($4 OR NOT h._deleted)) AND h._scd2_closed IS NOT NULL%s",
-					 scd2_purge_noting_sql(history, instant), instant,
-					 scd2_purge_warning_sql(history, instant));
+	appendStringInfo(
+		sql,
+		" FROM (SELECT *, CASE WHEN $5 IS NULL THEN %s((SELECT %s($1, $3, $6)), _version_id)"
+		" END AS _scd2_closed FROM %s UNION ALL SELECT *, false FROM %s($1, $3, $6, $5)) h",
+		scd2_function_name("_scd2_closed_since"), scd2_function_name("_scd2_fates"),
+		history->sql, scd2_function_name("_scd2_restored"));
+	appendStringInfo(
+		sql,
+		" WHERE (NOT $7 OR h._available_from OPERATOR(pg_catalog.<=) %s"
+		" AND (h._available_until IS NULL OR h._available_until OPERATOR(pg_catalog.>) %s"
+		" OR h._scd2_closed) AND ($4 OR NOT h._deleted)) AND h._scd2_closed IS NOT NULL%s",
+		scd2_purge_noting_sql(history, instant), instant,
+		scd2_purge_warning_sql(history, instant));
 	return sql->data;
 }

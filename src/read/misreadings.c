@@ -118,8 +118,10 @@ static bool (*const finders[])(const History *history,
 							   Misreading *found) = {find_inclusive_ends,
 													 find_unreadable_deletion};
 
-/* The gaps of a combined history, or of a published view with house names, are deletions,
- * however regular. */
+/*
+ * The gaps of a combined history, or of a published view with house names, are
+ * deletions, however regular.
+ */
 static bool
 can_misread(const History *history)
 {

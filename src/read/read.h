@@ -107,8 +107,10 @@ extern bool scd2_can_inline_known(const FuncExpr *call);
 extern char *scd2_known_query(const FuncExpr *call);
 
 /* walk.c */
-/* A walk's rows have these, and then the key, the fields, and whatever else was asked
- * for. */
+/*
+ * A walk's rows have these, and then the key, the fields, and whatever else was asked
+ * for.
+ */
 typedef enum WalkColumn
 {
 	WALK_FROM,

@@ -106,8 +106,10 @@ scd2_can_join(const History *history)
 	return shows_tracked_table(history, &has_barrier) && !has_barrier;
 }
 
-/* Does a subquery find an entity's versions by index?  A barrier passes only leakproof
- * tests. */
+/*
+ * Does a subquery find an entity's versions by index?  A barrier passes only leakproof
+ * tests.
+ */
 bool
 scd2_can_look_up(const History *history)
 {

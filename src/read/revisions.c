@@ -2,8 +2,8 @@
  * revisions.c
  *	  scd2_revisions: lists what each write did to a history's versions.
  *
- * The trail does not keep the row that a write left.  So all later revisions are undone too,
- * although only those before "until" are listed.
+ * The trail does not keep the row that a write left.  So all later revisions are undone
+ *too, although only those before "until" are listed.
  */
 #include "postgres.h"
 
@@ -63,7 +63,8 @@ action_of(const TrailReader *reader, const Revision *revision, TupleTableSlot *l
 static Datum
 row_datum(const TrailReader *reader, TupleTableSlot *row)
 {
-	return HeapTupleGetDatum(heap_form_tuple(reader->desc, row->tts_values, row->tts_isnull));
+	return HeapTupleGetDatum(
+		heap_form_tuple(reader->desc, row->tts_values, row->tts_isnull));
 }
 
 static void
@@ -82,7 +83,8 @@ list_revision(Undo *undo, const Revision *revision, TupleTableSlot *left,
 	values[AT_WRITTEN] = TimestampTzGetDatum(revision->written_at);
 	memcpy(values + AT_AUTHOR, revision->values, sizeof(Datum) * AUTHOR_COLUMNS);
 	memcpy(nulls + AT_AUTHOR, revision->nulls, sizeof(bool) * AUTHOR_COLUMNS);
-	values[AT_ACTION] = CStringGetTextDatum(action_of(undo->reader, revision, left, found));
+	values[AT_ACTION] =
+		CStringGetTextDatum(action_of(undo->reader, revision, left, found));
 	values[AT_VERSION] = row_datum(undo->reader, left != NULL ? left : found);
 	nulls[AT_PREVIOUS] = found == NULL;
 	if (found != NULL)
@@ -122,8 +124,9 @@ begin_sort(TupleDesc desc)
  */
 SCD2_FUNCTION(scd2_revisions, 5, AT_VERSION_ID)
 {
-	TrailReader *reader = scd2_open_trail(get_fn_expr_argtype(fcinfo->flinfo, ARG_HISTORY),
-										  scd2_text_argument(fcinfo, ARG_TIME_ZONE));
+	TrailReader *reader =
+		scd2_open_trail(get_fn_expr_argtype(fcinfo->flinfo, ARG_HISTORY),
+						scd2_text_argument(fcinfo, ARG_TIME_ZONE));
 	Listing listing = {{reader, DT_NOBEGIN, .undone = list_revision}, DT_NOEND};
 	TimestampTz since = DT_NOBEGIN;
 	TupleTableSlot *sorted;
@@ -132,7 +135,8 @@ SCD2_FUNCTION(scd2_revisions, 5, AT_VERSION_ID)
 	if (!PG_ARGISNULL(ARG_SINCE))
 		since = scd2_trail_instant(reader, PG_GETARG_DATUM(ARG_SINCE), MOMENT_BOUND);
 	if (!PG_ARGISNULL(ARG_UNTIL))
-		listing.until = scd2_trail_instant(reader, PG_GETARG_DATUM(ARG_UNTIL), MOMENT_BOUND);
+		listing.until =
+			scd2_trail_instant(reader, PG_GETARG_DATUM(ARG_UNTIL), MOMENT_BOUND);
 	if (!PG_ARGISNULL(ARG_KEY))
 		scd2_pick_entity(reader, scd2_key_argument(fcinfo, ARG_KEY));
 	if (since != DT_NOBEGIN)

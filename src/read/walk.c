@@ -65,8 +65,10 @@ scd2_walk_init_with(Walk *walk, const History *history, List *fields, List *colu
 	init_values(&walk->kept, walk->extra);
 }
 
-/* The same for scd2_walk, which selects the key and the fields.  The caller sets the
- * callbacks. */
+/*
+ * The same for scd2_walk, which selects the key and the fields.  The caller sets the
+ * callbacks.
+ */
 void
 scd2_walk_init(Walk *walk, const History *history, List *fields)
 {

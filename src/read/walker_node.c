@@ -168,8 +168,10 @@ require_version(const Walk *walk, TupleDesc desc)
 				errmsg("the row is no version of history \"%s\"", walk->history->name));
 }
 
-/* Reads the reader's arguments.  A new walk is needed only if they differ from the last
- * scan's. */
+/*
+ * Reads the reader's arguments.  A new walk is needed only if they differ from the
+ * last scan's.
+ */
 static void
 begin_scan(WalkerState *state)
 {

@@ -37,8 +37,10 @@ change_traces(const History *history, Oid trail, const char *statement, const ch
 	scd2_leave_role(saved);
 }
 
-/* Deletes the former rows of the entities in "keys", which must still have their
- * versions. */
+/*
+ * Deletes the former rows of the entities in "keys", which must still have their
+ * versions.
+ */
 void
 scd2_erase_traces(const History *history, const char *keys)
 {
@@ -92,8 +94,10 @@ scd2_purge_traces(const History *history, TimestampTz cutoff)
 		table, history->sql, is_blanked, table, TRACE_REMOVED, before, history->sql,
 		scd2_same_key_sql(history, "v", "r"), is_blanked);
 
-	/* Additions hold no values.  They go once none of the versions that they name is
-	 * left. */
+	/*
+	 * Additions hold no values.  They go once none of the versions that they name is
+	 * left.
+	 */
 	scd2_execute(
 		"DELETE FROM %s h WHERE _scd2_kind = '%c'"
 		" AND NOT EXISTS (SELECT FROM %s v WHERE v._version_id"
