@@ -3,7 +3,7 @@
  *	  scd2_revisions: lists what each write did to a history's versions.
  *
  * The trail does not keep the row that a write left.  So all later revisions are undone
- *too, although only those before "until" are listed.
+ * too, although only those before "until" are listed.
  */
 #include "postgres.h"
 
