@@ -21,7 +21,6 @@ typedef struct ForeignLayout
 	const char *bookkeeping[MAX_BOOKKEEPING]; /* further columns to hide */
 	const char *zone;	  /* of times without one, if the tool fixes it */
 	const char *end_step; /* from an inclusive end to the next start */
-	bool is_generic;	  /* another tool's table may have such columns as data */
 
 	/* Only for scd2_publish. */
 	const char *current;  /* the flag of the current version */
@@ -29,6 +28,8 @@ typedef struct ForeignLayout
 	const char *open_end; /* the end of an open version, unless that is null */
 	bool has_tombstones;  /* the tool always writes "deleted" */
 	bool writes_text;	  /* in "id" and "deleted" */
+
+	bool is_generic; /* another tool's table may have such columns as data */
 } ForeignLayout;
 
 /* Another tool's table, and how its times are read. */

@@ -41,7 +41,7 @@
 extern Oid scd2_schema(void);
 extern char *scd2_function_name(const char *name);
 extern Oid scd2_trigger_function(const char *name);
-extern void scd2_refuse_declaration(FunctionCallInfo fcinfo);
+extern _Noreturn void scd2_refuse_declaration(FunctionCallInfo fcinfo);
 extern void scd2_check_declaration(FunctionCallInfo fcinfo, int arguments, int columns);
 
 /* column_set.c */
