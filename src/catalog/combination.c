@@ -160,25 +160,15 @@ scd2_find_combination(Oid relid)
 	return combination;
 }
 
-/*
- * Returns the combined histories that read a relation, also through other views.  They
- * are not locked.  Needs an SPI connection.
- */
+static bool
+is_combined(Oid relid)
+{
+	return scd2_find_combination(relid) != NULL;
+}
+
+/* As scd2_views_above, for combined histories. */
 List *
 scd2_combined_views(Oid relid)
 {
-	List *views = scd2_dependent_views(relid);
-	List *combined = NIL;
-
-	/* The list grows as it is walked. */
-	for (int i = 0; i < list_length(views); i++)
-	{
-		Oid view = list_nth_oid(views, i);
-
-		if (scd2_find_combination(view) != NULL)
-			combined = lappend_oid(combined, view);
-		else if (get_rel_relkind(view) == RELKIND_VIEW)
-			views = list_concat_unique_oid(views, scd2_dependent_views(view));
-	}
-	return combined;
+	return scd2_views_above(relid, is_combined);
 }

@@ -224,26 +224,16 @@ scd2_views_publishing(Oid relid, const char *column)
 	return views;
 }
 
-/*
- * Returns a PublishedView for each one that reads a relation, also through other views
- * and whoever owns it.  They are not locked.  Needs an SPI connection.
- */
+/* Does scd2_describe_published take this for a published view? */
+bool
+scd2_is_published(Oid relid)
+{
+	return scd2_describe_published(relid) != NULL;
+}
+
+/* As scd2_views_above, for published views, whoever owns them. */
 List *
 scd2_published_above(Oid relid)
 {
-	List *relations = list_make1_oid(relid);
-	List *views = NIL;
-
-	/* The list grows as it is walked. */
-	for (int i = 0; i < list_length(relations); i++)
-	{
-		Oid relation = list_nth_oid(relations, i);
-		PublishedView *view = i > 0 ? scd2_describe_published(relation) : NULL;
-
-		if (view != NULL)
-			views = lappend(views, view);
-		else if (i == 0 || get_rel_relkind(relation) == RELKIND_VIEW)
-			relations = list_concat_unique_oid(relations, scd2_dependent_views(relation));
-	}
-	return views;
+	return scd2_views_above(relid, scd2_is_published);
 }

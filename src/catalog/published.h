@@ -38,6 +38,7 @@ extern const PublishedColumn *scd2_published_column(List *columns, const char *s
 													Oid type);
 extern List *scd2_published_views(Oid relid, Oid role);
 extern List *scd2_views_publishing(Oid relid, const char *column);
+extern bool scd2_is_published(Oid relid);
 extern List *scd2_published_above(Oid relid);
 
 /* house_names.c */

@@ -5,11 +5,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_class.h"
 #include "nodes/makefuncs.h"
 #include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "common/common.h"
@@ -36,24 +34,10 @@ SCD2_FUNCTION(scd2_cut_id, 2, 0)
 	PG_RETURN_INT64(-1 - (int64) (bits >> 1));
 }
 
-static bool
-has_row_security(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	bool is_enabled = false;
-
-	if (HeapTupleIsValid(tuple))
-	{
-		is_enabled = ((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity;
-		ReleaseSysCache(tuple);
-	}
-	return is_enabled;
-}
-
 /* _scd2_may_hide_rows(relation): is row security enabled on it? */
 SCD2_FUNCTION(scd2_may_hide_rows, 1, 0)
 {
-	PG_RETURN_BOOL(has_row_security(PG_GETARG_OID(0)));
+	PG_RETURN_BOOL(scd2_has_row_security(PG_GETARG_OID(0), true));
 }
 
 /* Its planner support function, which folds it and makes the plan depend on the table. */
@@ -72,5 +56,6 @@ SCD2_FUNCTION(scd2_may_hide_rows_support, 1, 0)
 	plan->relationOids = list_append_unique_oid(plan->relationOids,
 												DatumGetObjectId(relation->constvalue));
 	PG_RETURN_POINTER(
-		makeBoolConst(has_row_security(DatumGetObjectId(relation->constvalue)), false));
+		makeBoolConst(scd2_has_row_security(DatumGetObjectId(relation->constvalue), true),
+					  false));
 }

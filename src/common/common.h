@@ -146,6 +146,7 @@ extern Datum scd2_result(int column, bool *isnull);
 extern List *scd2_result_texts(void);
 extern List *scd2_read_oids(const char *sql);
 extern List *scd2_dependent_views(Oid relid);
+extern List *scd2_views_above(Oid relid, bool (*is_of_kind)(Oid view));
 extern bool scd2_has_rows(const char *relation);
 extern DestReceiver *scd2_row_receiver(RowCallback callback, void *arg);
 extern void scd2_read_each(const char *sql, ParamListInfo params, RowCallback callback,
@@ -182,6 +183,7 @@ extern List *scd2_lock_tables(Oid relid);
 extern void scd2_require_visible(List *tables);
 extern List *scd2_view_sources(Oid relid);
 extern List *scd2_generated_from(Oid relid, List *names);
+extern bool scd2_has_row_security(Oid relid, bool missing_ok);
 extern Oid scd2_owner_of(Oid relid);
 extern void scd2_push_snapshot(void);
 extern void scd2_renew_snapshot(void);

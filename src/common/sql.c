@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -197,6 +198,29 @@ scd2_dependent_views(Oid relid)
 
 	scd2_leave_role(saved);
 	return views;
+}
+
+/*
+ * Returns the views of one kind that read a relation, also through other views, but not
+ * through one of that kind.  They are not locked.  Needs an SPI connection.
+ */
+List *
+scd2_views_above(Oid relid, bool (*is_of_kind)(Oid view))
+{
+	List *relations = list_concat(list_make1_oid(relid), scd2_dependent_views(relid));
+	List *found = NIL;
+
+	/* The list grows as it is walked. */
+	for (int i = 1; i < list_length(relations); i++)
+	{
+		Oid relation = list_nth_oid(relations, i);
+
+		if (is_of_kind(relation))
+			found = lappend_oid(found, relation);
+		else if (get_rel_relkind(relation) == RELKIND_VIEW)
+			relations = list_concat_unique_oid(relations, scd2_dependent_views(relation));
+	}
+	return found;
 }
 
 /* Does scd2_execute see a row in this relation?  Its name must be quoted for SQL. */

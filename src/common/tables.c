@@ -218,3 +218,24 @@ scd2_generated_from(Oid relid, List *names)
 	table_close(table, NoLock);
 	return generated;
 }
+
+/*
+ * Is row security enabled?  Takes no lock, because a transaction that drops a staging
+ * table holds one on the permits companion, and this must not wait for it.
+ */
+bool
+scd2_has_row_security(Oid relid, bool missing_ok)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+	{
+		if (missing_ok)
+			return false;
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	}
+	result = ((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity;
+	ReleaseSysCache(tuple);
+	return result;
+}

@@ -99,33 +99,18 @@ align_logging(const History *history, Oid relid)
 }
 
 /*
- * Is row security enabled?  Takes no lock, because a transaction that drops a staging
- * table holds one on the permits companion, and this must not wait for it.
- */
-bool
-scd2_has_row_security(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	bool result;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	result = ((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity;
-	ReleaseSysCache(tuple);
-	return result;
-}
-
-/*
  * Enables or disables row security as on the history.  The companion gets no policy, so
  * only roles that are exempt from row security can read it.
  */
 static void
 align_row_security(const History *history, Oid relid)
 {
-	if (scd2_has_row_security(relid) != scd2_has_row_security(history->relid))
+	if (scd2_has_row_security(relid, false) !=
+		scd2_has_row_security(history->relid, false))
 		scd2_alter_companion(history, "ALTER TABLE", relid,
-							 scd2_has_row_security(relid) ? "DISABLE ROW LEVEL SECURITY"
-														  : "ENABLE ROW LEVEL SECURITY");
+							 scd2_has_row_security(relid, false)
+								 ? "DISABLE ROW LEVEL SECURITY"
+								 : "ENABLE ROW LEVEL SECURITY");
 }
 
 /*

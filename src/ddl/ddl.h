@@ -47,7 +47,6 @@ extern void scd2_drop_former_keys(const History *history);
 extern void scd2_align_grants(const History *history, Oid relid, bool is_new);
 
 /* alignment.c */
-extern bool scd2_has_row_security(Oid relid);
 extern void scd2_align_owner(const History *history, Oid relid);
 extern void scd2_align_companion(const History *history, Oid relid, bool is_new);
 extern void scd2_gather_companions(const History *history);

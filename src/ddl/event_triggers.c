@@ -5,7 +5,8 @@
  *
  * They make users' DDL fail only where it would part an entity from its events, or where
  * a published view would bypass row security.  What else cannot be done now is left to
- * the next write.  They lock nothing for a table that has no settings trigger.
+ * the next write.  For a table without a settings trigger they take no lock, except to
+ * find and update the published views that read it.
  *
  * They also hand each statement to protect_ddl.c.  Sharing one function with release 1.0
  * lets that release's library run under the event triggers that later ones have added.
@@ -185,15 +186,12 @@ before_types_change(const AlterTableStmt *statement)
 static void
 before_owner_changes(const AlterTableStmt *statement)
 {
+	const AlterTableCmd *change = find_command((const Node *) statement, AT_ChangeOwner);
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
 
 	if (get_rel_relkind(relid) == RELKIND_VIEW &&
 		object_ownercheck(RelationRelationId, relid, GetUserId()))
-		scd2_hand_over_published(relid,
-								 get_rolespec_oid(find_command((const Node *) statement,
-															   AT_ChangeOwner)
-													  ->newowner,
-												  false));
+		scd2_hand_over_published(relid, get_rolespec_oid(change->newowner, false));
 	if (!is_ours_to_alter(relid))
 		return;
 	scd2_lock_current_views(relid);

@@ -49,7 +49,7 @@ require_no_invoker_below(Oid relid, const Expansion *expansion)
 	ListCell *cell;
 
 	/* A published view has passed this test, and only names its history. */
-	if (scd2_describe_published(relid) != NULL)
+	if (scd2_is_published(relid))
 		return;
 	foreach(cell, scd2_lock_tables(relid))
 	{
@@ -134,7 +134,7 @@ require_publishable(Oid table, Oid history)
 	scd2_refuse_remote(
 		table, "publish",
 		"Grant SELECT on the table, or copy the rows to share into a table of their own.");
-	if (scd2_has_row_security(table))
+	if (scd2_has_row_security(table, false))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot publish history \"%s\"", get_rel_name(history)),
 				errdetail("Table \"%s\" has row security, which a published view would bypass.",
@@ -188,11 +188,11 @@ scd2_check_row_security(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, scd2_has_row_security(relid) ? scd2_published_above(relid) : NIL)
-		refuse_bypass(((PublishedView *) lfirst(cell))->relid, relid);
-	foreach(cell, scd2_describe_published(relid) != NULL ? scd2_lock_tables(relid) : NIL)
+	foreach(cell, scd2_has_row_security(relid, false) ? scd2_published_above(relid) : NIL)
+		refuse_bypass(lfirst_oid(cell), relid);
+	foreach(cell, scd2_is_published(relid) ? scd2_lock_tables(relid) : NIL)
 	{
-		if (scd2_has_row_security(lfirst_oid(cell)))
+		if (scd2_has_row_security(lfirst_oid(cell), false))
 			refuse_bypass(relid, lfirst_oid(cell));
 	}
 }

@@ -204,11 +204,11 @@ scd2_refresh_published_views(Oid view)
 	ListCell *cell;
 
 	/* No view has a copy of a published one. */
-	if (scd2_describe_published(view) != NULL)
+	if (scd2_is_published(view))
 		return;
 	foreach(cell, scd2_published_above(view))
 	{
-		Oid relid = ((PublishedView *) lfirst(cell))->relid;
+		Oid relid = lfirst_oid(cell);
 		const PublishedView *published;
 		SavedRole saved;
 
