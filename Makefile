@@ -1,5 +1,5 @@
 EXTENSION = scd2
-DATA = scd2--1.0.sql scd2--1.0--1.1.sql
+DATA = scd2--1.0.sql scd2--1.0--1.1.sql scd2--1.1--1.1.1.sql
 PGFILEDESC = "scd2 - slowly changing dimension history"
 
 MODULE_big = scd2

@@ -9,6 +9,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "join/join.h"
 #include "load/load.h"
 #include "read/read.h"
 
@@ -23,6 +24,7 @@ void
 _PG_init(void)
 {
 	scd2_define_short_cuts();
+	scd2_install_asof_join();
 	MarkGUCPrefixReserved("scd2");
 	scd2_install_inlining();
 	scd2_install_walkers();

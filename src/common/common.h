@@ -39,6 +39,7 @@
 	static Datum name##_body(PG_FUNCTION_ARGS)
 
 extern Oid scd2_schema(void);
+extern bool scd2_is_own_function(Oid function);
 extern char *scd2_function_name(const char *name);
 extern Oid scd2_trigger_function(const char *name);
 extern _Noreturn void scd2_refuse_declaration(FunctionCallInfo fcinfo);

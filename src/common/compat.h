@@ -7,6 +7,7 @@
 
 /* Their declarations must be read before the macros below are defined. */
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "catalog/index.h"
 #include "utils/tuplesort.h"
 
@@ -37,6 +38,8 @@ typedef bool TU_UpdateIndexes;
 #endif
 
 #if PG_VERSION_NUM < 180000
+#define heap_form_minimal_tuple(desc, values, nulls, extra)                              \
+	heap_form_minimal_tuple(desc, values, nulls)
 #define index_beginscan(table, index, snapshot, instrument, keys, orderings)             \
 	index_beginscan(table, index, snapshot, keys, orderings)
 #endif

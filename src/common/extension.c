@@ -7,7 +7,10 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "commands/extension.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
@@ -40,6 +43,15 @@ scd2_schema(void)
 	table_close(catalog, AccessShareLock);
 
 	return schema;
+}
+
+/* Is the function one of the extension's?  That need not be installed in this database. */
+bool
+scd2_is_own_function(Oid function)
+{
+	Oid extension = getExtensionOfObject(ProcedureRelationId, function);
+
+	return OidIsValid(extension) && extension == get_extension_oid("scd2", true);
 }
 
 /* Returns the qualified, quoted name of one of the extension's functions, for SQL. */

@@ -215,7 +215,7 @@ is_deeply([ grep { !$is_released{$_} && /^function (\S+?)\(/ && $released_names{
 	[], 'no function of 1.0 has a new overload');
 
 $node->safe_psql('bare', $update);
-is(extension_version($node, 'bare'), '1.1', 'the update reaches 1.1');
+is(extension_version($node, 'bare'), '1.1.1', 'the update reaches 1.1.1');
 is_deeply([ catalog($node, 'bare') ], \@fresh, 'an updated extension equals a fresh one');
 
 # A database that is still at 1.0, and one that is updated under its users' objects.
@@ -226,7 +226,7 @@ check_steps($node, 'updated', 'updated');
 # The stored dump, whose superuser was "postgres".
 $node->safe_psql('postgres', q{SELECT 'CREATE ROLE postgres' WHERE to_regrole('postgres') IS NULL \gexec});
 create_database($node, 'restored', 'template0', slurp_file("$files/dump-1.0.sql"));
-is(extension_version($node, 'restored'), '1.1', 'a dump of 1.0 restores into 1.1');
+is(extension_version($node, 'restored'), '1.1.1', 'a dump of 1.0 restores into 1.1');
 check_steps($node, 'restored', 'restored');
 is( as_author(
 		$node, 'restored',

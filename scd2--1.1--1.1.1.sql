@@ -1,0 +1,9 @@
+-- complain if script is sourced in psql, rather than via ALTER EXTENSION
+\echo Use "ALTER EXTENSION scd2 UPDATE TO '1.1.1'" to load this file. \quit
+
+-- scd2_valid_at is plain SQL, so without this a connection would plan its joins without the library.
+CREATE FUNCTION _scd2_valid_at_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'scd2_valid_at_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _scd2_valid_at_support IS 'internal: load the library before an as-of join is planned';
+
+ALTER FUNCTION scd2_valid_at(timestamptz, timestamptz, timestamptz) SUPPORT _scd2_valid_at_support;
