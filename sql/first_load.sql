@@ -79,6 +79,7 @@ CALL restart($$effective_column => 'ts', on_invalid => 'reject', deleted_column 
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
+SET parallel_setup_cost = 0;
 SELECT load('1:A@1 2:B 3:-@2 4:D@3', complete => true, at => 5);
 SHOW max_parallel_workers_per_gather;
 DROP EXTENSION amcheck;

@@ -149,7 +149,7 @@ RETURN (SELECT sum(pg_stat_get_xact_numscans(indexrelid)) FROM pg_index WHERE in
 BEGIN;
 SELECT lookups() AS before \gset
 SELECT counts(m) FROM scd2_merge('many_h', 'many', true) m;
-SET LOCAL min_parallel_table_scan_size = 0;
+SELECT FROM force_workers(true);
 SELECT counts(m) FROM scd2_merge('many_h', 'many', true) m;
 SELECT lookups() - :before < 100;
 SET LOCAL scd2.filter = off;

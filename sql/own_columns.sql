@@ -21,6 +21,7 @@ SELECT timeline(:'who'), count(DISTINCT n), count(DISTINCT m) FROM h;
 -- It is no change, also for a worker, and settings may name it.
 SET scd2.filter = on;
 SET min_parallel_table_scan_size = 0;
+SET parallel_setup_cost = 0;
 SELECT load('1:C', true, at => 4);
 SELECT DISTINCT field FROM scd2_changed_fields(NULL::h);
 SELECT scd2_configure('h', '{"ignore": ["n"]}') -> 'ignore';

@@ -28,15 +28,16 @@ SELECT counts(m) FROM scd2_merge('h', 'big', true, t(2), scope => '{branch}') m;
 SELECT count(*) FROM (SELECT id, v FROM h_current EXCEPT SELECT id, v FROM big) extra;
 SELECT count(*) FROM (SELECT id, v FROM big EXCEPT SELECT id, v FROM h_current) lacking;
 
--- A worker reads the history, uncommitted rows included, and gives what this backend does without one.
+-- Workers read the history, uncommitted rows included, and give what this backend does without them.
 CREATE FUNCTION rows_read() RETURNS bigint
 RETURN pg_stat_get_xact_tuples_returned('h'::regclass) + pg_stat_get_xact_tuples_fetched('h'::regclass);
-CREATE FUNCTION with_workers(workers int, memory text) RETURNS text LANGUAGE plpgsql SET min_parallel_table_scan_size = 0 AS $$
+CREATE FUNCTION with_workers(workers int, memory text) RETURNS text LANGUAGE plpgsql
+SET parallel_leader_participation = off AS $$
 DECLARE
     before bigint := rows_read();
     result text;
 BEGIN
-    PERFORM set_config('max_parallel_workers', workers::text, true), set_config('maintenance_work_mem', memory, true);
+    PERFORM set_config('max_parallel_workers', workers::text, true), set_config('maintenance_work_mem', memory, true), force_workers(true);
     result := counts(m) FROM scd2_merge('h', 'big', true, t(4), dry_run => true) m;
     RETURN result || CASE WHEN rows_read() - before < 10000 THEN ' by a worker' ELSE ' alone' END;
 END $$;

@@ -10,7 +10,7 @@
 #include "utils/guc.h"
 
 #include "join/join.h"
-#include "load/load.h"
+#include "load/scan/scan.h"
 #include "read/read.h"
 
 PG_MODULE_MAGIC;
@@ -28,4 +28,5 @@ _PG_init(void)
 	MarkGUCPrefixReserved("scd2");
 	scd2_install_inlining();
 	scd2_install_walkers();
+	scd2_install_workers();
 }

@@ -324,12 +324,10 @@ BEGIN
             order_by => '{seq}', deleted_column => 'gone', ignore => '{noise,at}', overwrite => '{ow}',
             dedupe => CASE WHEN latest THEN 'latest' END, on_invalid => 'reject', current_view => '');
         clock := 4;
-        -- Starting a worker is slow beside so small a load.
-        PERFORM set_config('min_parallel_table_scan_size', CASE WHEN round % 5 = 0 THEN '0' ELSE '8MB' END, true);
 
         FOR step IN 1..14 LOOP
             PERFORM before_each_step(round, step);
-            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
+            PERFORM vary_short_cuts(round);
             DELETE FROM input;
             DELETE FROM outcomes;
             DELETE FROM before;

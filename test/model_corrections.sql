@@ -215,11 +215,10 @@ BEGIN
         PERFORM scd2_track('h', 'source', '{id}', effective_column => CASE WHEN NOT sync THEN 'at' END, order_by => '{seq}',
             deleted_column => 'gone', ignore => '{noise,at}', overwrite => '{ow}', on_invalid => 'reject', current_view => '');
         clock := 4;
-        PERFORM set_config('min_parallel_table_scan_size', CASE WHEN round % 5 = 0 THEN '0' ELSE '8MB' END, true);
 
         FOR step IN 1..16 LOOP
             PERFORM before_each_step(round, step);
-            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
+            PERFORM vary_short_cuts(round);
             PERFORM begin_step(sync, false);
             clock := clock + pick(3);
             since := pick(clock + 1);
@@ -292,7 +291,7 @@ BEGIN
             PERFORM before_each_step(round, step);
             choice := pick(14);
             IF choice > 9 OR pick(2) = 0 THEN COMMIT; END IF;
-            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
+            PERFORM vary_short_cuts(round);
             PERFORM begin_step(sync, true);
             clock := clock + pick(3);
             since := pick(clock + 1);

@@ -332,6 +332,7 @@ BEGIN
     FOR round IN 1..histories LOOP
         PERFORM start_history(sync, latest, CASE WHEN whole THEN 'whole' ELSE ('{nulls,value,sent}'::text[])[1 + round % 3] END);
         clock := 3;
+        PERFORM force_workers(has_workers(round));
         FOR step IN 1..12 LOOP
             PERFORM before_each_step(round, step);
             policy := policies[1 + pick(cardinality(policies))];

@@ -189,7 +189,7 @@ BEGIN
         END IF;
 
         FOR step IN 1..20 LOOP
-            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
+            PERFORM vary_short_cuts(round);
             choice := pick(14);
             ids := ARRAY(SELECT 7001 + pick(4) FROM generate_series(0, pick(2)));
             CASE WHEN choice < 3 THEN PERFORM step_redact(ids);

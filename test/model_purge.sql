@@ -306,7 +306,7 @@ BEGIN
         choice := NULL;
 
         FOR step IN 1..16 LOOP
-            PERFORM set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + pick(4)], true);
+            PERFORM vary_short_cuts(round);
             clock := clock + 1 + pick(2);
 
             -- A repair that starts or ends near a fresh cut-off of events has the most to get wrong.

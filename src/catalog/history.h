@@ -617,6 +617,10 @@ extern void scd2_reserve_version_ids(const History *history, const char *greates
 extern bool scd2_version_ids_lag(const History *history, int64 traced);
 extern bool scd2_catch_up_version_ids(const History *history, int64 traced);
 
+/* partitions.c */
+extern bool scd2_goes_by_key_and_start(const History *history, Relation table);
+extern List *scd2_open_partitions(const History *history, const Datum *row);
+
 /* storage.c */
 /* A table with rows, and the index by which an entity is found in it. */
 typedef struct Heap
@@ -642,6 +646,8 @@ typedef struct Storage
 	Heap *corrections; /* likewise; NULL if nothing was ever corrected */
 	bool is_indexed;   /* false if an index is missing, and so a Heap above */
 	bool is_shareable; /* ON CONFLICT can stop two writers of one new entity */
+	bool is_partitioned;
+	bool is_found_by_start; /* a version's key and start tell which table has it */
 	bool has_rules;
 	bool ends_change_more; /* setting a version's end may change its other columns too */
 	List *references;	   /* names of the foreign keys that point at it */
@@ -660,6 +666,8 @@ typedef struct Storage
 } Storage;
 
 extern Storage *scd2_describe_storage(const History *history);
+extern const Heap *scd2_lock_heap(const History *history, const Storage *storage,
+								  Oid relid);
 
 /* views.c */
 #define CURRENT_VIEW_ALIAS "scd2_current"

@@ -212,7 +212,11 @@ add_table(Storage *storage, const History *history, Relation table)
 	if (storage->has_rules)
 		storage->is_plain = storage->is_shareable = false;
 	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		storage->is_partitioned = true;
+		storage->is_found_by_start &= scd2_goes_by_key_and_start(history, table);
 		return true;
+	}
 
 	index = scd2_find_open_index(history, relid, storage->is_shareable);
 	heap = describe_heap(history, relid, index);
@@ -260,7 +264,7 @@ scd2_describe_storage(const History *history)
 	Storage *storage = palloc0(sizeof(Storage));
 	ListCell *cell;
 
-	storage->is_plain = storage->is_indexed = true;
+	storage->is_plain = storage->is_indexed = storage->is_found_by_start = true;
 	storage->is_shareable =
 		OidIsValid(scd2_find_open_index(history, history->relid, true));
 	foreach(cell, find_all_inheritors(history->relid, AccessShareLock, NULL))
@@ -271,11 +275,41 @@ scd2_describe_storage(const History *history)
 
 		/* No index spans the children of plain inheritance. */
 		if (lfirst_oid(cell) != history->relid && !table->rd_rel->relispartition)
-			storage->is_shareable = false;
+			storage->is_shareable = storage->is_found_by_start = false;
 		table_close(table, NoLock);
 	}
 	storage->events = add_companion(storage, history, COMPANION_EVENTS);
 	storage->corrections = add_companion(storage, history, COMPANION_CORRECTIONS);
 	storage->is_plain &= storage->is_indexed && storage->heaps != NIL;
 	return storage;
+}
+
+/*
+ * Takes AccessShareLock on one of the tables with versions, and returns its description.
+ * A trigger has held no lock on a partition since it was described, so its index may have
+ * been rebuilt.  It is then described again, in the current memory context.
+ */
+const Heap *
+scd2_lock_heap(const History *history, const Storage *storage, Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	const Heap *found = NULL;
+	ListCell *cell;
+
+	foreach(cell, storage->heaps)
+	{
+		const Heap *heap = lfirst(cell);
+
+		if (heap->relid == relid &&
+			list_member_oid(RelationGetIndexList(table), heap->index))
+			found = heap;
+	}
+	table_close(table, NoLock);
+	if (found == NULL)
+		found =
+			describe_heap(history, relid,
+						  scd2_find_open_index(history, relid, storage->is_shareable));
+	if (found == NULL)
+		scd2_raise_race(history);
+	return found;
 }

@@ -254,8 +254,7 @@ scd2_write_request(const Request *request, List *shards)
 Request
 scd2_read_request(Jsonb *message, const char *mailbox, ShardTables *tables)
 {
-	Request request = {
-		.spec = {.allow_empty = true, .max_deleted = 1, .runs_in_parallel = true}};
+	Request request = {.spec = {.allow_empty = true, .max_deleted = 1}};
 	const LoadSpec *spec = &request.spec;
 	JsonbValue *own;
 

@@ -122,6 +122,7 @@ extern SavedRole scd2_enter_role(Oid role);
 extern SavedRole scd2_enter_definer(Oid role);
 extern void scd2_leave_role(SavedRole saved);
 extern void scd2_begin_trial(void);
+extern void scd2_outside_trial(void (*function)(void *arg), void *arg);
 extern void scd2_end_trial(bool keep_locks);
 extern bool scd2_is_first_in_statement(TimestampTz *last);
 
@@ -178,6 +179,26 @@ extern Cursor *scd2_cursor_open(PlanCache *cache, const char *sql);
 extern Cursor *scd2_cursor_open_scan(const char *sql);
 extern TupleTableSlot *scd2_cursor_next(Cursor *cursor);
 extern void scd2_cursor_close(Cursor *cursor);
+
+/* gates.c */
+typedef struct GatedQuery GatedQuery;
+
+typedef struct Gate
+{
+	/* Takes a deformed row, and may leak.  False if the row is to go on to the leader. */
+	bool (*keeps)(TupleTableSlot *slot, void *arg);
+	void (*finish)(void *arg); /* after its process's last row; may be NULL */
+	void *arg;
+} Gate;
+
+typedef Gate (*GateMaker)(List *task);
+
+extern void scd2_install_gates(GateMaker maker);
+extern GatedQuery *scd2_plan_gated(const char *sql);
+extern double scd2_gated_rows(const GatedQuery *query);
+extern int scd2_gated_workers(const GatedQuery *query);
+extern void scd2_run_gated(GatedQuery *query, List *task, Gate gate, RowCallback callback,
+						   void *arg);
 
 /* tables.c */
 extern List *scd2_lock_tables(Oid relid);
@@ -252,6 +273,7 @@ extern bool scd2_is_number_type(Oid type);
 extern bool scd2_is_time_type(Oid type);
 extern char *scd2_trim(const char *text);
 extern char *scd2_value_text(Oid type, Datum value);
+extern char *scd2_trimmed_text(Oid type, Datum value);
 extern char *scd2_excerpt(const char *text);
 extern char *scd2_value_excerpt(Oid type, Datum value);
 extern Datum scd2_text_value(Oid type, const char *text);

@@ -9,6 +9,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "catalog/index.h"
+#include "executor/executor.h"
 #include "utils/tuplesort.h"
 
 #if PG_VERSION_NUM < 150001
@@ -38,6 +39,7 @@ typedef bool TU_UpdateIndexes;
 #endif
 
 #if PG_VERSION_NUM < 180000
+#define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
 #define heap_form_minimal_tuple(desc, values, nulls, extra)                              \
 	heap_form_minimal_tuple(desc, values, nulls)
 #define index_beginscan(table, index, snapshot, instrument, keys, orderings)             \

@@ -183,6 +183,17 @@ scd2_begin_trial(void)
 	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "scd2 trial");
 }
 
+/* Calls a function whose locks are to outlast the innermost scd2_begin_trial. */
+void
+scd2_outside_trial(void (*function)(void *arg), void *arg)
+{
+	ResourceOwner trial = CurrentResourceOwner;
+
+	CurrentResourceOwner = ResourceOwnerGetParent(trial);
+	function(arg);
+	CurrentResourceOwner = trial;
+}
+
 /*
  * Ends the innermost scd2_begin_trial.  The locks taken since are kept until the end of
  * the transaction if keep_locks is true, and are otherwise released now.

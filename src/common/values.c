@@ -50,18 +50,31 @@ scd2_is_time_type(Oid type)
 	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
+static inline bool
+is_space(char c)
+{
+	return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static char *
+trimmed_copy(const char *text, size_t length)
+{
+	char *copy;
+
+	for (; length > 0 && is_space(*text); length--)
+		text++;
+	while (length > 0 && is_space(text[length - 1]))
+		length--;
+	copy = palloc(length + 1);
+	copy[length] = '\0';
+	return memcpy(copy, text, length);
+}
+
 /* Returns a copy without leading and trailing ASCII white space. */
 char *
 scd2_trim(const char *text)
 {
-	static const char spaces[] = " \t\n\r\f\v";
-	size_t length;
-
-	text += strspn(text, spaces);
-	length = strlen(text);
-	while (length > 0 && strchr(spaces, text[length - 1]) != NULL)
-		length--;
-	return pnstrdup(text, length);
+	return trimmed_copy(text, strlen(text));
 }
 
 /*
@@ -81,6 +94,18 @@ scd2_value_text(Oid type, Datum value)
 
 	getTypeOutputInfo(type, &output, &is_varlena);
 	return OidOutputFunctionCall(output, value);
+}
+
+/* As scd2_value_text, without leading and trailing ASCII white space. */
+char *
+scd2_trimmed_text(Oid type, Datum value)
+{
+	const text *plain;
+
+	if (type != TEXTOID && type != VARCHAROID)
+		return scd2_trim(scd2_value_text(type, value));
+	plain = DatumGetTextPP(value);
+	return trimmed_copy(VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain));
 }
 
 /* Returns a copy of a text for a message, cut to EXCERPT_LENGTH. */

@@ -26,7 +26,6 @@ typedef struct TupleFeed
 {
 	void (*read)(void *feed_arg, RowCallback callback, void *arg);
 	void *arg;
-	bool is_stored; /* most of them come straight from a table's pages */
 } TupleFeed;
 
 typedef struct Omissions Omissions;
@@ -153,8 +152,7 @@ typedef struct LoadSpec
 	int64 id_step;
 
 	/* For a load that is one part of a larger one. */
-	List *other_scopes;	   /* source rows, as text, that have the other parts' scopes */
-	bool runs_in_parallel; /* with the other parts, so that a worker would gain nothing */
+	List *other_scopes; /* source rows, as text, that have the other parts' scopes */
 } LoadSpec;
 
 /* What a load did.  scd2_tally_add sums the results of the parts of a history. */
@@ -289,6 +287,8 @@ extern void scd2_blank_reject(const LoadTarget *target, const LoadSpec *spec,
 							  Problem *problem);
 
 /* target.c */
+extern LoadTarget *scd2_describe_rows(History *history, SourceMap *source,
+									  ColumnSet required);
 extern LoadTarget *scd2_describe_target(History *history, SourceMap *source,
 										bool dry_run);
 extern bool scd2_provides(const LoadTarget *target, int column);
@@ -349,6 +349,8 @@ extern char *scd2_watermark_condition(const Watermark *watermark,
 extern const char *scd2_watermark_test(Watermark *watermark, const Row *row, bool *stale);
 extern int scd2_watermark_compare(Watermark *watermark, const Row *a, const Row *b);
 extern void scd2_watermark_advance(Watermark *watermark, const Row *row);
+extern bool scd2_watermark_is_settled(const Watermark *watermark);
+extern bool scd2_watermark_shadow(Watermark *watermark, const Row *row);
 extern void scd2_watermark_absorb(Watermark *watermark, SavedWatermark saved);
 extern SavedWatermark scd2_watermark_save(const Watermark *watermark);
 extern char *scd2_lower_watermark(const LoadTarget *target, LoadSpec *spec);

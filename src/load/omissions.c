@@ -258,7 +258,7 @@ read_names(Oid type, Datum value, List **names, bool *is_all)
 
 	if (type != JSONBOID && !is_text_array(type))
 	{
-		Input input = {JSONBOID, scd2_trim(scd2_value_text(type, value))};
+		Input input = {JSONBOID, scd2_trimmed_text(type, value)};
 
 		if ((*is_all = input.text[0] == '\0'))
 			return true;

@@ -9,27 +9,17 @@
 #include "load/load.h"
 
 /*
- * Describes a load's target in the current memory context.  "source" may be NULL.
- * Unless it is a dry run, the table must have the columns that "history" describes.
- * The caller sets is_empty and is_shared.
+ * Describes as much of a target as the parser and the filter need, in the current memory
+ * context.  "required" is for RowFormat.required, which a worker could not find out.
  */
 LoadTarget *
-scd2_describe_target(History *history, SourceMap *source, bool dry_run)
+scd2_describe_rows(History *history, SourceMap *source, ColumnSet required)
 {
 	LoadTarget *target = palloc0(sizeof(LoadTarget));
 
 	target->history = history;
 	scd2_row_format_init(&target->format, history);
-	for (int c = 0; c < history->ncolumns; c++)
-	{
-		if (scd2_forbids_null(history->columns[c].type))
-			scd2_add_member(&target->format.required, c);
-	}
-	target->storage = dry_run ? NULL : scd2_describe_storage(history);
-	target->trail = dry_run ? NULL : scd2_describe_trail(history);
-	target->rejects = scd2_find_companion(history, COMPANION_REJECTS);
-	target->plans = scd2_plan_cache();
-
+	target->format.required = required;
 	target->source = source;
 	target->omissions = source != NULL ? scd2_describe_omissions(history, source) : NULL;
 	target->converters = palloc0(sizeof(Converter *) * history->ncolumns);
@@ -50,6 +40,30 @@ scd2_describe_target(History *history, SourceMap *source, bool dry_run)
 			scd2_add_member(&target->converted, c);
 	}
 	target->lists = scd2_describe_lists(target);
+	return target;
+}
+
+/*
+ * Describes a load's target in the current memory context.  "source" may be NULL.
+ * Unless it is a dry run, the table must have the columns that "history" describes.
+ * The caller sets is_empty and is_shared.
+ */
+LoadTarget *
+scd2_describe_target(History *history, SourceMap *source, bool dry_run)
+{
+	ColumnSet required = {0};
+	LoadTarget *target;
+
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		if (scd2_forbids_null(history->columns[c].type))
+			scd2_add_member(&required, c);
+	}
+	target = scd2_describe_rows(history, source, required);
+	target->storage = dry_run ? NULL : scd2_describe_storage(history);
+	target->trail = dry_run ? NULL : scd2_describe_trail(history);
+	target->rejects = scd2_find_companion(history, COMPANION_REJECTS);
+	target->plans = scd2_plan_cache();
 	return target;
 }
 

@@ -232,7 +232,7 @@ read_value(Watermark *watermark, const Row *row, Datum *value, const char **caus
 	if (!watermark->is_text)
 		return true;
 
-	text = scd2_trim(scd2_value_text(watermark->column->base_type, *value));
+	text = scd2_trimmed_text(watermark->column->base_type, *value);
 	return *text != '\0' && (*cause = read_text(watermark, text, value)) == NULL;
 }
 
@@ -575,6 +575,32 @@ scd2_watermark_advance(Watermark *watermark, const Row *row)
 
 	if (read_value(watermark, row, &value, &cause))
 		raise_to(watermark, value);
+}
+
+/* Is it known how the values compare?  A text column's first value decides that. */
+bool
+scd2_watermark_is_settled(const Watermark *watermark)
+{
+	return OidIsValid(watermark->type);
+}
+
+/*
+ * For a copy of the load's watermark: advances it without a warning.  True if the row
+ * would have any effect on the real one, provided that that gets all the rows of which
+ * this was so.
+ */
+bool
+scd2_watermark_shadow(Watermark *watermark, const Row *row)
+{
+	const char *cause;
+	Datum value;
+
+	if (!read_value(watermark, row, &value, &cause) ||
+		(watermark->has_greatest && compare(watermark, value, watermark->greatest) <= 0))
+		return false;
+	watermark->has_warned[false] = watermark->has_warned[true] = true;
+	raise_to(watermark, value);
+	return true;
 }
 
 /*

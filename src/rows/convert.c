@@ -4,10 +4,12 @@
  *
  * Casts round, cut and guess without a word, so each result is checked against
  * the original.  Failure is returned, as a clause that gives the cause, since
- * the row may be set aside.  Callers pin styles, and are not inside a query.
+ * the row may be set aside.  Callers pin styles, and are not inside a query, except
+ * those of scd2_convert_in_query.
  */
 #include "postgres.h"
 
+#include <ctype.h>
 #include <float.h>
 
 #include "catalog/pg_type.h"
@@ -49,7 +51,13 @@ struct Converter
 	ExprState *backward;
 	Equality *from_equality;
 	ExprState *constrain; /* a user-made column's length limit or domain */
+	Oid limited_type;	  /* that column's type and modifier */
+	int32 typmod;
 	Equality *to_equality;
+
+	/* Of the value in hand. */
+	char *trimmed;	  /* its text, once that has been needed */
+	bool is_in_query; /* so there can be no subtransaction */
 };
 
 static const char *const would_change = "it would be rounded or cut";
@@ -87,7 +95,8 @@ static const char *
 catching(Step step, Converter *converter, Datum *value)
 {
 	Attempt attempt = {step, converter, value};
-	const char *message = scd2_try(attempt_step, &attempt);
+	const char *message =
+		converter->is_in_query ? "it might not fit" : scd2_try(attempt_step, &attempt);
 
 	return message != NULL ? message : attempt.cause;
 }
@@ -105,14 +114,17 @@ scd2_forbids_null(Oid type)
 	return DomainHasConstraints(type) && scd2_try(check_null, &type) != NULL;
 }
 
+/* "value" must be the one that scd2_convert was given. */
 static char *
-trimmed_text(const Converter *converter, Datum value)
+trimmed_text(Converter *converter, Datum value)
 {
-	return scd2_trim(scd2_value_text(converter->from, value));
+	if (converter->trimmed == NULL)
+		converter->trimmed = scd2_trimmed_text(converter->from, value);
+	return converter->trimmed;
 }
 
 static const char *
-read_time(const Converter *converter, Datum value, TimeValue *time)
+read_time(Converter *converter, Datum value, TimeValue *time)
 {
 	const char *text;
 	const char *cause;
@@ -124,7 +136,8 @@ read_time(const Converter *converter, Datum value, TimeValue *time)
 	}
 
 	text = trimmed_text(converter, value);
-	if (pg_strcasecmp(text + (*text == '-'), "infinity") == 0)
+	if (!isdigit((unsigned char) *text) &&
+		pg_strcasecmp(text + (*text == '-'), "infinity") == 0)
 	{
 		*time = (TimeValue){FORM_DAY, *text == '-' ? DT_NOBEGIN : DT_NOEND};
 		return NULL;
@@ -196,30 +209,31 @@ static const char *
 through_numeric(Converter *converter, Datum *value)
 {
 	char *text = DatumGetCString(*value);
-	Datum exact = scd2_text_value(NUMERICOID, text);
 	bool is_real = converter->to == FLOAT4OID;
+	Datum exact = 0;
+	const char *cause = scd2_input(NUMERICOID, text, &exact);
 
-	if (converter->to == NUMERICOID)
+	if (cause != NULL || converter->to == NUMERICOID)
+	{
 		*value = exact;
-	else if (scd2_is_integer_type(converter->to))
+		return cause;
+	}
+	if (scd2_is_integer_type(converter->to))
 	{
 		text =
 			scd2_value_text(NUMERICOID, DirectFunctionCall1(numeric_trim_scale, exact));
-		if (strchr(text, '.') != NULL)
-			return "it has a fraction";
-		*value = scd2_text_value(converter->to, text);
+		return strchr(text, '.') != NULL ? "it has a fraction"
+										 : scd2_input(converter->to, text, value);
 	}
-	else
-	{
-		/* Some programs print floats with every digit, not the fewest. */
-		*value = scd2_text_value(converter->to, text);
-		if (!is_number(exact, scd2_value_text(converter->to, *value)) &&
-			!is_number(exact, psprintf("%.*g", is_real ? FLT_DIG + 3 : DBL_DIG + 2,
-									   is_real ? DatumGetFloat4(*value)
-											   : DatumGetFloat8(*value))))
-			return would_change;
-	}
-	return NULL;
+
+	/* Some programs print floats with every digit, not the fewest. */
+	if ((cause = scd2_input(converter->to, text, value)) == NULL &&
+		!is_number(exact, scd2_value_text(converter->to, *value)) &&
+		!is_number(exact,
+				   psprintf("%.*g", is_real ? FLT_DIG + 3 : DBL_DIG + 2,
+							is_real ? DatumGetFloat4(*value) : DatumGetFloat8(*value))))
+		return would_change;
+	return cause;
 }
 
 /* Is it one of the server's words for a number, which hold under any locale? */
@@ -236,27 +250,26 @@ to_number(Converter *converter, Datum *value)
 {
 	char *text = trimmed_text(converter, *value);
 	const char *cause;
-	size_t length;
 
 	if (converter->locale != NULL && !is_number_word(text) &&
 		(cause = scd2_parse_number(converter->locale, text, &text)) != NULL)
 		return cause;
-	if (strchr(text, ',') != NULL)
-		return "its comma could separate decimals or thousands";
-	length = strlen(text);
-
-	/* The common cases cannot fail, and need no subtransaction. */
-	if (converter->to == NUMERICOID
-			? scd2_looks_numeric(text)
-			: length > 0 && strspn(text, DIGITS) == length &&
-				  length <= (size_t) get_typlen(converter->to) * 2 &&
-				  scd2_is_integer_type(converter->to))
+	if (scd2_is_integer_type(converter->to) &&
+		scd2_read_integer(converter->to, text, value))
+		return NULL;
+	if (converter->to == NUMERICOID && scd2_looks_numeric(text))
 	{
-		*value = scd2_text_value(converter->to, text);
+		*value = DirectFunctionCall3(numeric_in, CStringGetDatum(text),
+									 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 		return NULL;
 	}
+	if (strchr(text, ',') != NULL)
+		return "its comma could separate decimals or thousands";
+
 	*value = CStringGetDatum(text);
-	return catching(through_numeric, converter, value);
+	return scd2_is_safe_input(converter->to, text)
+			   ? through_numeric(converter, value)
+			   : catching(through_numeric, converter, value);
 }
 
 static const char *
@@ -319,18 +332,14 @@ by_input(Converter *converter, Datum *value)
 	Oid to = converter->to;
 	char *text = to == UUIDOID ? trimmed_text(converter, *value)
 							   : scd2_value_text(converter->from, *value);
+	const char *cause = NULL;
 	bool is_canonical;
 
 	/* An amount with a currency sign is in the server's form, and no locale's number. */
 	if (to == CASHOID && converter->locale != NULL && strchr(text, '$') == NULL)
-	{
-		const char *cause = scd2_parse_number(converter->locale, text, &text);
-
-		if (cause != NULL)
-			return cause;
-	}
-
-	*value = scd2_text_value(to, text);
+		cause = scd2_parse_number(converter->locale, text, &text);
+	if (cause != NULL || (cause = scd2_input(to, text, value)) != NULL)
+		return cause;
 	if (converter->holds_times)
 		return check_time_text(bound_type(to), text);
 	if (to != NAMEOID && to != CHAROID && to != CASHOID && !type_is_rowtype(to))
@@ -368,6 +377,8 @@ without_guessing(Step step, Converter *converter, Datum *value)
 static const char *
 from_text(Converter *converter, Datum *value)
 {
+	if (scd2_is_safe_input(converter->to, trimmed_text(converter, *value)))
+		return by_input(converter, value);
 	return without_guessing(by_input, converter, value);
 }
 
@@ -562,6 +573,8 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 	}
 	if (is_limited)
 		converter->constrain = prepare_cast(converter->to, column->type, column->typmod);
+	converter->limited_type = column->type;
+	converter->typmod = column->typmod;
 	return converter;
 }
 
@@ -608,6 +621,7 @@ scd2_convert(Converter *converter, Datum *value, bool *isnull)
 {
 	const char *cause = NULL;
 
+	converter->trimmed = NULL;
 	if (!*isnull && converter->blank_is_null)
 		*isnull = *trimmed_text(converter, *value) == '\0';
 	if (*isnull)
@@ -616,7 +630,43 @@ scd2_convert(Converter *converter, Datum *value, bool *isnull)
 	if (converter->step != NULL)
 		cause = converter->step(converter, value);
 	if (cause == NULL && converter->constrain != NULL)
-		cause = catching(constrain, converter, value);
+		cause = scd2_is_safe_to_limit(converter->limited_type, converter->typmod, *value)
+					? constrain(converter, value)
+					: catching(constrain, converter, value);
 	*isnull = cause != NULL;
 	return cause;
+}
+
+/* Do its results depend on no parameter and no user's code, and seldom need a
+ * subtransaction? */
+bool
+scd2_converts_in_query(const Converter *converter)
+{
+	Oid from = converter->from;
+	Step step = converter->step;
+
+	if (converter->constrain != NULL && !scd2_has_simple_limit(converter->limited_type))
+		return false;
+	if (step == to_number || step == to_text)
+		return scd2_is_text_type(from) || scd2_is_integer_type(from) ||
+			   from == NUMERICOID || from == BOOLOID || from == UUIDOID;
+	if (step == from_text)
+		return converter->to == UUIDOID || scd2_has_soft_errors(converter->to);
+	return step == NULL || step == to_time || step == to_boolean;
+}
+
+/*
+ * As scd2_convert, for such a converter.  It may be called inside a query, also in a
+ * worker, under any styles.  False if the value does not fit, or if only a subtransaction
+ * can tell.
+ */
+bool
+scd2_convert_in_query(Converter *converter, Datum *value, bool *isnull)
+{
+	bool fits;
+
+	converter->is_in_query = true;
+	fits = scd2_convert(converter, value, isnull) == NULL;
+	converter->is_in_query = false;
+	return fits;
 }

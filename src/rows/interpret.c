@@ -86,7 +86,7 @@ scd2_column_time(const History *history, const Column *column, Datum value,
 						 ? psprintf("%.6f", DatumGetFloat8(value))
 					 : column->base_type == FLOAT4OID
 						 ? psprintf("%.6f", DatumGetFloat4(value))
-						 : scd2_trim(scd2_value_text(column->base_type, value));
+						 : scd2_trimmed_text(column->base_type, value);
 		const char *locale = history->settings.source_locale;
 		char *number = text;
 		const char *no_number = scd2_is_number_type(column->base_type)
@@ -200,7 +200,7 @@ scd2_marks_deletion(const History *history, Oid type, Datum value, bool *result)
 		return NULL;
 	}
 
-	text = scd2_trim(scd2_value_text(type, value));
+	text = scd2_trimmed_text(type, value);
 	if (listed != NIL)
 		*result = is_listed(text, listed) ||
 				  (type == BOOLOID && is_listed(pnstrdup(text, 1), listed));

@@ -128,7 +128,7 @@ keeps_order(const TypeChange *change, Datum old, Datum new)
 				   ? scd2_is_number_type(other)
 				   : scd2_is_time_type(typed) && scd2_is_time_type(other);
 
-	text = scd2_trim(scd2_value_text(other, was_text ? old : new));
+	text = scd2_trimmed_text(other, was_text ? old : new);
 	return scd2_is_number_type(typed)
 			   ? scd2_is_plain_number(text)
 			   : scd2_is_time_type(typed) && scd2_parse_iso8601(text, &time) == NULL;

@@ -219,6 +219,7 @@ extern void scd2_spool_clear(Spool *spool);
 extern void scd2_spool_end(Spool *spool);
 
 /* select.c */
+struct Hasher;
 
 /* Joins a registered spool "r" to the tuples "h" that its rows were read from. */
 #define SAME_TUPLE                                                                       \
@@ -227,6 +228,7 @@ extern void scd2_spool_end(Spool *spool);
 
 extern char *scd2_version_columns(const RowFormat *format, ColumnSet wanted,
 								  const char *entity);
+extern char *scd2_hashed_columns(const struct Hasher *hasher);
 extern char *scd2_unknown_sql(const RowFormat *format, Oid companion);
 extern char *scd2_carried_sql(const RowFormat *format, const char *alias);
 extern char *scd2_companion_columns(const RowFormat *format, Oid companion,
@@ -286,6 +288,14 @@ extern const char *scd2_parse_number(const char *locale_name, const char *text,
 									 char **plain);
 extern char *scd2_spell_number(const char *locale_name, const char *plain);
 
+/* input.c */
+extern bool scd2_has_soft_errors(Oid type);
+extern const char *scd2_input(Oid type, const char *text, Datum *value);
+extern bool scd2_read_integer(Oid type, const char *text, Datum *value);
+extern bool scd2_is_safe_input(Oid type, const char *text);
+extern bool scd2_has_simple_limit(Oid type);
+extern bool scd2_is_safe_to_limit(Oid type, int32 typmod, Datum value);
+
 /* convert.c */
 typedef struct Converter Converter;
 
@@ -297,6 +307,8 @@ extern Converter *scd2_converter(const History *history, const Column *column, O
 extern Converter *scd2_source_converter(const History *history, int c, Oid from,
 										int32 from_typmod);
 extern const char *scd2_convert(Converter *converter, Datum *value, bool *isnull);
+extern bool scd2_converts_in_query(const Converter *converter);
+extern bool scd2_convert_in_query(Converter *converter, Datum *value, bool *isnull);
 
 /* cast.c */
 extern char *scd2_cast_sql(const History *table, const Column *column, const char *value,

@@ -59,6 +59,22 @@ scd2_version_columns(const RowFormat *format, ColumnSet wanted, const char *enti
 	return sql.data;
 }
 
+/* A select list for the history "h": the hasher's columns, then the start, table and TID. */
+char *
+scd2_hashed_columns(const Hasher *hasher)
+{
+	StringInfo sql = makeStringInfo();
+
+	foreach_column(c, hasher->columns)
+	{
+		const Column *column = &hasher->format->history->columns[c];
+
+		append_column(sql, column, column->stored_type);
+	}
+	appendStringInfoString(sql, "h._available_from, h.tableoid, h.ctid");
+	return sql->data;
+}
+
 /* 1 if the whole row "h" does not know this added column, else 0. */
 static char *
 is_unknown(Oid companion, const char *name)

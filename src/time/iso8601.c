@@ -26,22 +26,33 @@
 static const char *const not_iso = "it is not in ISO 8601 form";
 
 /* Consumes one of the given characters, if it comes next. */
-static bool
+static inline bool
 take(const char **cursor, const char *characters)
 {
-	if (**cursor == '\0' || strchr(characters, **cursor) == NULL)
-		return false;
-	(*cursor)++;
-	return true;
+	for (; *characters != '\0'; characters++)
+	{
+		if (**cursor == *characters)
+		{
+			(*cursor)++;
+			return true;
+		}
+	}
+	return false;
 }
 
-static bool
+static inline bool
 take_number(const char **cursor, int digits, int *number)
 {
-	if (strspn(*cursor, DIGITS) < (size_t) digits)
-		return false;
-	for (*number = 0; digits > 0; digits--)
-		*number = *number * 10 + (*(*cursor)++ - '0');
+	int value = 0;
+
+	for (int i = 0; i < digits; i++)
+	{
+		if ((*cursor)[i] < '0' || (*cursor)[i] > '9')
+			return false;
+		value = value * 10 + ((*cursor)[i] - '0');
+	}
+	*cursor += digits;
+	*number = value;
 	return true;
 }
 
@@ -87,11 +98,17 @@ static int64
 take_fraction(const char **cursor, bool *rounded)
 {
 	size_t length = strspn(*cursor, DIGITS);
-	double fraction = strtod(psprintf("0.%.*s", (int) Min(length, 20), *cursor), NULL);
+	int64 microseconds = 0;
 
+	for (size_t i = 0; i < 6; i++)
+		microseconds = microseconds * 10 + (i < length ? (*cursor)[i] - '0' : 0);
 	*rounded = scd2_is_too_fine(*cursor);
+	if (*rounded)
+		microseconds = (int64) rint(
+			strtod(psprintf("0.%.*s", (int) Min(length, 20), *cursor), NULL) *
+			USECS_PER_SEC);
 	*cursor += length;
-	return (int64) rint(fraction * USECS_PER_SEC);
+	return microseconds;
 }
 
 static const char *
@@ -101,8 +118,9 @@ parse_offset(const char *cursor, TimeValue *result)
 	int fields[3];
 
 	result->form = FORM_INSTANT;
-	if (pg_strcasecmp(cursor, "Z") == 0 || pg_strcasecmp(cursor, "UTC") == 0 ||
-		pg_strcasecmp(cursor, "GMT") == 0)
+	if (*cursor != '+' && *cursor != '-' &&
+		(pg_strcasecmp(cursor, "Z") == 0 || pg_strcasecmp(cursor, "UTC") == 0 ||
+		 pg_strcasecmp(cursor, "GMT") == 0))
 		return NULL;
 	if (!take(&cursor, "+-") || take_clock(&cursor, fields) == 0 || *cursor != '\0')
 		return "what follows the time is neither Z nor an offset such as -03:00";

@@ -6,6 +6,8 @@
  * both tried to upgrade it would deadlock.  So an entry is first built under locks that
  * can be given back.  If the history has to change, they are given back, and the entry is
  * built again under the exclusive lock.
+ *
+ * No lock is kept on the history's partitions.  A load locks those that it uses.
  */
 #include "postgres.h"
 
@@ -22,6 +24,14 @@
 #include "utils/syscache.h"
 
 #include "trigger/trigger.h"
+
+/* The ways of building an entry, in the order in which they are tried. */
+typedef enum Attempt
+{
+	ATTEMPT_SHARED,
+	ATTEMPT_ALONE,	 /* for a history that triggers cannot share */
+	ATTEMPT_ALTERING /* alone, and the only one that may change anything */
+} Attempt;
 
 /* In CacheMemoryContext.  A backend writes to few staging tables. */
 static List *cache = NIL;
@@ -178,8 +188,11 @@ static void
 list_tables(AttachedTable *attached)
 {
 	const LoadTarget *target = attached->target;
+	List *tables = find_all_inheritors(target->history->relid, AccessShareLock, NULL);
 
-	attached->locked = find_all_inheritors(target->history->relid, AccessShareLock, NULL);
+	attached->locked = target->storage->is_partitioned
+						   ? list_make1_oid(target->history->relid)
+						   : list_copy(tables);
 	if (target->storage->events != NULL)
 		attached->locked = lappend_oid(attached->locked, target->storage->events->relid);
 	if (target->storage->corrections != NULL)
@@ -200,7 +213,8 @@ list_tables(AttachedTable *attached)
 			attached->locked = lappend_oid(attached->locked, list);
 	}
 
-	attached->watched = lappend_oid(list_copy(attached->locked), target->source->relid);
+	attached->watched =
+		lappend_oid(list_concat(tables, attached->locked), target->source->relid);
 	attached->watched =
 		lappend_oid(attached->watched,
 					scd2_find_companion(target->history, COMPANION_PERMITS));
@@ -234,12 +248,10 @@ require_unused(const History *history)
 	table_close(table, NoLock);
 }
 
-/*
- * Fills an entry in.  False if that needs the writers' lock alone, and it is only
- * shared.
- */
+/* Fills an entry in.  False if that needs a later attempt. */
 static bool
-describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool is_alone)
+describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now,
+		 Attempt attempt)
 {
 	History *history;
 	SourceMap *map;
@@ -248,7 +260,7 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 	scd2_refuse_remote(relid, "trigger",
 					   "Call scd2_detach, and load it with scd2_merge.");
 	history = scd2_open_history(relid);
-	if (is_alone)
+	if (attempt == ATTEMPT_ALTERING)
 	{
 		scd2_warn_of_lost_state(history);
 		scd2_do_upkeep(history);
@@ -258,8 +270,8 @@ describe(AttachedTable *attached, Oid relid, Oid staging, TimestampTz now, bool 
 
 	map =
 		scd2_map_source(history, staging, scd2_source_shape(staging, &history->settings));
-	if (!is_alone && (map->needs_ddl || map->candidates.count > 0 ||
-					  !scd2_describe_storage(history)->is_shareable))
+	if ((attempt != ATTEMPT_ALTERING && (map->needs_ddl || map->candidates.count > 0)) ||
+		(attempt == ATTEMPT_SHARED && !scd2_describe_storage(history)->is_shareable))
 		return false;
 
 	scd2_follow_types(history, map, &(LoadSpec){.kind = LOAD_TRIGGER});
@@ -287,7 +299,7 @@ lock_writers(Oid history, bool is_alone)
 
 /* NULL as for describe.  What it has allocated then goes with the SPI connection. */
 static AttachedTable *
-build(Oid history, Oid staging, TimestampTz *now, bool is_alone)
+build(Oid history, Oid staging, TimestampTz *now, Attempt attempt)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 attached table",
@@ -298,7 +310,7 @@ build(Oid history, Oid staging, TimestampTz *now, bool is_alone)
 	Permit *permit;
 	bool is_built;
 
-	lock_writers(history, is_alone);
+	lock_writers(history, attempt != ATTEMPT_SHARED);
 	permit = permit_for(history, staging);
 	if (permit == NULL)
 		scd2_refuse_trigger(staging);
@@ -309,7 +321,7 @@ build(Oid history, Oid staging, TimestampTz *now, bool is_alone)
 
 	saved = scd2_enter_owner(history);
 	caller = MemoryContextSwitchTo(context);
-	is_built = describe(attached, history, staging, *now, is_alone);
+	is_built = describe(attached, history, staging, *now, attempt);
 	MemoryContextSwitchTo(caller);
 	scd2_leave_role(saved);
 	if (!is_built)
@@ -319,22 +331,22 @@ build(Oid history, Oid staging, TimestampTz *now, bool is_alone)
 	return attached;
 }
 
-/* Takes its locks, which also delivers invalidations.  False if those make it stale. */
-static bool
-lock_cached(AttachedTable *attached)
+/* Takes its locks, which also delivers invalidations. */
+static void
+lock_tables(void *arg)
 {
+	const AttachedTable *attached = arg;
 	ListCell *cell;
 
 	lock_writers(attached->target->history->relid, !attached->target->is_shared);
 	foreach(cell, attached->locked)
 		LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
-	return !attached->is_invalid;
 }
 
 /*
  * Takes the writers' lock, shared if the history allows that, and RowExclusiveLock
- * on its tables.  It then reads the clock into "now".  It needs an SPI connection,
- * and may add or widen columns.  Pair it with scd2_release_attached.
+ * on its tables but the partitions.  It then reads the clock into "now".  It needs an SPI
+ * connection, and may add or widen columns.  Pair it with scd2_release_attached.
  */
 AttachedTable *
 scd2_acquire_attached(Oid history, Oid staging, TimestampTz *now)
@@ -344,18 +356,20 @@ scd2_acquire_attached(Oid history, Oid staging, TimestampTz *now)
 	if (attached != NULL)
 	{
 		scd2_begin_trial();
-		attached = lock_cached(attached) ? attached : NULL;
+		lock_tables(attached);
+		attached = attached->is_invalid ? NULL : attached;
 		scd2_end_trial(attached != NULL);
 		*now = scd2_load_clock();
 	}
-	if (attached == NULL)
+	for (Attempt attempt = 0; attached == NULL && attempt < ATTEMPT_ALTERING; attempt++)
 	{
 		scd2_begin_trial();
-		attached = build(history, staging, now, false);
-		scd2_end_trial(attached != NULL);
+		if ((attached = build(history, staging, now, attempt)) != NULL)
+			scd2_outside_trial(lock_tables, attached);
+		scd2_end_trial(false);
 	}
 	if (attached == NULL)
-		attached = build(history, staging, now, true);
+		attached = build(history, staging, now, ATTEMPT_ALTERING);
 	attached->users++;
 	return attached;
 }

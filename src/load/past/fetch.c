@@ -212,36 +212,39 @@ past_query(const LoadTarget *target, const LoadSpec *spec, Oid companion)
  * long before.
  */
 static char *
-query_with_corrections(const LoadTarget *target, const LoadSpec *spec, Oid events,
-					   Oid corrections)
+query_with_corrections(const LoadTarget *target, const LoadSpec *spec,
+					   const char *entities, Oid events, Oid corrections)
 {
 	const History *history = target->history;
 	char *of_entity = psprintf("FROM %s h WHERE %s", scd2_relation_sql(corrections),
 							   entity_condition(history));
 
-	return psprintf("SELECT t.* FROM (SELECT %s, e._scd2_entity,"
-					" CASE WHEN EXISTS (SELECT %s AND h._scd2_at >= %s) THEN '-infinity'"
-					" ELSE e._scd2_at END AS _scd2_at FROM scd2_entities e OFFSET 0) e,"
+	/* The key is not handed on by the subquery, which would hide a constant from the
+	 * planner. */
+	return psprintf("SELECT t.* FROM %s k, LATERAL (SELECT CASE WHEN EXISTS (SELECT %s"
+					" AND h._scd2_at >= %s) THEN '-infinity' ELSE e._scd2_at END"
+					" FROM (SELECT k.*) e OFFSET 0) s (at),"
+					" LATERAL (SELECT %s, k._scd2_entity, s.at AS _scd2_at) e,"
 					" LATERAL ((%s) UNION ALL (SELECT %s %s AND e._scd2_at = '-infinity'"
 					" ORDER BY h._scd2_at) ORDER BY %d) t",
-					scd2_column_list(history, history->key, "e."), of_entity,
-					first_version_sql(history, spec, events),
+					entities, of_entity, first_version_sql(history, spec, events),
+					scd2_column_list(history, history->key, "k."),
 					past_query(target, spec, events),
 					scd2_correction_columns(&target->format, corrections,
 											"e._scd2_entity"),
 					of_entity, target->format.ncolumns + FIELD_AT + 1);
 }
 
-/* The query for the pasts of all the listed entities. */
+/* The query for the pasts of all the entities in a FROM item. */
 static char *
-batch_query(const LoadTarget *target, const LoadSpec *spec)
+batch_query(const LoadTarget *target, const LoadSpec *spec, const char *entities)
 {
 	Oid events = companion_to_read(target, spec, COMPANION_EVENTS);
 	Oid corrections = companion_to_read(target, spec, COMPANION_CORRECTIONS);
 
 	if (OidIsValid(corrections))
-		return query_with_corrections(target, spec, events, corrections);
-	return psprintf("SELECT t.* FROM scd2_entities e, LATERAL (%s) t",
+		return query_with_corrections(target, spec, entities, events, corrections);
+	return psprintf("SELECT t.* FROM %s e, LATERAL (%s) t", entities,
 					!target->history->event_time && spec->replaces == REPLACE_NONE
 						? psprintf("%s AND h._available_until IS NULL OFFSET 0",
 								   versions_query(&target->format))
@@ -282,18 +285,43 @@ advance(PastFetcher *fetcher)
 		scd2_row_from_slot(&fetcher->target->format, &fetcher->fetched, slot);
 }
 
+/* The only listed entity as constants, with which the planner locks only its partitions. */
+static char *
+only_entity_sql(PastFetcher *fetcher)
+{
+	const History *history = fetcher->target->history;
+	const Row *row = &fetcher->row;
+	StringInfo sql = makeStringInfo();
+
+	(void) scd2_spool_get(&fetcher->requests, &fetcher->row);
+	foreach_column(c, history->key)
+		appendStringInfo(sql, "%s AS %s, ",
+						 scd2_value_sql(history->columns[c].base_type, row->values[c]),
+						 quote_identifier(history->columns[c].name));
+	scd2_spool_rewind(&fetcher->requests);
+	return psprintf("(SELECT %s" INT64_FORMAT "::bigint AS _scd2_entity, %s AS _scd2_at)",
+					sql->data, row->entity,
+					row->at == DT_NOBEGIN ? "NULL::timestamptz"
+										  : scd2_instant_sql(row->at));
+}
+
 /* Ends the list, and starts the query under the active snapshot. */
 void
 scd2_fetcher_open(PastFetcher *fetcher)
 {
 	const LoadTarget *target = fetcher->target;
+	bool is_constant = fetcher->spec->kind == LOAD_TRIGGER &&
+					   target->storage->is_partitioned &&
+					   scd2_spool_count(&fetcher->requests) == 1;
+	char *entities = is_constant ? only_entity_sql(fetcher) : "scd2_entities";
 	SavedRole saved;
 
 	scd2_spool_register(&fetcher->requests, "scd2_entities");
 
 	/* Only the owner can read the companion.  The caller's rights have been checked. */
 	saved = scd2_enter_role(target->history->owner);
-	fetcher->cursor = scd2_cursor_open(target->plans, batch_query(target, fetcher->spec));
+	fetcher->cursor = scd2_cursor_open(is_constant ? NULL : target->plans,
+									   batch_query(target, fetcher->spec, entities));
 	scd2_leave_role(saved);
 	advance(fetcher);
 }

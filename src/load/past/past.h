@@ -27,13 +27,29 @@ typedef enum PastKind
 	PAST_MUST_WAIT /* it must not be locked until the queued new entities are written */
 } PastKind;
 
+/* What is known of the table with an entity's open version.  All zeroes if nothing is. */
+typedef struct Location
+{
+	Oid table;		 /* the first to look in; may be invalid */
+	bool is_nowhere; /* the entity is sure to have none */
+} Location;
+
+extern List *scd2_tables_to_probe(const LoadTarget *target, const Row *key);
 extern Probe *scd2_probe_begin(const LoadTarget *target);
+extern void scd2_probe_at(Probe *probe, Location location);
 extern PastKind scd2_probe(Probe *probe, const LoadSpec *spec, const Row *key,
 						   Entity *entity, bool may_lock);
 extern RowStream scd2_recent_past(Probe *probe);
 extern bool scd2_await_entity(const LoadTarget *target, const Row *key);
 extern bool scd2_probe_holds(Probe *probe, const Row *key);
 extern void scd2_probe_end(Probe *probe);
+
+/* locator.c */
+typedef struct Locator Locator;
+
+extern Locator *scd2_locator_begin(const LoadTarget *target, Batch *batch);
+extern Location scd2_locate(Locator *locator, int64 entity);
+extern void scd2_locator_end(Locator *locator);
 
 /* fetch.c */
 typedef struct PastFetcher PastFetcher;

@@ -7,6 +7,8 @@
  * Like the server's check of a unique index, a probe reads with a dirty snapshot.  So it
  * sees whom to wait for, and what a transaction's own snapshot misses.  It also takes no
  * predicate locks, which would make writers of other entities fail.
+ *
+ * A partition is locked and opened only when an entity's open version may be in it.
  */
 #include "postgres.h"
 
@@ -42,8 +44,8 @@ struct Probe
 	SnapshotData dirty;
 	MemoryContext context; /* of the scans */
 	int64 uses;
-	Search *versions; /* one for each partition */
-	int count;
+	List *versions;	   /* a Search for each table that has been opened */
+	Location location; /* of the entity in hand */
 	Search events;
 	Search corrections;
 
@@ -102,15 +104,72 @@ seek(const Probe *probe, Search *scan, const Row *key, TimestampTz since)
 	return index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot);
 }
 
+/* The tables that can hold the open version of this key's entity. */
+List *
+scd2_tables_to_probe(const LoadTarget *target, const Row *key)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (target->storage->is_partitioned)
+		return scd2_open_partitions(target->history, key->values);
+	foreach(cell, target->storage->heaps)
+		tables = lappend_oid(tables, ((Heap *) lfirst(cell))->relid);
+	return tables;
+}
+
+static Search *
+search_of(Probe *probe, Oid table)
+{
+	const LoadTarget *target = probe->target;
+	int position = 0;
+	int end = list_length(probe->versions);
+	Search *scan;
+
+	/* The list is in the order of the OIDs. */
+	while (position < end)
+	{
+		int middle = (position + end) / 2;
+
+		scan = list_nth(probe->versions, middle);
+		if (scan->heap->relid == table)
+			return scan;
+		if (scan->heap->relid < table)
+			position = middle + 1;
+		else
+			end = middle;
+	}
+	scan = palloc(sizeof(Search));
+	begin_scan(scan, scd2_lock_heap(target->history, target->storage, table),
+			   &probe->dirty);
+	probe->versions = list_insert_nth(probe->versions, position, scan);
+	return scan;
+}
+
 static Search *
 seek_open(Probe *probe, const Row *key)
 {
-	for (int i = 0; i < probe->count; i++)
+	Location location = probe->location;
+	Search *scan;
+	List *tables;
+	ListCell *cell;
+
+	if (OidIsValid(location.table) &&
+		seek(probe, scan = search_of(probe, location.table), key, DT_NOBEGIN))
+		return scan;
+	if (location.is_nowhere)
+		return NULL;
+
+	scan = NULL;
+	tables = scd2_tables_to_probe(probe->target, key);
+	foreach(cell, tables)
 	{
-		if (seek(probe, &probe->versions[i], key, DT_NOBEGIN))
-			return &probe->versions[i];
+		if (scan == NULL &&
+			seek(probe, search_of(probe, lfirst_oid(cell)), key, DT_NOBEGIN))
+			scan = search_of(probe, lfirst_oid(cell));
 	}
-	return NULL;
+	list_free(tables);
+	return scan;
 }
 
 /*
@@ -119,17 +178,18 @@ seek_open(Probe *probe, const Row *key)
  * notice that by its conflict, but an absence would not.
  */
 static bool
-was_missed(const Probe *probe, const Row *key)
+was_missed(Probe *probe, const Row *key)
 {
 	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
 	bool found = false;
+	ListCell *cell;
 
-	for (int i = 0; i < probe->count && !found; i++)
+	foreach(cell, scd2_tables_to_probe(probe->target, key))
 	{
 		Search scan;
 
-		begin_scan(&scan, probe->versions[i].heap, latest);
-		found = seek(probe, &scan, key, DT_NOBEGIN);
+		begin_scan(&scan, search_of(probe, lfirst_oid(cell))->heap, latest);
+		found |= seek(probe, &scan, key, DT_NOBEGIN);
 		end_scan(&scan);
 	}
 	UnregisterSnapshot(latest);
@@ -298,8 +358,10 @@ has_companion_rows(Probe *probe, const Row *key)
 static void
 end_scans(Probe *probe)
 {
-	for (int i = 0; i < probe->count; i++)
-		end_scan(&probe->versions[i]);
+	ListCell *cell;
+
+	foreach(cell, probe->versions)
+		end_scan(lfirst(cell));
 	if (probe->events.heap != NULL)
 		end_scan(&probe->events);
 	if (probe->corrections.heap != NULL)
@@ -312,17 +374,13 @@ enter(Probe *probe)
 {
 	const Storage *storage = probe->target->storage;
 	MemoryContext caller = MemoryContextSwitchTo(probe->context);
-	ListCell *cell;
 
 	if (probe->uses++ % PROBES_PER_SCAN != 0)
 		return caller;
 
 	end_scans(probe);
 	MemoryContextReset(probe->context);
-	probe->count = 0;
-	probe->versions = palloc(sizeof(Search) * list_length(storage->heaps));
-	foreach(cell, storage->heaps)
-		begin_scan(&probe->versions[probe->count++], lfirst(cell), &probe->dirty);
+	probe->versions = NIL;
 	if (storage->events != NULL)
 		begin_scan(&probe->events, storage->events, &probe->dirty);
 	if (storage->corrections != NULL)
@@ -342,6 +400,13 @@ scd2_probe_begin(const LoadTarget *target)
 	InitDirtySnapshot(probe->dirty);
 	scd2_row_list_init(&probe->recent, &target->format);
 	return probe;
+}
+
+/* Says where the open versions of the entities that come next are, to save searching. */
+void
+scd2_probe_at(Probe *probe, Location location)
+{
+	probe->location = location;
 }
 
 static PastKind

@@ -171,8 +171,7 @@ decide_with_overlay(Pipeline *pipeline, RowStream past, bool may_write_at_once)
 }
 
 /*
- * A probe looks into each partition, where the query may be able to prune.  And a
- * correction without a start needs the query in any case.  There the probe is used only
+ * A correction without a start needs the query in any case.  The probe is then used only
  * for what it alone can do: to lock, and to detect races.
  */
 static bool
@@ -184,7 +183,7 @@ should_probe(const LoadTarget *target, const LoadSpec *spec)
 
 	return !target->is_empty && storage != NULL && storage->is_indexed &&
 		   (spec->replaces == REPLACE_OWN || IsolationUsesXactSnapshot() ||
-			(list_length(storage->heaps) == 1 && !needs_whole_past));
+			!needs_whole_past);
 }
 
 /* "probe" may be NULL. */
@@ -246,6 +245,8 @@ first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 	Probe *probe = should_probe(pipeline->target, pipeline->spec)
 					   ? scd2_probe_begin(pipeline->target)
 					   : NULL;
+	Locator *locator =
+		probe != NULL ? scd2_locator_begin(pipeline->target, pipeline->batch) : NULL;
 	Row *key;
 
 	while ((key = scd2_batch_next_entity(pipeline->batch, &pipeline->entity)) != NULL)
@@ -258,6 +259,8 @@ first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 			scd2_batch_skip_entity(pipeline->batch);
 			continue;
 		}
+		if (locator != NULL)
+			scd2_probe_at(probe, scd2_locate(locator, pipeline->entity.number));
 		past = look_up(pipeline, probe, key);
 		if (past == PAST_NEEDS_QUERY || past == PAST_OWN_VERSION ||
 			past == PAST_ORPHAN_EVENTS)
@@ -274,6 +277,8 @@ first_pass(Pipeline *pipeline, SecondPass *second, const Bitmapset *only,
 			decide(pipeline, rows_of_entity(pipeline, &pipeline->entity),
 				   scd2_recent_past(probe), may_write_at_once);
 	}
+	if (locator != NULL)
+		scd2_locator_end(locator);
 	if (probe != NULL)
 		scd2_probe_end(probe);
 }

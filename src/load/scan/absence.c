@@ -13,9 +13,6 @@
 
 #include "load/scan/scan.h"
 
-/* A scope has few values as a rule, so remembering some keeps most out of the sort. */
-#define RECENT_VALUES 4096
-
 struct Absences
 {
 	const RowFormat *format;
@@ -28,34 +25,8 @@ struct Absences
 
 	/* Only with a scope. */
 	Sorter sorter; /* of the source's values as ROW_LIVE, and versions as ROW_KEY_ONLY */
-	Hasher hasher;
-	Fingerprint *recent;
+	RecentScopes *recent;
 };
-
-/* The columns that a load's scope names.  One that cannot serve is an error. */
-ColumnSet
-scd2_scope_columns(const LoadTarget *target, const LoadSpec *spec)
-{
-	const History *history = target->history;
-	ColumnSet scope = {0};
-	ListCell *cell;
-
-	foreach(cell, spec->scope)
-	{
-		int c = scd2_require_column(lfirst(cell), scd2_column_names(history), "scope",
-									history->name);
-
-		if (!scd2_provides(target, c))
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-					errmsg("source \"%s\" lacks column \"%s\", which is named in scope",
-						   target->source->name, history->columns[c].name),
-					errhint("Add the column to the source, or leave it out of scope."),
-					scd2_errcolumn(history, history->columns[c].name));
-		scd2_require_sortable(history, c, "scope");
-		scd2_add_member(&scope, c);
-	}
-	return scope;
-}
 
 /* Starts the search.  The candidates' keys will go to "sink". */
 Absences *
@@ -85,8 +56,7 @@ scd2_absences_begin(const LoadTarget *target, const LoadSpec *spec, Progress *pr
 	order[count++] = (SortColumn){format->ncolumns + FIELD_KIND, .descending = true};
 	scd2_sorter_begin(&absences->sorter, format, order, count, work_mem, false);
 
-	scd2_hasher_init(&absences->hasher, format, absences->scope, false);
-	absences->recent = palloc0(sizeof(Fingerprint) * RECENT_VALUES);
+	absences->recent = scd2_recent_scopes(format, absences->scope);
 	return absences;
 }
 
@@ -103,8 +73,6 @@ void
 scd2_absences_note_row(Absences *absences, const ParsedRow *parsed)
 {
 	const Row *row = &parsed->row;
-	Fingerprint fingerprint;
-	Fingerprint *recent;
 
 	if (absences->scope.count == 0)
 		return;
@@ -118,12 +86,9 @@ scd2_absences_note_row(Absences *absences, const ParsedRow *parsed)
 			return;
 	}
 
-	fingerprint = scd2_fingerprint(&absences->hasher, row);
-	recent = &absences->recent[fingerprint.low % RECENT_VALUES];
-	if (recent->low == fingerprint.low && recent->high == fingerprint.high)
-		return;
-	*recent = fingerprint;
-	scd2_sorter_put(&absences->sorter, part_of(absences, row, ROW_LIVE, absences->scope));
+	if (scd2_is_new_scope(absences->recent, row))
+		scd2_sorter_put(&absences->sorter,
+						part_of(absences, row, ROW_LIVE, absences->scope));
 }
 
 static void

@@ -4,32 +4,25 @@
  *
  * It takes a fingerprint of each live open version, uncorrected, and of each row.  It
  * only saves work: a row that it does not recognize, and a version that no row matched,
- * go on to the decider.  If the fingerprints spill, or a worker is still taking them,
- * rows wait for their answer in pending.c.
+ * go on to the decider.  If the fingerprints spill, rows wait for their answer in
+ *pending.c.
  */
 #include "postgres.h"
 
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_inherits.h"
-#include "optimizer/cost.h"
-#include "optimizer/paths.h"
 #include "storage/bufmgr.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "load/scan/scan.h"
 
 /*
- * An incremental load builds the filter only once it has read this many rows,
+ * An incremental load builds the filter only if it expects or has read this many rows,
  * and this many for each page of the history.  From there on, one scan is
  * cheaper than a lookup for each row.
  */
 #define MIN_ROWS 20000
 #define MIN_ROWS_PER_PAGE 2
-
-#define ROWS_PER_POLL 1024
 
 /* Bytes for the fingerprints.  Each of the two TidSets may take half as many. */
 #define FILTER_MEMORY ((Size) maintenance_work_mem * 1024)
@@ -40,74 +33,18 @@ struct Filter
 	const LoadSpec *spec;
 	Tally *tally;
 	MemoryContext context;
-	Hasher hasher;
+	Repeats repeats;
 	Row row;
 	int64 rows_offered;
 	int64 threshold; /* the number of rows at which it is built */
 	int64 matches;	 /* versions that a row has matched, less those recalled */
 
-	/* These are NULL until it is built. */
-	bool is_corrected; /* the history has corrections */
-	TidSet *versions;
-	FingerprintJoin *join;
-
-	HistoryWorker *worker; /* NULL unless one is reading the versions */
-	int guc_level;		   /* to unpin when it has ended */
-	TidSet *pending_tids;  /* NULL if rows are answered at once */
-	PendingRows *pending;  /* likewise */
-	Spool unmatched;	   /* TIDs of versions, in a complete load */
+	/* Once it is built. */
+	bool is_corrected;	  /* the history has corrections */
+	TidSet *pending_tids; /* NULL if rows are answered at once */
+	PendingRows *pending; /* likewise */
+	Spool unmatched;	  /* TIDs of versions, in a complete load */
 };
-
-/* Could a different value in this column make a row anything but a repeat? */
-static bool
-is_significant(const History *history, const LoadSpec *spec, int c)
-{
-	const Column *column = &history->columns[c];
-
-	if (column->use != COLUMN_IGNORED || c == history->effective ||
-		scd2_is_member(history->order, c))
-		return true;
-
-	/* A version of the load's own instant has that instant there already. */
-	if (c == history->export && c != history->watermark)
-		return false;
-
-	/* A load that corrects the previous one, or that adds the column, stores its values. */
-	if ((spec->replaces == REPLACE_SAME_START && !history->event_time) ||
-		(column->is_added && column->added_at == spec->start))
-		return true;
-
-	/*
-	 * A skipped row advances the watermark, and may later be rejected as ambiguous.  That
-	 * is harmless only if its value there is one that was loaded before.
-	 */
-	return c == history->watermark && spec->on_invalid == INVALID_REJECT;
-}
-
-/* May a version start later than the time of the row that made it? */
-static bool
-starts_late(const History *history, const LoadSpec *spec)
-{
-	return history->event_time &&
-		   (spec->on_late == LATE_AT_LOAD || history->clock_changed_at != DT_NOBEGIN);
-}
-
-/*
- * Does the version show all that there is to know of such a row?  It does not show which
- * columns a partial row omits, nor in event time which ones its own event did.
- */
-static bool
-can_skip(const Filter *filter, const Row *row)
-{
-	const History *history = filter->target->history;
-
-	foreach_column(c, history->omittable)
-	{
-		if (history->event_time || (row->unknown[c] && scd2_provides(filter->target, c)))
-			return false;
-	}
-	return row->kind == ROW_LIVE;
-}
 
 static int64
 history_pages(Oid relid)
@@ -127,85 +64,34 @@ history_pages(Oid relid)
 }
 
 static void
-spool_unmatched(Filter *filter, Oid table, ItemPointer tid)
+spool_unmatched(Filter *filter, Oid table, ItemPointerData tid)
 {
 	scd2_row_clear(&filter->target->format, &filter->row, ROW_KEY_ONLY);
 	filter->row.table = table;
-	filter->row.tid = *tid;
+	filter->row.tid = tid;
 	scd2_spool_put(&filter->unmatched, &filter->row);
 }
 
 /* A version for which the TidSet has no room can match no row. */
 static void
-add_version(HashedVersion *version, void *arg)
+add_version(void *arg, const HashedTuple *version)
 {
 	Filter *filter = arg;
+	ItemPointerData tid = version->tid;
 	uint32 place;
 
 	scd2_tick(&filter->tally->progress, "reading open versions");
-	if (scd2_tid_set_add(filter->versions, version->table, &version->tid, &place))
-		scd2_join_add_version(filter->join, version->fingerprint, place);
+	if (scd2_tid_set_add(filter->repeats.versions, version->table, &tid, &place))
+		scd2_join_add_version(filter->repeats.join, version->fingerprint, place);
 	else if (filter->spec->absence == ABSENCE_COMPLETE)
-		spool_unmatched(filter, version->table, &version->tid);
-}
-
-static void
-take_version(TupleTableSlot *slot, void *arg)
-{
-	Filter *filter = arg;
-	Row *row = &filter->row;
-
-	scd2_row_from_slot(&filter->target->format, row, slot);
-	add_version(&(HashedVersion){scd2_fingerprint(&filter->hasher, row), row->table,
-								 row->tid},
-				filter);
-}
-
-/* Is reading it free of users' code, and can its rows be fetched again by TID? */
-static bool
-is_stored(Oid source)
-{
-	ListCell *cell;
-
-	if (scd2_is_remote(source))
-		return false;
-	foreach(cell, find_all_inheritors(source, NoLock, NULL))
-	{
-		Relation table = table_open(lfirst_oid(cell), NoLock);
-		bool is_plain = table->rd_rel->relkind != RELKIND_VIEW &&
-						table->rd_rel->relkind != RELKIND_FOREIGN_TABLE &&
-						!table->rd_rel->relrowsecurity;
-
-		table_close(table, NoLock);
-		if (!is_plain)
-			return false;
-	}
-	return true;
-}
-
-/*
- * A worker pays only if rows can wait by TID, which a watermark or a conversion prevents.
- * It also knows the history only as it is stored, which a dry run may not.
- */
-static bool
-wants_worker(const Filter *filter)
-{
-	const LoadTarget *target = filter->target;
-
-	return max_parallel_workers_per_gather > 0 && !IsInParallelMode() &&
-		   !filter->spec->runs_in_parallel && scd2_short_cuts != SHORT_CUTS_OFF &&
-		   filter->tally->watermark == NULL && target->converted.count == 0 &&
-		   !(filter->spec->dry_run && target->source->alters_history) &&
-		   get_rel_persistence(target->history->relid) != RELPERSISTENCE_TEMP &&
-		   history_pages(target->history->relid) >= min_parallel_table_scan_size &&
-		   (target->feed.read != NULL ? target->feed.is_stored
-									  : is_stored(target->source->relid));
+		spool_unmatched(filter, version->table, tid);
 }
 
 /*
  * Only the owner can read the corrections.  The caller's rights have been checked.  The
- * planner prices their look-ups for every version, which would set off JIT for nothing.
- * And old statistics may make a nested loop over all of them look cheap.
+ * planner prices their look-ups for every version, and old statistics may make a nested
+ * loop over all of them look cheap.  JIT would compile those, or each partition's scan,
+ * for nothing.
  */
 static SavedRole
 enter_reader(const Filter *filter)
@@ -214,48 +100,37 @@ enter_reader(const Filter *filter)
 	SavedRole saved =
 		scd2_enter_role(filter->is_corrected ? history->owner : GetUserId());
 
+	scd2_set_local("jit", "off");
 	if (filter->is_corrected)
-	{
-		scd2_set_local("jit", "off");
 		scd2_set_local("enable_nestloop", "off");
-	}
 	return saved;
 }
 
-/* Fingerprints the live open versions, or starts a worker on that. */
+/* Fingerprints the live open versions. */
 static void
-build(Filter *filter, bool with_worker)
+build(Filter *filter)
 {
 	const LoadTarget *target = filter->target;
+	Repeats *repeats = &filter->repeats;
 	MemoryContext caller = MemoryContextSwitchTo(filter->context);
 	SavedRole saved;
 	char *versions = scd2_uncorrected_sql(target->history, false);
 	char *query =
 		psprintf("SELECT %s FROM %s h WHERE h._available_until IS NULL AND NOT h._deleted",
-				 scd2_version_columns(&target->format, filter->hasher.columns, "NULL"),
-				 versions);
+				 scd2_hashed_columns(&repeats->hasher), versions);
 
 	filter->is_corrected = versions != target->history->sql;
-	filter->versions =
+	repeats->versions =
 		scd2_tid_set_begin(filter->context,
 						   scd2_short_cuts == SHORT_CUTS_OFF ? 0 : FILTER_MEMORY / 2);
-	filter->join = scd2_join_begin(filter->context, FILTER_MEMORY);
+	repeats->join = scd2_join_begin(filter->context, FILTER_MEMORY);
 	saved = enter_reader(filter);
-	if (with_worker)
-		filter->worker =
-			scd2_history_worker_begin(&filter->hasher, query, add_version, filter);
-	if (filter->worker == NULL)
-		scd2_for_each_row(query, NULL, take_version, filter);
+	scd2_hash_versions(target, filter->spec, &repeats->hasher, query,
+					   (HashedSink){add_version, filter});
 	scd2_leave_role(saved);
 
-	if (filter->worker != NULL)
-	{
-		/* The source's query must not be parallel, since a Gather drops the TIDs. */
-		filter->guc_level = NewGUCNestLevel();
-		scd2_set_local("max_parallel_workers_per_gather", "0");
-	}
-
-	if (filter->worker != NULL || !scd2_join_seal(filter->join))
+	repeats->has_spilled = !scd2_join_seal(repeats->join);
+	if (repeats->has_spilled)
 	{
 		filter->pending_tids = scd2_tid_set_begin(filter->context, FILTER_MEMORY / 2);
 		filter->pending =
@@ -266,13 +141,14 @@ build(Filter *filter, bool with_worker)
 
 /*
  * Starts the filter, just before the source's first row.  NULL if this load cannot use
- * one.  If it returns one, write nothing until scd2_filter_finish.
+ * one.  If it returns one, write nothing until scd2_filter_finish.  "expected_rows" is 0
+ * if that is not known.
  */
 Filter *
-scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)
+scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally,
+				  double expected_rows)
 {
 	const History *history = target->history;
-	ColumnSet columns = {0};
 	Filter *filter;
 
 	if (target->is_empty || !IS_MERGE(spec->kind) ||
@@ -281,25 +157,29 @@ scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)
 
 	filter = palloc(sizeof(Filter));
 	*filter = (Filter){target, spec, tally, CurrentMemoryContext};
-	for (int c = 0; c < history->ncolumns; c++)
-	{
-		if (scd2_provides(target, c) && is_significant(history, spec, c))
-			scd2_add_member(&columns, c);
-	}
-	scd2_hasher_init(&filter->hasher, &target->format, columns,
-					 history->event_time && !starts_late(history, spec));
-	scd2_hasher_ignore_paths(&filter->hasher);
+	scd2_repeats_init(&filter->repeats, target, spec);
 	scd2_row_init(&target->format, &filter->row);
 	scd2_spool_init(&filter->unmatched, &target->format);
 
 	/* A complete load must scan the versions in any case, to find the absent entities. */
 	if (spec->absence == ABSENCE_COMPLETE || scd2_short_cuts >= SHORT_CUTS_ON)
-		build(filter, wants_worker(filter));
+		build(filter);
 	else if (scd2_short_cuts == SHORT_CUTS_AUTO &&
 			 !(history->is_partial && history->event_time))
+	{
 		filter->threshold =
 			Max(MIN_ROWS, MIN_ROWS_PER_PAGE * history_pages(history->relid));
+		if (expected_rows >= (double) filter->threshold)
+			build(filter);
+	}
 	return filter;
+}
+
+/* Its fingerprints, for a sieve.  They last until scd2_filter_finish. */
+Repeats *
+scd2_filter_repeats(Filter *filter)
+{
+	return &filter->repeats;
 }
 
 /*
@@ -309,31 +189,53 @@ scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec, Tally *tally)
 bool
 scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot)
 {
+	Repeats *repeats = &filter->repeats;
 	Fingerprint fingerprint;
 	uint32 place;
 
-	if (++filter->rows_offered == filter->threshold)
-		build(filter, false);
-	if (filter->worker != NULL && filter->rows_offered % ROWS_PER_POLL == 0)
-		scd2_history_worker_poll(filter->worker);
-	if (filter->join == NULL || !can_skip(filter, row))
+	if (repeats->join == NULL && ++filter->rows_offered == filter->threshold)
+		build(filter);
+	if (repeats->join == NULL || !scd2_can_skip(filter->target, row))
 		return false;
 
-	fingerprint = scd2_fingerprint(&filter->hasher, row);
-	if (filter->pending != NULL)
+	fingerprint = scd2_fingerprint(&repeats->hasher, row);
+	if (repeats->has_spilled)
 	{
 		if (!scd2_pending_add(filter->pending, row, slot, &place))
 			return false;
-		scd2_join_row_later(filter->join, fingerprint, place);
+		scd2_join_row_later(repeats->join, fingerprint, place);
 		return true;
 	}
 
-	if (!scd2_join_row_now(filter->join, filter->versions, fingerprint))
+	if (!scd2_join_find(repeats->join, fingerprint, &place) ||
+		!scd2_tid_set_match(repeats->versions, place))
 		return false;
 	filter->matches++;
 	if (filter->tally->watermark != NULL)
 		scd2_watermark_advance(filter->tally->watermark, row);
 	return true;
+}
+
+/*
+ * Holds a row from a sieve as pending, and returns NULL.  If there is no room, it fetches
+ * the row's tuple for the caller instead.
+ */
+TupleTableSlot *
+scd2_filter_hold(Filter *filter, const HashedTuple *row)
+{
+	uint32 place;
+
+	if (!scd2_pending_add_stored(filter->pending, row, &place))
+		return scd2_fetch_pending(filter->pending, row->table, row->tid);
+	scd2_join_row_later(filter->repeats.join, row->fingerprint, place);
+	return NULL;
+}
+
+/* Counts the versions that sieves have matched. */
+void
+scd2_filter_add_matches(Filter *filter, int64 matches)
+{
+	filter->matches += matches;
 }
 
 /*
@@ -343,22 +245,18 @@ scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot)
 PendingRows *
 scd2_filter_finish(Filter *filter)
 {
-	if (filter->join == NULL)
+	Repeats *repeats = &filter->repeats;
+
+	if (repeats->join == NULL)
 		return NULL;
-	if (filter->worker != NULL)
+	if (repeats->has_spilled)
 	{
-		scd2_unpin(filter->guc_level);
-		scd2_history_worker_end(filter->worker);
-		(void) scd2_join_seal(filter->join);
-	}
-	if (filter->pending != NULL)
-	{
-		filter->matches +=
-			scd2_join_pending_rows(filter->join, filter->versions, filter->pending_tids);
+		filter->matches += scd2_join_pending_rows(repeats->join, repeats->versions,
+												  filter->pending_tids);
 		scd2_tid_set_seal(filter->pending_tids);
 	}
-	scd2_join_end(filter->join);
-	scd2_tid_set_seal(filter->versions);
+	scd2_join_end(repeats->join);
+	scd2_tid_set_seal(repeats->versions);
 	return filter->pending;
 }
 
@@ -379,8 +277,8 @@ scd2_filter_recall(Filter *filter, const Row *open)
 	const LoadTarget *target = filter->target;
 	Row *row = &filter->row;
 
-	if (open->kind != ROW_VERSION || filter->versions == NULL ||
-		!scd2_tid_is_matched(filter->versions, open->table,
+	if (open->kind != ROW_VERSION || filter->repeats.versions == NULL ||
+		!scd2_tid_is_matched(filter->repeats.versions, open->table,
 							 unconstify(ItemPointerData *, &open->tid)))
 		return NULL;
 
@@ -391,8 +289,9 @@ scd2_filter_recall(Filter *filter, const Row *open)
 	scd2_row_clear(&target->format, row, ROW_LIVE);
 	for (int c = 0; c < target->format.ncolumns; c++)
 	{
-		if (scd2_provides(target, c) && (c != target->history->watermark ||
-										 scd2_is_member(filter->hasher.columns, c)))
+		if (scd2_provides(target, c) &&
+			(c != target->history->watermark ||
+			 scd2_is_member(filter->repeats.hasher.columns, c)))
 			scd2_row_take(row, open, ONLY(c));
 	}
 	foreach_column(c, target->history->omittable)
@@ -400,7 +299,7 @@ scd2_filter_recall(Filter *filter, const Row *open)
 	row->at = target->history->event_time ? open->at : filter->spec->at;
 
 	/* The source had the same value, so this can be read. */
-	if (starts_late(target->history, filter->spec))
+	if (scd2_starts_late(target->history, filter->spec))
 	{
 		row->at = UNTIMED;
 		if (!open->nulls[target->history->effective])
@@ -422,18 +321,22 @@ scd2_filter_list_unmatched(Filter *filter, ColumnSet columns, RowSink sink)
 	ItemPointerData tid;
 	SavedRole saved;
 	Cursor *cursor;
+	char *query;
 	Oid table;
 
-	while (scd2_next_unmatched_tid(filter->versions, &table, &tid))
-		spool_unmatched(filter, table, &tid);
+	/* A lookup by TID tries every partition, so one scan may be cheaper. */
+	bool may_scan = has_subclass(target->history->relid);
+
+	while (scd2_next_unmatched_tid(filter->repeats.versions, &table, &tid))
+		spool_unmatched(filter, table, tid);
 
 	scd2_spool_register(&filter->unmatched, "scd2_unmatched");
 	saved = enter_reader(filter);
-	cursor =
-		scd2_cursor_open(NULL,
-						 psprintf("SELECT %s FROM scd2_unmatched r JOIN %s h ON " SAME_TUPLE,
-								  scd2_version_columns(&target->format, columns, "NULL"),
-								  scd2_uncorrected_sql(target->history, true)));
+	query = psprintf("SELECT %s FROM scd2_unmatched r JOIN %s h ON " SAME_TUPLE "%s",
+					 scd2_version_columns(&target->format, columns, "NULL"),
+					 scd2_uncorrected_sql(target->history, !may_scan),
+					 may_scan ? " WHERE h._available_until IS NULL" : "");
+	cursor = may_scan ? scd2_cursor_open_scan(query) : scd2_cursor_open(NULL, query);
 	scd2_leave_role(saved);
 	for (TupleTableSlot *slot; (slot = scd2_cursor_next(cursor)) != NULL;)
 	{

@@ -5,8 +5,6 @@
  * If the versions' fingerprints fit in memory, each row is answered at once.  Otherwise
  * both sides go to disk in partitions, which are joined one by one at the end.  A version
  * that does not even fit with its partition matches nothing, which only costs time.
- *
- * Rows that come before the last version wait on a tape of their own.
  */
 #include "postgres.h"
 
@@ -57,9 +55,8 @@ struct FingerprintJoin
 	uint32 *slots;
 	uint32 position_mask;
 
-	LogicalTapeSet *tapes;	 /* NULL until one is needed */
-	LogicalTape *early_rows; /* likewise */
-	Partition *partitions;	 /* NULL until it spills */
+	LogicalTapeSet *tapes; /* this and the next are NULL until it spills */
+	Partition *partitions;
 	int npartitions;
 };
 
@@ -108,28 +105,19 @@ write_entry(const FingerprintJoin *join, LogicalTape *tape, Entry *entry)
 	MemoryContextSwitchTo(caller);
 }
 
-static LogicalTape *
-create_tape(FingerprintJoin *join)
-{
-	MemoryContext caller = MemoryContextSwitchTo(join->context);
-	LogicalTape *tape;
-
-	if (join->tapes == NULL)
-		join->tapes = LogicalTapeSetCreate(true, NULL, -1);
-	tape = LogicalTapeCreate(join->tapes);
-	MemoryContextSwitchTo(caller);
-	return tape;
-}
-
 static void
 spill(FingerprintJoin *join)
 {
+	MemoryContext caller = MemoryContextSwitchTo(join->context);
+
+	join->tapes = LogicalTapeSetCreate(true, NULL, -1);
 	join->npartitions =
 		(int) Min(join->memory / MEMORY_PER_PARTITION, SIZED(MAX_PARTITIONS - 1)) + 1;
-	join->partitions =
-		MemoryContextAlloc(join->context, sizeof(Partition) * join->npartitions);
+	join->partitions = palloc(sizeof(Partition) * join->npartitions);
 	for (int i = 0; i < join->npartitions; i++)
-		join->partitions[i] = (Partition){create_tape(join), create_tape(join)};
+		join->partitions[i] =
+			(Partition){LogicalTapeCreate(join->tapes), LogicalTapeCreate(join->tapes)};
+	MemoryContextSwitchTo(caller);
 
 	for (uint32 i = 0; i < join->count; i++)
 	{
@@ -178,6 +166,12 @@ tag_of(const FingerprintJoin *join, const Entry *entry)
 	return (uint32) entry->low & ~join->position_mask;
 }
 
+static uint32
+position_mask(const FingerprintJoin *join)
+{
+	return pg_nextpower2_32(join->count + 1) - 1;
+}
+
 static void
 fill_slots(FingerprintJoin *join)
 {
@@ -187,7 +181,7 @@ fill_slots(FingerprintJoin *join)
 		MemoryContextAllocExtended(join->context,
 								   sizeof(uint32) * SLOTS_PER_ENTRY * join->count,
 								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	join->position_mask = pg_nextpower2_32(join->count + 1) - 1;
+	join->position_mask = position_mask(join);
 	join->expected = 0;
 
 	for (uint32 i = 0; i < join->count; i++)
@@ -195,6 +189,12 @@ fill_slots(FingerprintJoin *join)
 		uint32 slot = first_slot(join, &join->entries[i]);
 
 		CHECK_FOR_INTERRUPTS();
+#ifdef __GNUC__
+		__builtin_prefetch(&join->slots[first_slot(join,
+												   &join->entries[Min(i + 16,
+																	  join->count - 1)])],
+						   1);
+#endif
 		while (join->slots[slot] != 0)
 			slot = next_slot(join, slot);
 		join->slots[slot] = tag_of(join, &join->entries[i]) | (i + 1);
@@ -208,6 +208,39 @@ scd2_join_seal(FingerprintJoin *join)
 	if (join->partitions == NULL)
 		fill_slots(join);
 	return join->partitions == NULL;
+}
+
+/* Writes a join that is sealed and has not spilled, for workers to read. */
+void
+scd2_join_export(const FingerprintJoin *join, BufFile *file)
+{
+	BufFileWrite(file, unconstify(uint32 *, &join->count), sizeof(join->count));
+	BufFileWrite(file, join->entries, sizeof(Entry) * join->count);
+	BufFileWrite(file, join->slots, sizeof(uint32) * SLOTS_PER_ENTRY * join->count);
+}
+
+static void *
+read_array(BufFile *file, Size size)
+{
+	void *array = MemoryContextAllocHuge(CurrentMemoryContext, size);
+
+	if (BufFileRead(file, array, size) != size)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not read all fingerprints from a temporary file"));
+	return array;
+}
+
+/* Reads it into the current memory context.  The copy serves only scd2_join_find. */
+FingerprintJoin *
+scd2_join_import(BufFile *file)
+{
+	FingerprintJoin *join = palloc0(sizeof(FingerprintJoin));
+
+	join->count = *(uint32 *) read_array(file, sizeof(join->count));
+	join->entries = read_array(file, sizeof(Entry) * join->count);
+	join->slots = read_array(file, sizeof(uint32) * SLOTS_PER_ENTRY * join->count);
+	join->position_mask = position_mask(join);
+	return join;
 }
 
 static const Entry *
@@ -241,32 +274,27 @@ find(FingerprintJoin *join, const Entry *wanted)
 }
 
 /*
- * Matches a row's version in the set, and returns true, if no other row has done so.
+ * Gives the place of the version with this fingerprint; false if there is none.
  * scd2_join_seal must have returned true.
  */
 bool
-scd2_join_row_now(FingerprintJoin *join, TidSet *versions, Fingerprint fingerprint)
+scd2_join_find(FingerprintJoin *join, Fingerprint fingerprint, uint32 *place)
 {
 	Entry row = make_entry(fingerprint, 0);
 	const Entry *version = find(join, &row);
 
-	return version != NULL && scd2_tid_set_match(versions, version->place);
+	if (version != NULL)
+		*place = version->place;
+	return version != NULL;
 }
 
-/* Keeps a row's fingerprint, with its place in the TidSet of rows, for the end. */
+/* If it returned false: keeps a row's fingerprint, with its place in the TidSet of rows. */
 void
 scd2_join_row_later(FingerprintJoin *join, Fingerprint fingerprint, uint32 place)
 {
 	Entry row = make_entry(fingerprint, place);
 
-	if (join->partitions != NULL)
-		write_entry(join, partition_of(join, &row)->rows, &row);
-	else
-	{
-		if (join->early_rows == NULL)
-			join->early_rows = create_tape(join);
-		write_entry(join, join->early_rows, &row);
-	}
+	write_entry(join, partition_of(join, &row)->rows, &row);
 }
 
 /* Finds all first, and matches afterwards, so that the cache misses of each overlap. */
@@ -303,20 +331,6 @@ match_tape(FingerprintJoin *join, TidSet *versions, TidSet *rows, LogicalTape *t
 	return matches;
 }
 
-static void
-partition_early_rows(FingerprintJoin *join)
-{
-	Entry row;
-
-	LogicalTapeRewindForRead(join->early_rows, BLCKSZ);
-	while (LogicalTapeRead(join->early_rows, &row, sizeof(row)) > 0)
-	{
-		CHECK_FOR_INTERRUPTS();
-		write_entry(join, partition_of(join, &row)->rows, &row);
-	}
-	LogicalTapeClose(join->early_rows);
-}
-
 /*
  * Joins the rows that were kept, after scd2_join_seal.  Each that is the first for
  * its version is matched in "rows", as the version is in "versions".  Returns their
@@ -326,11 +340,6 @@ int64
 scd2_join_pending_rows(FingerprintJoin *join, TidSet *versions, TidSet *rows)
 {
 	int64 matches = 0;
-
-	if (join->early_rows != NULL && join->partitions == NULL)
-		return match_tape(join, versions, rows, join->early_rows);
-	if (join->early_rows != NULL)
-		partition_early_rows(join);
 
 	for (int i = 0; i < join->npartitions; i++)
 	{

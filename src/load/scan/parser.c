@@ -5,7 +5,7 @@
  * A row that is not valid is returned with its problem, for the caller to refuse.  Each
  * result is good until the next call.  These functions leak into the current memory
  * context, and if the source needs converting they need pinned styles and must not be
- * called from inside a query.
+ * called from inside a query, unless scd2_parser_enter_query has been.
  */
 #include "postgres.h"
 
@@ -23,10 +23,24 @@ struct RowParser
 	Watermark *watermark; /* or NULL */
 	Oid deleted_type;	  /* of the source's deleted_column */
 	bool is_aligned;	  /* the source has the history's columns, in their order */
+	bool is_in_query;
+
+	/* The converted columns but the watermark: those that even a delete row needs, and
+	 * the rest. */
+	ColumnSet structural;
+	ColumnSet payload;
 
 	TupleTableSlot *slot; /* that is being parsed */
 	ParsedRow parsed;
 };
+
+/* Does the column say which entity, when or how?  Even a delete row needs those. */
+static bool
+is_structural(const History *history, int c)
+{
+	return history->columns[c].use == COLUMN_KEY || c == history->effective ||
+		   c == history->deleted || scd2_is_member(history->order, c);
+}
 
 /* Starts a parser for slots that have the shape of the target's source. */
 RowParser *
@@ -39,12 +53,42 @@ scd2_parser_begin(const LoadTarget *target, const LoadSpec *spec, Watermark *wat
 		(RowParser){target, spec, target->history, map, watermark, .is_aligned = true};
 	for (int c = 0; c < target->history->ncolumns; c++)
 		parser->is_aligned &= map->position[c] == c;
+	foreach_column(c, target->converted)
+	{
+		if (c != target->history->watermark)
+			scd2_add_member(is_structural(target->history, c) ? &parser->structural
+															  : &parser->payload,
+							c);
+	}
 	if (map->deleted != NO_COLUMN)
 		parser->deleted_type =
 			getBaseType(TupleDescAttr(map->shape, map->deleted)->atttypid);
 	scd2_row_init(&target->format, &parser->parsed.row);
 	scd2_listing_init(target, &parser->parsed.listing);
 	return parser;
+}
+
+/* Can this target's rows be parsed inside a query? */
+bool
+scd2_parses_in_query(const LoadTarget *target)
+{
+	foreach_column(c, target->converted)
+	{
+		if (target->converters[c] == NULL ||
+			!scd2_converts_in_query(target->converters[c]))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Lets such a parser be called there.  A value that does not fit is then no problem, but
+ * is only listed as unreadable, as is one of which that is not sure.
+ */
+void
+scd2_parser_enter_query(RowParser *parser)
+{
+	parser->is_in_query = true;
 }
 
 static void
@@ -101,6 +145,14 @@ convert(RowParser *parser, int c, bool must_fit)
 
 	if (parser->target->converters[c] == NULL)
 		return;
+	if (parser->is_in_query)
+	{
+		if (!scd2_convert_in_query(parser->target->converters[c],
+								   &parser->parsed.row.values[c],
+								   &parser->parsed.row.nulls[c]))
+			scd2_add_member(&parser->parsed.unreadable, c);
+		return;
+	}
 	cause = scd2_convert(parser->target->converters[c], &parser->parsed.row.values[c],
 						 &parser->parsed.row.nulls[c]);
 	if (cause == NULL)
@@ -299,14 +351,6 @@ check_nulls(RowParser *parser)
 	}
 }
 
-/* Does the column say which entity, when or how?  Even a delete row needs those. */
-static bool
-is_structural(const History *history, int c)
-{
-	return history->columns[c].use == COLUMN_KEY || c == history->effective ||
-		   c == history->deleted || scd2_is_member(history->order, c);
-}
-
 static void
 start_row(RowParser *parser, TupleTableSlot *slot)
 {
@@ -356,11 +400,8 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 	if (parsed->is_stale && !scd2_needs_stale_rows(parser->watermark))
 		return NULL;
 
-	foreach_column(c, parser->target->converted)
-	{
-		if (c != history->watermark && is_structural(history, c))
-			convert(parser, c, true);
-	}
+	foreach_column(c, parser->structural)
+		convert(parser, c, true);
 	parsed->has_key = check_key(parser);
 	read_time(parser);
 	if (spec->kind == LOAD_WINDOW && row->at != DT_NOBEGIN &&
@@ -374,11 +415,8 @@ scd2_parse_row(RowParser *parser, TupleTableSlot *slot)
 	read_deletion(parser);
 	if (history->is_partial)
 		read_omissions(parser);
-	foreach_column(c, parser->target->converted)
-	{
-		if (c != history->watermark && !is_structural(history, c))
-			convert(parser, c, row->kind != ROW_DELETE);
-	}
+	foreach_column(c, parser->payload)
+		convert(parser, c, row->kind != ROW_DELETE);
 	if (history->is_partial)
 		scd2_omit_nulls(parser->target->omissions, row, parsed->unreadable);
 	if (parsed->listing.is_listed)

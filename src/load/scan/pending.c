@@ -63,8 +63,7 @@ scd2_pending_add(PendingRows *pending, Row *row, const TupleTableSlot *slot,
 	ItemPointerData tid;
 
 	/* With a watermark the whole row is kept, since matched rows advance it too. */
-	if (TTS_IS_BUFFERTUPLE(slot) && ItemPointerIsValid(&slot->tts_tid) &&
-		pending->tally->watermark == NULL)
+	if (scd2_is_stored_tuple(slot) && pending->tally->watermark == NULL)
 	{
 		tid = slot->tts_tid;
 		return scd2_tid_set_add(pending->tids, slot->tts_tableOid, &tid, place);
@@ -75,6 +74,15 @@ scd2_pending_add(PendingRows *pending, Row *row, const TupleTableSlot *slot,
 		return false;
 	scd2_spool_put(&pending->spool, row);
 	return true;
+}
+
+/* The same for a row that is known only by where it is stored. */
+bool
+scd2_pending_add_stored(PendingRows *pending, const HashedTuple *tuple, uint32 *place)
+{
+	ItemPointerData tid = tuple->tid;
+
+	return scd2_tid_set_add(pending->tids, tuple->table, &tid, place);
 }
 
 /* Makes it the open table, or closes that for InvalidOid.  The source's query locked it. */
@@ -97,27 +105,31 @@ switch_table(PendingRows *pending, Oid relid)
 	MemoryContextSwitchTo(caller);
 }
 
-/*
- * Fetches the next unmatched row that was held by TID; NULL at the end.  The TidSet must
- * be sealed, and the snapshot that of the source's query.
- */
+/* Fetches a source row again.  The snapshot must be that of the source's query. */
+TupleTableSlot *
+scd2_fetch_pending(PendingRows *pending, Oid table, ItemPointerData tid)
+{
+	if (pending->table == NULL || RelationGetRelid(pending->table) != table)
+		switch_table(pending, table);
+	if (!table_tuple_fetch_row_version(pending->table, &tid, GetActiveSnapshot(),
+									   pending->slot))
+		elog(ERROR, "could not fetch a source row again");
+	slot_getallattrs(pending->slot);
+	return pending->slot;
+}
+
+/* Fetches the next unmatched row that was held by TID; NULL at the end.  The TidSet must
+ * be sealed. */
 TupleTableSlot *
 scd2_next_pending_tuple(PendingRows *pending)
 {
 	ItemPointerData tid;
-	Oid relid;
+	Oid table;
 
-	while (scd2_next_unmatched_tid(pending->tids, &relid, &tid))
+	while (scd2_next_unmatched_tid(pending->tids, &table, &tid))
 	{
-		if (!OidIsValid(relid))
-			continue;
-		if (pending->table == NULL || RelationGetRelid(pending->table) != relid)
-			switch_table(pending, relid);
-		if (!table_tuple_fetch_row_version(pending->table, &tid, GetActiveSnapshot(),
-										   pending->slot))
-			elog(ERROR, "could not fetch a source row again");
-		slot_getallattrs(pending->slot);
-		return pending->slot;
+		if (OidIsValid(table))
+			return scd2_fetch_pending(pending, table, tid);
 	}
 	switch_table(pending, InvalidOid);
 	return NULL;

@@ -45,8 +45,8 @@ scd2_fresh_rows_sql(const LoadTarget *target, const Watermark *watermark)
 }
 
 /* A query for at least the rows that the load needs.  The parser skips any stale ones. */
-static char *
-source_query(const LoadTarget *target, const Watermark *watermark)
+char *
+scd2_source_query(const LoadTarget *target, const Watermark *watermark)
 {
 	const History *history = target->history;
 	char *source = scd2_relation_sql(target->source->relid);
@@ -75,5 +75,5 @@ scd2_read_source(const LoadTarget *target, const Watermark *watermark,
 	if (target->feed.read != NULL)
 		target->feed.read(target->feed.arg, callback, arg);
 	else
-		scd2_for_each_row(source_query(target, watermark), NULL, callback, arg);
+		scd2_for_each_row(scd2_source_query(target, watermark), NULL, callback, arg);
 }

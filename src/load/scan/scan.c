@@ -3,8 +3,9 @@
  *	  Reads a source, and passes each row through the parser and the filter to the sink.
  *
  * The source's query runs as the caller and under the caller's parameters, so a view
- * gives what the caller sees.  Conversions need pinned parameters and subtransactions, so
- * a source that needs any is copied into a tuplestore first.
+ * gives what the caller sees.  Conversions may need pinned parameters and
+ *subtransactions, so the rows of a source that needs any are copied into a tuplestore
+ *first.  A sieve saves doing that for most of them.
  */
 #include "postgres.h"
 
@@ -28,6 +29,7 @@ struct SourceScan
 
 	/* For scd2_scan_source. */
 	Filter *filter;		/* or NULL */
+	Sieve *sieve;		/* or NULL */
 	Absences *absences; /* NULL unless the load is complete */
 	Disputes *disputes; /* NULL unless the watermark splits one */
 	int64 filtered;		/* rows that the filter took, and has not given back */
@@ -178,32 +180,82 @@ scd2_scan_key(SourceScan *scan, TupleTableSlot *slot)
 	return row != NULL;
 }
 
+/* Counts the rows that sieves have skipped so far, as if the filter had. */
+static void
+count_sifted(SourceScan *scan)
+{
+	int64 skipped = scan->sieve->skipped;
+
+	scan->tally->progress.rows_read += skipped;
+	scan->filtered += skipped;
+	scd2_filter_add_matches(scan->filter, skipped);
+	scan->sieve->skipped = 0;
+}
+
+/* Takes a tuple that no sieve has kept. */
 static void
 take_tuple(TupleTableSlot *slot, void *arg)
 {
-	scd2_scan_row(arg, slot, 0);
+	SourceScan *scan = arg;
+
+	if (scan->sieve != NULL)
+		count_sifted(scan);
+	if (scan->tuples == NULL)
+		scd2_scan_row(scan, slot, 0);
+	else
+	{
+		scd2_tick(&scan->tally->progress, "reading the source");
+		tuplestore_puttupleslot(scan->tuples, slot);
+	}
 }
 
 static void
-store_tuple(TupleTableSlot *slot, void *arg)
+sift_tuple(TupleTableSlot *slot, void *arg)
 {
 	SourceScan *scan = arg;
 
-	scd2_tick(&scan->tally->progress, "reading the source");
-	tuplestore_puttupleslot(scan->tuples, slot);
+	if (!scd2_sieve_keeps(scan->sieve, slot))
+		take_tuple(slot, scan);
+	else
+	{
+		count_sifted(scan);
+		scd2_tick(&scan->tally->progress, "reading the source");
+	}
+}
+
+/* Passes on a tuple that a sieve or the filter has found valid.  That took no
+ * subtransaction. */
+static void
+put_valid_tuple(SourceScan *scan, TupleTableSlot *slot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->scratch);
+
+	put_row(scan, &scd2_parse_row(scan->parser, slot)->row);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scan->scratch);
 }
 
 static void
-read_and_convert(SourceScan *scan)
+hold_sifted(void *arg, const HashedTuple *row)
+{
+	SourceScan *scan = arg;
+	TupleTableSlot *slot = scd2_filter_hold(scan->filter, row);
+
+	scd2_tick(&scan->tally->progress, "reading the source");
+	scan->tally->progress.rows_read++;
+	if (slot == NULL)
+		scan->filtered++;
+	else
+		put_valid_tuple(scan, slot);
+}
+
+static void
+convert_stored_tuples(SourceScan *scan)
 {
 	TupleTableSlot *slot =
 		MakeSingleTupleTableSlot(scan->target->source->shape, &TTSOpsMinimalTuple);
-	int level;
+	int level = scd2_pin_styles();
 
-	scan->tuples = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	scd2_read_source(scan->target, scan->tally->watermark, store_tuple, scan);
-
-	level = scd2_pin_styles();
 	while (tuplestore_gettupleslot(scan->tuples, true, false, slot))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scan->scratch);
@@ -217,6 +269,43 @@ read_and_convert(SourceScan *scan)
 
 	ExecDropSingleTupleTableSlot(slot);
 	tuplestore_end(scan->tuples);
+}
+
+/* Starts the filter, and reads the source through sieves where those can save work. */
+static void
+read_rows(SourceScan *scan)
+{
+	const LoadTarget *target = scan->target;
+	Watermark *watermark = scan->tally->watermark;
+	bool can_sift = scd2_can_sift(target, scan->spec, watermark);
+	bool reads_stale_rows = scd2_watermark_has_bound(watermark) &&
+							scd2_fresh_rows_sql(target, watermark) == NULL;
+	GatedQuery *query = NULL;
+
+	if (can_sift && target->feed.read == NULL && !scd2_reads_remote(target->source->relid))
+		query = scd2_plan_for_workers(target, scan->spec,
+									  scd2_source_query(target, watermark));
+	scan->filter =
+		scd2_filter_begin(target, scan->spec, scan->tally,
+						  query != NULL && !reads_stale_rows ? scd2_gated_rows(query)
+															 : 0);
+	if (target->converted.count > 0)
+		scan->tuples = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
+	if (can_sift && (query != NULL || scan->tuples != NULL) &&
+		(reads_stale_rows || scd2_filter_repeats(scan->filter)->join != NULL))
+		scan->sieve =
+			scd2_sieve_begin(target, scan->spec, scd2_filter_repeats(scan->filter),
+							 (HashedSink){hold_sifted, scan});
+
+	if (scan->sieve == NULL)
+		scd2_read_source(target, watermark, take_tuple, scan);
+	else if (query == NULL ||
+			 !scd2_sift_in_workers(query, scan->spec, scan->sieve, take_tuple, scan))
+		scd2_read_source(target, watermark, sift_tuple, scan);
+	if (scan->sieve != NULL)
+		count_sifted(scan);
+	if (scan->tuples != NULL)
+		convert_stored_tuples(scan);
 }
 
 /* Notes the scopes of LoadSpec.other_scopes.  Those rows count for nothing else. */
@@ -249,17 +338,16 @@ static void
 take_back_pending(SourceScan *scan, PendingRows *pending)
 {
 	Tally *tally = scan->tally;
-	MemoryContext caller = MemoryContextSwitchTo(scan->scratch);
+	MemoryContext caller;
 	bool is_matched;
 
-	/* Each of these was valid before, and needs no conversion. */
 	for (TupleTableSlot *slot; (slot = scd2_next_pending_tuple(pending)) != NULL;)
 	{
 		scd2_tick(&tally->progress, "sorting out the unchanged rows");
 		scan->filtered--;
-		put_row(scan, &scd2_parse_row(scan->parser, slot)->row);
-		MemoryContextReset(scan->scratch);
+		put_valid_tuple(scan, slot);
 	}
+	caller = MemoryContextSwitchTo(scan->scratch);
 	for (Row *row; (row = scd2_next_pending_row(pending, &is_matched)) != NULL;)
 	{
 		scd2_tick(&tally->progress, "sorting out the unchanged rows");
@@ -320,11 +408,7 @@ scd2_scan_source(SourceScan *scan)
 			read_other_scopes(scan);
 	}
 
-	scan->filter = scd2_filter_begin(target, scan->spec, scan->tally);
-	if (target->converted.count > 0)
-		read_and_convert(scan);
-	else
-		scd2_read_source(target, scan->tally->watermark, take_tuple, scan);
+	read_rows(scan);
 	report_blank_rows(scan);
 
 	if (scan->filter != NULL && (pending = scd2_filter_finish(scan->filter)) != NULL)

@@ -225,7 +225,6 @@ take_row(Splitter *splitter, TupleTableSlot *slot, bool is_scanned)
 	/* A minimal tuple starts with its length. */
 	tuple = ExecFetchSlotMinimalTuple(slot, &should_free);
 	write_tape(splitter, export, tuple, tuple->t_len);
-	export->copied_rows++;
 }
 
 static void
@@ -394,8 +393,7 @@ read_export(void *feed_arg, RowCallback callback, void *arg)
 TupleFeed
 scd2_export_feed(Export *export)
 {
-	return (TupleFeed){read_export, export,
-					   .is_stored = export->copied_rows < export->rows / 2};
+	return (TupleFeed){read_export, export};
 }
 
 /* Deletes the stack's temporary file. */

@@ -5,6 +5,8 @@
  * The filter keeps one of open versions, and one of pending rows.  A tuple takes two
  * bits, in a group of its neighbours on a page.  So a set stays in memory long after the
  * fingerprints have spilled.
+ *
+ * While workers match versions too, the marks of the matched ones are in shared memory.
  */
 #include "postgres.h"
 
@@ -28,7 +30,8 @@ struct TidSet
 	uint32 count;
 	uint32 allocated;
 	uint32 capacity;
-	uint64 next; /* the place at which scd2_next_unmatched_tid goes on */
+	uint64 next;			 /* the place at which scd2_next_unmatched_tid goes on */
+	pg_atomic_uint32 *marks; /* for each group, in place of "matched"; or NULL */
 };
 
 /* Starts an empty set that takes at most so many bytes of a memory context. */
@@ -93,12 +96,50 @@ scd2_tid_set_add(TidSet *set, Oid table, ItemPointer tid, uint32 *place)
 bool
 scd2_tid_set_match(TidSet *set, uint32 place)
 {
-	uint32 *matched = &set->groups[place / TIDS_PER_GROUP].matched;
+	uint32 group = place / TIDS_PER_GROUP;
 	uint32 bit = 1U << place % TIDS_PER_GROUP;
-	bool is_first = (*matched & bit) == 0;
+	bool is_first;
 
-	*matched |= bit;
+	if (set->marks != NULL)
+		return (pg_atomic_fetch_or_u32(&set->marks[group], bit) & bit) == 0;
+	is_first = (set->groups[group].matched & bit) == 0;
+	set->groups[group].matched |= bit;
 	return is_first;
+}
+
+/* The bytes that its marks take in shared memory. */
+Size
+scd2_tid_marks_size(const TidSet *set)
+{
+	return sizeof(pg_atomic_uint32) * set->count;
+}
+
+/* Moves the marks there.  No tuple may be added until scd2_unshare_tid_marks. */
+void
+scd2_share_tid_marks(TidSet *set, pg_atomic_uint32 *marks)
+{
+	for (uint32 i = 0; i < set->count; i++)
+		pg_atomic_init_u32(&marks[i], set->groups[i].matched);
+	set->marks = marks;
+}
+
+/* Makes a worker's view of its leader's set, which serves only scd2_tid_set_match. */
+TidSet *
+scd2_attach_tid_marks(pg_atomic_uint32 *marks)
+{
+	TidSet *set = palloc0(sizeof(TidSet));
+
+	set->marks = marks;
+	return set;
+}
+
+/* Takes the marks back, once the workers have ended. */
+void
+scd2_unshare_tid_marks(TidSet *set)
+{
+	for (uint32 i = 0; i < set->count; i++)
+		set->groups[i].matched = pg_atomic_read_u32(&set->marks[i]);
+	set->marks = NULL;
 }
 
 /* Ends the matching.  Places are void from here on, and tuples are found by TID. */

@@ -28,6 +28,7 @@ typedef struct Statement
 	Progress *progress;
 	Tracer *tracer; /* or NULL */
 	int64 count;	/* of the rows that it has affected */
+	TupleJoin join;
 } Statement;
 
 /*
@@ -75,8 +76,12 @@ assignments(const History *history)
 }
 
 static char *
-statement_for(const LoadTarget *target, WriteKind kind, const char *table, bool with_ids)
+statement_for(const Statement *statement, const char *table)
 {
+	const LoadTarget *target = statement->target;
+	WriteKind kind = statement->kind;
+	bool with_ids = statement->spec->id_step != 0;
+	const char *is_same = statement->join.condition;
 	const History *history = target->history;
 	char *columns = scd2_column_list(history, target->format.all, "");
 	char *values;
@@ -86,22 +91,23 @@ statement_for(const LoadTarget *target, WriteKind kind, const char *table, bool 
 		case WRITE_REMOVE:
 		case WRITE_DELETE_EVENT:
 		case WRITE_DELETE_CORRECTION:
-			return psprintf("DELETE FROM %s h USING scd2_rows r WHERE " SAME_TUPLE,
-							table);
+			return psprintf("DELETE FROM %s h USING scd2_rows r WHERE %s", table,
+							is_same);
 		case WRITE_SET_END:
 		case WRITE_SET_LATER_END:
 			return psprintf("UPDATE %s h SET _available_until = r._scd2_until"
-							" FROM scd2_rows r WHERE " SAME_TUPLE,
-							table);
+							" FROM scd2_rows r WHERE %s",
+							table, is_same);
 		case WRITE_REWRITE:
 		case WRITE_REWRITE_LATER_END:
 			return psprintf("UPDATE %s h SET %s_available_from = r._scd2_at,"
 							" _available_until = r._scd2_until, _recorded_at = r._scd2_recorded_at,"
-							" _deleted = " IS_TOMBSTONE " FROM %s r WHERE " SAME_TUPLE,
+							" _deleted = " IS_TOMBSTONE " FROM %s r WHERE %s",
 							table, assignments(history),
 							kind == WRITE_REWRITE
 								? "scd2_rows"
-								: "(TABLE scd2_rows ORDER BY _scd2_at DESC)");
+								: "(TABLE scd2_rows ORDER BY _scd2_at DESC)",
+							is_same);
 		case WRITE_INSERT_IF_NEW:
 		case WRITE_INSERT:
 			return psprintf("INSERT INTO %s (%s, _available_from, _available_until, _recorded_at,"
@@ -150,22 +156,25 @@ trace_id(TupleTableSlot *slot, void *arg)
 static void
 execute(Statement *statement, const char *sql)
 {
-	const LoadTarget *target = statement->target;
+	PlanCache *plans = statement->join.plans;
+	bool is_watched = scd2_spool_count(statement->queue) >= SIZED(MIN_ROWS_TO_WATCH) &&
+					  !statement->target->storage->has_rules;
+	uint64 count;
 
-	/* A rule may forbid RETURNING, so that is used only where a trail needs it. */
+	/* A rule may forbid RETURNING, so with one that is used only where a trail needs it. */
 	if (statement->tracer != NULL && INSERTS(statement->kind))
-		statement->count =
-			(int64) scd2_execute_returning(target->plans,
-										   psprintf("%s RETURNING _version_id::bigint",
-													sql),
-										   trace_id, statement);
-	else if (scd2_spool_count(statement->queue) < SIZED(MIN_ROWS_TO_WATCH) ||
-			 target->storage->has_rules)
-		statement->count = (int64) scd2_execute_lookup(target->plans, sql);
+		count = scd2_execute_returning(plans,
+									   psprintf("%s RETURNING _version_id::bigint", sql),
+									   trace_id, statement);
+	else if (!is_watched)
+		count = scd2_execute_lookup(plans, sql);
+	else if (statement->join.may_scan)
+		count =
+			scd2_execute_each(psprintf("%s RETURNING 1", sql), tick, statement->progress);
 	else
-		statement->count =
-			(int64) scd2_execute_returning(target->plans, psprintf("%s RETURNING 1", sql),
-										   tick, statement->progress);
+		count = scd2_execute_returning(plans, psprintf("%s RETURNING 1", sql), tick,
+									   statement->progress);
+	statement->count = (int64) count;
 }
 
 /*
@@ -214,11 +223,13 @@ run_statement(void *arg)
 	const History *history = statement->target->history;
 	bool on_companion = statement->kind >= WRITE_DELETE_EVENT;
 	Oid table = table_written(statement->target, statement->kind);
-	char *sql = statement_for(statement->target, statement->kind,
-							  scd2_relation_sql(table), statement->spec->id_step != 0);
 	SavedRole saved;
 	bool may_read;
+	char *sql;
 
+	statement->join = scd2_tuple_join(statement->target, statement->spec, statement->kind,
+									  statement->queue);
+	sql = statement_for(statement, scd2_relation_sql(table));
 	scd2_spool_register(statement->queue, "scd2_rows");
 	if (!on_companion && statement->spec->kind != LOAD_TRIGGER)
 	{

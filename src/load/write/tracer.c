@@ -12,6 +12,7 @@
 struct Tracer
 {
 	const LoadTarget *target;
+	const LoadSpec *spec;
 	TrailWriter *trail;
 	int64 closed;				   /* awaits its successor; or NO_VERSION_ID */
 	bool needs_rows[WRITE_INSERT]; /* by kind: its queue has a write that needs one kept */
@@ -28,7 +29,7 @@ scd2_tracer_begin(const LoadTarget *target, const LoadSpec *spec)
 		return NULL;
 	tracer = palloc(sizeof(Tracer));
 	*tracer =
-		(Tracer){target,
+		(Tracer){target, spec,
 				 scd2_trail_begin(target->trail, spec->run_id,
 								  spec->reason != NULL ? spec->reason
 													   : scd2_load_names[spec->kind]),
@@ -78,10 +79,12 @@ void
 scd2_trace_queue(Tracer *tracer, WriteKind kind, Spool *queue)
 {
 	const LoadTarget *target = tracer->target;
+	TupleJoin join;
 
 	if (kind >= WRITE_INSERT || !tracer->needs_rows[kind])
 		return;
 	tracer->needs_rows[kind] = false;
+	join = scd2_tuple_join(target, tracer->spec, kind, queue);
 
 	/* The condition leaves out the ends that scd2_tracer_prepare has let through. */
 	scd2_spool_register(queue, "scd2_rows");
@@ -89,12 +92,12 @@ scd2_trace_queue(Tracer *tracer, WriteKind kind, Spool *queue)
 						   kind == WRITE_REMOVE ? TRACE_REMOVED
 						   : SETS_END(kind)		? TRACE_END
 												: TRACE_REWRITTEN,
-						   psprintf("scd2_rows r, %s h WHERE " SAME_TUPLE "%s",
-									target->history->sql,
+						   psprintf("scd2_rows r, %s h WHERE %s%s", target->history->sql,
+									join.condition,
 									SETS_END(kind) && !target->storage->ends_change_more
 										? " AND h._available_until <> coalesce(r._scd2_until, 'infinity')"
 										: ""),
-						   target->plans);
+						   join.plans);
 }
 
 /* Notes an insert that has been carried out.  The row has got its id. */

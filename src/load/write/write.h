@@ -47,6 +47,17 @@ extern bool scd2_is_reference_error(const LoadTarget *target, const ErrorData *e
 extern void scd2_raise_referenced(const History *history, const ErrorData *error,
 								  const Row *row);
 
+/* tuple_join.c */
+typedef struct TupleJoin
+{
+	const char *condition;
+	PlanCache *plans; /* NULL if the condition has constants */
+	bool may_scan;	  /* it is to be planned as any query, and not as a lookup */
+} TupleJoin;
+
+extern TupleJoin scd2_tuple_join(const LoadTarget *target, const LoadSpec *spec,
+								 WriteKind kind, Spool *queue);
+
 /* tracer.c */
 typedef struct Tracer Tracer;
 

@@ -177,7 +177,10 @@ enqueue(Writer *writer, WriteKind kind, Row *row)
 
 	if (kind == WRITE_REMOVE || SETS_END(kind) || kind == WRITE_DELETE_EVENT ||
 		kind == WRITE_DELETE_CORRECTION)
-		memset(row->nulls, true, sizeof(bool) * history->ncolumns);
+	{
+		for (int c = 0; c < history->ncolumns; c++)
+			row->nulls[c] |= history->columns[c].use != COLUMN_KEY;
+	}
 	else if (kind == WRITE_STORE_EVENT)
 	{
 		/*
