@@ -53,6 +53,23 @@ SELECT check_join(replace(query, 'VALID', :'valid')) FROM unnest(ARRAY[
     'SELECT n, h.v FROM few f JOIN h ON h.id = f.id AND scd2_valid_at(_available_from, _available_until, at + random() * interval ''0'')',
     'SELECT n, h.v FROM few f JOIN scd2_asof(NULL::h, f.at, extend_first => true) h USING (id)']) query;
 
+-- A condition on the fact is tested before its moment is computed.
+CREATE TABLE texts AS SELECT n, id, n % 10 > 0 AS is_dated, CASE WHEN n % 10 > 0 THEN at::text ELSE 'n/a' END AS at FROM facts;
+ANALYZE texts;
+SELECT join_types(query), length(rows_of(query)) > 0
+FROM CAST('SELECT n, h.v FROM texts f LEFT JOIN scd2_asof(NULL::h, f.at::timestamptz) h ON h.id = f.id AND is_dated' AS text) query;
+
+-- A trigger that changes an inserted row leaves the fact's other matches alone.
+CREATE TABLE pairs AS SELECT id AS key, _available_from AS since, _available_until + interval '10 hours' AS until FROM h;
+CREATE TABLE copies (LIKE facts, LIKE pairs) PARTITION BY LIST (n);
+CREATE TABLE all_copies PARTITION OF copies DEFAULT;
+CREATE FUNCTION negate() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := -NEW.id; RETURN NEW; END';
+CREATE TRIGGER negate BEFORE INSERT ON copies FOR EACH ROW EXECUTE FUNCTION negate();
+ANALYZE pairs;
+\set paired 'SELECT * FROM facts JOIN pairs ON key = id AND scd2_valid_at(since, until, at)'
+INSERT INTO copies :paired;
+SELECT join_types('INSERT INTO copies ' || :'paired'), rows_of('SELECT n, -id, at, day, key, since, until FROM copies') = rows_by_predicate(:'paired');
+
 -- It stays within the memory of a hash table, by batches.
 SET work_mem = '64kB';
 SELECT check_join(:'joined'), (j ->> 'Batches')::int > 1, (j ->> 'Peak Memory Usage')::int <= 129 FROM asof_joins(:'joined', 'ANALYZE') j;

@@ -91,5 +91,13 @@ CREATE TABLE numbers AS SELECT 1::numeric AS id, 'A' AS v;
 SELECT counts(m) FROM scd2_merge(scd2_track('spelt', 'numbers', '{id}'), 'numbers') m;
 UPDATE numbers SET id = 1.0, v = 'B';
 SELECT counts(m) FROM scd2_merge('spelt', 'numbers') m;
+
+-- A key keeps its collation where a trigger spells it out.
+CREATE TABLE names (id name COLLATE "POSIX", v text, ts timestamptz);
+CREATE TABLE named (LIKE names) PARTITION BY HASH (id);
+CREATE TABLE named_all PARTITION OF named FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+SELECT FROM scd2_attach(scd2_track('named', 'names', '{id}', effective_column => 'ts', on_late => 'restate'), 'names');
+SELECT format('INSERT INTO names VALUES (''a'', %L, t(%1$s))', n) FROM unnest('{1,3,2}'::int[]) n \gexec
+SELECT timeline(history => 'named');
 \set ECHO none
 \i test/teardown.sql

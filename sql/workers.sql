@@ -2,6 +2,7 @@
 \i test/setup.sql
 \set ECHO all
 SET min_parallel_table_scan_size = 0;
+SET min_parallel_index_scan_size = 0;
 SET parallel_setup_cost = 0;
 SET parallel_leader_participation = off;
 SET client_min_messages = warning;

@@ -2,7 +2,7 @@
 # Compares scd2 with hand-written SQL and its peers on one server, and measures the
 # memory of large loads.  Run it with "make bench".
 #
-#   BENCH_PARTS    which of these to run (loads first_loads shapes scale triggers protection audit partial corrections stacked reading across ledgers forgetting retention memory citus), or "base"
+#   BENCH_PARTS    which of these to run (loads sources first_loads shapes scale aged partitions triggers protection audit partial corrections stacked joins reading across ledgers forgetting retention memory citus), or "base"
 #   BENCH_BASE     the commit that the part "base" compares this checkout with (release 1.0)
 #   BENCH_ROWS     entities (1000000); the large loads have ten rows for each
 #   BENCH_ROUNDS   timings of each kind of work, of which the median counts (5)
@@ -16,15 +16,25 @@ sql() {
 
 # shellcheck source=test/bench/loads.sh
 . test/bench/loads.sh
+# shellcheck source=test/bench/joins.sh
+. test/bench/joins.sh
 # shellcheck source=test/bench/citus.sh
 . test/bench/citus.sh
+
+# The most private kilobytes that this backend or one of its workers has now.  A worker's title names its leader.
+private_memory() {
+    local pid
+    for pid in "$1" $(pgrep -f "parallel worker for PID $1 "); do
+        awk '/^RssAnon/ { print $2 }' "/proc/$pid/status" 2>/dev/null || true
+    done | sort -n | tail -n 1
+}
 
 # The kernel keeps no peak of private memory, so it is sampled.
 peak_memory() {
     sql -At -c 'SELECT pg_backend_pid()' -c "$2" | {
         read -r pid
         peak=0
-        while size=$(awk '/^RssAnon/ { print $2 }' "/proc/$pid/status" 2>/dev/null) && [ -n "$size" ]; do
+        while size=$(private_memory "$pid") && [ -n "$size" ]; do
             peak=$((size > peak ? size : peak))
             sleep 0.05
         done
@@ -47,6 +57,7 @@ memory() {
     for read in "scd2_spans(NULL::large, '{status}')" 'scd2_changed_fields(NULL::large)' "scd2_diff(NULL::large, NULL, now())" combined; do
         peak_memory "${read%%(*} of those" "SET max_parallel_workers_per_gather = 0; SELECT count(r) FROM $read r"
     done
+    peak_memory 'as-of join of those' "SELECT count(h.id) FROM many_events f JOIN scd2_asof(NULL::large, f.updated_at) h USING (id)"
     sql -c 'DROP VIEW combined' -c 'DROP TABLE large CASCADE'
     peak_memory 'COPY of ten times the entities' "COPY stg_large FROM '$PGHOST/copied'"
     sql -o /dev/null -c "SELECT scd2_detach('copied', 'stg_large')" -c 'UPDATE stg_large SET owner_id = -1 WHERE id % 101 = 0'
@@ -76,9 +87,9 @@ in_database() {
 
 sql -c 'CREATE DATABASE exports'
 sql -d exports -c 'CREATE EXTENSION scd2' -f test/bench/data.sql -f test/bench/harness.sql -f test/bench/by_hand.sql -c 'VACUUM ANALYZE'
-for part in ${BENCH_PARTS:-loads first_loads shapes scale triggers protection audit partial corrections stacked reading across ledgers forgetting retention memory citus}; do
+for part in ${BENCH_PARTS:-loads sources first_loads shapes scale aged partitions triggers protection audit partial corrections stacked joins reading across ledgers forgetting retention memory citus}; do
     case $part in
-        loads | retention | memory) in_database "$part" ;;
+        loads | joins | retention | memory) in_database "$part" ;;
         citus | base) "$part" ;;
         scale) for clock in sync event; do in_database sql -v clock="$clock" -f test/bench/scale.sql; done ;;
         *) in_database sql -f "test/bench/$part.sql" ;;

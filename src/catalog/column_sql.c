@@ -150,3 +150,11 @@ scd2_describe_key(const History *history, const Datum *values, const bool *nulls
 	appendStringInfoChar(&text, ')');
 	return text.data;
 }
+
+/* Returns a constant for a value that is not null, which compares as its column does. */
+char *
+scd2_constant_sql(const Column *column, Datum value)
+{
+	return psprintf("(%s%s)", scd2_value_sql(column->base_type, value),
+					scd2_collation_sql(column->collation));
+}

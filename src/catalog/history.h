@@ -479,6 +479,7 @@ extern char *scd2_conversion_sql(const History *history, const Column *column,
 extern void scd2_pretend_retyped(Column *column, bool is_reversible);
 extern char *scd2_same_key_sql(const History *history, const char *left,
 							   const char *right);
+extern char *scd2_constant_sql(const Column *column, Datum value);
 extern char *scd2_describe_key(const History *history, const Datum *values,
 							   const bool *nulls);
 

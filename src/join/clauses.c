@@ -12,6 +12,7 @@
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -153,6 +154,28 @@ take_call(Matcher *matcher, Node *clause)
 	return true;
 }
 
+static Cost
+cost_of(PlannerInfo *root, Node *clause)
+{
+	QualCost cost;
+
+	cost_qual_eval_node(&cost, clause, root);
+	return cost.per_tuple;
+}
+
+/* Adds a condition after those that cost no more.  Other joins test theirs in that order
+ * too. */
+static List *
+add_by_cost(PlannerInfo *root, List *conditions, Node *clause)
+{
+	int position = list_length(conditions);
+
+	while (position > 0 &&
+		   cost_of(root, list_nth(conditions, position - 1)) > cost_of(root, clause))
+		position--;
+	return list_insert_nth(conditions, position, clause);
+}
+
 /*
  * Sorts a join's RestrictInfos into "clauses".  False unless they make it an as-of join
  * of these two inputs, in a statement that asks for one.
@@ -175,7 +198,7 @@ scd2_match_asof_join(PlannerInfo *root, const RelOptInfo *join, const RelOptInfo
 		Node *clause = (Node *) restriction->clause;
 
 		if (IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(restriction, join->relids))
-			clauses->filter = lappend(clauses->filter, clause);
+			clauses->filter = add_by_cost(root, clauses->filter, clause);
 		else if (!take_bound(&matcher, clause, F_TIMESTAMPTZ_LE, &matcher.from) &&
 				 !take_until(&matcher, clause) && !take_call(&matcher, clause))
 			others = lappend(others, restriction);
@@ -185,9 +208,13 @@ scd2_match_asof_join(PlannerInfo *root, const RelOptInfo *join, const RelOptInfo
 
 	foreach(cell, others)
 	{
-		if (!take_equality(&matcher, lfirst(cell)))
-			parts[PART_JOIN_FILTER] =
-				lappend(parts[PART_JOIN_FILTER], lfirst_node(RestrictInfo, cell)->clause);
+		RestrictInfo *restriction = lfirst(cell);
+		JoinPart part = is_of_side(&matcher, (Node *) restriction->clause, SIDE_FACTS)
+							? PART_FACT_FILTER
+							: PART_JOIN_FILTER;
+
+		if (!take_equality(&matcher, restriction))
+			parts[part] = add_by_cost(root, parts[part], (Node *) restriction->clause);
 	}
 	parts[PART_INTERVAL] = list_make2(matcher.from.end, matcher.until.end);
 	parts[PART_INSTANTS] =

@@ -24,6 +24,7 @@ scd2_explain_asof_join(CustomScanState *node, JoinUsage usage, List *ancestors,
 	static const char *const labels[] = {[PART_EQUALITIES] = "Key Cond",
 										 [PART_INTERVAL] = "Interval",
 										 [PART_INSTANTS] = "As Of",
+										 [PART_FACT_FILTER] = "Outer Filter",
 										 [PART_JOIN_FILTER] = "Join Filter"};
 	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 	List *context =
@@ -36,7 +37,7 @@ scd2_explain_asof_join(CustomScanState *node, JoinUsage usage, List *ancestors,
 
 		if (shown == NULL)
 			continue;
-		if (part == PART_EQUALITIES || part == PART_JOIN_FILTER)
+		if (part != PART_INTERVAL && part != PART_INSTANTS)
 			shown = (Node *) make_ands_explicit((List *) shown);
 		ExplainPropertyText(labels[part], deparse_expression(shown, context, true, false),
 							explain);

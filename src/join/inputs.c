@@ -76,11 +76,13 @@ prepare_packing(JoinInput *input, CustomScanState *node, int offset)
 	Bitmapset *needed = NULL;
 	TupleDesc desc;
 
-	pull_varattnos((Node *) list_make5(plan->scan.plan.targetlist, plan->scan.plan.qual,
-									   JOIN_PART(plan, PART_EQUALITIES),
-									   JOIN_PART(plan, PART_INSTANTS),
-									   JOIN_PART(plan, PART_JOIN_FILTER)),
+	pull_varattnos((Node *) list_make2(plan->scan.plan.targetlist, plan->scan.plan.qual),
 				   INDEX_VAR, &needed);
+	for (JoinPart part = PART_EQUALITIES; part <= PART_JOIN_FILTER; part++)
+	{
+		if (part != PART_INTERVAL)
+			pull_varattnos((Node *) JOIN_PART(plan, part), INDEX_VAR, &needed);
+	}
 	for (int c = 0; c < input->ncolumns; c++)
 	{
 		if (bms_is_member(offset + c + 1 - FirstLowInvalidHeapAttributeNumber, needed))

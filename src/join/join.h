@@ -38,10 +38,11 @@ typedef enum JoinPart
 {
 	PART_FACT_KEYS = SIDE_FACTS,
 	PART_VERSION_KEYS = SIDE_VERSIONS,
-	PART_EQUALITIES, /* between those, the fact's first */
-	PART_INTERVAL,	 /* a version's "from" and "until" */
-	PART_INSTANTS,	 /* a fact's "at"; two if "from" and "until" meet different ones */
-	PART_JOIN_FILTER /* the other conditions that a match must meet */
+	PART_EQUALITIES,  /* between those, the fact's first */
+	PART_INTERVAL,	  /* a version's "from" and "until" */
+	PART_INSTANTS,	  /* a fact's "at"; two if "from" and "until" meet different ones */
+	PART_FACT_FILTER, /* conditions on the fact alone, which may guard its "at" */
+	PART_JOIN_FILTER  /* the other conditions that a match must meet */
 } JoinPart;
 
 /* clauses.c */

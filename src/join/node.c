@@ -28,7 +28,8 @@ typedef struct AsofJoinState
 	CustomScanState node;
 	JoinType type;
 	JoinInput *inputs[SIDES];
-	ExprState *condition; /* all that a match must meet, besides the interval */
+	ExprState *fact_filter;
+	ExprState *condition; /* the rest that a match must meet, besides the interval */
 	ExprState *started_by;
 	ExprState *lasts_at;  /* NULL if it is the same */
 	SharedSlices *shared; /* NULL unless processes share the join */
@@ -53,7 +54,14 @@ begin_node(CustomScanState *node, EState *executor, int flags)
 	node->ss.ps.ps_ExprContext->ecxt_scantuple =
 		ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 
+	/* A trigger above may write to the slot that it is given, and the scan tuple is used
+	 * again. */
+	if (node->ss.ps.ps_ProjInfo == NULL)
+		ExecAssignProjectionInfo(&node->ss.ps,
+								 node->ss.ss_ScanTupleSlot->tts_tupleDescriptor);
+
 	state->type = JOIN_TYPE(plan);
+	state->fact_filter = ExecInitQual(JOIN_PART(plan, PART_FACT_FILTER), &node->ss.ps);
 	for (Side side = 0; side < SIDES; side++)
 		state->inputs[side] = scd2_input_begin(node, side);
 	state->condition = ExecInitQual(list_concat_copy(JOIN_PART(plan, PART_EQUALITIES),
@@ -160,14 +168,17 @@ next_slice(AsofJoinState *state)
 
 /*
  * Computes the fact's instant, and narrows the search to it.  As in a hash join, that is
- * left out for a fact whose key has no version, so its instant can raise no error.
+ * left out for a fact that cannot match in any case, so its instant can raise no error.
  */
 static void
 search_time(AsofJoinState *state)
 {
 	ExprContext *context = state->node.ss.ps.ps_ExprContext;
-	bool isnull;
-	Datum started_by = ExecEvalExprSwitchContext(state->started_by, context, &isnull);
+	bool isnull = true;
+	Datum started_by =
+		ExecQual(state->fact_filter, context)
+			? ExecEvalExprSwitchContext(state->started_by, context, &isnull)
+			: (Datum) 0;
 	Datum lasts_at = started_by;
 
 	if (isnull)
@@ -255,8 +266,7 @@ execute_node(CustomScanState *node)
 		else if (next_version(state))
 		{
 			if (ExecQual(plan->qual, plan->ps_ExprContext))
-				return plan->ps_ProjInfo != NULL ? ExecProject(plan->ps_ProjInfo)
-												 : node->ss.ss_ScanTupleSlot;
+				return ExecProject(plan->ps_ProjInfo);
 			InstrCountFiltered1(node, 1);
 		}
 	}

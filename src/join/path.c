@@ -94,6 +94,7 @@ set_costs(const Candidate *candidate, Path *path, const Path *facts, const Path 
 	charge(candidate, path, part_of(candidate, PART_VERSION_KEYS), versions->rows, true);
 	charge(candidate, path, part_of(candidate, PART_INTERVAL), versions->rows, true);
 	charge(candidate, path, part_of(candidate, PART_FACT_KEYS), facts->rows, false);
+	charge(candidate, path, part_of(candidate, PART_FACT_FILTER), facts->rows, false);
 	charge(candidate, path, part_of(candidate, PART_INSTANTS), facts->rows, false);
 	charge(candidate, path, part_of(candidate, PART_EQUALITIES), matches, false);
 	charge(candidate, path, part_of(candidate, PART_JOIN_FILTER), matches, false);

@@ -31,7 +31,7 @@ BEGIN
     IF EXISTS (SELECT FROM timings t GROUP BY t.work HAVING count(DISTINCT result) > 1) THEN
         RAISE 'the results differ: %', (SELECT string_agg(DISTINCT concat_ws(' ', t.work, t.who, result), E'\n') FROM timings t);
     END IF;
-    RETURN QUERY SELECT m.work, m.who, round(m.seconds, 2), round(m.seconds / s.seconds, 2),
+    RETURN QUERY SELECT m.work, m.who, round(m.seconds, CASE WHEN m.seconds < 0.1 THEN 4 ELSE 2 END), round(m.seconds / s.seconds, 2),
                         repeat('█', ceil(30 * m.seconds / max(m.seconds) OVER (PARTITION BY m.work))::int)
                  FROM medians m JOIN medians s ON (s.work, s.who) = (m.work, subject) ORDER BY s.position, m.seconds;
 END $$;

@@ -20,3 +20,5 @@ SELECT work,
        format('SELECT count(h.id), sum(h.owner_id) FROM %s f LEFT JOIN scd2_asof(NULL::%s, f.at) h ON h.id = f.id', facts, history) AS by_scd2
 FROM (VALUES ('fact join, 365 versions', 'facts_365', 'h_365'), ('fact join, 10 versions', 'facts_10', 'h_10'),
              ('fact join, 1 version', 'facts_1', 'h_1'), ('fact join, 100 facts', 'few_facts', 'h_365')) w (work, facts, history);
+
+\ir queries.sql

@@ -1,16 +1,9 @@
 -- Times the readers beside the SQL that people write by hand.
 \ir versions.sql
-CREATE TABLE facts AS
-SELECT 1 + abs(hashint8(id)) % (:n / 10) AS id, timestamptz '2024-01-01Z' + id % 8760 * interval '1 hour' AS at FROM day0;
 VACUUM ANALYZE;
 
 CREATE TABLE queries (work text, by_hand text, by_scd2 text);
-INSERT INTO queries VALUES ('fact join', $$
-    SELECT count(h.id), sum(h.owner_id) FROM facts f
-    LEFT JOIN h ON h.id = f.id AND h._available_from <= f.at AND (h._available_until IS NULL OR h._available_until > f.at) AND NOT h._deleted
-$$, $$
-    SELECT count(h.id), sum(h.owner_id) FROM facts f LEFT JOIN scd2_asof(NULL::h, f.at) h ON h.id = f.id
-$$), ('twelve month ends', $$
+INSERT INTO queries VALUES ('twelve month ends', $$
     SELECT (cut AT TIME ZONE 'America/Sao_Paulo')::date - 1, status, count(*), sum(mrr)
     FROM (SELECT m AT TIME ZONE 'America/Sao_Paulo' FROM generate_series(timestamp '2024-02-01', '2025-01-01', '1 month') m) c (cut)
     JOIN h ON _available_from < cut AND (_available_until IS NULL OR _available_until >= cut) AND NOT _deleted

@@ -8,12 +8,9 @@ INSERT INTO shapes VALUES
                       string_agg(format((ARRAY['id + %s AS c%1$s', '(id * %s)::text AS c%1$s'])[1 + i % 2], i), ', '))
         FROM generate_series(13, 100) i)),
     ('long', 'out-of-line values', '{id}',
-     $$SELECT *, (SELECT string_agg(md5(id || ':' || i), '') FROM generate_series(1, 128) i) AS notes FROM %I WHERE id %% 20 = 0$$),
-    ('view', 'a view as the source', '{id}',
-     $$SELECT id, upper(name) AS name, email, status, plan, owner_id, mrr * 12 AS arr, country, is_company, signed_up, last_invoice, updated_at
-       FROM %I WHERE status <> 'unknown'$$);
+     $$SELECT *, (SELECT string_agg(md5(id || ':' || i), '') FROM generate_series(1, 128) i) AS notes FROM %I WHERE id %% 20 = 0$$);
 
-SELECT format('CREATE %s %I AS %s', CASE name WHEN 'view' THEN 'VIEW' ELSE 'TABLE' END, name || day, format(query, 'day' || day))
+SELECT format('CREATE TABLE %I AS %s', name || day, format(query, 'day' || day))
 FROM shapes, unnest('{0,1_1}'::text[]) day \gexec
 SELECT format('CALL start_all(%L, %L, %L)', '_' || name, name || 0, key) FROM shapes \gexec
 VACUUM ANALYZE;

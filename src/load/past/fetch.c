@@ -296,7 +296,7 @@ only_entity_sql(PastFetcher *fetcher)
 	(void) scd2_spool_get(&fetcher->requests, &fetcher->row);
 	foreach_column(c, history->key)
 		appendStringInfo(sql, "%s AS %s, ",
-						 scd2_value_sql(history->columns[c].base_type, row->values[c]),
+						 scd2_constant_sql(&history->columns[c], row->values[c]),
 						 quote_identifier(history->columns[c].name));
 	scd2_spool_rewind(&fetcher->requests);
 	return psprintf("(SELECT %s" INT64_FORMAT "::bigint AS _scd2_entity, %s AS _scd2_at)",

@@ -39,8 +39,7 @@ append_constants(StringInfo sql, const LoadTarget *target, WriteKind kind, Spool
 			scd2_append_equality(version, history->columns[c].base_type,
 								 psprintf("h.%s",
 										  quote_identifier(history->columns[c].name)),
-								 scd2_value_sql(history->columns[c].base_type,
-												row.values[c]));
+								 scd2_constant_sql(&history->columns[c], row.values[c]));
 		append_start(version, kind, scd2_instant_sql(row.at));
 		appendStringInfo(sql, " OR %s", version->data);
 	}
