@@ -36,9 +36,8 @@ SET enable_hashjoin = off SET enable_mergejoin = off SET enable_nestloop = off A
 DECLARE
     expected text := rows_by_predicate(query);
 BEGIN
-    ASSERT expected IS NOT NULL, 'no rows: ' || query;
-    ASSERT rows_of(query) = expected, 'other rows than by the predicate: ' || query;
-    RETURN join_types(query);
+    ASSERT rows_of(query) IS NOT DISTINCT FROM expected, 'other rows than by the predicate: ' || query;
+    RETURN CASE WHEN expected IS NULL THEN 'no rows' ELSE join_types(query) END;
 END $$;
 
 CREATE PROCEDURE favour_workers() LANGUAGE sql AS $$

@@ -4,6 +4,7 @@
 -- versions anew whenever asked, and learns what a row does by trying it.
 CREATE SCHEMA model;
 SET search_path = model, public;
+\i test/short_cuts.sql
 
 CREATE TABLE events (id int, at timestamptz, seq int, gone boolean, v text, ow int, UNIQUE (id, at));
 CREATE TABLE marks (id int, at timestamptz, absent boolean, UNIQUE (id, at));

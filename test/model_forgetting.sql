@@ -4,6 +4,7 @@
 -- row that was taken, with the secret that it may show, and derives the states anew whenever asked.
 CREATE SCHEMA forgetting;
 SET search_path = forgetting, public;
+\i test/short_cuts.sql
 
 CREATE TABLE source (id int, at timestamptz, seq int, gone boolean, v text, secret text, note text, sent text[]);
 CREATE TABLE stock (LIKE source, number serial);

@@ -5,6 +5,7 @@
 -- removes of an entity becomes one event at -infinity, with the values that it hands on.
 CREATE SCHEMA model;
 SET search_path = model, public;
+\i test/short_cuts.sql
 
 -- "sent" has the columns that a row carries.  No two rows have the same "seq".
 CREATE TABLE source (id int, at timestamptz, seq int, gone boolean, a int, b int, ow int, sent text[]);

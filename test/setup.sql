@@ -12,6 +12,7 @@ SET intervalstyle = 'postgres';
 \pset tuples_only on
 \pset null NULL
 \set SHOW_CONTEXT never
+\i test/short_cuts.sql
 
 -- A merge's counts that are not zero.
 CREATE FUNCTION counts(result anyelement) RETURNS text LANGUAGE sql AS $$
@@ -26,21 +27,6 @@ RETURN to_timestamp(1735689600 + n * 3600);
 CREATE FUNCTION hours(instant timestamptz) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT div(s, 3600) || CASE WHEN s % 3600 <> 0 THEN '+' || round(s % 3600 * 1e6) || 'us' ELSE '' END
     FROM (SELECT extract(epoch FROM instant) - 1735689600) x (s)
-$$;
-
--- Has loads use workers on tables of any size, or leaves that to the planner, until the transaction ends.
-CREATE FUNCTION force_workers(forced boolean) RETURNS void LANGUAGE sql AS $$
-    SELECT set_config(name, CASE WHEN forced THEN '0' END, true) FROM unnest('{min_parallel_table_scan_size,min_parallel_index_scan_size,parallel_setup_cost}'::text[]) name
-$$;
-
--- Starting workers is slow beside a small load.  So a model forces them in every fifth round, or as test.workers_every says.
-CREATE FUNCTION has_workers(round int) RETURNS boolean
-RETURN round % coalesce(current_setting('test.workers_every', true)::int, 5) = 0;
-
--- Picks a load's short cuts at random.
-CREATE FUNCTION vary_short_cuts(round int) RETURNS void LANGUAGE sql AS $$
-    SELECT set_config('scd2.filter', (ARRAY['on', 'off', 'auto', 'tiny'])[1 + floor(random() * 4)], true),
-           force_workers(has_workers(round))
 $$;
 
 -- "1: A[5,10) -A[10,)": each entity's versions, with a minus before a tombstone.

@@ -12,12 +12,16 @@
 
 #include "load/scan/scan.h"
 
-/* Can a load with a filter have a sieve?  The watermark may be NULL. */
+/*
+ * Can this load have a sieve?  The watermark may be NULL.  A worker could not prepare for
+ * keep_if_value, since that tries the value as each column's type, in a subtransaction.
+ */
 bool
 scd2_can_sift(const LoadTarget *target, const LoadSpec *spec, const Watermark *watermark)
 {
 	return !target->is_empty && IS_MERGE(spec->kind) &&
 		   scd2_short_cuts != SHORT_CUTS_OFF && scd2_parses_in_query(target) &&
+		   target->history->settings.keep_if_value == NULL &&
 		   (watermark == NULL ||
 			(scd2_watermark_is_settled(watermark) && !scd2_needs_stale_rows(watermark)));
 }
