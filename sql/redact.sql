@@ -235,5 +235,13 @@ DROP TRIGGER keep ON h;
 CREATE RULE keep AS ON DELETE TO h WHERE old.id = 2 DO INSTEAD NOTHING;
 SELECT scd2_erase('h', '[{"id": 1}, {"id": 2}]');
 SELECT scd2_redact('h', '2', '{v}'), scd2_erase('h', '1'), timeline();
+
+-- A table that the dbt package has imported and kept is out of reach, and is named.
+CALL restart();
+CREATE TABLE kept (LIKE src, CONSTRAINT scd2_copy_of CHECK ('h'::regclass IS NOT NULL));
+SELECT scd2_redact('h', '1', '{v}');
+SELECT scd2_erase('h', '1');
+DROP TABLE kept;
+SELECT scd2_erase('h', '1');
 \set ECHO none
 \i test/teardown.sql

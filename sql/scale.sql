@@ -41,6 +41,7 @@ BEGIN
     result := counts(m) FROM scd2_merge('h', 'big', true, t(4), dry_run => true) m;
     RETURN result || CASE WHEN rows_read() - before < 10000 THEN ' by a worker' ELSE ' alone' END;
 END $$;
+ANALYZE h;
 BEGIN;
 UPDATE big SET v = 'own', ts = t(3) WHERE id % 1000 = 5;
 SELECT counts(m) FROM scd2_merge('h', 'big', true, t(3)) m;

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import unittest
+from datetime import date
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,11 +13,17 @@ import jinja2
 ROOT = Path(__file__).parent.parent
 
 
-def sql(query):
-    done = subprocess.run(["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-c", query], capture_output=True, text=True, check=False)
+# As the driver's connection keeps them.
+NOTICES = []
+
+
+def sql(query, separator="\n"):
+    command = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-v", "SHOW_CONTEXT=never", "-c", "SET client_min_messages = notice", "-c", query]
+    done = subprocess.run([*command, "-R", separator], capture_output=True, text=True, check=False)
+    NOTICES.extend(re.findall(r"^(?:NOTICE|WARNING):.*", done.stderr, re.MULTILINE))
     if done.returncode != 0:
         raise AssertionError(f"{done.stderr}in: {query}")
-    return done.stdout.splitlines()
+    return done.stdout[:-1].split(separator) if done.stdout else []
 
 
 class Returned(Exception):
@@ -45,12 +52,16 @@ def returning(macro):
 
 
 def relation(name, limit=None, is_cte=False):
-    return SimpleNamespace(render=lambda: name, schema="public", identifier=name, limit=limit, is_cte=is_cte)
+    def incorporate(path, type):
+        return relation(path["identifier"])
+
+    return SimpleNamespace(render=lambda: name, schema="public", identifier=name, limit=limit, is_cte=is_cte, incorporate=incorporate)
 
 
 def load_package(said):
     """The macros, in as much of dbt's context as they use outside the materializations."""
     package = SimpleNamespace()
+    connection = SimpleNamespace(handle=SimpleNamespace(notices=NOTICES))
     environment = jinja2.Environment(extensions=["jinja2.ext.do"])
     environment.globals.update(
         {"return": raising(Returned)},
@@ -60,20 +71,27 @@ def load_package(said):
         ref=relation,
         fromjson=json.loads,
         log=lambda message, info: said.append(message),
-        run_query=lambda query: SimpleNamespace(rows=[[line] for line in sql(query)]),
+        run_query=lambda query: SimpleNamespace(rows=[[line] for line in sql(query, "\x01")]),
         statement=lambda name, caller: "",
         exceptions=SimpleNamespace(warn=said.append, raise_compiler_error=raising(CompilerError)),
-        adapter=SimpleNamespace(quote=lambda name: f'"{name}"', commit=lambda: None),
+        adapter=SimpleNamespace(quote=lambda name: f'"{name}"', commit=lambda: None, add_query=lambda query: [connection]),
+        load_cached_relation=lambda relation: None,
+        tojson=json.dumps,
         target=SimpleNamespace(schema="public"),
         modules=SimpleNamespace(re=re),
     )
-    for path in sorted((ROOT / "dbt/macros").glob("*.sql")):
+    for path in sorted((ROOT / "dbt/macros").rglob("*.sql")):
         text = re.sub(r"{% materialization.*?endmaterialization %}", "", path.read_text(), flags=re.DOTALL)
         text = text.replace("{% test ", "{% macro ").replace("{% endtest %}", "{% endmacro %}")
         for name, macro in vars(environment.from_string(text).module).items():
             if isinstance(macro, jinja2.runtime.Macro):
                 setattr(package, name, returning(macro))
     return package
+
+
+def settings_by_name():
+    """The manual's table of the settings that only scd2_configure sets."""
+    return (ROOT / "docs/reference.md").read_text().split("Only `scd2_configure` sets these")[1].split("| Table |")[0]
 
 
 def node(**config):
@@ -94,6 +112,10 @@ class Macros(unittest.TestCase):
     def load(self, shape_only=False, **config):
         return self.scd2.load_history(node(unique_key="id", **config), relation("h"), "src", shape_only)
 
+    def summary(self, **config):
+        outcome = self.load(**config)
+        return outcome["message"], outcome["rows"]
+
     def settings(self):
         return json.loads(sql('SELECT settings FROM "My Tools".scd2_tables')[0])
 
@@ -101,6 +123,47 @@ class Macros(unittest.TestCase):
         passed = {*self.scd2.track_arguments(node(key="id")), *self.scd2.merge_arguments(node())}
         declared = sql("""SELECT unnest(proargnames[3:pronargs]) FROM pg_proc WHERE proname IN ('scd2_track', 'scd2_merge')""")
         self.assertEqual(passed, set(declared))
+
+    def test_every_setting_is_under_meta(self):
+        self.load(meta={"scd2": {"ignore": "n", "keep_if_null": "v", "protect": True, "max_removed": 0.5}}, ignore="v")
+        self.assertEqual([self.settings()[name] for name in ("ignore", "keep_if_null")], [["n"], ["v"]])
+        self.load(meta={"scd2": True})
+        self.assertEqual((self.settings().get("keep_if_null") or None, str(self.settings()["protect"]).lower()), (None, "true"))
+        self.scd2.configure("h", {"protect": False})
+
+        settings = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.*?) \|", settings_by_name(), re.MULTILINE)))
+        self.assertEqual({*self.scd2.configured_settings(), "until_step"}, {*settings})
+        with self.assertRaisesRegex(CompilerError, "Did you mean time_zone"):
+            self.load(meta={"scd2": {"timezone": "UTC"}})
+
+    def test_operations_and_readers(self):
+        self.load(at="2025-03-01 00:00Z", meta={"scd2": {"audit": True}})
+        self.scd2.correct("h", {"id": 1, "v": "it's"}, since=date(2025, 3, 10), reason="a slip")
+        self.assertEqual(self.said, ['h: correct: {"entities": 1, "changed": 1, "split": 1}'])
+        h = relation("h")
+        for columns, item, wanted in (
+            ("v", self.scd2.current(h), ["it's"]),
+            ("v", self.scd2.current(h, as_owner=True), ["it's"]),
+            ("v", self.scd2.asof(h, "'2025-03-09'", as_owner=True), ["A"]),
+            ("v", self.scd2.month_end_snapshot(h, "'2025-03-01'", as_owner=True), ["it's"]),
+            ("v", self.scd2.between(h, "'2025-03-02'", "'2025-03-03'"), ["A"]),
+            ("changed_fields", self.scd2.diff(h, "'2025-03-02'", "'2025-04'"), ["{v}"]),
+            ("(version).n", self.scd2.spans(h, "n"), ["5"]),
+            ("field, changes", self.scd2.change_counts(h, "v"), ["v|1"]),
+            ("count(*)", self.scd2.as_known(h, "now()", key={"id": 1}), ["2"]),
+            ("v", self.scd2.asof_known(h, "'2025-04'", "now()"), ["it's"]),
+            ("max(reason)", self.scd2.revisions(h) + " r WHERE reason LIKE 'a %' --", ["a slip"]),
+        ):
+            with self.subTest(item):
+                self.assertEqual(sql(f"SELECT {columns} FROM {item} r"), wanted)
+
+        self.scd2.publish("shown", "h", ["id", "v"], rows="all")
+        self.scd2.purge("h", "2025-04-01")
+        self.scd2.redact("h", {"id": 1}, "v")
+        self.assertEqual(sql("SELECT id, v FROM shown"), ["1|"])
+        self.scd2.suppress("h", {"id": 1})
+        self.scd2.erase("h", [{"id": 1}])
+        self.assertEqual(self.summary(), ("unchanged 1", 0))
 
     def test_dbt_names_and_defaults(self):
         self.load(updated_at="ts", check_cols=["v"], meta={"on_late": "reject"})
@@ -118,13 +181,13 @@ class Macros(unittest.TestCase):
     def test_times_that_cannot_be_trusted(self):
         self.load(updated_at="ts")
         sql("UPDATE src SET v = 'B'")
-        self.assertEqual(self.load(updated_at="ts", on_late="ignore"), {"message": "unchanged 1", "rows": 0})
-        self.assertEqual(self.load(updated_at="ts", meta={"on_late": "at_load"}), {"message": "changed 1", "rows": 1})
+        self.assertEqual(self.summary(updated_at="ts", on_late="ignore"), ("unchanged 1", 0))
+        self.assertEqual(self.summary(updated_at="ts", meta={"on_late": "at_load"}), ("changed 1", 1))
         self.assertEqual(sql("SELECT v, _available_from > ts FROM h ORDER BY _available_from"), ["A|f", "B|t"])
 
     def test_counts_rejects_and_notices(self):
         self.assertEqual(self.load(shape_only=True)["rows"], 0)
-        self.assertEqual(self.load(), {"message": "inserted 1", "rows": 1})
+        self.assertEqual(self.summary(), ("inserted 1", 1))
         sql("UPDATE src SET id = 2; INSERT INTO src VALUES (2, 'B'); ALTER TABLE src ADD extra int")
         self.assertEqual(self.load(hard_deletes="new_record", on_invalid="reject")["message"], "deleted 1, rejected 2")
         self.assertRegex("\n".join(self.said), r'"extra" is new.*\n.*2 row\(s\) set aside')
@@ -133,13 +196,13 @@ class Macros(unittest.TestCase):
         self.load(shape_only=True)
         sql("""SELECT "My Tools".scd2_configure('h', '{"export_column": "ts"}')""")
         sql("INSERT INTO src VALUES (1, 'B', 5, '2025-03-02Z'), (1, 'C', 5, '2025-03-03Z'); ALTER TABLE src ADD extra int")
-        self.assertEqual(self.load(), {"message": "inserted 1, changed 2", "rows": 3})
+        self.assertEqual(self.summary(), ("inserted 1, changed 2", 3))
         sql("DELETE FROM src WHERE v = 'C'")
-        self.assertEqual(self.load(), {"message": "no rows", "rows": 0})
-        self.assertEqual(self.said, ['h: column "extra" is new; adding it to the history'])
+        self.assertEqual(self.summary(), ("no rows", 0))
+        self.assertRegex("\n".join(self.said), r'^h: .*column "extra" is new.*\nh: .*has no export.*$')
 
     def test_no_config_is_quietly_overruled(self):
-        self.assertEqual(self.load(dry_run=True), {"message": "dry run: inserted 1", "rows": 0})
+        self.assertEqual(self.summary(dry_run=True), ("dry run: inserted 1", 0))
         with self.assertRaisesRegex(CompilerError, "differ"):
             self.load(meta={"key": "v"})
         for load in self.scd2.load_capture, self.scd2.load_accumulation:

@@ -10,40 +10,47 @@
   {{ return(scd2.keep(scd2.load_capture, sql, pre_hooks, post_hooks)) }}
 {% endmaterialization %}
 
+{# For a model whose SQL is scd2.combine or scd2.published.  The extension makes the view, and keeps its grants and dependents. #}
+{% materialization scd2_view, adapter='postgres' %}
+  {% set view = this.incorporate(type='view') %}
+  {% set existing = load_cached_relation(this) %}
+  {{ run_hooks(pre_hooks, inside_transaction=false) }}
+  {% do scd2.begin() %}
+  {{ run_hooks(pre_hooks, inside_transaction=true) }}
+  {% call statement('main') %} {{ sql }} {% endcall %}
+  {% do apply_grants(view, config.get('grants'), should_revoke=existing is not none) %}
+  {% do persist_docs(view, model) %}
+  {{ run_hooks(post_hooks, inside_transaction=true) }}
+  {% do adapter.commit() %}
+  {{ run_hooks(post_hooks, inside_transaction=false) }}
+  {{ return({'relations': [view]}) }}
+{% endmaterialization %}
+
 {# Their tables cannot be rebuilt, so --full-refresh is an ordinary run, and no table is ever dropped. #}
 {% macro keep(load, query, pre_hooks, post_hooks) %}
   {% if config.get('contract').enforced %}
-    {% do exceptions.raise_compiler_error("Model " ~ model.name ~ " cannot enforce a contract. Put it on a model that selects from this one.") %}
+    {% do scd2.refuse("Model " ~ model.name ~ " cannot enforce a contract. Put it on a model that selects from this one.") %}
   {% endif %}
   {% set existing = load_cached_relation(this) %}
   {% set table = this.incorporate(type='table') %}
-  {% set source = 'pg_temp.' ~ adapter.quote(this.identifier[:50] ~ '__source') %}
-
-  {# Such a run's source lacks rows, which a load would take for deleted. #}
   {% set shape_only = scd2.is_partial_run() %}
 
   {{ run_hooks(pre_hooks, inside_transaction=false) }}
+  {% do scd2.begin() %}
   {{ run_hooks(pre_hooks, inside_transaction=true) }}
-
-  {# Unlike run_query, a statement begins the transaction. #}
-  {% call statement('source') %}
-    {{ config.get('sql_header') or '' }}
-    create or replace view {{ source }} as
-    {% if shape_only %} select * from ({{ query }}
-    ) model where false {% else %} {{ query }} {% endif %}
-  {% endcall %}
+  {% set source = scd2.make_source(query) %}
   {% if existing is not none and existing.is_view %}
     {% do adapter.drop_relation(existing) %}
     {% set existing = none %}
   {% endif %}
 
   {% if existing is not none and shape_only %}
-    {% set result = {'message': 'left as it is', 'rows': 0} %}
+    {% set result = scd2.outcome({}, 0, 'left as it is') %}
   {% else %}
     {% set result = load(model, table, source, shape_only) %}
   {% endif %}
   {% do run_query('drop view ' ~ source) %}
-  {% do store_raw_result('main', message=result.message, code='SCD2', rows_affected=result.rows) %}
+  {% do scd2.store_outcome(result) %}
 
   {% if existing is none %}
     {% do create_indexes(table) %}
@@ -57,6 +64,26 @@
   {{ return({'relations': [table]}) }}
 {% endmacro %}
 
+{# Makes a temporary view of the model's query, and returns its name. #}
+{% macro make_source(query) %}
+  {% set source = 'pg_temp.' ~ adapter.quote(this.identifier[:50] ~ '__source') %}
+  {% call statement('source') %}
+    {{ config.get('sql_header') or '' }}
+    create or replace view {{ source }} as
+    {% if scd2.is_partial_run() %} select * from ({{ query }}
+    ) model where false {% else %} {{ query }} {% endif %}
+  {% endcall %}
+  {{ return(source) }}
+{% endmacro %}
+
+{# run_results.json gets the adapter's response, whose only free field is query_id.  So the counts go there. #}
+{% macro store_outcome(outcome) %}
+  {% do store_raw_result('main', message=outcome.message, code='SCD2', rows_affected=outcome.rows) %}
+  {% set response = load_result('main').response %}
+  {% do store_result('main', response.from_dict(dict(response.to_dict(), query_id=outcome.counts))) %}
+{% endmacro %}
+
+{# Such a run's source lacks rows, which a load would take for deleted. #}
 {% macro is_partial_run() %}
   {{ return(true if invocation_args_dict.get('empty') or invocation_args_dict.get('sample') else false) }}
 {% endmacro %}

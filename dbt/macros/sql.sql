@@ -14,7 +14,7 @@
 {# One of the extension's functions or views. #}
 {% macro object(name) %}
   {%- set schema = var('scd2_schema', none) -%}
-  {%- if schema %}"{{ schema | replace('"', '""') }}".{% endif %}scd2_{{ name -}}
+  {%- if schema %}{{ scd2.quote(schema) }}.{% endif %}scd2_{{ name -}}
 {% endmacro %}
 
 {# "leading" is a list of SQL expressions.  Of the named arguments, those that are none are left out. #}
@@ -33,14 +33,23 @@
   {{- scd2.literal(scd2.table_name(relation)) -}}
 {% endmacro %}
 
-{# Runs a function that takes a table and a source, and returns its rows as dicts. #}
-{% macro write(name, table, source, named) %}
-  {% set call = scd2.invocation(name, [scd2.name_literal(table), scd2.name_literal(source)], named) %}
-  {% set rows = [] %}
-  {% for row in run_query('select to_json(result)::text from ' ~ call ~ ' result').rows %}
-    {% do rows.append(fromjson(row[0])) %}
-  {% endfor %}
-  {{ return(rows) }}
+{% macro quote(name) -%}
+  "{{ name | replace('"', '""') }}"
+{%- endmacro %}
+
+{% macro name_list(names, prefix='') %}
+  {%- for name in names %}{{ prefix }}{{ scd2.quote(name) }}{{ ', ' if not loop.last }}{% endfor -%}
+{% endmacro %}
+
+{# A value for a jsonb argument.  Dates, which YAML makes of some values, become text. #}
+{% macro json(value) %}
+  {%- if value is mapping -%}
+    { {%- for name, item in value.items() %}{{ tojson(name | string) }}: {{ scd2.json(item) }}{{ ', ' if not loop.last }}{% endfor -%} }
+  {%- elif value is sequence and value is not string -%}
+    [{% for item in value %}{{ scd2.json(item) }}{{ ', ' if not loop.last }}{% endfor %}]
+  {%- else -%}
+    {{ tojson(value if value is none or value is number else value | string) }}
+  {%- endif -%}
 {% endmacro %}
 
 {% macro as_list(value) %}

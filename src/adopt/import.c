@@ -95,7 +95,7 @@ refuse_future(const Import *import, const Row *row, TimestampTz instant)
 			(Problem){ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, NULL,
 					  psprintf("a version starts or ends at %s, too far in the future",
 							   scd2_instant_text(instant)),
-					  "If that means \"open\", turn it into NULL in a view and adopt that. Otherwise pass a greater max_future to scd2_track."});
+					  "If that means \"open\", turn it into NULL in a view and adopt that. Otherwise set a greater max_future."});
 }
 
 /* Would a merge of the version's values start it at the same instant? */

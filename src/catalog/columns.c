@@ -128,7 +128,7 @@ scd2_check_source_column(const char *name, const char *source, const Settings *s
 			 pg_strcasecmp(settings->deleted_column, name) != 0)
 		scd2_refuse_source_column(
 			name, source,
-			"If it marks deleted rows, pass deleted_column => '_deleted' to scd2_track. Otherwise rename it in a view.");
+			"If it marks deleted rows, set deleted_column to '_deleted'. Otherwise rename it in a view.");
 }
 
 static bool

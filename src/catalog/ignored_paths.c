@@ -144,8 +144,7 @@ scd2_warn_of_idle_paths(const History *history)
 							 column->name, obstacle(&history->settings, column)));
 		ereport(WARNING, errcode(ERRCODE_WARNING),
 				errmsg("history \"%s\": %s", history->name, (char *) llast(notices)),
-				errhint(
-					"Change the column back, or remove its paths with scd2_configure."));
+				errhint("Change the column back, or remove its paths from ignore_paths."));
 	}
 	return notices;
 }

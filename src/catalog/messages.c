@@ -63,7 +63,7 @@ scd2_source_zone(const History *history, const char *column)
 				errdetail("It could be in UTC or in the business time zone, %s.",
 						  history->settings.time_zone),
 				history->settings.kind == KIND_HISTORY
-					? errhint("Say which by passing source_time_zone to scd2_track.")
+					? errhint("Say which by setting source_time_zone.")
 					: errhint("Say which with AT TIME ZONE in a view."),
 				scd2_errcolumn(history, column));
 	return history->source_zone;

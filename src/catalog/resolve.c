@@ -423,7 +423,7 @@ check_time_column(const History *history, int c, const char *setting)
 			refuse_setting(history, column->name,
 						   psprintf("%s \"%s\" is a number of unknown unit", setting,
 									column->name),
-						   "Pass epoch_unit => 's', 'ms', 'us' or 'ns'.");
+						   "Set epoch_unit to 's', 'ms', 'us' or 'ns'.");
 	}
 	else if (!scd2_is_time_type(column->base_type) &&
 			 !scd2_is_text_type(column->base_type))
@@ -458,7 +458,7 @@ check_deleted_column(const History *history)
 
 	if (settings->deleted_values != NIL && settings->deleted_column == NULL)
 		refuse_setting(history, NULL, "deleted_values is set without deleted_column",
-					   "Pass deleted_column too, or deleted_values => '{}'.");
+					   "Set deleted_column too, or clear deleted_values.");
 	if (history->deleted == NO_COLUMN || settings->deleted_values != NIL)
 		return;
 
@@ -524,7 +524,7 @@ scd2_check_settings(const History *history)
 		scd2_require_sortable(history, history->watermark, "watermark_column");
 	else if (history->settings.lookback != NULL)
 		refuse_setting(history, NULL, "lookback is set without watermark_column",
-					   "Pass watermark_column too, or lookback => ''.");
+					   "Set watermark_column too, or clear lookback.");
 	if (!is_sane_max_future(history->settings.max_future))
 		refuse_setting(history, NULL, "max_future is not between 0 and 10000 years",
 					   "Pass how far ahead of the clock a time may lie, such as '1 day'.");
@@ -572,7 +572,7 @@ note_json_patterns(const History *history, const char *setting, List *patterns)
 						  column),
 				strcmp(setting, "ignore") == 0
 					? errhint(
-						  "To leave keys uncompared, pass paths such as column.key to scd2_configure as ignore_paths.")
+						  "To leave keys uncompared, set ignore_paths to paths such as column.key.")
 					: errhint(
 						  "Name the whole column, and any keys that are not to be compared in ignore_paths of scd2_configure."));
 	}

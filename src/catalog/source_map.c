@@ -32,7 +32,7 @@ note_change(const History *history, SourceMap *map, const char *column,
 					   history->name),
 				errdetail("In the source, %s.", difference),
 				errhint(
-					"Alter one of them, or set on_schema_change to 'add' or 'ignore' with scd2_track."),
+					"Alter one of them, or set on_schema_change to 'add' or 'ignore'."),
 				scd2_errcolumn(history, column));
 
 	map->notices = lappend(map->notices, notice);

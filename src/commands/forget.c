@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "commands/commands.h"
 #include "ledger/ledger.h"
 
@@ -27,6 +29,30 @@ begin_call(LoadKind kind, FunctionCallInfo fcinfo)
 	return call;
 }
 
+/*
+ * Warns of each table that was imported and has been kept.  The dbt package marks one
+ * with a constraint of this name, whose expression names the history.
+ */
+static void
+warn_of_copies(const History *history)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	List *copies = scd2_read_oids(
+		psprintf("SELECT DISTINCT c.conrelid FROM pg_depend d JOIN pg_constraint c ON c.oid = d.objid"
+				 " WHERE d.classid = 'pg_constraint'::regclass AND d.refclassid = 'pg_class'::regclass"
+				 " AND d.refobjid = %u AND c.conname = 'scd2_copy_of' ORDER BY 1",
+				 history->relid));
+	ListCell *cell;
+
+	scd2_leave_role(saved);
+	foreach(cell, copies)
+		ereport(WARNING,
+				errmsg("table \"%s\" still has the rows that history \"%s\" was imported from",
+					   get_rel_name(lfirst_oid(cell)), history->name),
+				errdetail("Erasures and redactions do not reach it."),
+				errhint("Drop it, or remove the values there too."));
+}
+
 /* Logs the run with this notice, and disconnects. */
 static void
 end_call(LoadCall *call, const LoadResult *result, char *notice)
@@ -37,7 +63,10 @@ end_call(LoadCall *call, const LoadResult *result, char *notice)
 
 	/* Earlier runs' watermarks are values of rows.  This run logs the one that holds. */
 	if (call->spec.kind == LOAD_ERASE || call->spec.kind == LOAD_REDACT)
+	{
 		(void) scd2_forget_watermark(call->history);
+		warn_of_copies(call->history);
+	}
 	scd2_end_call(call, result);
 	scd2_disconnect();
 }

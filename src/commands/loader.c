@@ -204,13 +204,12 @@ scd2_suggest_loader(const History *history)
 
 		initStringInfo(&columns);
 		if (list_unhandled(history, loader, &columns))
-			ereport(
-				NOTICE,
-				errmsg("history \"%s\" has columns of loader %s that no setting handles: %s",
-					   history->name, name, columns.data),
-				errdetail(
-					"The loader's bookkeeping may make versions, or its deletions make no tombstones."),
-				errhint("Pass '{\"loader\": \"%s\"}' to scd2_configure, or name those columns in track or ignore.",
-						name));
+			ereport(NOTICE,
+					errmsg("history \"%s\" has columns of loader %s that no setting handles: %s",
+						   history->name, name, columns.data),
+					errdetail(
+						"The loader's bookkeeping may make versions, or its deletions make no tombstones."),
+					errhint("Set loader to '%s', or name those columns in track or ignore.",
+							name));
 	}
 }

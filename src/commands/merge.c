@@ -42,8 +42,7 @@ check_instant(const LoadCall *call, TimestampTz at, TimestampTz previous)
 					   scd2_instant_text(at)),
 				errdetail("The instant must be finite, and at most %s ahead of the clock.",
 						  history->settings.max_future),
-				errhint(
-					"Check the argument \"at\", or pass a greater max_future to scd2_track."),
+				errhint("Check the argument \"at\", or set a greater max_future."),
 				scd2_errcolumn(history, NULL));
 	if (at < previous && !history->event_time)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -119,7 +118,7 @@ merge_stacked(LoadCall *call, FunctionCallInfo fcinfo, int at_argno)
 				errhint("Leave out \"at\"."), scd2_errcolumn(history, NULL));
 	scd2_refuse_remote(
 		history->relid, "merge with export_column",
-		"Set export_column to null with scd2_configure, and merge a view of each export with its \"at\".");
+		"Clear the setting export_column, and merge a view of each export with its \"at\".");
 
 	scd2_prepare_call(call, NULL);
 	warn_of_ignored_scope(call);

@@ -174,7 +174,7 @@ require_export_column(const LoadCall *call)
 					   call->target->source->name, history->settings.export_column,
 					   history->name),
 				errhint(
-					"Give the source that column in a view, or set export_column to null with scd2_configure."),
+					"Give the source that column in a view, or clear the setting export_column."),
 				scd2_errcolumn(history, history->settings.export_column));
 }
 

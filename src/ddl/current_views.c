@@ -177,7 +177,7 @@ scd2_ensure_current_view(const History *history, const char *given_name)
 					errmsg("cannot create the current view of \"%s\": relation \"%s\" already exists",
 						   history->name, name.name),
 					errhint(
-						"Choose another name for the view, or pass current_view => '' to scd2_track for none."));
+						"Choose another name for the view, or set current_view to '' for none."));
 		refresh_view(view, history->relid);
 		return view;
 	}

@@ -184,6 +184,25 @@ scd2_describe_lists(LoadTarget *target)
 	return lists;
 }
 
+/* Does a lookup convert a row's values?  "lists" may be NULL. */
+bool
+scd2_lists_convert(const Lists *lists)
+{
+	ListCell *cell;
+
+	foreach(cell, lists != NULL ? lists->tables : NIL)
+	{
+		const ListTable *list = lfirst(cell);
+
+		foreach_column(c, lists->format->all)
+		{
+			if (list->to_copy[c] != NULL || list->from_copy[c] != NULL)
+				return true;
+		}
+	}
+	return false;
+}
+
 static uint64
 hash_key(const ListTable *list, const Datum *key, int count)
 {

@@ -277,6 +277,7 @@ extern void scd2_require_forgotten(const History *table, List *names);
 
 /* lists.c */
 extern Lists *scd2_describe_lists(LoadTarget *target);
+extern bool scd2_lists_convert(const Lists *lists);
 extern void scd2_listing_init(const LoadTarget *target, Listing *listing);
 extern void scd2_find_listing(const LoadTarget *target, const LoadSpec *spec,
 							  const Row *row, Listing *listing);

@@ -321,9 +321,9 @@ scd2_refuse_invalid(Rejects *rejects, const Row *row, TupleTableSlot *original,
 		problem.hint =
 			psprintf("%s %s", problem.hint,
 					 rejects->spec->replaces == REPLACE_OWN
-						 ? "To have such rows set aside, the history's owner can pass on_invalid => 'reject' to scd2_track."
+						 ? "To have such rows set aside, the history's owner can set on_invalid to 'reject'."
 					 : rejects->spec->kind != LOAD_WINDOW
-						 ? "To set such rows aside, pass on_invalid => 'reject' to scd2_track."
+						 ? "To set such rows aside, set on_invalid to 'reject'."
 						 : "A window replacement sets no row aside.");
 		scd2_raise_problem(rejects, row, problem);
 	}
@@ -361,7 +361,7 @@ scd2_refuse_late(Rejects *rejects, const Row *row, TimestampTz newest)
 
 	if (rejects->spec->replaces == REPLACE_OWN)
 		problem.hint =
-			"Leave the row out, or have the history's owner pass on_late to scd2_track: 'restate' for a log of changes, 'at_load' for a table of present states, 'reject' to set such rows aside, or 'ignore' to drop them.";
+			"Leave the row out, or have the history's owner set on_late: 'restate' for a log of changes, 'at_load' for a table of present states, 'reject' to set such rows aside, or 'ignore' to drop them.";
 	if (row->at < newest)
 	{
 		problem.reason = "a late row is older than its entity's newest event";

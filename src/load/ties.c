@@ -61,6 +61,6 @@ scd2_ambiguity(const History *history, const char *column)
 		psprintf(AMBIGUITY_REASON "%s differ in column \"%s\"",
 				 history->event_time ? " and time" : "", column),
 		history->order.count > 0
-			? "Add a column that ranks them to order_by with scd2_track, or remove the duplicate."
-			: "Say which row wins by passing order_by to scd2_track, or check that the key is complete."};
+			? "Add a column that ranks them to the setting order_by, or remove the duplicate."
+			: "Say which row wins by setting order_by, or check that the key is complete."};
 }

@@ -539,7 +539,7 @@ warn_if_in_doubt(Watermark *watermark, Datum value, bool is_held_back)
 				  "It is taken for a local time and moves the watermark. If it is not one, rows that are written until then are never read."),
 		is_time
 			? errhint(
-				  "Pass the column's zone to scd2_track as source_time_zone, or correct the source's times.")
+				  "Set source_time_zone to the column's zone, or correct the source's times.")
 			: errhint(
 				  "Correct the source's times. If the column holds no times, clear epoch_unit."));
 }

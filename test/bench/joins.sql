@@ -1,5 +1,6 @@
 -- Times a fact join on scd2_asof beside the range predicate, for several numbers of versions.
 -- Each history has :n versions.  The facts are :n too, or a hundred.
+\o /dev/null
 CREATE FUNCTION versions_each(versions int) RETURNS SETOF day0 LANGUAGE sql AS $$
     SELECT id, name, email, status, plan, owner_id + v, mrr, country, is_company, signed_up, last_invoice,
            timestamptz '2024-01-01Z' + (v * 8760 / versions + id % 24) * interval '1 hour'
@@ -12,6 +13,7 @@ SELECT format('CREATE VIEW events_%s AS SELECT * FROM versions_each(%1$s)', vers
 FROM unnest('{365,10,1}'::int[]) versions \gexec
 CREATE TABLE few_facts AS TABLE facts_365 LIMIT 100;
 VACUUM ANALYZE;
+\o
 
 CREATE TABLE queries AS
 SELECT work,

@@ -1,5 +1,6 @@
 -- Times a complete load with 10% changed on 500 partitions, by key and by time, beside a plain table.
 -- By time, each entity's first version starts in one of 499 days.  There are :n entities, and then a tenth of them.
+\o /dev/null
 CREATE FUNCTION day(n int) RETURNS timestamptz RETURN timestamptz '2023-01-01Z' + n * interval '24 hours';
 CREATE TABLE first AS TABLE day0;
 UPDATE first SET updated_at = day((id % 499)::int);
@@ -22,6 +23,7 @@ FROM histories, generate_series(0, 499) i WHERE layout <> 'plain' \gexec
 SELECT format($$SELECT FROM scd2_merge(scd2_track(%L, 'day0', '{id}', effective_column => 'updated_at'), %L)$$, name, size || 'first')
 FROM histories \gexec
 VACUUM ANALYZE;
+\o
 
 SELECT format('CALL measure(%L, %L, %L, %L)', work, layout, format('SELECT scd2_merge(%L, %L, true)', name, size || 'second'), versions_of(name)),
        format('VACUUM %I', name)

@@ -26,10 +26,11 @@ ORDER BY work, round, who \gexec
 SELECT * FROM report('scd2');
 
 -- The leader's time on a processor when it leaves the scans to its workers, and when it has none.
-SELECT pg_stat_file('/proc/self/schedstat', true) IS NOT NULL AS has_clock \gset
+SELECT pg_stat_file('/proc/self/stat', true) IS NOT NULL AS has_clock \gset
 \if :has_clock
 TRUNCATE timings;
-CREATE FUNCTION busy_seconds() RETURNS float8 RETURN split_part(pg_read_file('/proc/self/schedstat'), ' ', 1)::float8 / 1e9;
+CREATE FUNCTION busy_seconds() RETURNS float8
+RETURN (SELECT sum(split_part(pg_read_file('/proc/self/stat'), ' ', field)::float8) / 100 FROM generate_series(14, 15) field);
 CREATE PROCEDURE measure_leader(work text, who text, source regclass, workers int) LANGUAGE plpgsql AS $$
 DECLARE
     busy float8 := busy_seconds();

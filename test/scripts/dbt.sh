@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Real dbt runs the example project over changing data.  Skipped where it is not installed.
+# Real dbt runs the example project over changing data, and then the tests in test/dbt.  Skipped where it is not installed.
 set -euo pipefail
 export PGOPTIONS='-c client_min_messages=error' PGDATABASE=dbt DO_NOT_TRACK=1
 
+tests=$PWD/test/dbt
 cp -R dbt "$SANDBOX/package"
 cd "$SANDBOX/package/example"
 if ! command -v dbt >/dev/null || ! grep -q 'adapter type: postgres' <<<"$(dbt debug --profiles-dir . 2>&1)"; then
@@ -26,6 +27,7 @@ exported_at="'2025-03-01 06:00'"
 run deps
 
 # --empty makes tables that the rest can refer to, and loads nothing.
+run snapshot --empty
 run run --empty
 gives 'SELECT count(*) FROM analytics.accounts_history UNION ALL SELECT count(*) FROM analytics.daily_balance' '0 0'
 run build
@@ -55,6 +57,12 @@ gives 'SELECT day, new_value FROM analytics.advisor_changes' '2025-03-12|Private
 gives 'SELECT accounts FROM analytics.accounts_by_month' '1 1'
 gives 'SELECT clicks FROM analytics.clicks ORDER BY day' '10 20 21'
 
+# The combined dimension reads the snapshot, and a BI role needs only its grant on the view.
+gives "SELECT advisor_city FROM analytics.dim_accounts WHERE account_code = 'BR-001' ORDER BY _available_from" 'Recife Curitiba'
+gives 'SET ROLE bi_tool; TABLE analytics.accounts_for_bi' 'BR-001|Private desk'
+run run-operation scd2.publish --args '{view: advisors_now, model: advisors, columns: [advisor, city], grant_to: bi_tool}'
+gives 'SET ROLE bi_tool; SELECT count(*) FROM analytics.advisors_now' 2
+
 # A month is closed, and then corrected.
 run run-operation scd2.close_month --args '{ledger: deposits_ledger, model: deposits, month: 2025-03, measures: amount, month_column: made_at}'
 sql -c 'UPDATE raw.deposits SET amount = 1000 WHERE amount = 1200'
@@ -68,7 +76,7 @@ gives "$versions" "$after"
 gives 'SELECT count(*) > 0 FROM analytics.daily_balance UNION ALL SELECT count(*) = 0 FROM analytics.advisor_changes' 't t'
 
 # The generic test sees damage.
-sql -c "UPDATE analytics.accounts_history SET _available_until = '2025-03-05Z' WHERE _available_until IS NOT NULL"
+sql -c 'SET session_replication_role = replica' -c "UPDATE analytics.accounts_history SET _available_until = '2025-03-05Z' WHERE _available_until IS NOT NULL"
 if dbt --no-use-colors test --select accounts_history,test_type:data --profiles-dir . --vars 'scd2_schema: tools' >output; then fail 'The damage went unnoticed.'; fi
 says 'Got 2 results'
 
@@ -76,7 +84,6 @@ says 'Got 2 results'
 model=$(cat models/accounts_history.sql)
 rows='SELECT md5(string_agg(h::text, chr(10) ORDER BY _version_id)) FROM analytics.accounts_history h'
 before=$(sql -c "$rows")
-sql -o /dev/null -c "SELECT tools.scd2_configure('analytics.accounts_history', '{\"protect\": true}')"
 refused() {
     if dbt --no-use-colors "$@" --select accounts_history --profiles-dir . --vars 'scd2_schema: tools' >output 2>&1; then fail "Not refused: dbt $*"; fi
     says 'protected table "accounts_history"'
@@ -84,7 +91,7 @@ refused() {
 }
 edit() { echo "{{ config($1) }} select * from {{ source('raw', 'accounts') }}" >models/accounts_history.sql; }
 mv models/properties.yml properties.yml
-echo 'sources: [{name: raw, tables: [{name: accounts}, {name: deposits}, {name: ad_clicks}]}]' >models/sources.yml
+echo 'sources: [{name: raw, tables: [{name: accounts}, {name: deposits}, {name: ad_clicks}, {name: advisors}]}]' >models/sources.yml
 for materialized in table view materialized_view incremental; do
     edit "materialized='$materialized'"
     refused run --full-refresh
@@ -104,19 +111,25 @@ echo "$model" >models/accounts_history.sql
 sql -c "UPDATE raw.accounts SET advisor = 'Bonds desk' WHERE account_code = 'BR-001'"
 run run --full-refresh --select accounts_history
 says 'changed 1'
-gives "SELECT history FROM tools.scd2_status WHERE protected" analytics.accounts_history
+gives "SELECT history FROM tools.scd2_status WHERE protected ORDER BY history::text" 'analytics.accounts_history analytics.advisors__history'
 
 # A snapshot that dbt wrote becomes a history, under the config that it had.
-mkdir snapshots
 config="unique_key='campaign_id', strategy='check', check_cols=['clicks'], hard_deletes='invalidate'"
 query="select * from {{ source('raw', 'ad_clicks') }} where day = '2025-03-03'"
 echo "{% snapshot old %} {{ config($config) }} $query {% endsnapshot %}" >snapshots/old.sql
 run snapshot
 sql -c 'UPDATE raw.ad_clicks SET clicks = 30'
 run snapshot
-echo "{{ config(materialized='scd2', $config) }} $query" >models/new.sql
+echo "{{ config(materialized='scd2', source_time_zone='UTC', $config) }} $query" >models/new.sql
 run run --empty --select new
-run run-operation scd2.import_snapshot --args '{snapshot: old, model: new, source_time_zone: UTC}'
+run run-operation scd2.import_snapshot --args '{snapshot: old, model: new}'
 sql -c 'UPDATE raw.ad_clicks SET clicks = 40'
 run run --select new
 gives 'SELECT clicks FROM analytics.new ORDER BY _available_from' '21 30 40'
+
+# These call dbt in its own Python.  DBT_SEEDS gives the twins more seeds.
+python=$(dirname "$(readlink -f "$(command -v dbt)")")/python
+cd "$tests"
+"$python" -B -W ignore -m unittest --quiet
+# shellcheck disable=SC2086
+"$python" -B twins.py ${DBT_SEEDS:-1}

@@ -2,7 +2,7 @@ version: 2
 
 sources:
   - name: raw
-    tables: [{name: accounts}, {name: deposits}, {name: ad_clicks}]
+    tables: [{name: accounts}, {name: deposits}, {name: ad_clicks}, {name: advisors}]
 
 models:
   - name: accounts_history

@@ -74,11 +74,11 @@ scd2_parses_in_query(const LoadTarget *target)
 {
 	foreach_column(c, target->converted)
 	{
-		if (target->converters[c] == NULL ||
+		if (target->converters[c] == NULL || c == target->history->sent ||
 			!scd2_converts_in_query(target->converters[c]))
 			return false;
 	}
-	return true;
+	return !scd2_lists_convert(target->lists);
 }
 
 /*
@@ -132,7 +132,7 @@ reading_hint(const RowParser *parser, int position, const char *otherwise)
 		return otherwise;
 	return has_locale
 			   ? "Correct the value or convert it in a view, or check that source_locale is the source's."
-			   : "Say how the source writes numbers and dates, as in scd2_configure(history, '{\"source_locale\": \"pt-BR\"}'), or convert the value in a view.";
+			   : "Say how the source writes numbers and dates, by setting source_locale to a locale such as 'pt-BR', or convert the value in a view.";
 }
 
 /* Converts one value.  If it does not fit it becomes null, and a problem if must_fit. */
@@ -260,7 +260,7 @@ read_time(RowParser *parser)
 		note_bad_value(parser, parser->map->position[c],
 					   ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, "is too far in the future",
 					   psprintf("max_future is %s", history->settings.max_future),
-					   "Check the time and its unit, or pass a greater max_future to scd2_track.");
+					   "Check the time and its unit, or set a greater max_future.");
 }
 
 /* Under a locale, refuses text in order_by that would rank as neither number nor time. */
@@ -308,12 +308,10 @@ read_deletion(RowParser *parser)
 								parser->parsed.row.values[history->deleted], &deleted);
 
 	if (cause != NULL)
-		note_bad_value(
-			parser, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
-			"does not say whether the row is deleted", cause,
-			reading_hint(
-				parser, position,
-				"Pass the values that mark a deletion to scd2_track as deleted_values."));
+		note_bad_value(parser, position, ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   "does not say whether the row is deleted", cause,
+					   reading_hint(parser, position,
+									"Set deleted_values to the values that mark a deletion."));
 	if (deleted)
 		parser->parsed.row.kind = ROW_DELETE;
 }

@@ -88,8 +88,7 @@ scd2_export_instant(const Stack *stack, TupleTableSlot *slot, TimestampTz *at)
 		what = "is too far in the future";
 		cause = psprintf("max_future is %s", history->settings.max_future);
 		problem.sqlstate = ERRCODE_DATETIME_VALUE_OUT_OF_RANGE;
-		problem.hint =
-			"Check the time and its unit, or pass a greater max_future to scd2_track.";
+		problem.hint = "Check the time and its unit, or set a greater max_future.";
 	}
 	problem.reason =
 		psprintf("value \"%s\" in export_column \"%s\" %s: %s",

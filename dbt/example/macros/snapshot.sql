@@ -1,0 +1,3 @@
+{% materialization snapshot, adapter='postgres' %}
+  {{ return(scd2.snapshot()) }}
+{% endmaterialization %}

@@ -1,0 +1,99 @@
+{# Keeps a snapshot's history and view in step with the columns of its source. #}
+
+{% macro refuse_reserved_names(names) %}
+  {% for name in names if modules.re.fullmatch('_(version_id|available_from|available_until|deleted|recorded_at|scd2_.*)'
+                                               ~ '|dbt_(effective_at|deletion_id|is_open|end|key_[0-9]+)', name) %}
+    {% do scd2.refuse('Snapshot ' ~ model.name ~ ' has a column ' ~ name ~ ', and scd2 needs that name. Give the column another, in the query and in any existing table.') %}
+  {% endfor %}
+{% endmacro %}
+
+{# A column is renamed once the source has lost its old name. #}
+{% macro follow_renames(kept, source) %}
+  {% for old, new in (scd2.own_setting(model, 'renamed') or {}).items() if old in kept.columns and old not in scd2.column_types(source) %}
+    {% if new in kept.columns %}
+      {% do scd2.refuse('Snapshot ' ~ model.name ~ ' has both ' ~ old ~ ' and ' ~ new ~ ', so it cannot rename one to the other. Remove that entry of renamed.') %}
+    {% endif %}
+    {% do scd2.run('rename_column', [kept.history.render(), old, new]) %}
+    {% do run_query('alter view if exists ' ~ kept.view.render() ~ ' rename ' ~ scd2.quote(old) ~ ' to ' ~ scd2.quote(new)) %}
+    {% set position = kept.columns.index(old) %}
+    {% do kept.update(columns=kept.columns[:position] + [new] + kept.columns[position + 1:]) %}
+    {% if old in kept.lacked %}
+      {% do kept.lacked.update({new: kept.lacked.pop(old)}) %}
+    {% endif %}
+  {% endfor %}
+{% endmacro %}
+
+{# Adds and lengthens columns, as dbt does.  Returns whether it has added any. #}
+{% macro follow_columns(kept, source) %}
+  {% set stored = scd2.column_types(kept.history) %}
+  {% set given = scd2.column_types(source) %}
+  {% set added = given | reject('in', kept.columns) | list %}
+  {% set lengthened = {} %}
+  {% do scd2.refuse_reserved_names(added) %}
+
+  {% for name, type in given.items() if name in stored %}
+    {% set limit = scd2.length_limit(stored[name]) %}
+    {% if limit and type in ['text', 'character varying'] %}
+      {% do lengthened.update({name: 'character varying'}) %}
+    {% elif limit and (scd2.length_limit(type) or 0) > limit %}
+      {% do lengthened.update({name: 'character varying(' ~ scd2.length_limit(type) ~ ')'}) %}
+    {% endif %}
+  {% endfor %}
+  {% for name in added %}
+    {% do run_query('alter table ' ~ kept.history.render() ~ ' add ' ~ scd2.quote(name) ~ ' ' ~ given[name]) %}
+    {% do kept.columns.append(name) %}
+  {% endfor %}
+  {% if lengthened %}
+    {% do scd2.lengthen(kept, lengthened) %}
+  {% endif %}
+  {% if kept.records_deletes %}
+    {% do scd2.note_lacked_columns(kept, given) %}
+  {% endif %}
+  {{ return(added | length > 0) }}
+{% endmacro %}
+
+{% macro length_limit(type) %}
+  {% set found = modules.re.fullmatch('character varying\\(([0-9]+)\\)', type) %}
+  {{ return(found[1] | int if found else none) }}
+{% endmacro %}
+
+{# A view cannot change a column's type, so it is made anew.  The views on it are dropped, as they are by dbt. #}
+{% macro lengthen(kept, types) %}
+  {% set grants = scd2.grants_of(kept.view) %}
+  {% set readers = scd2.rows('select distinct ev_class::regclass as name from pg_depend join pg_rewrite r on (classid, objid) = (r.tableoid, r.oid)'
+                             ~ ' where refobjid = ' ~ scd2.name_literal(kept.view) ~ '::regclass and ev_class <> refobjid') | map(attribute='name') | list %}
+  {% if readers %}
+    {% do exceptions.warn(kept.view.render() ~ ': lengthening ' ~ types | join(', ') ~ ' drops the views on it: ' ~ readers | join(', ') ~ '. Build them again.') %}
+  {% endif %}
+  {% do adapter.drop_relation(kept.view) %}
+  {% do run_query('select ' ~ scd2.invocation('configure', [scd2.name_literal(kept.history), scd2.literal('{"current_view": ""}')])) %}
+  {% for name, type in types.items() %}
+    {% do run_query('alter table ' ~ kept.history.render() ~ ' alter ' ~ scd2.quote(name) ~ ' type ' ~ type) %}
+  {% endfor %}
+  {% do scd2.show_snapshot(kept) %}
+  {% do scd2.set_grants(kept.view, grants) %}
+{% endmacro %}
+
+{% macro note_lacked_columns(kept, given) %}
+  {% for name in scd2.data_columns(kept) %}
+    {% set spans = kept.lacked.get(name, []) %}
+    {% set was_lacked = spans | length > 0 and spans[-1][1] is none %}
+    {% if was_lacked == (name in given) %}
+      {% set now = scd2.rows('select ' ~ scd2.as_instant(kept, snapshot_get_time()) ~ ' as now')[0].now %}
+      {% do kept.lacked.update({name: spans[:-1] + [[spans[-1][0], now]] if was_lacked else spans + [[now, none]]}) %}
+    {% endif %}
+  {% endfor %}
+{% endmacro %}
+
+{# A tombstone repeats the id of the version before it, so no index is unique.  scd2's own keep the versions apart. #}
+{% macro index_snapshot(kept) %}
+  {% set control = {kept.names.dbt_valid_from: '_available_from', kept.names.dbt_valid_to: '_available_until'} %}
+  {% for index in config.get('indexes') or [] %}
+    {% set columns = [] %}
+    {% for column in index.columns %}
+      {% do columns.append(control.get(scd2.column_named(column), column)) %}
+    {% endfor %}
+    {% do run_query(get_create_index_sql(kept.history, dict(index, columns=columns, unique=false))) %}
+  {% endfor %}
+  {% do run_query('analyze ' ~ kept.history.render()) %}
+{% endmacro %}
