@@ -23,9 +23,9 @@
 
 {#
   Runs a function whose first arguments are these values, and returns its rows as dicts.  A scalar result is "result".
-  dbt drops the server's messages, so they are taken from the driver's connection.
+  dbt drops the server's messages, so they are taken from the driver's connection.  "quiet" passes on only warnings.
 #}
-{% macro run(name, values, named={}) %}
+{% macro run(name, values, named={}, quiet=false) %}
   {% set leading = [] %}
   {% for value in values %}
     {% do leading.append(scd2.literal(value)) %}
@@ -36,7 +36,7 @@
   {% for message in messages %}
     {% set text = values[0] ~ ': ' ~ message.split(':', 1)[1] | trim | replace('\n', ' ') %}
     {% if not message.startswith('WARN') %}
-      {% do log(text, info=true) %}
+      {% do log(text, info=not quiet) %}
     {% elif not message.splitlines()[0].endswith(' set aside') %}
       {% do exceptions.warn(text) %}
     {% endif %}

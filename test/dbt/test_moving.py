@@ -125,6 +125,58 @@ class Moving(unittest.TestCase):
         self.run_after("UPDATE src SET v = 'B' WHERE id = 3")
         self.assertEqual([row[:2] for row in self.rows()], [(1, "Z"), (2, None), (3, "A"), (3, "B")])
 
+    def test_the_check_strategy(self):
+        query = "select id, v, ts from public.src"
+        self.declare({"source_time_zone": "Asia/Tokyo"}, query, strategy="check", check_cols=["v"], updated_at=None)
+        self.run_after()
+        self.assertIn("same key", self.run_after("INSERT INTO src VALUES (1, 'B', NULL)", fails=True))
+        self.project.operation("correct", model="snap", rows={"id": 2, "v": "Z"})
+        self.run_after("DELETE FROM src WHERE id = 1; UPDATE src SET ts = NULL")
+        self.assertEqual(self.sql("SELECT id, v FROM scd2_asof(NULL::analytics.snap__history, now()) ORDER BY id"), [(2, "Z"), (3, "A")])
+        self.assertEqual(len(self.rows()), 4)
+
+    def test_a_table_of_a_similar_name_is_no_history(self):
+        for name in "h", "h__history", "snap__history":
+            self.project.model(name, f"select id, '{name}' as v from public.src", materialized="scd2", unique_key="id")
+        self.project.model("now", "select distinct v from {{ scd2.current(ref('h')) }} c")
+        self.project.dbt("run")
+        self.assertEqual(self.sql("TABLE analytics.now"), [("h",)])
+        self.declare()
+        self.run_after()
+        self.declare(True)
+        self.assertIn("needs the name", self.run_after(fails=True))
+
+    def test_a_table_that_was_worked_on(self):
+        query = "select * from public.src {% if execute and load_relation(this) %} where exists (select from {{ this }}) {% endif %}"
+        indexes = [{"columns": ["dbt_valid_from desc"]}]
+        self.sql("ALTER TABLE src ALTER v TYPE char(2)")
+        self.declare(None, query, indexes=indexes)
+        self.run_after()
+        self.declare({"current_view": "analytics.now"}, query, indexes=indexes)
+        self.sql("ALTER TABLE analytics.snap OWNER TO dbt_reader")
+        self.assertIn("default of column n", self.run_after("ALTER TABLE analytics.snap ADD n serial", fails=True))
+        self.sql("ALTER TABLE analytics.snap DROP n; GRANT ALL ON SCHEMA analytics TO dbt_reader")
+        self.assertNotIn("_deleted", self.run_after())
+
+        self.sql(
+            "COMMENT ON VIEW analytics.snap IS 'kept'; CREATE VIEW reader AS SELECT * FROM scd2_asof(NULL::analytics.snap__history, now())"
+        )
+        self.assertIn("would go stale: reader.", self.project.operation("move_back", fails=True, snapshot="snap"))
+        self.assertIn(
+            "views on it: reader.", self.run_after("ALTER TABLE src ALTER v TYPE char(6); UPDATE src SET v = 'longer', ts = '2025-01-01'")
+        )
+        self.assertEqual(
+            self.sql(
+                "SELECT relowner::regrole::text, obj_description(oid), (SELECT max(v) FROM analytics.now) FROM pg_class WHERE relname = 'snap'"
+            ),
+            [("dbt_reader", "kept", "longer")],
+        )
+
+        self.project.operation("suppress", model="snap", key={"id": 1})
+        self.assertIn("no longer hold", self.project.operation("move_back", snapshot="snap"))
+        self.run_after()
+        self.assertEqual(self.project.operation("erase", model="snap", key={"id": 2}).count("still has"), 3)
+
     def test_settings(self):
         self.sql("INSERT INTO src SELECT i, 'A', '2024-12-01' FROM generate_series(4, 300) i")
         self.declare({"max_deleted": 0.25, "allow_empty": False, "renamed": {"v": "w"}}, "select id, v, ts from public.src")
@@ -139,6 +191,7 @@ class Moving(unittest.TestCase):
             ({"timezone": "UTC"}, {}, "Did you mean time_zone?"),
             ("yes", {}, "must be true, false or a map"),
             ({"source_time_zone": "Asia/Tokyo"}, {}, "To change source_time_zone"),
+            (True, {"unique_key": "w"}, "cannot change its unique_key"),
             (True, {"unique_key": "id + 1"}, "cannot change its unique_key"),
             (True, {"hard_deletes": "invalidate"}, "cannot change its hard_deletes"),
         ):

@@ -2,7 +2,7 @@
 
 {% macro refuse_reserved_names(names) %}
   {% for name in names if modules.re.fullmatch('_(version_id|available_from|available_until|deleted|recorded_at|scd2_.*)'
-                                               ~ '|dbt_(effective_at|deletion_id|is_open|end|key_[0-9]+)', name) %}
+                                               ~ '|dbt_(effective_at|deletion_id|is_open|is_gone|start|end|key_[0-9]+)', name) %}
     {% do scd2.refuse('Snapshot ' ~ model.name ~ ' has a column ' ~ name ~ ', and scd2 needs that name. Give the column another, in the query and in any existing table.') %}
   {% endfor %}
 {% endmacro %}
@@ -15,8 +15,10 @@
     {% endif %}
     {% do scd2.run('rename_column', [kept.history.render(), old, new]) %}
     {% do run_query('alter view if exists ' ~ kept.view.render() ~ ' rename ' ~ scd2.quote(old) ~ ' to ' ~ scd2.quote(new)) %}
-    {% set position = kept.columns.index(old) %}
-    {% do kept.update(columns=kept.columns[:position] + [new] + kept.columns[position + 1:]) %}
+    {% for names in [kept.columns, kept.key] if old in names %}
+      {% do names.insert(names.index(old), new) %}
+      {% do names.remove(old) %}
+    {% endfor %}
     {% if old in kept.lacked %}
       {% do kept.lacked.update({new: kept.lacked.pop(old)}) %}
     {% endif %}
@@ -33,10 +35,8 @@
 
   {% for name, type in given.items() if name in stored %}
     {% set limit = scd2.length_limit(stored[name]) %}
-    {% if limit and type in ['text', 'character varying'] %}
-      {% do lengthened.update({name: 'character varying'}) %}
-    {% elif limit and (scd2.length_limit(type) or 0) > limit %}
-      {% do lengthened.update({name: 'character varying(' ~ scd2.length_limit(type) ~ ')'}) %}
+    {% if limit and (type in ['text', 'character varying'] or (scd2.length_limit(type) or 0) > limit) %}
+      {% do lengthened.update({name: type if type.split('(')[0] == stored[name].split('(')[0] else 'text'}) %}
     {% endif %}
   {% endfor %}
   {% for name in added %}
@@ -53,25 +53,39 @@
 {% endmacro %}
 
 {% macro length_limit(type) %}
-  {% set found = modules.re.fullmatch('character varying\\(([0-9]+)\\)', type) %}
+  {% set found = modules.re.fullmatch('character(?: varying)?\\(([0-9]+)\\)', type) %}
   {{ return(found[1] | int if found else none) }}
 {% endmacro %}
 
-{# A view cannot change a column's type, so it is made anew.  The views on it are dropped, as they are by dbt. #}
+{# A view cannot change a column's type, so it is made anew.  The views that read it are dropped, as they are by dbt. #}
 {% macro lengthen(kept, types) %}
   {% set grants = scd2.grants_of(kept.view) %}
-  {% set readers = scd2.rows('select distinct ev_class::regclass as name from pg_depend join pg_rewrite r on (classid, objid) = (r.tableoid, r.oid)'
-                             ~ ' where refobjid = ' ~ scd2.name_literal(kept.view) ~ '::regclass and ev_class <> refobjid') | map(attribute='name') | list %}
+  {% set comments = scd2.comments_of(kept.view, 'view') %}
+  {% do scd2.drop_current_view(kept) %}
+  {% set readers = scd2.views_on([kept.view, kept.history]) %}
   {% if readers %}
-    {% do exceptions.warn(kept.view.render() ~ ': lengthening ' ~ types | join(', ') ~ ' drops the views on it: ' ~ readers | join(', ') ~ '. Build them again.') %}
+    {% do exceptions.warn(kept.view.render() ~ ': lengthening ' ~ types | join(', ') ~ ' drops the views on it: ' ~ readers | map(attribute='name') | join(', ')
+                          ~ '. Build them again.') %}
   {% endif %}
   {% do adapter.drop_relation(kept.view) %}
-  {% do run_query('select ' ~ scd2.invocation('configure', [scd2.name_literal(kept.history), scd2.literal('{"current_view": ""}')])) %}
+  {% for reader in readers %}
+    {% do run_query('drop ' ~ reader.kind ~ ' if exists ' ~ reader.name ~ ' cascade') %}
+    {% do adapter.cache_dropped(api.Relation.create(database=kept.view.database, schema=reader.schema, identifier=reader.identifier)) %}
+  {% endfor %}
   {% for name, type in types.items() %}
     {% do run_query('alter table ' ~ kept.history.render() ~ ' alter ' ~ scd2.quote(name) ~ ' type ' ~ type) %}
   {% endfor %}
   {% do scd2.show_snapshot(kept) %}
+  {% do scd2.give_owner(kept.view, kept.history) %}
   {% do scd2.set_grants(kept.view, grants) %}
+  {% for comment in comments %}
+    {% do run_query(comment) %}
+  {% endfor %}
+{% endmacro %}
+
+{# The next scd2_track makes it again, if the settings ask for one. #}
+{% macro drop_current_view(kept) %}
+  {% do scd2.run('configure', [kept.history.render(), '{"current_view": ""}'], quiet=true) %}
 {% endmacro %}
 
 {% macro note_lacked_columns(kept, given) %}
@@ -79,7 +93,7 @@
     {% set spans = kept.lacked.get(name, []) %}
     {% set was_lacked = spans | length > 0 and spans[-1][1] is none %}
     {% if was_lacked == (name in given) %}
-      {% set now = scd2.rows('select ' ~ scd2.as_instant(kept, snapshot_get_time()) ~ ' as now')[0].now %}
+      {% set now = scd2.rows('select ' ~ scd2.run_instant(kept) ~ ' as now')[0].now %}
       {% do kept.lacked.update({name: spans[:-1] + [[spans[-1][0], now]] if was_lacked else spans + [[now, none]]}) %}
     {% endif %}
   {% endfor %}
@@ -91,7 +105,8 @@
   {% for index in config.get('indexes') or [] %}
     {% set columns = [] %}
     {% for column in index.columns %}
-      {% do columns.append(control.get(scd2.column_named(column), column)) %}
+      {% set name, space, ordering = (column | trim).partition(' ') %}
+      {% do columns.append(control.get(scd2.column_named(name), name) ~ space ~ ordering) %}
     {% endfor %}
     {% do run_query(get_create_index_sql(kept.history, dict(index, columns=columns, unique=false))) %}
   {% endfor %}

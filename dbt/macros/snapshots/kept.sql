@@ -14,6 +14,7 @@
     names               dbt's columns, by their default names
     time_type           of the start and the end
     zone                of those, if they have none
+    key                 the history's
     computed_keys       the expression of each dbt_key_N, by that name
     records_deletes     hard_deletes is new_record
     lacked              for each column, the [from, until] in which the source lacked it; until may be null
@@ -31,26 +32,43 @@
   {{ return(scd2.beside(snapshot, '__history')) }}
 {% endmacro %}
 
+{# The comment of a table that is a snapshot's history; none for any other, whatever its name. #}
+{% macro kept_in(history) %}
+  {% for row in scd2.rows("select col_description(attrelid, attnum) as comment from pg_attribute where attname = 'dbt_effective_at' and attrelid = to_regclass("
+                          ~ scd2.name_literal(history) ~ ')') %}
+    {% set kept = fromjson(row.comment or '', {}) %}
+    {% if kept is not mapping or 'format' not in kept %}
+      {% do scd2.refuse(history.render() ~ " has lost the comment on its column dbt_effective_at. Restore it from a backup.") %}
+    {% elif kept.format != 1 %}
+      {% do scd2.refuse(history.render() ~ ' was written by a newer scd2 package. Update the package.') %}
+    {% endif %}
+    {{ return(kept) }}
+  {% endfor %}
+  {{ return(none) }}
+{% endmacro %}
+
+{# The cache is asked first, so that other relations cost no query. #}
+{% macro has_history(relation) %}
+  {{ return(load_cached_relation(scd2.history_of(relation)) is not none and scd2.kept_in(scd2.history_of(relation)) is not none) }}
+{% endmacro %}
+
 {# The history of a snapshot on scd2; any other relation itself. #}
 {% macro history_behind(relation) %}
   {% set is_real = execute and relation is not string and not scd2.is_cte(relation) %}
-  {{ return(scd2.history_of(relation) if is_real and load_cached_relation(scd2.history_of(relation)) is not none else relation) }}
+  {{ return(scd2.history_of(relation) if is_real and scd2.has_history(relation) else relation) }}
 {% endmacro %}
 
 {# The comment's object, with the two relations; none if there is no history. #}
 {% macro kept_snapshot(view) %}
-  {% set history = scd2.history_of(view) %}
-  {% for row in scd2.rows("select (select col_description(attrelid, attnum) from pg_attribute where attrelid = history and attname = 'dbt_effective_at')"
-                          ~ ' as comment from to_regclass(' ~ scd2.name_literal(history) ~ ') history where history is not null') %}
-    {% set kept = fromjson(row.comment or '', {}) %}
-    {% if kept is not mapping or 'format' not in kept %}
-      {% do scd2.refuse(history.render() ~ " is not a snapshot's history, or has lost the comment on its column dbt_effective_at. Rename it, or restore that comment.") %}
-    {% elif kept.format != 1 %}
-      {% do scd2.refuse(history.render() ~ ' was written by a newer scd2 package. Update the package.') %}
-    {% endif %}
-    {{ return(dict(kept, view=view, history=history)) }}
-  {% endfor %}
-  {{ return(none) }}
+  {% set kept = scd2.kept_in(scd2.history_of(view)) %}
+  {{ return(none if kept is none else dict(kept, view=view, history=scd2.history_of(view))) }}
+{% endmacro %}
+
+{# Has the history a companion of one of these kinds?  Where its name is cut short, that of a similar history counts too. #}
+{% macro has_companion(kept, kinds) %}
+  {{ return(scd2.rows("select from pg_class h join pg_class c using (relnamespace), substring(c.relname from '^(.*)_scd2_(" ~ kinds | join('|') ~ ")[0-9]*$') stem"
+                      ~ ' where h.oid = ' ~ scd2.name_literal(kept.history) ~ '::regclass and starts_with(h.relname, stem)'
+                      ~ ' and (stem = h.relname or octet_length(c.relname) > 59)') | length > 0) }}
 {% endmacro %}
 
 {% macro save_snapshot(kept) %}
@@ -79,11 +97,11 @@
   {{ return(keys) }}
 {% endmacro %}
 
-{# The history's key. #}
-{% macro key_columns(kept) %}
+{# The history's key, as the config has it now. #}
+{% macro configured_key(columns) %}
   {% set names = [] %}
   {% for part in scd2.as_list(config.get('unique_key')) %}
-    {% do names.append('dbt_key_' ~ loop.index if 'dbt_key_' ~ loop.index in kept.computed_keys else scd2.column_named(part)) %}
+    {% do names.append(scd2.column_named(part) if scd2.column_named(part) in columns else 'dbt_key_' ~ loop.index) %}
   {% endfor %}
   {{ return(names) }}
 {% endmacro %}
@@ -92,13 +110,18 @@
   {{ return(kept.columns | reject('in', kept.names.values() | list) | list) }}
 {% endmacro %}
 
-{# One of dbt's times as an instant, and back. #}
+{# One of dbt's times as an instant. #}
 {% macro as_instant(kept, time) -%}
   {%- if kept.time_type.endswith(' with time zone') -%}
     cast({{ time }} as timestamptz)
   {%- else -%}
     (cast({{ time }} as timestamp) at time zone {{ scd2.literal(kept.zone) }})
   {%- endif -%}
+{%- endmacro %}
+
+{# The instant of the run.  dbt's time for it is local to the connection, so it serves only if the snapshot's times are too. #}
+{% macro run_instant(kept) -%}
+  {{ 'now()' if scd2.own_setting(model, 'source_time_zone') else scd2.as_instant(kept, snapshot_get_time()) }}
 {%- endmacro %}
 
 {% macro as_dbt_time(kept, instant) -%}

@@ -7,13 +7,18 @@
 {% macro track_snapshot(kept, shape, follows_strategy) %}
   {% set settings = scd2.own_settings(model) %}
   {% set hidden = [kept.names.dbt_updated_at] + (['dbt_deletion_id', kept.names.dbt_is_deleted] if kept.records_deletes else []) %}
+  {% set checked = [] %}
+  {% for column in config.get('check_cols') or [] if not follows_strategy and config.get('strategy') == 'check' and config.get('check_cols') is not string %}
+    {% do checked.append(scd2.column_named(column)) %}
+  {% endfor %}
   {% if settings.get('source_time_zone', kept.zone) != kept.zone %}
     {% do scd2.refuse('Snapshot ' ~ model.name ~ ' has read its times in ' ~ kept.zone ~ '. To change source_time_zone, first run: '
                       ~ scd2.move_back_command(model.name)) %}
   {% endif %}
   {% do scd2.write('track', kept.history, shape, {
-      'key': scd2.key_columns(kept), 'effective_column': 'dbt_effective_at', 'deleted_column': '_deleted', 'on_late': 'at_load',
+      'key': kept.key, 'effective_column': 'dbt_effective_at', 'deleted_column': '_deleted', 'on_late': 'at_load',
       'ignore': hidden + ([] if follows_strategy else [kept.names.dbt_scd_id]) + scd2.as_list(settings.get('ignore', [])),
+      'track': checked | select('in', kept.columns) | reject('in', kept.key + scd2.as_list(settings.get('ignore', []))) | list or none,
       'source_time_zone': kept.zone, 'max_future': settings.get('max_future', '10000 years'), 'current_view': settings.get('current_view', ''),
       'time_zone': settings.get('time_zone'), 'calendar': settings.get('calendar'), 'fiscal_year_start': settings.get('fiscal_year_start'),
       'on_invalid': settings.get('on_invalid'), 'reset': true}) %}
@@ -28,37 +33,37 @@
   {{ return('pg_temp.scd2_events') }}
 {% endmacro %}
 
-{# Would the strategy take a stored value for the source's, although it is corrected or suppressed? #}
-{% macro may_misjudge(kept) %}
-  {{ return(config.get('strategy') != 'timestamp' and scd2.rows(
-      "select from pg_class h join pg_class c using (relnamespace) where h.oid = " ~ scd2.name_literal(kept.history) ~ "::regclass"
-      ~ " and starts_with(h.relname, substring(c.relname from '^(.*)_scd2_(corrections|suppressions)[0-9]*$'))") | length > 0) }}
-{% endmacro %}
-
 {% macro load_snapshot(kept, source, strategy, has_new_columns) %}
   {% set settings = scd2.own_settings(model) %}
   {% set given = scd2.column_types(source) | list %}
   {% set events = scd2.make_events(kept) %}
-  {% do scd2.track_snapshot(kept, events, not (settings.get('ignore') or settings.get('ignore_paths'))
-                                          and (has_new_columns or not scd2.may_misjudge(kept))) %}
+
+  {# A strategy that compares values would take a corrected or suppressed one for a change, in every run. #}
+  {% set compares_values = config.get('strategy') != 'timestamp' %}
+  {% set may_misjudge = compares_values and not has_new_columns and scd2.has_companion(kept, ['corrections', 'suppressions']) %}
+  {% do scd2.track_snapshot(kept, events, not (may_misjudge or settings.get('ignore') or settings.get('ignore_paths'))) %}
   {% if scd2.is_partial_run() %}
     {{ return(scd2.outcome({}, 0)) }}
   {% endif %}
 
   {% do run_query('create temporary table scd2_changes on commit drop as ' ~ scd2.changes_query(kept, source, given, strategy)) %}
+  {% if compares_values %}
+    {% do run_query('insert into pg_temp.scd2_changes ' ~ scd2.changes_query(kept, source, given, strategy, rivals=true)) %}
+  {% endif %}
   {% do run_query('insert into ' ~ events ~ ' ' ~ scd2.events_query(kept, given, strategy)) %}
   {% do scd2.guard_snapshot(kept, source, events, settings) %}
   {{ return(scd2.merge_into(kept.history, events, {'allow_empty': true})) }}
 {% endmacro %}
 
 {#
-  The source's rows that dbt would insert, and a row for each entity that it would delete.
+  The source's rows that dbt would insert, and a row for each entity that it would delete.  With "rivals" it gives the
+  unchanged rows that share a key with those.  Without them, two rows of one key would take turns unnoticed.
 
   An entity that comes back with an old time starts later than that time.  So the strategy gets the earlier of the two
   as the version's start, or it would pass over the changes in between.
 #}
-{% macro changes_query(kept, source, given, strategy) %}
-  {% set key = scd2.key_columns(kept) %}
+{% macro changes_query(kept, source, given, strategy, rivals=false) %}
+  {% set key = kept.key %}
   {% set updated_at = scd2.quote(kept.names.dbt_updated_at) %}
   select {{ scd2.name_list(given + kept.computed_keys | list, 'source_data.') }}, source_data._scd2_is_present,
          {% for name in key %} snapshotted_data.{{ scd2.quote(name) }} as _scd2_key_{{ loop.index }}, {% endfor %}
@@ -66,12 +71,17 @@
   from (select *, {% for name, expression in kept.computed_keys.items() %} {{ expression }} as {{ name }}, {% endfor %}
                {{ strategy.updated_at }} as {{ updated_at }}, true as _scd2_is_present
         from {{ source }}) source_data
-  {{ 'full' if strategy.hard_deletes in ['invalidate', 'new_record'] or strategy.invalidate_hard_deletes else 'left' }} join
+  {{ 'inner' if rivals else 'full' if strategy.hard_deletes in ['invalidate', 'new_record'] or strategy.invalidate_hard_deletes else 'left' }} join
        (select *, least({{ scd2.as_dbt_time(kept, '_available_from') }}, {{ updated_at }}) as {{ scd2.quote(kept.names.dbt_valid_from) }}
         from {{ kept.history.render() }} where _available_until is null) snapshotted_data
     on {% for name in key %} snapshotted_data.{{ scd2.quote(name) }} = source_data.{{ scd2.quote(name) }} {{ 'and' if not loop.last }} {% endfor %}
+  {% if rivals %}
+  where not snapshotted_data._deleted and ({{ strategy.row_changed }}) is not true
+    and ({{ scd2.name_list(key, 'source_data.') }}) in (select {{ scd2.name_list(key) }} from pg_temp.scd2_changes)
+  {% else %}
   where case when source_data._scd2_is_present is null then not snapshotted_data._deleted
              else snapshotted_data._deleted is not false or {{ strategy.row_changed }} end
+  {% endif %}
 {% endmacro %}
 
 {#
@@ -79,9 +89,9 @@
   Its id may then be one that the entity has had, and is made unique with that start.
 #}
 {% macro events_query(kept, given, strategy) %}
-  {% set key = scd2.key_columns(kept) %}
+  {% set key = kept.key %}
   {% set id = scd2.quote(kept.names.dbt_scd_id) %}
-  {% set now = scd2.as_instant(kept, snapshot_get_time()) %}
+  {% set now = scd2.run_instant(kept) %}
   {% set is_dated_by_run = strategy.updated_at | trim == snapshot_get_time() | trim %}
   {% set payload = given | reject('in', key) | list %}
   ({{ scd2.name_list(key + payload) }}, {{ id }}, {{ scd2.quote(kept.names.dbt_updated_at) }},
@@ -95,7 +105,7 @@
          _scd2_updated_at, {{ "'False'," if kept.records_deletes }} _scd2_start, _scd2_is_present is null
   from (select *, case when _scd2_wanted > coalesce(_scd2_open_from, '-infinity') then _scd2_wanted
                        else greatest({{ now }}, _scd2_open_from + interval '1 microsecond') end as _scd2_start
-        from (select *, {{ strategy.scd_id }} as _scd2_id, {{ strategy.updated_at }} as _scd2_updated_at,
+        from (select *, {{ strategy.scd_id }} as _scd2_id, {{ scd2.as_dbt_time(kept, now) if is_dated_by_run else strategy.updated_at }} as _scd2_updated_at,
                      case when _scd2_is_present is null or {{ is_dated_by_run | lower }} then {{ now }}
                           else {{ scd2.as_instant(kept, 'cast(' ~ strategy.updated_at ~ ' as ' ~ kept.time_type ~ ')') }} end as _scd2_wanted
               from pg_temp.scd2_changes) c) c

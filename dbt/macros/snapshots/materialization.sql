@@ -10,7 +10,7 @@
   {% set existing = load_cached_relation(this) %}
 
   {% if not scd2.has_own_settings(model) %}
-    {% if load_cached_relation(history) is not none and (existing is none or existing.is_view) %}
+    {% if (existing is none or existing.is_view) and scd2.has_history(this) %}
       {% do scd2.refuse('Snapshot ' ~ model.name ~ ' has been moved to scd2, but no longer has meta.scd2. Put that back, or first run: '
                         ~ scd2.move_back_command(model.name)) %}
     {% endif %}
@@ -21,7 +21,6 @@
   {{ run_hooks(pre_hooks, inside_transaction=false) }}
   {% do scd2.begin() %}
   {{ run_hooks(pre_hooks, inside_transaction=true) }}
-  {% set source = scd2.make_source(sql) %}
   {% do scd2.require_extension('A snapshot with meta.scd2') %}
 
   {# A run compares rows before it takes scd2's lock, so two runs of one snapshot must queue here. #}
@@ -30,6 +29,8 @@
   {% set is_new = kept is none %}
   {% if not is_new and existing is not none and not existing.is_view %}
     {% do scd2.refuse('Snapshot ' ~ model.name ~ ' has both a table and the history ' ~ history.render() ~ '. Drop or rename the one that is not its own.') %}
+  {% elif is_new and scd2.exists(history) %}
+    {% do scd2.refuse('Snapshot ' ~ model.name ~ ' needs the name ' ~ history.render() ~ ' for its history. Rename that relation, or give the snapshot an alias.') %}
   {% elif is_new and existing is not none and not existing.is_table %}
     {% do exceptions.relation_wrong_type(existing, 'table') %}
   {% endif %}
@@ -38,9 +39,12 @@
     {% set view = existing %}
     {% set result = scd2.outcome({}, 0, 'left as it is') %}
   {% else %}
-    {% if is_new %}
-      {% set kept = scd2.start_snapshot(view, source) if existing is none else scd2.move_snapshot(view, existing, source) %}
+    {# The query may read the snapshot itself, so its view is made after the move, and again after any change of columns. #}
+    {% if is_new and existing is not none %}
+      {% set kept = scd2.move_snapshot(view, existing) %}
     {% endif %}
+    {% set source = scd2.make_source(sql) %}
+    {% set kept = kept or scd2.start_snapshot(view, source) %}
     {% do scd2.follow_renames(kept, source) %}
     {% do scd2.show_snapshot(kept) %}
     {% do adapter.cache_added(view) %}
@@ -50,16 +54,16 @@
     {% do scd2.require_same_config(kept, strategy) %}
     {% set has_new_columns = scd2.follow_columns(kept, source) %}
     {% do scd2.show_snapshot(kept) %}
-    {% set result = scd2.load_snapshot(kept, source, strategy, has_new_columns) %}
+    {% set result = scd2.load_snapshot(kept, scd2.make_source(sql), strategy, has_new_columns) %}
+    {% do run_query('drop view ' ~ source) %}
     {% if is_new %}
       {% do scd2.index_snapshot(kept) %}
     {% endif %}
-    {% if config.get('grants') %}
-      {% do apply_grants(history, {'select': config.get('grants').get('select', [])}, should_revoke=true) %}
+    {% if 'select' in (config.get('grants') or {}) %}
+      {% do apply_grants(history, {'select': config.get('grants')['select']}, should_revoke=true) %}
     {% endif %}
   {% endif %}
 
-  {% do run_query('drop view ' ~ source) %}
   {% do scd2.store_outcome(result) %}
   {% do apply_grants(view, config.get('grants'), should_revoke=existing is not none) %}
   {% do persist_docs(view, model) %}
@@ -85,7 +89,7 @@
 
 {# The history has the key and the kind of deletions built in. #}
 {% macro require_same_config(kept, strategy) %}
-  {% set changed = 'unique_key' if scd2.computed_keys(strategy.unique_key, kept.columns) != kept.computed_keys
+  {% set changed = 'unique_key' if scd2.configured_key(kept.columns) != kept.key or scd2.computed_keys(strategy.unique_key, kept.columns) != kept.computed_keys
                    else 'hard_deletes to or from new_record' if (strategy.hard_deletes == 'new_record') != kept.records_deletes %}
   {% if changed %}
     {% do scd2.refuse('A snapshot on scd2 cannot change its ' ~ changed ~ '. Undo the change, and run ' ~ scd2.move_back_command(model.name)

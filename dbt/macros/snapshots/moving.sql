@@ -20,7 +20,7 @@
   {% set kept = {'format': 1, 'view': view, 'history': scd2.history_of(view), 'names': names, 'time_type': time_type,
                  'columns': types | list + ([] if names.dbt_updated_at in types else [names.dbt_updated_at]),
                  'zone': scd2.own_setting(model, 'source_time_zone') or scd2.rows("select current_setting('timezone') as zone")[0].zone,
-                 'computed_keys': scd2.computed_keys(config.get('unique_key'), types | list),
+                 'key': scd2.configured_key(types | list), 'computed_keys': scd2.computed_keys(config.get('unique_key'), types | list),
                  'records_deletes': records_deletes, 'lacked': {}, 'view_hash': none} %}
   {% do run_query('create table ' ~ kept.history.render() ~ ' as select ' ~ scd2.stored_columns(kept, types, 'null::text')
                   ~ ', null::timestamptz as dbt_effective_at from ' ~ table ~ ' with no data') %}
@@ -44,7 +44,7 @@
   {{ return(scd2.create_history(view, 'pg_temp.scd2_shape')) }}
 {% endmacro %}
 
-{% macro move_snapshot(view, table, source) %}
+{% macro move_snapshot(view, table) %}
   {% do adapter.assert_valid_snapshot_target_given_strategy(table, scd2.configured_names(), scd2.strategy(true)) %}
   {% do run_query('lock table ' ~ table.render() ~ ' in exclusive mode') %}
   {% set kept = scd2.create_history(view, table.render()) %}
@@ -54,14 +54,24 @@
   {% endif %}
 
   {% set copy = scd2.free_name(view, '__before_scd2') %}
+  {% do scd2.give_owner(kept.history, table) %}
   {% do scd2.set_grants(kept.history, scd2.grants_of(table) | selectattr('privilege', 'eq', 'SELECT') | rejectattr('column') | list) %}
   {% do scd2.take_place_of(table, copy, 'create view ' ~ view.render() ~ ' as ' ~ scd2.snapshot_query(kept)) %}
-
-  {# By this, scd2_erase and scd2_redact know of the copy. #}
-  {% do run_query('alter table ' ~ copy.render() ~ ' add constraint scd2_copy_of check (' ~ scd2.name_literal(kept.history) ~ '::regclass is not null) not valid') %}
+  {% do scd2.mark_copies(kept) %}
   {% do log(model.name ~ ': moved to ' ~ kept.history.render() ~ (', with ' ~ repaired ~ ' repair(s)' if repaired) ~ '. Its table is kept as '
             ~ copy.render() ~ '; drop that once you are satisfied.', info=true) %}
   {{ return(kept) }}
+{% endmacro %}
+
+{# By this constraint scd2_erase and scd2_redact know of each table that a move, there or back, has left behind. #}
+{% macro mark_copies(kept) %}
+  {% set prefix = scd2.beside(kept.view, '__').identifier %}
+  {% for row in scd2.rows("select oid::regclass as name from pg_class where relkind in ('r', 'p') and pg_has_role(relowner, 'USAGE') and relnamespace = "
+                          ~ scd2.literal(scd2.quote(kept.view.schema)) ~ '::regnamespace and starts_with(relname, ' ~ scd2.literal(prefix) ~ ') and substr(relname, '
+                          ~ (prefix | length + 1) ~ ") ~ '^(before_scd2|old_history)[0-9]*$'") %}
+    {% do run_query('alter table ' ~ row.name ~ ' drop constraint if exists scd2_copy_of, add constraint scd2_copy_of check ('
+                    ~ scd2.name_literal(kept.history) ~ '::regclass is not null) not valid') %}
+  {% endfor %}
 {% endmacro %}
 
 {# Returns the number of repairs. #}
@@ -74,8 +84,8 @@
                        ~ '::text when ' ~ end ~ " is not null then '' end" %}
   {% do run_query('create temporary table scd2_versions on commit drop as select ' ~ scd2.stored_columns(kept, scd2.column_types(table), deletion_id) ~ ', '
                   ~ scd2.as_instant(kept, start) ~ ' as dbt_start, ' ~ scd2.as_instant(kept, end) ~ ' as dbt_end, ' ~ is_deleted ~ ' as dbt_is_gone from ' ~ table) %}
-  {% do scd2.write('adopt', 'pg_temp.scd2_adopted', 'pg_temp.scd2_versions',
-                   {'key': scd2.key_columns(kept), 'from_column': 'dbt_start', 'until_column': 'dbt_end', 'deleted_column': 'dbt_is_gone'}) %}
+  {% do scd2.run('adopt', ['pg_temp.scd2_adopted', 'pg_temp.scd2_versions'],
+                   {'key': kept.key, 'from_column': 'dbt_start', 'until_column': 'dbt_end', 'deleted_column': 'dbt_is_gone'}, quiet=true) %}
 
   {% set repair = scd2.own_setting(model, 'repair') %}
   {% set damage = [] if repair else scd2.rows('select problem, min(key::text) as key, count(*) from ' ~ scd2.invocation('check', ["'pg_temp.scd2_adopted'"])
@@ -88,7 +98,7 @@
     {% do scd2.refuse('Snapshot ' ~ model.name ~ ' is damaged, and has not been moved: ' ~ found | join('; ') ~ '. Mend its table, or set repair: true under'
                       ~ ' meta.scd2. That cuts each version at the next start, and sets aside those that cannot be placed.') %}
   {% endif %}
-  {% set counts = scd2.write('import', kept.history, 'pg_temp.scd2_adopted', {'repair': repair})[0] %}
+  {% set counts = scd2.run('import', [kept.history.render(), 'pg_temp.scd2_adopted'], {'repair': repair}, quiet=true)[0] %}
   {% if kept.records_deletes %}
     {% do scd2.find_lacked_columns(kept) %}
   {% endif %}
@@ -102,7 +112,7 @@
     select c.name, min(v.dbt_start) as since, max(v.dbt_start) + interval '1 microsecond' as until
     from pg_temp.scd2_versions v
     join {{ kept.history.render() }} h
-      on {% for name in scd2.key_columns(kept) %} h.{{ scd2.quote(name) }} = v.{{ scd2.quote(name) }} and {% endfor %} h._available_from = v.dbt_start,
+      on {% for name in kept.key %} h.{{ scd2.quote(name) }} = v.{{ scd2.quote(name) }} and {% endfor %} h._available_from = v.dbt_start,
     lateral (values {% for name in scd2.data_columns(kept) %}
                ({{ scd2.literal(name) }}, num_nulls(v.{{ scd2.quote(name) }}) > num_nulls(h.{{ scd2.quote(name) }})){{ ',' if not loop.last }}
              {% endfor %}) c (name, is_lacked)
@@ -144,6 +154,14 @@
     {% if kept is none or not scd2.exists(view) %}
       {% do scd2.refuse('Snapshot ' ~ snapshot ~ ' is not on scd2.' if kept is none else 'Snapshot ' ~ snapshot ~ ' has lost its view. Run it once with meta.scd2.') %}
     {% endif %}
+    {% do scd2.drop_current_view(kept) %}
+    {% set readers = scd2.views_on([kept.history]) | rejectattr('identifier', 'eq', view.identifier) | map(attribute='name') | list %}
+    {% if readers %}
+      {% do scd2.refuse('Snapshot ' ~ snapshot ~ ' has not been moved back, since these read its history and would go stale: ' ~ readers | join(', ') ~ '. Drop them first.') %}
+    {% elif scd2.has_companion(kept, ['corrections', 'redactions', 'suppressions']) %}
+      {% do exceptions.warn(snapshot ~ ': its corrections, redactions and suppressions no longer hold for later runs, also after another move.') %}
+    {% endif %}
+
     {% set old_view = scd2.free_name(view, '__old_view').incorporate(type='view') %}
     {% set old_history = scd2.free_name(view, '__old_history') %}
     {% do scd2.take_place_of(view, old_view, 'create table ' ~ table.render() ~ ' as table ' ~ old_view.render()) %}
