@@ -3,7 +3,7 @@
  *	  Tells which of a history's partitions can hold an entity's open version.
  *
  * A level is narrowed to one partition if it goes by columns whose values are known:
- *those of the key, and the end, which is null.  Any other level is taken whole.
+ * those of the key, and the end, which is null.  Any other level is taken whole.
  */
 #include "postgres.h"
 

@@ -1,13 +1,13 @@
 /*
  * gates.c
  *	  Runs a parallel query with a gate in each process, which may keep rows from the
- *leader.
+ *	  leader.
  *
- * The query is planned as if passing a row to the leader cost nothing.  If a Gather then
- * comes out on top, a node for the gate is put just below it.  So the planner decides
- *what is safe in a worker, and the gate sees the query's finished rows, each once.  A
- *function in the query could not do this, since the planner might call it before a view's
- *joins.
+ * The query is planned as if passing a row to the leader cost nothing.  If a Gather
+ * then comes out on top, a node for the gate is put just below it.  So the planner
+ * decides what is safe in a worker, and the gate sees the query's finished rows, each
+ * once.  A function in the query could not do this, since the planner might call it
+ * before a view's joins.
  */
 #include "postgres.h"
 

@@ -3,10 +3,10 @@
  *	  Holds versions in memory, and finds those of a key that are in effect at an instant.
  *
  * Keys are known only by their hashes, so the caller tests each version that is found.
- *The versions of one hash lie side by side in the order of their starts, and a binary
- *search finds the last that has started.  Each also knows how far it and those before it
- *reach. So the search walks back only while an earlier one can still be in effect, which
- *is not at all unless versions overlap.
+ * The versions of one hash lie side by side in the order of their starts, and a binary
+ * search finds the last that has started.  Each also knows how far it and those before
+ * it reach.  So the search walks back only while an earlier one can still be in
+ * effect, which is not at all unless versions overlap.
  */
 #include "postgres.h"
 

@@ -6,8 +6,8 @@
  *
  *		from <= at AND (until IS NULL OR until > at)
  *
- * The side with "at" is called the facts, and the other the versions.  Nothing is assumed
- *of either: versions may overlap, and need not be a history's.
+ * The side with "at" is called the facts, and the other the versions.  Nothing is
+ * assumed of either: versions may overlap, and need not be a history's.
  *
  * clauses.c recognizes such a join, path.c offers it to the planner, and plan.c makes the
  * node.  node.c runs it, with the versions in intervals.c.  If they do not fit in memory,

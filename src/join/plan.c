@@ -6,9 +6,9 @@
  * expressions are computed on that.
  *
  * From PostgreSQL 16 on, a Var says which outer joins may have made it null.  So one
- *column is spelt differently in this join's conditions and in its result, whereas the
- *server finds a column of a scan tuple by one spelling only.  The result's spelling is
- *the one that the nodes above look for, so it is used throughout.
+ * column is spelt differently in this join's conditions and in its result, whereas the
+ * server finds a column of a scan tuple by one spelling only.  The result's spelling
+ * is the one that the nodes above look for, so it is used throughout.
  */
 #include "postgres.h"
 

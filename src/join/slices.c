@@ -4,11 +4,11 @@
  *	  pair at a time.
  *
  * A slice has the rows whose hashes start with the same bits.  One that is still too
- *large is split again, by the next bits.
+ * large is split again, by the next bits.
  *
- * Where processes share the join, each writes its part of the first split to files of its
- * own, and waits for the others.  Each then takes whole slices.  None waits again after
- *it has given a row, so none can wait for a process whose output is blocked.
+ * Where processes share the join, each writes its part of the first split to files of
+ * its own, and waits for the others.  Each then takes whole slices.  None waits again
+ * after it has given a row, so none can wait for a process whose output is blocked.
  */
 #include "postgres.h"
 

@@ -3,9 +3,9 @@
  *	  Skips source rows that repeat their entity's open version.
  *
  * It takes a fingerprint of each live open version, uncorrected, and of each row.  It
- * only saves work: a row that it does not recognize, and a version that no row matched,
- * go on to the decider.  If the fingerprints spill, rows wait for their answer in
- *pending.c.
+ * only saves work: a row that it does not recognize, and a version that no row
+ * matched, go on to the decider.  If the fingerprints spill, rows wait for their
+ * answer in pending.c.
  */
 #include "postgres.h"
 

@@ -4,8 +4,8 @@
  *
  * The source's query runs as the caller and under the caller's parameters, so a view
  * gives what the caller sees.  Conversions may need pinned parameters and
- *subtransactions, so the rows of a source that needs any are copied into a tuplestore
- *first.  A sieve saves doing that for most of them.
+ * subtransactions, so the rows of a source that needs any are copied into a tuplestore
+ * first.  A sieve saves doing that for most of them.
  */
 #include "postgres.h"
 

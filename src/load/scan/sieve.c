@@ -1,12 +1,12 @@
 /*
  * sieve.c
  *	  Keeps back the source rows that need nothing but the filter, inside the source's
- *query.
+ *	  query.
  *
- * Each process of a parallel query has a sieve.  It keeps a row only if that is stale, or
- * valid and a repeat, and would tell the load nothing new.  Any other goes on as the
- *source gave it, and scan.c takes it as if there were no sieve.  So errors, rejects,
- *scopes and the watermark are dealt with in the leader alone.
+ * Each process of a parallel query has a sieve.  It keeps a row only if that is stale,
+ * or valid and a repeat, and would tell the load nothing new.  Any other goes on as
+ * the source gave it, and scan.c takes it as if there were no sieve.  So errors,
+ * rejects, scopes and the watermark are dealt with in the leader alone.
  */
 #include "postgres.h"
 

@@ -1,14 +1,15 @@
 /*
  * workers.c
  *	  Shares a load's two scans among parallel workers: that of the open versions, and
- *that of the source.
+ *	  that of the source.
  *
  * Each is a query with a gate (common/gates.c).  On the versions the gate takes
  * fingerprints, and on the source it is a sieve.
  *
  * Fingerprints travel in temporary files, and each sieve has its own copy of the
- *versions'. In shared memory they would need more of it than a container has by default.
- *Only the marks of the matched versions are there, so that each version is matched once.
+ * versions'.  In shared memory they would need more of it than a container has by
+ * default.  Only the marks of the matched versions are there, so that each version is
+ * matched once.
  */
 #include "postgres.h"
 

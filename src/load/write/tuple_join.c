@@ -3,8 +3,9 @@
  *	  Joins a queue of writes to the stored tuples that they replace.
  *
  * A TID finds a tuple, but prunes no partition: each row would be looked for in all of
- *them. So on a partitioned history the condition has the version's key and start too.  If
- *those do not tell the partition, the planner may scan the history once instead.
+ * them.  So on a partitioned history the condition has the version's key and start
+ * too.  If those do not tell the partition, the planner may scan the history once
+ * instead.
  */
 #include "postgres.h"
 
