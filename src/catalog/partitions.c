@@ -97,7 +97,7 @@ narrow(const History *history, Relation table, PartitionBoundInfo bounds,
 	   const Datum *row, int *first, int *last)
 {
 	PartitionKey key = RelationGetPartitionKey(table);
-	Datum values[PARTITION_MAX_KEYS];
+	Datum values[PARTITION_MAX_KEYS] = {0};
 	bool nulls[PARTITION_MAX_KEYS];
 
 	for (int part = 0; part < key->partnatts; part++)

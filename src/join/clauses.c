@@ -40,8 +40,10 @@ typedef struct Matcher
 	bool has_call; /* of scd2_valid_at, which has not been inlined */
 } Matcher;
 
-/* Has the planner inlined a function of this name?  It records that the plan depends on
- * it. */
+/*
+ * Has the planner inlined a function of this name?  It records that the plan depends
+ * on it.
+ */
 static bool
 has_inlined(const PlannerInfo *root, const char *name)
 {
@@ -163,8 +165,10 @@ cost_of(PlannerInfo *root, Node *clause)
 	return cost.per_tuple;
 }
 
-/* Adds a condition after those that cost no more.  Other joins test theirs in that order
- * too. */
+/*
+ * Adds a condition after those that cost no more.  Other joins test theirs in that
+ * order too.
+ */
 static List *
 add_by_cost(PlannerInfo *root, List *conditions, Node *clause)
 {

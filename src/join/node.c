@@ -54,8 +54,10 @@ begin_node(CustomScanState *node, EState *executor, int flags)
 	node->ss.ps.ps_ExprContext->ecxt_scantuple =
 		ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 
-	/* A trigger above may write to the slot that it is given, and the scan tuple is used
-	 * again. */
+	/*
+	 * A trigger above may write to the slot that it is given, and the scan tuple is
+	 * used again.
+	 */
 	if (node->ss.ps.ps_ProjInfo == NULL)
 		ExecAssignProjectionInfo(&node->ss.ps,
 								 node->ss.ss_ScanTupleSlot->tts_tupleDescriptor);
@@ -89,8 +91,10 @@ next_row(AsofJoinState *state, Side side, bool is_from_plan)
 						: scd2_slices_get(state->slices, side);
 }
 
-/* Puts the versions in memory, and the rest of the plans or of the slice, into new
- * slices. */
+/*
+ * Puts the versions in memory, and the rest of the plans or of the slice, into new
+ * slices.
+ */
 static void
 split(AsofJoinState *state)
 {

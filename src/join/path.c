@@ -21,8 +21,10 @@
 
 #include "join/join.h"
 
-/* One step of a sort or a search compares two integers, in this share of an operator's
- * time. */
+/*
+ * One step of a sort or a search compares two integers, in this share of an operator's
+ * time.
+ */
 #define STEP_COST (0.25 * cpu_operator_cost)
 
 /* What the paths of one join have in common. */
@@ -61,9 +63,9 @@ charge(const Candidate *candidate, Path *path, List *expressions, double rows,
 static double
 pages_of(const Path *path)
 {
-	return ceil(path->rows *
-				(MAXALIGN(path->pathtarget->width) + MAXALIGN(SizeofHeapTupleHeader)) /
-				BLCKSZ);
+	Size width = MAXALIGN(path->pathtarget->width) + MAXALIGN(SizeofHeapTupleHeader);
+
+	return ceil(path->rows * (double) width / BLCKSZ);
 }
 
 static void

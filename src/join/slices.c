@@ -70,8 +70,10 @@ struct Slices
 	bool is_shared_split;
 };
 
-/* The bits for a split of so many bytes.  Its buffers take at most a quarter of the
- * memory. */
+/*
+ * The bits for a split of so many bytes.  Its buffers take at most a quarter of the
+ * memory.
+ */
 static int
 bits_for(double bytes, int least)
 {
@@ -122,8 +124,10 @@ scd2_reset_shared_slices(SharedSlices *shared)
 	start_sharing(shared);
 }
 
-/* Starts without any slice, in a child of the current memory context.  "shared" may be
- * NULL. */
+/*
+ * Starts without any slice, in a child of the current memory context.  "shared" may be
+ * NULL.
+ */
 Slices *
 scd2_slices_begin(SharedSlices *shared)
 {

@@ -637,8 +637,10 @@ scd2_convert(Converter *converter, Datum *value, bool *isnull)
 	return cause;
 }
 
-/* Do its results depend on no parameter and no user's code, and seldom need a
- * subtransaction? */
+/*
+ * Do its results depend on no parameter and no user's code, and seldom need a
+ * subtransaction?
+ */
 bool
 scd2_converts_in_query(const Converter *converter)
 {

@@ -57,8 +57,10 @@ scd2_input(Oid type, const char *text, Datum *value)
 	return NULL;
 }
 
-/* Reads a sign and digits as this integer type.  False for any other text, or out of
- * range. */
+/*
+ * Reads a sign and digits as this integer type.  False for any other text, or out of
+ * range.
+ */
 bool
 scd2_read_integer(Oid type, const char *text, Datum *value)
 {

@@ -219,8 +219,10 @@ query_with_corrections(const LoadTarget *target, const LoadSpec *spec,
 	char *of_entity = psprintf("FROM %s h WHERE %s", scd2_relation_sql(corrections),
 							   entity_condition(history));
 
-	/* The key is not handed on by the subquery, which would hide a constant from the
-	 * planner. */
+	/*
+	 * The key is not handed on by the subquery, which would hide a constant from the
+	 * planner.
+	 */
 	return psprintf("SELECT t.* FROM %s k, LATERAL (SELECT CASE WHEN EXISTS (SELECT %s"
 					" AND h._scd2_at >= %s) THEN '-infinity' ELSE e._scd2_at END"
 					" FROM (SELECT k.*) e OFFSET 0) s (at),"

@@ -25,8 +25,10 @@ struct RowParser
 	bool is_aligned;	  /* the source has the history's columns, in their order */
 	bool is_in_query;
 
-	/* The converted columns but the watermark: those that even a delete row needs, and
-	 * the rest. */
+	/*
+	 * The converted columns but the watermark: those that even a delete row needs, and
+	 * the rest.
+	 */
 	ColumnSet structural;
 	ColumnSet payload;
 

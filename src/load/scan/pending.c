@@ -118,8 +118,10 @@ scd2_fetch_pending(PendingRows *pending, Oid table, ItemPointerData tid)
 	return pending->slot;
 }
 
-/* Fetches the next unmatched row that was held by TID; NULL at the end.  The TidSet must
- * be sealed. */
+/*
+ * Fetches the next unmatched row that was held by TID; NULL at the end.  The TidSet
+ * must be sealed.
+ */
 TupleTableSlot *
 scd2_next_pending_tuple(PendingRows *pending)
 {

@@ -223,8 +223,10 @@ sift_tuple(TupleTableSlot *slot, void *arg)
 	}
 }
 
-/* Passes on a tuple that a sieve or the filter has found valid.  That took no
- * subtransaction. */
+/*
+ * Passes on a tuple that a sieve or the filter has found valid.  That took no
+ * subtransaction.
+ */
 static void
 put_valid_tuple(SourceScan *scan, TupleTableSlot *slot)
 {

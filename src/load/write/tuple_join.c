@@ -48,8 +48,10 @@ append_constants(StringInfo sql, const LoadTarget *target, WriteKind kind, Spool
 	scd2_spool_rewind(queue);
 }
 
-/* How a statement is to join this queue, as "r", to its table "h".  No row may have been
- * read. */
+/*
+ * How a statement is to join this queue, as "r", to its table "h".  No row may have
+ * been read.
+ */
 TupleJoin
 scd2_tuple_join(const LoadTarget *target, const LoadSpec *spec, WriteKind kind,
 				Spool *queue)
