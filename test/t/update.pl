@@ -187,18 +187,23 @@ my $update = 'ALTER EXTENSION scd2 UPDATE';
 my $node = init_node('main');
 start_with_original($node);
 
-# scd2_changed_fields has become an SQL wrapper.  All else that is declared of it must be the same.
+# scd2_changed_fields has become an SQL wrapper, and scd2_valid_at has a support function.  All else that is
+# declared of them must be the same.
 sub without_new_bodies
 {
 	my (@objects) = @_;
 
+	s/ SUPPORT _scd2_valid_at_support// for @objects;
 	return map { /^function scd2_changed_fields[(]/ ? s/LANGUAGE \w+ (.*?) (?:SUPPORT|AS) .*/$1/r : $_ } @objects;
 }
 
-# The released script and its objects.
+# The released scripts and its objects.
 is( sha256_hex(slurp_file("$ENV{SCD2_SCRIPTS}/scd2--1.0.sql")),
 	'df8155b378120724ea907dbd54ba7f057353968ee4fec883bd3be6904b7d4e32',
 	'the script of 1.0 has not changed');
+is( sha256_hex(slurp_file("$ENV{SCD2_SCRIPTS}/scd2--1.0--1.1.sql")),
+	'9a0bbcfb94da5b1a046baa4e06e079f74248e6f53914c9d16824a05c86b66a27',
+	'the script of 1.1 has not changed');
 
 create_database($node, 'fresh', 'template0', 'CREATE EXTENSION scd2');
 create_database($node, 'bare', 'template0', q{CREATE EXTENSION scd2 VERSION '1.0'});
