@@ -26,7 +26,7 @@ ORDER BY work, round, who \gexec
 SELECT * FROM report('scd2');
 
 -- The leader's time on a processor when it leaves the scans to its workers, and when it has none.
-SELECT pg_stat_file('/proc/self/stat', true) IS NOT NULL AS has_clock \gset
+SELECT (pg_stat_file('/proc/self/stat', true)).size IS NOT NULL AS has_clock \gset
 \if :has_clock
 TRUNCATE timings;
 CREATE FUNCTION busy_seconds() RETURNS float8
