@@ -51,7 +51,10 @@ is_ordinary(const Sieve *sieve, const ParsedRow *parsed)
 		   (sieve->scopes == NULL || !scd2_is_new_scope(sieve->scopes, &parsed->row));
 }
 
-/* Takes a deformed tuple of the source.  False if it must go on.  It leaks. */
+/*
+ * Takes a deformed tuple of the source.  False if it must go on to the leader.  What it
+ * allocates stays in the current memory context.
+ */
 bool
 scd2_sieve_keeps(Sieve *sieve, TupleTableSlot *slot)
 {

@@ -37,8 +37,9 @@ typedef struct Shared
 	SharedFileSet files;
 	bool has_join; /* in JOIN_FILE */
 	bool has_spilled;
-	pg_atomic_uint64
-		skipped; /* by the workers' sieves, and not yet counted by the leader's */
+
+	/* Rows that the workers have skipped, and that the leader has not yet counted. */
+	pg_atomic_uint64 skipped;
 	pg_atomic_uint32 marks[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
 
