@@ -21,7 +21,7 @@ done
 
 export PGOPTIONS='-c client_min_messages=error'
 cluster_database manual worker1 worker2
-awk '/^```/ { inside = ($0 == "```sql"); next } inside' docs/citus.md | on coordinator -d manual >/dev/null
+PGDATABASE=manual python3 test/manual.py docs/citus.md || status=1
 
 export PGDATABASE=failure
 cluster_database failure worker1 worker2

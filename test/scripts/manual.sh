@@ -1,17 +1,13 @@
 #!/usr/bin/env bash
-# The SQL blocks of each page of the manual run, in order, in a database of their own.
+# Each page of the manual runs in a database of its own, and gives the results that it shows.
 set -euo pipefail
-export PGOPTIONS='-c client_min_messages=error'
 
+status=0
 for page in README.md docs/*.md; do
     [ "$page" != docs/citus.md ] || continue # citus.sh runs it
-    database=manual_$(basename "$page" .md)
-    createdb "$database"
-    {
-        [ "$page" = README.md ] || echo 'CREATE EXTENSION scd2;'
-        awk '/^```/ { inside = ($0 == "```sql"); next } inside' "$page"
-    } | psql -X -q -v ON_ERROR_STOP=1 -d "$database" >/dev/null || {
-        echo "An example in $page failed."
-        exit 1
-    }
+    export PGDATABASE=manual_${page//[\/.]/_}
+    createdb
+    [ "$page" = README.md ] || psql -X -q -c 'CREATE EXTENSION scd2'
+    python3 test/manual.py "$page" || status=1
 done
+exit "$status"
