@@ -23,11 +23,14 @@ scd2_check_source_rows(const LoadTarget *target, const LoadSpec *spec, int64 row
 {
 	if (rows == 0 && !spec->allow_empty)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg("source \"%s\" has no rows for history \"%s\"",
-					   target->source->name, target->history->name),
+				spec->kind == LOAD_WINDOW
+					? errmsg("source \"%s\" has no rows in the window of history \"%s\"",
+							 target->source->name, target->history->name)
+					: errmsg("source \"%s\" has no rows for history \"%s\"",
+							 target->source->name, target->history->name),
 				spec->kind == LOAD_WINDOW
 					? errdetail(
-						  "None lies in the window, so every event stored there would be removed.")
+						  "Every event that is stored in the window would be removed.")
 					: errdetail("A complete load from it would delete every entity."),
 				errhint(
 					"Check that the export ran. If it is really empty, pass allow_empty => true."),
