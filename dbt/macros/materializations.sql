@@ -14,15 +14,9 @@
 {% materialization scd2_view, adapter='postgres' %}
   {% set view = this.incorporate(type='view') %}
   {% set existing = load_cached_relation(this) %}
-  {{ run_hooks(pre_hooks, inside_transaction=false) }}
-  {% do scd2.begin() %}
-  {{ run_hooks(pre_hooks, inside_transaction=true) }}
+  {% do scd2.start_run(pre_hooks) %}
   {% call statement('main') %} {{ sql }} {% endcall %}
-  {% do apply_grants(view, config.get('grants'), should_revoke=existing is not none) %}
-  {% do persist_docs(view, model) %}
-  {{ run_hooks(post_hooks, inside_transaction=true) }}
-  {% do adapter.commit() %}
-  {{ run_hooks(post_hooks, inside_transaction=false) }}
+  {% do scd2.finish_run(view, existing, post_hooks) %}
   {{ return({'relations': [view]}) }}
 {% endmaterialization %}
 
@@ -35,9 +29,7 @@
   {% set table = this.incorporate(type='table') %}
   {% set shape_only = scd2.is_partial_run() %}
 
-  {{ run_hooks(pre_hooks, inside_transaction=false) }}
-  {% do scd2.begin() %}
-  {{ run_hooks(pre_hooks, inside_transaction=true) }}
+  {% do scd2.start_run(pre_hooks) %}
   {% set source = scd2.make_source(query) %}
   {% if existing is not none and existing.is_view %}
     {% do adapter.drop_relation(existing) %}
@@ -55,13 +47,24 @@
   {% if existing is none %}
     {% do create_indexes(table) %}
   {% endif %}
-  {% do apply_grants(table, config.get('grants'), should_revoke=should_revoke(existing, full_refresh_mode=false)) %}
-  {% do persist_docs(table, model) %}
-
-  {{ run_hooks(post_hooks, inside_transaction=true) }}
-  {% do adapter.commit() %}
-  {{ run_hooks(post_hooks, inside_transaction=false) }}
+  {% do scd2.finish_run(table, existing, post_hooks) %}
   {{ return({'relations': [table]}) }}
+{% endmacro %}
+
+{# Runs the pre-hooks, and leaves a transaction open. #}
+{% macro start_run(pre_hooks) %}
+  {% do run_hooks(pre_hooks, inside_transaction=false) %}
+  {% do scd2.begin() %}
+  {% do run_hooks(pre_hooks, inside_transaction=true) %}
+{% endmacro %}
+
+{# Applies the grants, the docs and the post-hooks, and commits.  "existing" is the relation that the run found, or none. #}
+{% macro finish_run(relation, existing, post_hooks) %}
+  {% do apply_grants(relation, config.get('grants'), should_revoke=existing is not none) %}
+  {% do persist_docs(relation, model) %}
+  {% do run_hooks(post_hooks, inside_transaction=true) %}
+  {% do adapter.commit() %}
+  {% do run_hooks(post_hooks, inside_transaction=false) %}
 {% endmacro %}
 
 {# Makes a temporary view of the model's query, and returns its name. #}

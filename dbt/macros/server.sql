@@ -54,12 +54,13 @@
   {{ return(scd2.rows("select max(extversion) as version from pg_extension where extname = 'scd2'")[0].version) }}
 {% endmacro %}
 
-{# For what release 1.0 of the extension lacks. #}
-{% macro require_extension(what) %}
-  {% set version = scd2.extension_version() if execute else 'unknown' %}
+{# For what release 1.0 of the extension lacks.  A snapshot needs 1.1.1. #}
+{% macro require_extension(what, least='1.1') %}
+  {% set version = scd2.extension_version() if execute else least %}
   {% if version is none %}
     {% do scd2.refuse(what ~ ' needs the extension scd2, which this database lacks. Have a superuser install it, and run CREATE EXTENSION scd2.') %}
-  {% elif version == '1.0' %}
-    {% do scd2.refuse(what ~ ' needs version 1.1 of the extension scd2, and this database has 1.0. Have a superuser install 1.1, and run ALTER EXTENSION scd2 UPDATE.') %}
+  {% elif version.split('.') | map('int') | list < least.split('.') | map('int') | list %}
+    {% do scd2.refuse(what ~ ' needs version ' ~ least ~ ' of the extension scd2, and this database has ' ~ version ~ '. Have a superuser install '
+                      ~ least ~ ', and run ALTER EXTENSION scd2 UPDATE.') %}
   {% endif %}
 {% endmacro %}

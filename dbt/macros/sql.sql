@@ -11,10 +11,10 @@
   {%- endif -%}
 {% endmacro %}
 
-{# One of the extension's functions or views. #}
-{% macro object(name) %}
+{# One of the extension's functions or views.  An internal one has the prefix "_". #}
+{% macro object(name, prefix='') %}
   {%- set schema = var('scd2_schema', none) -%}
-  {%- if schema %}{{ scd2.quote(schema) }}.{% endif %}scd2_{{ name -}}
+  {%- if schema %}{{ scd2.quote(schema) }}.{% endif %}{{ prefix }}scd2_{{ name -}}
 {% endmacro %}
 
 {# "leading" is a list of SQL expressions.  Of the named arguments, those that are none are left out. #}

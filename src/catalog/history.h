@@ -703,6 +703,7 @@ typedef struct SourceMap
 } SourceMap;
 
 extern char *scd2_type_difference(const History *history, const SourceMap *map, int c);
+extern SourceMap *scd2_empty_source_map(const History *history, Oid source);
 extern SourceMap *scd2_map_source(History *history, Oid source, TupleDesc shape);
 
 /* blank_rows.c */

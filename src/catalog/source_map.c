@@ -271,6 +271,23 @@ note_deleted_column(const History *history, SourceMap *map)
 						 history->columns[c].name));
 }
 
+/* A map in which the source has none of the history's columns, for the caller to fill. */
+SourceMap *
+scd2_empty_source_map(const History *history, Oid source)
+{
+	SourceMap *map = palloc(sizeof(SourceMap));
+
+	*map = (SourceMap){source,
+					   get_rel_name(source),
+					   scd2_source_shape(source, &history->settings),
+					   .position = palloc(sizeof(int) * history->ncolumns),
+					   .deleted = NO_COLUMN,
+					   .hints = palloc0(sizeof(char *) * history->ncolumns)};
+	for (int c = 0; c < history->ncolumns; c++)
+		map->position[c] = NO_COLUMN;
+	return map;
+}
+
 /*
  * Matches the columns in "shape" to the history's, whose settings must be resolved.
  * Columns to be added or widened are changed in the description, which is then resolved

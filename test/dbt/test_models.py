@@ -66,6 +66,10 @@ class Models(unittest.TestCase):
         project.model("spans", "select * from {{ scd2.spans(ref('h'), 'v') }} s")
         project.snapshot("snap", QUERY, unique_key="id", strategy="check", check_cols="all", meta={"scd2": True})
         project.dbt("build", fails=True)
-        self.assertEqual(sum("needs version 1.1 of the extension" in (result["message"] or "") for result in project.results()), 3)
+        self.assertEqual(
+            sum("of the extension scd2, and this database has 1.0" in (result["message"] or "") for result in project.results()), 3
+        )
+        project.sql("ALTER EXTENSION scd2 UPDATE TO '1.1'")
+        self.assertRegex(project.dbt("build", fails=True), "needs version 1.1.1 of the extension.* ERROR=1 ")
         project.sql("ALTER EXTENSION scd2 UPDATE")
         project.dbt("build")

@@ -135,6 +135,35 @@ class Moving(unittest.TestCase):
         self.assertEqual(self.sql("SELECT id, v FROM scd2_asof(NULL::analytics.snap__history, now()) ORDER BY id"), [(2, "Z"), (3, "A")])
         self.assertEqual(len(self.rows()), 4)
 
+    def test_unchanged_rows_are_left_out_only_under_dbts_own_strategies(self):
+        def is_spared(change):
+            log = self.project.root / "logs/dbt.log"
+            before = log.read_text().count("_scd2_unmatched(")
+            self.run_after(change)
+            return log.read_text().count("_scd2_unmatched(") > before
+
+        # dbt makes a version for a row whose start has been moved back by hand, although its values are the same.
+        self.declare()
+        self.run_after()
+        self.declare(True)
+        self.assertTrue(is_spared("UPDATE analytics.snap SET dbt_valid_from = '2020-01-01', dbt_scd_id = 'x' WHERE id = 1"))
+        self.assertEqual([row[:2] for row in self.rows()], [(1, "A"), (1, "A"), (2, "A"), (3, "A")])
+
+        self.project.write(
+            "macros/strategy.sql",
+            """{% macro snapshot_timestamp_strategy(node, old, new, config, exists) %}
+                 {{ return(dict(dbt.snapshot_timestamp_strategy(node, old, new, config, exists), row_changed=old ~ '.v <> ' ~ new ~ '.v')) }}
+               {% endmacro %}""",
+        )
+        self.assertFalse(is_spared("UPDATE src SET v = 'B' WHERE id = 2"))
+        self.assertEqual(len(self.rows()), 5)
+
+        self.declare(True, strategy="check", check_cols="all", updated_at=None)
+        self.assertTrue(is_spared("UPDATE src SET v = 'C' WHERE id = 2"))
+        self.assertEqual(len(self.rows()), 6)
+        self.assertFalse(is_spared("ALTER TABLE src ADD w text"))
+        self.assertEqual(len(self.rows()), 9)
+
     def test_a_table_of_a_similar_name_is_no_history(self):
         for name in "h", "h__history", "snap__history":
             self.project.model(name, f"select id, '{name}' as v from public.src", materialized="scd2", unique_key="id")

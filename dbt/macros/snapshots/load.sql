@@ -46,42 +46,10 @@
     {{ return(scd2.outcome({}, 0)) }}
   {% endif %}
 
-  {% do run_query('create temporary table scd2_changes on commit drop as ' ~ scd2.changes_query(kept, source, given, strategy)) %}
-  {% if compares_values %}
-    {% do run_query('insert into pg_temp.scd2_changes ' ~ scd2.changes_query(kept, source, given, strategy, rivals=true)) %}
-  {% endif %}
+  {% do scd2.find_changes(kept, source, given, strategy, compares_values) %}
   {% do run_query('insert into ' ~ events ~ ' ' ~ scd2.events_query(kept, given, strategy)) %}
   {% do scd2.guard_snapshot(kept, source, events, settings) %}
   {{ return(scd2.merge_into(kept.history, events, {'allow_empty': true})) }}
-{% endmacro %}
-
-{#
-  The source's rows that dbt would insert, and a row for each entity that it would delete.  With "rivals" it gives the
-  unchanged rows that share a key with those.  Without them, two rows of one key would take turns unnoticed.
-
-  An entity that comes back with an old time starts later than that time.  So the strategy gets the earlier of the two
-  as the version's start, or it would pass over the changes in between.
-#}
-{% macro changes_query(kept, source, given, strategy, rivals=false) %}
-  {% set key = kept.key %}
-  {% set updated_at = scd2.quote(kept.names.dbt_updated_at) %}
-  select {{ scd2.name_list(given + kept.computed_keys | list, 'source_data.') }}, source_data._scd2_is_present,
-         {% for name in key %} snapshotted_data.{{ scd2.quote(name) }} as _scd2_key_{{ loop.index }}, {% endfor %}
-         snapshotted_data._available_from as _scd2_open_from
-  from (select *, {% for name, expression in kept.computed_keys.items() %} {{ expression }} as {{ name }}, {% endfor %}
-               {{ strategy.updated_at }} as {{ updated_at }}, true as _scd2_is_present
-        from {{ source }}) source_data
-  {{ 'inner' if rivals else 'full' if strategy.hard_deletes in ['invalidate', 'new_record'] or strategy.invalidate_hard_deletes else 'left' }} join
-       (select *, least({{ scd2.as_dbt_time(kept, '_available_from') }}, {{ updated_at }}) as {{ scd2.quote(kept.names.dbt_valid_from) }}
-        from {{ kept.history.render() }} where _available_until is null) snapshotted_data
-    on {% for name in key %} snapshotted_data.{{ scd2.quote(name) }} = source_data.{{ scd2.quote(name) }} {{ 'and' if not loop.last }} {% endfor %}
-  {% if rivals %}
-  where not snapshotted_data._deleted and ({{ strategy.row_changed }}) is not true
-    and ({{ scd2.name_list(key, 'source_data.') }}) in (select {{ scd2.name_list(key) }} from pg_temp.scd2_changes)
-  {% else %}
-  where case when source_data._scd2_is_present is null then not snapshotted_data._deleted
-             else snapshotted_data._deleted is not false or {{ strategy.row_changed }} end
-  {% endif %}
 {% endmacro %}
 
 {#

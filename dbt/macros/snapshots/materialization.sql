@@ -18,10 +18,8 @@
   {% endif %}
 
   {% do scd2.check_names(model, scd2.snapshot_settings()) %}
-  {{ run_hooks(pre_hooks, inside_transaction=false) }}
-  {% do scd2.begin() %}
-  {{ run_hooks(pre_hooks, inside_transaction=true) }}
-  {% do scd2.require_extension('A snapshot with meta.scd2') %}
+  {% do scd2.start_run(pre_hooks) %}
+  {% do scd2.require_extension('A snapshot with meta.scd2', '1.1.1') %}
 
   {# A run compares rows before it takes scd2's lock, so two runs of one snapshot must queue here. #}
   {% do run_query('select pg_advisory_xact_lock(hashtext(' ~ scd2.name_literal(history) ~ '))') %}
@@ -65,11 +63,7 @@
   {% endif %}
 
   {% do scd2.store_outcome(result) %}
-  {% do apply_grants(view, config.get('grants'), should_revoke=existing is not none) %}
-  {% do persist_docs(view, model) %}
-  {{ run_hooks(post_hooks, inside_transaction=true) }}
-  {% do adapter.commit() %}
-  {{ run_hooks(post_hooks, inside_transaction=false) }}
+  {% do scd2.finish_run(view, existing, post_hooks) %}
   {{ return({'relations': [view] + ([history] if kept is not none else [])}) }}
 {% endmacro %}
 

@@ -231,6 +231,18 @@ scd2_filter_hold(Filter *filter, const HashedTuple *row)
 	return NULL;
 }
 
+/* Holds a row as scd2_pending_add_numbered does. */
+bool
+scd2_filter_hold_numbered(Filter *filter, Fingerprint fingerprint, int64 number)
+{
+	uint32 place;
+
+	if (!scd2_pending_add_numbered(filter->pending, number, &place))
+		return false;
+	scd2_join_row_later(filter->repeats.join, fingerprint, place);
+	return true;
+}
+
 /* Counts the versions that sieves have matched. */
 void
 scd2_filter_add_matches(Filter *filter, int64 matches)

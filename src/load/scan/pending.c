@@ -53,6 +53,27 @@ spooled_tid(int64 number)
 }
 
 /*
+ * Gives a place in the TidSet to a row that has no TID, and that the caller keeps.  Such
+ * rows are numbered from 0.  False if there is no room.
+ */
+bool
+scd2_pending_add_numbered(PendingRows *pending, int64 number, uint32 *place)
+{
+	ItemPointerData tid = spooled_tid(number);
+
+	return scd2_tid_set_add(pending->tids, InvalidOid, &tid, place);
+}
+
+/* Has such a row matched a version?  The TidSet must be sealed. */
+bool
+scd2_numbered_is_matched(const PendingRows *pending, int64 number)
+{
+	ItemPointerData tid = spooled_tid(number);
+
+	return scd2_tid_is_matched(pending->tids, InvalidOid, &tid);
+}
+
+/*
  * Holds a row that was made from this slot, and gives its place in the TidSet.  False if
  * there is no room.
  */
@@ -69,8 +90,7 @@ scd2_pending_add(PendingRows *pending, Row *row, const TupleTableSlot *slot,
 		return scd2_tid_set_add(pending->tids, slot->tts_tableOid, &tid, place);
 	}
 
-	tid = spooled_tid(scd2_spool_count(&pending->spool));
-	if (!scd2_tid_set_add(pending->tids, InvalidOid, &tid, place))
+	if (!scd2_pending_add_numbered(pending, scd2_spool_count(&pending->spool), place))
 		return false;
 	scd2_spool_put(&pending->spool, row);
 	return true;
@@ -144,13 +164,11 @@ scd2_next_pending_tuple(PendingRows *pending)
 Row *
 scd2_next_pending_row(PendingRows *pending, bool *is_matched)
 {
-	ItemPointerData tid = spooled_tid(pending->unspooled++);
-
 	if (!scd2_spool_get(&pending->spool, &pending->row))
 	{
 		scd2_spool_end(&pending->spool);
 		return NULL;
 	}
-	*is_matched = scd2_tid_is_matched(pending->tids, InvalidOid, &tid);
+	*is_matched = scd2_numbered_is_matched(pending, pending->unspooled++);
 	return &pending->row;
 }

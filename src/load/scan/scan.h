@@ -177,6 +177,8 @@ extern bool scd2_can_sift(const LoadTarget *target, const LoadSpec *spec,
 						  const Watermark *watermark);
 extern Sieve *scd2_sieve_begin(const LoadTarget *target, const LoadSpec *spec,
 							   Repeats *repeats, HashedSink pending);
+extern bool scd2_sieve_fingerprint(Sieve *sieve, TupleTableSlot *slot,
+								   Fingerprint *fingerprint);
 extern bool scd2_sieve_keeps(Sieve *sieve, TupleTableSlot *slot);
 
 /* task.c */
@@ -208,6 +210,8 @@ typedef struct PendingRows PendingRows;
 
 extern PendingRows *scd2_pending_begin(const RowFormat *format, Tally *tally,
 									   TidSet *tids);
+extern bool scd2_pending_add_numbered(PendingRows *pending, int64 number, uint32 *place);
+extern bool scd2_numbered_is_matched(const PendingRows *pending, int64 number);
 extern bool scd2_pending_add(PendingRows *pending, Row *row, const TupleTableSlot *slot,
 							 uint32 *place);
 extern bool scd2_pending_add_stored(PendingRows *pending, const HashedTuple *tuple,
@@ -225,11 +229,18 @@ extern Filter *scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec,
 extern Repeats *scd2_filter_repeats(Filter *filter);
 extern bool scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot);
 extern TupleTableSlot *scd2_filter_hold(Filter *filter, const HashedTuple *row);
+extern bool scd2_filter_hold_numbered(Filter *filter, Fingerprint fingerprint,
+									  int64 number);
 extern void scd2_filter_add_matches(Filter *filter, int64 matches);
 extern PendingRows *scd2_filter_finish(Filter *filter);
 extern int64 scd2_filter_matches(const Filter *filter);
 extern const Row *scd2_filter_recall(Filter *filter, const Row *open);
 extern void scd2_filter_list_unmatched(Filter *filter, ColumnSet columns, RowSink sink);
+
+/* unmatched.c */
+extern void scd2_find_unmatched(const LoadTarget *target, const LoadSpec *spec,
+								bool may_pair, RowCallback callback, void *arg,
+								RowSink keys);
 
 /* absence.c */
 typedef struct Absences Absences;

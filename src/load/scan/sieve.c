@@ -51,6 +51,28 @@ is_ordinary(const Sieve *sieve, const ParsedRow *parsed)
 		   (sieve->scopes == NULL || !scd2_is_new_scope(sieve->scopes, &parsed->row));
 }
 
+/* Gives the parsed row, or NULL if it is stale.  False for a blank row. */
+static bool
+parse(Sieve *sieve, TupleTableSlot *slot, const ParsedRow **parsed)
+{
+	if (scd2_is_blank_row(sieve->target->history, sieve->target->source, slot))
+		return false;
+	*parsed = scd2_parse_row(sieve->parser, slot);
+	return true;
+}
+
+/* Gives the fingerprint of a tuple.  False if it could not be skipped as a repeat. */
+bool
+scd2_sieve_fingerprint(Sieve *sieve, TupleTableSlot *slot, Fingerprint *fingerprint)
+{
+	const ParsedRow *parsed;
+
+	if (!parse(sieve, slot, &parsed) || parsed == NULL || !is_ordinary(sieve, parsed))
+		return false;
+	*fingerprint = scd2_fingerprint(&sieve->repeats->hasher, &parsed->row);
+	return true;
+}
+
 /*
  * Takes a deformed tuple of the source.  False if it must go on to the leader.  What it
  * allocates stays in the current memory context.
@@ -63,9 +85,9 @@ scd2_sieve_keeps(Sieve *sieve, TupleTableSlot *slot)
 	Fingerprint fingerprint;
 	uint32 place;
 
-	if (scd2_is_blank_row(sieve->target->history, sieve->target->source, slot))
+	if (!parse(sieve, slot, &parsed))
 		return false;
-	if ((parsed = scd2_parse_row(sieve->parser, slot)) == NULL)
+	if (parsed == NULL)
 		return true;
 	if ((repeats->join == NULL && !repeats->has_spilled) || !is_ordinary(sieve, parsed))
 		return false;

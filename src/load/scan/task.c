@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "nodes/value.h"
-#include "utils/lsyscache.h"
 
 #include "load/scan/scan.h"
 
@@ -123,14 +122,12 @@ put_source(List *nodes, const History *history, const SourceMap *map)
 static SourceMap *
 take_source(List **nodes, const History *history)
 {
-	SourceMap *map = palloc0(sizeof(SourceMap));
+	Oid source = (Oid) take_number(nodes);
+	SourceMap *map;
 
-	if (!OidIsValid(map->relid = (Oid) take_number(nodes)))
+	if (!OidIsValid(source))
 		return NULL;
-	map->name = get_rel_name(map->relid);
-	map->shape = scd2_source_shape(map->relid, &history->settings);
-	map->hints = palloc0(sizeof(char *) * history->ncolumns);
-	map->position = palloc(sizeof(int) * history->ncolumns);
+	map = scd2_empty_source_map(history, source);
 	for (int c = 0; c < history->ncolumns; c++)
 		map->position[c] = (int) take_number(nodes);
 	map->deleted = (int) take_number(nodes);
