@@ -1,4 +1,4 @@
-"""Runs the SQL of a page of the manual, and checks the results that it shows.
+"""Runs the SQL of a page of the manual, and checks the results that it shows, and its links.
 
     manual.py PAGE
 
@@ -36,7 +36,22 @@ def is_as_shown(example, printed):
     return not shown or (results(printed)[-len(results(shown)) :] == results(shown) and printed.count("ERROR:") == shown.count("ERROR:"))
 
 
-def check(page):
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def check_links(page):
+    is_right = True
+    for path, anchor in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            print(f"{page}: there is no {path}#{anchor}")
+            is_right = False
+    return is_right
+
+
+def check_examples(page):
     text = page.read_text(encoding="utf-8")
     examples = list(EXAMPLE.finditer(text))
     is_right = text.count("```text\n") == sum(example["shown"] is not None for example in examples)
@@ -59,4 +74,4 @@ def check(page):
 
 
 if __name__ == "__main__":
-    sys.exit(0 if check(Path(sys.argv[1])) else 1)
+    sys.exit(0 if all([check_links(Path(sys.argv[1])), check_examples(Path(sys.argv[1]))]) else 1)
