@@ -142,21 +142,6 @@ is_placeholder(const Placeholder *placeholder, Datum value)
 							 false);
 }
 
-static bool
-is_kept_if_null(const History *history, int c)
-{
-	ListCell *cell;
-
-	foreach(cell, history->settings.keep_if_null)
-	{
-		if (scd2_is_wildcard(lfirst(cell))
-				? scd2_wildcard_matches(lfirst(cell), history->columns[c].name)
-				: strcmp(lfirst(cell), history->columns[c].name) == 0)
-			return true;
-	}
-	return false;
-}
-
 static Oid
 source_type(const SourceMap *map, int c)
 {
@@ -182,7 +167,7 @@ scd2_describe_omissions(const History *history, const SourceMap *map)
 			scd2_add_member(&omissions->missing, c);
 		else if (history->settings.keep_if_value != NULL)
 			add_placeholders(omissions, c, source_type(map, c));
-		if (is_kept_if_null(history, c))
+		if (scd2_keeps_if_null(&history->settings, history->columns[c].name))
 			scd2_add_member(&omissions->if_null, c);
 	}
 	scd2_unpin(level);

@@ -384,11 +384,10 @@ scd2_refuse_late(Rejects *rejects, const Row *row, TimestampTz newest)
 
 /* Deletes the rejects of each stored event's instant that do not outrank it. */
 static void
-drop_superseded(Rejects *rejects, const char *table)
+drop_superseded(Rejects *rejects, Oid companion)
 {
 	const History *history = rejects->target->history;
-	char *condition = psprintf("%s AND h._scd2_kind <> '%c'",
-							   scd2_same_key_sql(history, "h", "r"), ROW_DROPPED);
+	char *condition = psprintf("h._scd2_kind <> '%c'", ROW_DROPPED);
 
 	if (history->event_time)
 		condition =
@@ -402,11 +401,11 @@ drop_superseded(Rejects *rejects, const char *table)
 			psprintf("%s AND (r._scd2_unknown IS NULL OR h." CARRIED_COLUMN " <@ %s)",
 					 condition, scd2_carried_sql(&rejects->target->format, "r"));
 	scd2_spool_register(&rejects->superseding, "scd2_rows");
-	(void) scd2_execute_lookup(
-		rejects->target->plans,
-		psprintf("DELETE FROM %s h USING (SELECT f.* FROM scd2_rows r, LATERAL (SELECT h.tableoid, h.ctid"
-				 " FROM %s h WHERE %s OFFSET 0) f) r (_scd2_table, _scd2_tid) WHERE " SAME_TUPLE,
-				 table, table, condition));
+	(void) scd2_execute_lookup(rejects->target->plans,
+							   psprintf("DELETE FROM %s h USING %s",
+										scd2_relation_sql(companion),
+										scd2_rows_of_keys(history, companion, "scd2_rows",
+														  condition)));
 }
 
 /* An expression for _scd2_row.  A source's "_deleted" is in no column, so it is added. */
@@ -512,7 +511,7 @@ scd2_rejects_end(Rejects *rejects)
 		SavedRole saved = scd2_enter_owner(companion);
 
 		if (supersedes)
-			drop_superseded(rejects, scd2_relation_sql(companion));
+			drop_superseded(rejects, companion);
 		if (rejects->rows != NULL)
 			store_new(rejects, companion);
 		scd2_leave_role(saved);

@@ -20,7 +20,7 @@ scd2_tally_begin(const LoadTarget *target, const LoadSpec *spec)
 	return tally;
 }
 
-/* Counts source rows, without a look at their watermarks. */
+/* Counts source rows, and leaves the watermark as it is. */
 void
 scd2_count_rows(Tally *tally, Outcome outcome, int64 rows)
 {

@@ -489,9 +489,9 @@ prepare_cast(Oid from, Oid to, int32 typmod)
 	return ExecInitExpr(expression_planner((Expr *) cast), NULL);
 }
 
-/* False for int2vector and its like, which have elements but a syntax of their own. */
-static bool
-is_true_array(Oid type)
+/* Is it an array?  Not so int2vector and its like, which have a syntax of their own. */
+bool
+scd2_is_true_array(Oid type)
 {
 	return type_is_array(type) && get_array_type(get_element_type(type)) == type;
 }
@@ -514,7 +514,7 @@ choose_step(Oid from, Oid to)
 		return to_boolean;
 	if (scd2_is_text_type(to) && to != NAMEOID)
 		return to_text;
-	if (is_true_array(to) && (is_text || is_true_array(from)))
+	if (scd2_is_true_array(to) && (is_text || scd2_is_true_array(from)))
 		return to_array;
 	return is_text ? from_text : by_casts;
 }
@@ -566,7 +566,7 @@ scd2_converter(const History *history, const Column *column, Oid from, int32 fro
 
 		element.base_type = getBaseType(element.type);
 		converter->element = scd2_converter(history, &element,
-											is_true_array(converter->from)
+											scd2_is_true_array(converter->from)
 												? get_element_type(converter->from)
 												: TEXTOID,
 											-1);

@@ -37,13 +37,6 @@ typedef struct Structure
 	MemoryContext context;
 } Structure;
 
-/* False for int2vector, which would come back with other bounds and match nothing. */
-static bool
-is_plain_array(Oid type)
-{
-	return type_is_array(type) && get_array_type(get_element_type(type)) == type;
-}
-
 static void
 keep_structure(TupleTableSlot *slot, void *arg)
 {
@@ -82,7 +75,7 @@ scd2_read_json_value(const Column *column, Converter *converter, JsonbValue *jso
 
 	*isnull = json->type == jbvNull;
 	if (json->type == jbvBinary &&
-		(is_plain_array(column->base_type) || type_is_rowtype(column->base_type)))
+		(scd2_is_true_array(column->base_type) || type_is_rowtype(column->base_type)))
 	{
 		Structure structure = {column, JsonbValueToJsonb(json),
 							   .context = CurrentMemoryContext};

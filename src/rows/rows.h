@@ -238,6 +238,8 @@ extern char *scd2_correction_columns(const RowFormat *format, Oid companion,
 extern void scd2_correction_values(const RowFormat *format, char **columns,
 								   char **values);
 extern void scd2_companion_values(const RowFormat *format, char **columns, char **values);
+extern char *scd2_rows_of_keys(const History *history, Oid companion, const char *keys,
+							   const char *condition);
 
 /* rank.c */
 extern bool scd2_is_plain_number(const char *text);
@@ -302,6 +304,7 @@ typedef struct Converter Converter;
 extern TimestampTz scd2_stored_instant(const History *history, const char *column,
 									   TimeValue time);
 extern bool scd2_forbids_null(Oid type);
+extern bool scd2_is_true_array(Oid type);
 extern Converter *scd2_converter(const History *history, const Column *column, Oid from,
 								 int32 from_typmod);
 extern Converter *scd2_source_converter(const History *history, int c, Oid from,

@@ -1,7 +1,7 @@
 /*
  * select.c
  *	  Select lists that read a history or a companion as Rows, and store Rows in a
- *	  companion.
+ *	  companion.  Also the join by which a companion's rows are found from keys.
  */
 #include "postgres.h"
 
@@ -254,4 +254,19 @@ scd2_correction_values(const RowFormat *format, char **columns, char **values)
 		psprintf("%s, _scd2_kind, _scd2_until, _scd2_recorded_at, coalesce(_scd2_at, '-infinity'),"
 				 " coalesce(%s[coalesce(_scd2_arrival, 0) + 1], '')",
 				 copies, column_names_sql(format));
+}
+
+/*
+ * A FROM item "r" and a WHERE clause that pick those rows "h" of a companion that belong
+ * to one of the keys and meet a condition.  A plain join would let the planner scan a
+ * companion that it thinks small, and compare each row with every key.
+ */
+char *
+scd2_rows_of_keys(const History *history, Oid companion, const char *keys,
+				  const char *condition)
+{
+	return psprintf("(SELECT f.* FROM %s r, LATERAL (SELECT h.tableoid, h.ctid FROM %s h"
+					" WHERE %s AND (%s) OFFSET 0) f) r (_scd2_table, _scd2_tid) WHERE " SAME_TUPLE,
+					keys, scd2_relation_sql(companion),
+					scd2_same_key_sql(history, "h", "r"), condition);
 }

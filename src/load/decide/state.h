@@ -61,8 +61,8 @@ typedef struct Flow
 
 	/* For the instant in hand. */
 	Row stored;		 /* its event as it was stored; or ROW_NONE */
-	bool *is_sealed; /* by column: a new row has had its say on it */
-	bool has_leader; /* a new row has had its say on which is the event */
+	bool *is_sealed; /* by column: a higher new row has won it, or tried to */
+	bool has_leader; /* a higher new row has become the event, or tried to */
 	Row trial;		 /* the event as a new row would leave it */
 	ColumnSet won;	 /* the columns that this row would give */
 } Flow;

@@ -64,8 +64,8 @@ scd2_check_absences(const LoadTarget *target, const LoadSpec *spec,
 
 /*
  * Raises an error if a window replacement removes more than max_removed of the window's
- * versions.  Without that setting, and unless the history is protected, it only warns.  A
- * part of a history is not judged by itself.
+ * versions.  Without that setting, and unless the history is protected, it only warns. It
+ * does nothing on a part of a history, since only the sum of the parts counts.
  */
 void
 scd2_check_removals(const LoadTarget *target, const LoadSpec *spec,

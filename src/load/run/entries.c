@@ -28,21 +28,6 @@ scd2_register_keys(const LoadTarget *target, const LoadSpec *spec)
 	return keys;
 }
 
-/*
- * A FROM item "r" and a WHERE clause that pick those rows "h" of a companion that belong
- * to one of the keys and meet a condition.  A plain join would let the planner scan a
- * companion that it thinks small, and compare each row with every key.
- */
-char *
-scd2_rows_of_keys(const History *history, Oid companion, const char *keys,
-				  const char *condition)
-{
-	return psprintf("(SELECT f.* FROM %s r, LATERAL (SELECT h.tableoid, h.ctid FROM %s h"
-					" WHERE %s AND (%s) OFFSET 0) f) r (_scd2_table, _scd2_tid) WHERE " SAME_TUPLE,
-					keys, scd2_relation_sql(companion),
-					scd2_same_key_sql(history, "h", "r"), condition);
-}
-
 /* A list that is being written, as its owner. */
 typedef struct Editor
 {

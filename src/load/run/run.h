@@ -68,8 +68,6 @@ extern void scd2_feed_window(Pipeline *pipeline);
 
 /* entries.c */
 extern Spool *scd2_register_keys(const LoadTarget *target, const LoadSpec *spec);
-extern char *scd2_rows_of_keys(const History *history, Oid companion, const char *keys,
-							   const char *condition);
 extern void scd2_list_redactions(const LoadTarget *target, const LoadSpec *spec);
 extern int64 scd2_list_suppressions(const LoadTarget *target, const LoadSpec *spec);
 
