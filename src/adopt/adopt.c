@@ -10,13 +10,11 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "adopt/adopt.h"
-#include "ddl/ddl.h"
 #include "read/read.h"
 
 typedef enum AdoptArgument

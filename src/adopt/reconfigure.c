@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
-#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
@@ -16,7 +15,6 @@
 #include "utils/ruleutils.h"
 
 #include "adopt/adopt.h"
-#include "ddl/ddl.h"
 
 /* Does the view turn dates into instants?  Only for that does it call scd2_last_instant. */
 static bool

@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "executor/nodeHash.h"
 #include "miscadmin.h"
 
 #include "join/join.h"

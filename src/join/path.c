@@ -10,7 +10,6 @@
 
 #include <math.h>
 
-#include "executor/nodeHash.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"

@@ -16,7 +16,6 @@
 #include <math.h>
 
 #include "access/parallel.h"
-#include "executor/nodeHash.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "storage/barrier.h"

@@ -12,7 +12,6 @@
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
-#include "utils/datetime.h"
 
 #include "read/read.h"
 #include "rows/rows.h"

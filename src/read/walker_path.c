@@ -9,7 +9,6 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
-#include "optimizer/tlist.h"
 #include "utils/selfuncs.h"
 
 #include "read/walkers.h"
