@@ -14,7 +14,6 @@
 #include "utils/builtins.h"
 
 #include "read/read.h"
-#include "rows/rows.h"
 
 #define SCALE_CELLS 24
 #define OPEN_CELLS 4 /* beyond the scale, for the open version */
@@ -289,30 +288,6 @@ draw_end(Walk *walk)
 	(void) draw_gap((Chart *) walk, DT_NOEND);
 }
 
-/* The condition on "h" that picks the entity, with its parameters. */
-static char *
-entity_condition(const History *history, Jsonb *key, ParamListInfo params)
-{
-	Datum *values = palloc(sizeof(Datum) * history->ncolumns);
-	bool *nulls = palloc(sizeof(bool) * history->ncolumns);
-	StringInfoData sql;
-	int count = 0;
-
-	initStringInfo(&sql);
-	scd2_read_key(history, key, values, nulls);
-	foreach_column(c, history->key)
-	{
-		const Column *column = &history->columns[c];
-
-		params->params[count++] =
-			(ParamExternData){values[c], false, PARAM_FLAG_CONST, column->type};
-		scd2_append_equality(&sql, column->type,
-							 psprintf("h.%s", quote_identifier(column->name)),
-							 psprintf("$%d", count));
-	}
-	return sql.data;
-}
-
 /*
  * scd2_timeline(history, key): a title, and a line for each of the entity's versions;
  * no rows for an unknown entity.  Reads the history as the caller.
@@ -320,16 +295,15 @@ entity_condition(const History *history, Jsonb *key, ParamListInfo params)
 SCD2_FUNCTION(scd2_timeline, 2, 1)
 {
 	History *history = scd2_describe_keyed(scd2_relation_argument(fcinfo, 0, "history"));
-	ParamListInfo params = makeParamList(history->key.count);
 	bool is_unicode =
 		GetDatabaseEncoding() == PG_UTF8 && pg_get_client_encoding() == PG_UTF8;
 	Chart chart = {.fcinfo = fcinfo,
 				   .glyphs = is_unicode ? &unicode_glyphs : &ascii_glyphs,
 				   .first = DT_NOEND,
 				   .last = DT_NOBEGIN};
-	char *condition;
+	ParamListInfo params;
+	char *condition = scd2_entity_sql(history, scd2_key_argument(fcinfo, 1), &params);
 
-	condition = entity_condition(history, scd2_key_argument(fcinfo, 1), params);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	scd2_walk_init(&chart.walk, history, scd2_tracked_names(history));
 

@@ -1,9 +1,14 @@
 /*
  * describe.c
  *	  Describes the relation that a reader is called on.
+ *
+ * A view such as SELECT * FROM a history shows it whole, and is read under the history's
+ * settings.  Queries still go through the view, so its rights apply.  A current view
+ * hides the past, and so a reader on one warns.
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -66,11 +71,109 @@ describe_origin(Oid relid)
 	return view;
 }
 
+/* The view's name for a column of its origin, or NULL if it does not show that column. */
+static char *
+shown_name(const History *view, const Origin *origin, const char *column)
+{
+	AttrNumber number = get_attnum(origin->history, column);
+	ListCell *cell;
+
+	foreach(cell, origin->columns)
+	{
+		if (number != InvalidAttrNumber && lfirst_int(cell) == number)
+			return get_attname(view->relid,
+							   (AttrNumber) (foreach_current_index(cell) + 1), false);
+	}
+	return NULL;
+}
+
+static bool
+shows_control_columns(const History *view, const Origin *origin)
+{
+	for (int i = 0; i < CONTROL_COLUMNS; i++)
+	{
+		const char *name = shown_name(view, origin, scd2_control_columns[i].name);
+
+		if (name == NULL || strcmp(name, scd2_control_columns[i].name) != 0)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * If a view shows all rows of a history, with its key and control columns, gives it the
+ * history's settings for reading and returns true.  A published view with house names
+ * needs only the key.  Columns go by the view's names, since a view does not follow when
+ * the history gains or renames one.
+ */
 static bool
 inherit_settings(History *view, const Origin *origin)
 {
-	return scd2_shows_origin(view, origin) &&
-		   scd2_inherit_settings(view, origin, describe_origin(origin->history));
+	Settings settings = scd2_default_settings();
+	const History *history;
+	ListCell *cell;
+
+	if (!OidIsValid(origin->history) ||
+		(view->house == NULL &&
+		 !(origin->has_all_rows && shows_control_columns(view, origin))))
+		return false;
+
+	history = describe_origin(origin->history);
+	foreach(cell, history->settings.key)
+	{
+		char *name = shown_name(view, origin, lfirst(cell));
+
+		if (name == NULL)
+			return false;
+		settings.key = lappend(settings.key, name);
+	}
+	settings.track = NIL;
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		const char *column = history->columns[c].name;
+		char *name = shown_name(view, origin, column);
+
+		if (name != NULL && scd2_use_under(&history->settings, column) == COLUMN_TRACKED)
+			settings.track = lappend(settings.track, name);
+	}
+	foreach(cell, history->settings.ignore_paths)
+	{
+		JsonPathParts path = scd2_parse_json_path(lfirst(cell));
+		char *name = shown_name(view, origin, path.column);
+
+		if (name != NULL)
+			settings.ignore_paths =
+				lappend(settings.ignore_paths, scd2_json_path_in(path, name));
+	}
+	if (history->settings.surrogate != NULL)
+		settings.surrogate = shown_name(view, origin, history->settings.surrogate);
+	settings.purged_before = history->settings.purged_before;
+	scd2_inherit_time_settings(&settings, history);
+
+	view->settings = settings;
+	view->origin = history->relid;
+	return true;
+}
+
+/* Reports, at this level, that a reader was called on a current view. */
+static void
+report_current_view(int level, const History *view, const Origin *origin)
+{
+	Oid history = origin->history;
+	char *name =
+		quote_qualified_identifier(RelationIsVisible(history)
+									   ? NULL
+									   : get_namespace_name(get_rel_namespace(history)),
+								   get_rel_name(history));
+
+	ereport(level,
+			errcode(level == ERROR ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE
+								   : ERRCODE_WARNING),
+			errmsg("view \"%s\" shows only the current versions of history \"%s\"",
+				   view->name, get_rel_name(history)),
+			errdetail(
+				"Entities that have changed or been deleted since a moment are missing from it."),
+			errhint("Pass the history, %s, in its place.", name));
 }
 
 /*
@@ -105,7 +208,7 @@ scd2_describe_readable(Oid row_type)
 	}
 	if (OidIsValid(origin.history) && origin.is_current &&
 		scd2_is_first_in_statement(&warned))
-		scd2_report_current_view(WARNING, history, &origin);
+		report_current_view(WARNING, history, &origin);
 	return history;
 }
 
@@ -121,7 +224,7 @@ scd2_describe_keyed(Oid relid)
 	Origin origin = readable_origin(history->relid);
 
 	if (OidIsValid(origin.history) && origin.is_current)
-		scd2_report_current_view(ERROR, history, &origin);
+		report_current_view(ERROR, history, &origin);
 	if (origin.history == relid || !inherit_settings(history, &origin))
 	{
 		if (OidIsValid(origin.history) && origin.published != NULL &&

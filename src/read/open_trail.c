@@ -13,7 +13,6 @@
 
 #include "ddl/ddl.h"
 #include "read/known.h"
-#include "rows/rows.h"
 #include "trail/trail.h"
 
 /*
@@ -147,28 +146,18 @@ void
 scd2_pick_entity(TrailReader *reader, Jsonb *key)
 {
 	const History *history = reader->history;
-	Datum *values = palloc(sizeof(Datum) * history->ncolumns);
-	bool *nulls = palloc(sizeof(bool) * history->ncolumns);
-	StringInfo in_history = makeStringInfo();
 	StringInfo in_trail = makeStringInfo();
 	int count = 0;
 
-	scd2_read_key(history, key, values, nulls);
-	reader->params = makeParamList(history->key.count);
+	reader->entity_in_history = scd2_entity_sql(history, key, &reader->params);
 	foreach_column(c, history->key)
 	{
 		const Column *column = &history->columns[c];
-		char *param = psprintf("$%d", count + 1);
 
-		reader->params->params[count++] =
-			(ParamExternData){values[c], false, PARAM_FLAG_CONST, column->base_type};
-		scd2_append_equality(in_history, column->base_type,
-							 psprintf("h.%s", quote_identifier(column->name)), param);
 		scd2_append_equality(in_trail, column->base_type,
 							 reader->kept[get_attnum(history->relid, column->name) - 1],
-							 param);
+							 psprintf("$%d", ++count));
 	}
-	reader->entity_in_history = in_history->data;
 	reader->entity_in_trail = in_trail->data;
 }
 

@@ -1,22 +1,15 @@
 /*
  * origin.c
  *	  Finds the history behind a view that a reader is called on.
- *
- * A view such as SELECT * FROM a history shows it whole, and is read under the history's
- * settings.  Queries still go through the view, so its rights apply.  A current view
- * hides the past, and so a reader on one warns.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "read/read.h"
@@ -156,35 +149,6 @@ scd2_find_origin(Oid relid)
 	return origin;
 }
 
-/* The view's name for a column of its origin, or NULL if it does not show that column. */
-static char *
-shown_name(const History *view, const Origin *origin, const char *column)
-{
-	AttrNumber number = get_attnum(origin->history, column);
-	ListCell *cell;
-
-	foreach(cell, origin->columns)
-	{
-		if (number != InvalidAttrNumber && lfirst_int(cell) == number)
-			return get_attname(view->relid,
-							   (AttrNumber) (foreach_current_index(cell) + 1), false);
-	}
-	return NULL;
-}
-
-static bool
-shows_control_columns(const History *view, const Origin *origin)
-{
-	for (int i = 0; i < CONTROL_COLUMNS; i++)
-	{
-		const char *name = shown_name(view, origin, scd2_control_columns[i].name);
-
-		if (name == NULL || strcmp(name, scd2_control_columns[i].name) != 0)
-			return false;
-	}
-	return true;
-}
-
 /* Copies the settings by which a history reads days and periods. */
 void
 scd2_inherit_time_settings(Settings *settings, const History *history)
@@ -193,84 +157,4 @@ scd2_inherit_time_settings(Settings *settings, const History *history)
 	settings->source_time_zone = history->settings.source_time_zone;
 	settings->calendar = history->settings.calendar;
 	settings->fiscal_year_start = history->settings.fiscal_year_start;
-}
-
-/*
- * Does a view show all rows of a history, with its control columns?  A published view
- * with house names need not.
- */
-bool
-scd2_shows_origin(const History *view, const Origin *origin)
-{
-	return OidIsValid(origin->history) &&
-		   (view->house != NULL ||
-			(origin->has_all_rows && shows_control_columns(view, origin)));
-}
-
-/*
- * If such a view also shows the key, gives it the history's settings for reading and
- * returns true.  Columns go by the view's names, since a view does not follow when the
- * history gains or renames one.
- */
-bool
-scd2_inherit_settings(History *view, const Origin *origin, const History *history)
-{
-	Settings settings = scd2_default_settings();
-	ListCell *cell;
-
-	foreach(cell, history->settings.key)
-	{
-		char *name = shown_name(view, origin, lfirst(cell));
-
-		if (name == NULL)
-			return false;
-		settings.key = lappend(settings.key, name);
-	}
-	settings.track = NIL;
-	for (int c = 0; c < history->ncolumns; c++)
-	{
-		const char *column = history->columns[c].name;
-		char *name = shown_name(view, origin, column);
-
-		if (name != NULL && scd2_use_under(&history->settings, column) == COLUMN_TRACKED)
-			settings.track = lappend(settings.track, name);
-	}
-	foreach(cell, history->settings.ignore_paths)
-	{
-		JsonPathParts path = scd2_parse_json_path(lfirst(cell));
-		char *name = shown_name(view, origin, path.column);
-
-		if (name != NULL)
-			settings.ignore_paths =
-				lappend(settings.ignore_paths, scd2_json_path_in(path, name));
-	}
-	if (history->settings.surrogate != NULL)
-		settings.surrogate = shown_name(view, origin, history->settings.surrogate);
-	settings.purged_before = history->settings.purged_before;
-	scd2_inherit_time_settings(&settings, history);
-
-	view->settings = settings;
-	view->origin = history->relid;
-	return true;
-}
-
-/* Reports, at this level, that a reader was called on a current view. */
-void
-scd2_report_current_view(int level, const History *view, const Origin *origin)
-{
-	Oid history = origin->history;
-	char *name =
-		quote_qualified_identifier(RelationIsVisible(history)
-									   ? NULL
-									   : get_namespace_name(get_rel_namespace(history)),
-								   get_rel_name(history));
-
-	ereport(level,
-			errcode(level == ERROR ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE
-								   : ERRCODE_WARNING),
-			errmsg("view \"%s\" shows only the current versions of history \"%s\"",
-				   view->name, get_rel_name(history)),
-			errdetail(
-				"Entities that have changed or been deleted since a moment are missing from it."),
-			errhint("Pass the history, %s, in its place.", name));
 }

@@ -34,11 +34,6 @@ typedef struct Origin
 
 extern Origin scd2_find_origin(Oid relid);
 extern void scd2_inherit_time_settings(Settings *settings, const History *history);
-extern bool scd2_shows_origin(const History *view, const Origin *origin);
-extern bool scd2_inherit_settings(History *view, const Origin *origin,
-								  const History *history);
-extern void scd2_report_current_view(int level, const History *view,
-									 const Origin *origin);
 
 /* combined.c */
 extern void scd2_combine_settings(History *view, const Combination *combination,
@@ -84,6 +79,7 @@ extern char *scd2_numbered_columns_sql(const History *history, const char *alias
 extern char *scd2_numbered_row_sql(const History *history, const char *alias);
 extern char *scd2_numbered_key_sql(const History *history, const char *alias);
 extern char *scd2_local_versions_sql(const History *history, const char *condition);
+extern char *scd2_entity_sql(const History *history, Jsonb *key, ParamListInfo *params);
 extern bool scd2_can_join(const History *history);
 extern bool scd2_can_look_up(const History *history);
 

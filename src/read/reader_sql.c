@@ -1,6 +1,6 @@
 /*
  * reader_sql.c
- *	  Parts of the inlined readers' queries, and what those may rely on.
+ *	  Parts of the readers' queries, and what those may rely on.
  */
 #include "postgres.h"
 
@@ -12,6 +12,7 @@
 #include "utils/typcache.h"
 
 #include "read/read.h"
+#include "rows/rows.h"
 
 /*
  * A select list with the relation's own columns of the version "alias", named c0, c1 and
@@ -70,6 +71,33 @@ scd2_local_versions_sql(const History *history, const char *condition)
 						? "(WITH v AS MATERIALIZED (%s) TABLE v)"
 						: "(%s)",
 					versions);
+}
+
+/*
+ * Returns the condition that a version "h" has a key, which is read as by scd2_read_key.
+ * Sets *params to the key's values, in the order of its columns.
+ */
+char *
+scd2_entity_sql(const History *history, Jsonb *key, ParamListInfo *params)
+{
+	Datum *values = palloc(sizeof(Datum) * history->ncolumns);
+	bool *nulls = palloc(sizeof(bool) * history->ncolumns);
+	StringInfo sql = makeStringInfo();
+	int count = 0;
+
+	scd2_read_key(history, key, values, nulls);
+	*params = makeParamList(history->key.count);
+	foreach_column(c, history->key)
+	{
+		const Column *column = &history->columns[c];
+
+		(*params)->params[count++] =
+			(ParamExternData){values[c], false, PARAM_FLAG_CONST, column->base_type};
+		scd2_append_equality(sql, column->base_type,
+							 psprintf("h.%s", quote_identifier(column->name)),
+							 psprintf("$%d", count));
+	}
+	return sql->data;
 }
 
 /*
