@@ -52,7 +52,7 @@ note_table_change(Datum arg, Oid relid)
 
 /* Entries also hold the names of schemas, and the types' functions and constraints. */
 static void
-note_other_change(Datum arg, int cache, uint32 hash)
+note_other_change(Datum arg, int cache_id, uint32 hash)
 {
 	note_table_change(arg, InvalidOid);
 }
@@ -188,21 +188,19 @@ static void
 list_tables(AttachedTable *attached)
 {
 	const LoadTarget *target = attached->target;
+	const Storage *storage = target->storage;
 	List *tables = find_all_inheritors(target->history->relid, AccessShareLock, NULL);
+	List *locked = storage->is_partitioned ? list_make1_oid(target->history->relid)
+										   : list_copy(tables);
 
-	attached->locked = target->storage->is_partitioned
-						   ? list_make1_oid(target->history->relid)
-						   : list_copy(tables);
-	if (target->storage->events != NULL)
-		attached->locked = lappend_oid(attached->locked, target->storage->events->relid);
-	if (target->storage->corrections != NULL)
-		attached->locked =
-			lappend_oid(attached->locked, target->storage->corrections->relid);
+	if (storage->events != NULL)
+		locked = lappend_oid(locked, storage->events->relid);
+	if (storage->corrections != NULL)
+		locked = lappend_oid(locked, storage->corrections->relid);
 	if (target->trail != NULL)
-		attached->locked = lappend_oid(attached->locked, target->trail->relid);
+		locked = lappend_oid(locked, target->trail->relid);
 	if (OidIsValid(target->rejects))
-		attached->locked = lappend_oid(attached->locked, target->rejects);
-
+		locked = lappend_oid(locked, target->rejects);
 	foreach_companion(kind)
 	{
 		Oid list = scd2_companions[kind].is_list
@@ -210,11 +208,11 @@ list_tables(AttachedTable *attached)
 					   : InvalidOid;
 
 		if (OidIsValid(list))
-			attached->locked = lappend_oid(attached->locked, list);
+			locked = lappend_oid(locked, list);
 	}
+	attached->locked = locked;
 
-	attached->watched =
-		lappend_oid(list_concat(tables, attached->locked), target->source->relid);
+	attached->watched = lappend_oid(list_concat(tables, locked), target->source->relid);
 	attached->watched =
 		lappend_oid(attached->watched,
 					scd2_find_companion(target->history, COMPANION_PERMITS));

@@ -33,17 +33,6 @@ typedef struct Feeder
 	Tuplestorestate *keys;	/* rows whose keys are to be looked up; or NULL */
 } Feeder;
 
-static void
-store_shaped(Feeder *feeder, const Datum *values, const bool *nulls)
-{
-	TupleTableSlot *shaped = ExecClearTuple(feeder->shaped);
-	int count = shaped->tts_tupleDescriptor->natts;
-
-	memcpy(shaped->tts_values, values, sizeof(Datum) * count);
-	memcpy(shaped->tts_isnull, nulls, sizeof(bool) * count);
-	ExecStoreVirtualTuple(shaped);
-}
-
 /*
  * Gives a row the source's shape: without dropped columns, and with virtual ones
  * computed.
@@ -221,17 +210,20 @@ feed_present_rows(Feeder *feeder)
 	{
 		MemoryContext caller =
 			MemoryContextSwitchTo(feeder->context->ecxt_per_tuple_memory);
+		TupleTableSlot *shaped = ExecClearTuple(feeder->shaped);
 		CommandId command;
 
 		slot_getallattrs(row);
-		store_shaped(feeder, row->tts_values, row->tts_isnull);
+		memcpy(shaped->tts_values, row->tts_values, sizeof(Datum) * count);
+		memcpy(shaped->tts_isnull, row->tts_isnull, sizeof(bool) * count);
+		ExecStoreVirtualTuple(shaped);
 		command = DatumGetCommandId(row->tts_values[count + 1]);
 		if (feeder->attached->deletes)
-			scd2_scan_row(feeder->scan, feeder->shaped, 0);
+			scd2_scan_row(feeder->scan, shaped, 0);
 		else if (command > feeder->changes->command &&
 				 TransactionIdIsCurrentTransactionId(
 					 DatumGetTransactionId(row->tts_values[count])))
-			scd2_scan_row(feeder->scan, feeder->shaped, command);
+			scd2_scan_row(feeder->scan, shaped, command);
 		MemoryContextSwitchTo(caller);
 		ResetExprContext(feeder->context);
 	}

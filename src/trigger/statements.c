@@ -71,25 +71,10 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 }
 
 static OpenStatement *
-add_entry(void)
-{
-	static bool is_registered = false;
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-	if (!is_registered)
-	{
-		RegisterXactCallback(end_transaction, NULL);
-		RegisterSubXactCallback(end_subtransaction, NULL);
-		is_registered = true;
-	}
-	open_statements = lappend(open_statements, palloc0(sizeof(OpenStatement)));
-	MemoryContextSwitchTo(caller);
-	return llast(open_statements);
-}
-
-static OpenStatement *
 find_entry(Oid history, Oid staging, CommandId command, bool create)
 {
+	static bool is_registered = false;
+	MemoryContext caller;
 	OpenStatement *entry;
 	ListCell *cell;
 
@@ -102,9 +87,18 @@ find_entry(Oid history, Oid staging, CommandId command, bool create)
 	}
 	if (!create)
 		return NULL;
-	entry = add_entry();
-	entry->changes = (Changes){history, staging, command};
-	entry->subtransaction = GetCurrentSubTransactionId();
+
+	if (!is_registered)
+	{
+		RegisterXactCallback(end_transaction, NULL);
+		RegisterSubXactCallback(end_subtransaction, NULL);
+		is_registered = true;
+	}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	entry = palloc(sizeof(OpenStatement));
+	*entry = (OpenStatement){{history, staging, command}, GetCurrentSubTransactionId()};
+	open_statements = lappend(open_statements, entry);
+	MemoryContextSwitchTo(caller);
 	return entry;
 }
 
