@@ -31,14 +31,12 @@ char *
 scd2_bound_sql(const History *history, const char *moment, MomentUse use,
 			   const char *zone)
 {
-	return scd2_purge_noting_sql(history,
-								 psprintf("%s(%s, %s, %s, %s, %s)",
-										  scd2_function_name("_scd2_bound"), moment,
-										  use == MOMENT_BOUND ? "true" : "false", zone,
-										  scd2_nullable_literal(
-											  history->settings.time_zone),
-										  scd2_nullable_literal(
-											  history->settings.calendar)));
+	char *instant = psprintf("%s(%s, %s, %s, %s, %s)", scd2_function_name("_scd2_bound"),
+							 moment, use == MOMENT_BOUND ? "true" : "false", zone,
+							 scd2_nullable_literal(history->settings.time_zone),
+							 scd2_nullable_literal(history->settings.calendar));
+
+	return scd2_purge_noting_sql(history, instant);
 }
 
 static bool
@@ -58,6 +56,8 @@ SCD2_FUNCTION(scd2_bound, 5, 0)
 	FmgrInfo *call = fcinfo->flinfo;
 	Resolved *last = call->fn_extra;
 	Resolved result;
+	MomentContext context = {.fiscal_year_start = 1};
+	MomentUse use;
 
 	if (PG_ARGISNULL(ARG_MOMENT))
 		PG_RETURN_NULL();
@@ -67,18 +67,11 @@ SCD2_FUNCTION(scd2_bound, 5, 0)
 	if (last != NULL && is_same_moment(last->moment, result.moment))
 		PG_RETURN_TIMESTAMPTZ(last->instant);
 
-	result.instant =
-		scd2_moment_instant(result.moment,
-							scd2_flag_argument(fcinfo, ARG_IS_FIRST) ? MOMENT_BOUND
-																	 : MOMENT_AT,
-							&(MomentContext){.call_zone =
-												 scd2_text_argument(fcinfo, ARG_CALL_ZONE),
-											 .business_zone =
-												 scd2_text_argument(fcinfo,
-																	ARG_BUSINESS_ZONE),
-											 .calendar =
-												 scd2_text_argument(fcinfo, ARG_CALENDAR),
-											 .fiscal_year_start = 1});
+	context.call_zone = scd2_text_argument(fcinfo, ARG_CALL_ZONE);
+	context.business_zone = scd2_text_argument(fcinfo, ARG_BUSINESS_ZONE);
+	context.calendar = scd2_text_argument(fcinfo, ARG_CALENDAR);
+	use = scd2_flag_argument(fcinfo, ARG_IS_FIRST) ? MOMENT_BOUND : MOMENT_AT;
+	result.instant = scd2_moment_instant(result.moment, use, &context);
 	if (last == NULL && get_fn_expr_arg_stable(call, ARG_CALL_ZONE))
 		last = call->fn_extra = MemoryContextAlloc(call->fn_mcxt, sizeof(Resolved));
 	if (last != NULL)

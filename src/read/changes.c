@@ -18,11 +18,10 @@ is_asked(const Comparison *comparison, TimestampTz at)
 }
 
 static void
-report_deleted(Comparison *comparison, int number, TimestampTz at, bool is_deleted,
-			   bool is_gap)
+report_deleted(Comparison *comparison, TimestampTz at, bool is_deleted, bool is_gap)
 {
 	if (is_asked(comparison, at))
-		comparison->report(comparison, &(Change){number,
+		comparison->report(comparison, &(Change){comparison->deleted,
 												 at,
 												 {BoolGetDatum(!is_deleted)},
 												 {BoolGetDatum(is_deleted)},
@@ -36,7 +35,7 @@ scd2_report_gap(Comparison *comparison, TimestampTz next)
 	Extent before = comparison->walk.furthest;
 
 	if (before.until < next && !before.deleted)
-		report_deleted(comparison, comparison->deleted, before.until, true, true);
+		report_deleted(comparison, before.until, true, true);
 }
 
 static void
@@ -52,8 +51,7 @@ compare_deleted(Comparison *comparison)
 		was_deleted = true;
 	}
 	if (walk->version.deleted != was_deleted)
-		report_deleted(comparison, comparison->deleted, walk->version.from, !was_deleted,
-					   false);
+		report_deleted(comparison, walk->version.from, !was_deleted, false);
 }
 
 static void
@@ -118,19 +116,16 @@ scd2_begin_comparison(Comparison *comparison, FunctionCallInfo fcinfo, int argno
 	pg_tz *zone = scd2_business_zone(scd2_text_argument(fcinfo, argno + 2),
 									 history->settings.time_zone);
 
-	*comparison =
-		(Comparison){.zone = zone,
-					 .since =
-						 PG_ARGISNULL(argno)
-							 ? DT_NOBEGIN
-							 : scd2_day_start(scd2_day_argument(fcinfo, argno, UNIT_DAY),
-											  zone),
-					 .last = PG_ARGISNULL(argno + 1)
-								 ? DT_NOEND
-								 : scd2_day_end(scd2_day_argument(fcinfo, argno + 1,
-																  UNIT_DAY),
-												zone),
-					 .deleted = scd2_exact_name(DELETED_COLUMN, names)};
+	*comparison = (Comparison){.zone = zone,
+							   .since = DT_NOBEGIN,
+							   .last = DT_NOEND,
+							   .deleted = scd2_exact_name(DELETED_COLUMN, names)};
+	if (!PG_ARGISNULL(argno))
+		comparison->since =
+			scd2_day_start(scd2_day_argument(fcinfo, argno, UNIT_DAY), zone);
+	if (!PG_ARGISNULL(argno + 1))
+		comparison->last =
+			scd2_day_end(scd2_day_argument(fcinfo, argno + 1, UNIT_DAY), zone);
 	comparison->shows_gaps =
 		comparison->deleted != NAME_UNKNOWN && scd2_is_adopted(history);
 

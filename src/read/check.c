@@ -63,7 +63,7 @@ check_alone(const Checker *checker)
 
 	if (has_null_key(walk))
 		report(checker, "null key", version.from, "a version belongs to no entity");
-	else if (TIMESTAMP_NOT_FINITE(version.from) && version.from > 0)
+	else if (version.from == DT_NOEND)
 		report(checker, "null start", version.from, "a version has no start");
 	else if (version.until == version.from)
 		report(checker, "empty interval", version.from, "a version ends as it starts");

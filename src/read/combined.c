@@ -172,8 +172,9 @@ SCD2_FUNCTION(scd2_narrow_support, 1, 0)
 	if (!IsA(linitial(arguments), MinMaxExpr) || !IsA(llast(arguments), Const))
 		PG_RETURN_POINTER(makeBoolConst(true, false));
 
-	*is_open = (NullTest){is_open->xpr, uncut(lsecond(arguments), llast(arguments)),
-						  IS_NULL, .location = -1};
+	is_open->arg = uncut(lsecond(arguments), llast(arguments));
+	is_open->nulltesttype = IS_NULL;
+	is_open->location = -1;
 	PG_RETURN_POINTER(make_andclause(
 		list_make2(is_later(lfourth(arguments),
 							uncut(linitial(arguments), llast(arguments)), true),

@@ -134,15 +134,12 @@ pair_by_groups(const History *history, const char *old_at, const char *new_at)
 							row_of(history, "h"));
 	char *is_old = in_effect(old_at);
 	char *is_new = in_effect(new_at);
-	char *versions =
-		scd2_local_versions_sql(history,
-								psprintf("(%s OR %s) AND h._deleted IS NOT TRUE%s",
-										 is_old, is_new,
-										 scd2_narrowing_sql(history,
-															psprintf("least(%s, %s)",
-																	 old_at, new_at),
-															psprintf("greatest(%s, %s)",
-																	 old_at, new_at))));
+	char *narrowing =
+		scd2_narrowing_sql(history, psprintf("least(%s, %s)", old_at, new_at),
+						   psprintf("greatest(%s, %s)", old_at, new_at));
+	char *condition =
+		psprintf("(%s OR %s) AND h._deleted IS NOT TRUE%s", is_old, is_new, narrowing);
+	char *versions = scd2_local_versions_sql(history, condition);
 	const char *from = quote_identifier(scd2_house_name(history, FROM_COLUMN));
 
 	return (

@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "funcapi.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
@@ -203,9 +202,8 @@ count_call(Oid row_type, int64 returned)
 	static int64 rows;
 	static bool is_warned;
 
-	if (statement != GetCurrentStatementStartTimestamp())
+	if (scd2_is_first_in_statement(&statement))
 	{
-		statement = GetCurrentStatementStartTimestamp();
 		calls = rows = 0;
 		is_warned = false;
 	}

@@ -14,6 +14,8 @@
 /* So many versions, the first by key, are enough to tell how a table writes its ends. */
 #define SAMPLED_VERSIONS 10000
 
+#define MAX_MISREADINGS 2
+
 typedef struct Misreading
 {
 	const char *problem; /* its name in scd2_check */
@@ -114,51 +116,49 @@ find_unreadable_deletion(const History *history, Misreading *found)
 	return true;
 }
 
-static bool (*const finders[])(const History *history,
-							   Misreading *found) = {find_inclusive_ends,
-													 find_unreadable_deletion};
-
 /*
- * The gaps of a combined history, or of a published view with house names, are
- * deletions, however regular.
+ * Fills "found", and returns how many misreadings there are.  Only an adopted history can
+ * have any.  In a combined history or a published view with house names, even regular
+ * gaps are deletions.
  */
-static bool
-can_misread(const History *history)
+static int
+find_misreadings(const History *history, Misreading found[MAX_MISREADINGS])
 {
-	return scd2_is_adopted(history) && history->house == NULL &&
-		   scd2_find_combination(history->relid) == NULL;
+	int count = 0;
+
+	if (!scd2_is_adopted(history) || history->house != NULL ||
+		scd2_find_combination(history->relid) != NULL)
+		return 0;
+	if (find_inclusive_ends(history, &found[count]))
+		count++;
+	if (find_unreadable_deletion(history, &found[count]))
+		count++;
+	return count;
 }
 
-/* If the history is an adopted one, gives a WARNING for each misreading. */
+/* Gives a WARNING for each misreading. */
 void
 scd2_warn_of_misreadings(const History *history)
 {
-	Misreading found;
+	Misreading found[MAX_MISREADINGS];
+	int count = find_misreadings(history, found);
 
-	for (size_t i = 0; can_misread(history) && i < lengthof(finders); i++)
-	{
-		if (finders[i](history, &found))
-			ereport(WARNING,
-					errmsg("adopted history \"%s\": %s", history->name, found.detail),
-					errhint("%s", found.hint), scd2_errcolumn(history, NULL));
-	}
+	for (int i = 0; i < count; i++)
+		ereport(WARNING,
+				errmsg("adopted history \"%s\": %s", history->name, found[i].detail),
+				errhint("%s", found[i].hint), scd2_errcolumn(history, NULL));
 }
 
-/*
- * If the history is an adopted one, adds a row for each misreading to scd2_check's
- * result.
- */
+/* Adds a row for each misreading to scd2_check's result. */
 void
 scd2_return_misreadings(const History *history, FunctionCallInfo fcinfo)
 {
-	Misreading found;
+	Misreading found[MAX_MISREADINGS];
+	int count = find_misreadings(history, found);
 
-	for (size_t i = 0; can_misread(history) && i < lengthof(finders); i++)
-	{
-		if (finders[i](history, &found))
-			scd2_return_row(fcinfo,
-							(Datum[]){CStringGetTextDatum(found.problem), 0, 0,
-									  CStringGetTextDatum(found.detail)},
-							(bool[]){false, true, true, false});
-	}
+	for (int i = 0; i < count; i++)
+		scd2_return_row(fcinfo,
+						(Datum[]){CStringGetTextDatum(found[i].problem), 0, 0,
+								  CStringGetTextDatum(found[i].detail)},
+						(bool[]){false, true, true, false});
 }

@@ -254,16 +254,14 @@ offer_earlier(WalkerState *state)
 	Datum value = ExecEvalExprSwitchContext(state->earlier, state->row_context, &isnull);
 	HeapTupleHeader record = isnull ? NULL : DatumGetHeapTupleHeader(value);
 	TupleTableSlot *version;
+	TupleDesc desc;
 
 	if (record == NULL)
 		return false;
-	version =
-		MakeSingleTupleTableSlot(lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(
-																 record),
-															 HeapTupleHeaderGetTypMod(
-																 record)),
-								 &TTSOpsVirtual);
-	require_version(state->walk, version->tts_tupleDescriptor);
+	desc = lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(record),
+									   HeapTupleHeaderGetTypMod(record));
+	require_version(state->walk, desc);
+	version = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	ExecStoreHeapTupleDatum(PointerGetDatum(record), version);
 	(void) state->walker->holds(state->walk, version, true);
 	return true;
@@ -309,10 +307,8 @@ release(WalkerState *state)
 }
 
 static TupleTableSlot *
-next_result(ScanState *node)
+next_result(WalkerState *state)
 {
-	WalkerState *state = (WalkerState *) node;
-
 	if (!state->has_begun)
 		begin_scan(state);
 	for (;;)
@@ -322,7 +318,7 @@ next_result(ScanState *node)
 		else if (state->is_holding)
 		{
 			if (release(state))
-				return node->ss_ScanTupleSlot;
+				return state->node.ss.ss_ScanTupleSlot;
 		}
 		else if (state->is_pending)
 			offer(state);
@@ -335,7 +331,7 @@ next_result(ScanState *node)
 static TupleTableSlot *
 execute_node(CustomScanState *node)
 {
-	TupleTableSlot *held = next_result(&node->ss);
+	TupleTableSlot *held = next_result((WalkerState *) node);
 
 	if (held == NULL || node->ss.ps.ps_ProjInfo == NULL)
 		return held;
