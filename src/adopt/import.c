@@ -86,9 +86,11 @@ drop(Import *import, const Row *row, TupleTableSlot *original, Problem problem)
 
 /* Refuses a time beyond max_future, since the next load would have to start after it. */
 static void
-refuse_future(const Import *import, const Row *row, TimestampTz instant)
+refuse_future(const Import *import, const Row *row)
 {
-	if (instant > import->spec->latest_allowed && instant != DT_NOEND)
+	TimestampTz instant = row->until == DT_NOEND ? row->at : Max(row->at, row->until);
+
+	if (instant > import->spec->latest_allowed)
 		scd2_raise_problem(
 			import->pipeline->rejects, row,
 			(Problem){ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, NULL,
@@ -153,8 +155,7 @@ take_version(Import *import, RowParser *parser, TupleTableSlot *slot)
 		drop(import, row, slot, damage("a version ends before it starts"));
 	else
 	{
-		refuse_future(import, row,
-					  Max(row->at, row->until == DT_NOEND ? row->at : row->until));
+		refuse_future(import, row);
 		if (import->fills_effective && !has_exact_time(target->history, row))
 			import->inexact++;
 		scd2_sorter_put(&import->sorter, row);
@@ -520,8 +521,6 @@ SCD2_FUNCTION(scd2_import, 3, 2)
 					 .latest_start = DT_NOBEGIN};
 	LoadResult result;
 	TupleDesc shape;
-	Datum values[2];
-	bool nulls[2] = {false, false};
 
 	scd2_refuse_remote(relid, "import",
 					   "Import into a new history, and call scd2_distribute afterwards.");
@@ -548,10 +547,11 @@ SCD2_FUNCTION(scd2_import, 3, 2)
 	if (call->spec.id_step != 0)
 		scd2_ensure_version_ids(call->history);
 
-	values[0] = Int64GetDatum(import.versions);
-	values[1] = Int64GetDatum(import.repaired);
 	InitMaterializedSRF(fcinfo, 0);
-	scd2_return_row(fcinfo, values, nulls);
+	scd2_return_row(fcinfo,
+					(Datum[]){Int64GetDatum(import.versions),
+							  Int64GetDatum(import.repaired)},
+					(bool[2]){false});
 	scd2_disconnect();
 	return (Datum) 0;
 }

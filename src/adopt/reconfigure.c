@@ -52,6 +52,8 @@ renew_end(const History *history)
 						  scd2_stored_layout(history->settings.layout),
 						  &history->settings};
 	StringInfo columns = makeStringInfo();
+	char *end_column;
+	List *context;
 	SavedRole saved;
 	ListCell *name;
 	ListCell *cell;
@@ -65,18 +67,18 @@ renew_end(const History *history)
 
 	saved = scd2_enter_role(GetUserId());
 	ChangeVarNodes((Node *) query->targetList, index, 1, 0);
+	end_column = get_attname(table.relid, linitial_node(Var, used)->varattno, false);
+	context = deparse_context_for("s", table.relid);
 	forboth(name, scd2_all_column_names(history->relid), cell, query->targetList)
+	{
+		const TargetEntry *entry = lfirst(cell);
+
 		appendStringInfo(columns, "%s%s AS %s", columns->len > 0 ? ", " : "",
-						 lfirst(cell) == end
-							 ? scd2_end_sql(&table,
-											get_attname(table.relid,
-														linitial_node(Var, used)->varattno,
-														false))
-							 : deparse_expression((Node *) lfirst_node(TargetEntry, cell)
-													  ->expr,
-												  deparse_context_for("s", table.relid),
-												  true, false),
+						 entry == end ? scd2_end_sql(&table, end_column)
+									  : deparse_expression((Node *) entry->expr, context,
+														   true, false),
 						 quote_identifier(lfirst(name)));
+	}
 	scd2_execute(ADOPTED_VIEW, history->sql, columns->data,
 				 scd2_relation_sql(table.relid));
 	scd2_leave_role(saved);

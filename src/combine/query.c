@@ -245,6 +245,7 @@ table_tiles_sql(const Combining *combining)
 static char *
 view_tiles_sql(const Combining *combining)
 {
+	const char *end = END_OF("o");
 	List *names = list_copy(combining->other->settings.key);
 	ListCell *cell;
 
@@ -253,33 +254,28 @@ view_tiles_sql(const Combining *combining)
 		if (scd2_exact_name(lfirst(cell), names) == NAME_UNKNOWN)
 			names = lappend(names, lfirst(cell));
 	}
-	return psprintf(
-		"SELECT %s, true AS counts FROM (SELECT %s, " FROM_COLUMN ", " RECORDED_COLUMN
-		", " END_OF(
-			"o") " AS " UNTIL_COLUMN ","
-				 " pg_catalog.lag(" FROM_COLUMN ") OVER w IS NULL AS _scd2_is_first,"
-				 " pg_catalog.max(" END_OF(
-					 "o") ") OVER w AS _scd2_furthest,"
-						  " pg_catalog.lead(" FROM_COLUMN ", 1, " NO_END
-						  ") OVER w AS _scd2_next FROM %s o"
-						  " WHERE " DELETED_COLUMN
-						  " IS NOT TRUE AND " FROM_COLUMN EARLIER END_OF(
-							  "o") "%s"
-								   " WINDOW w AS (PARTITION BY %s ORDER BY " FROM_COLUMN
-								   ")) o,"
-								   " LATERAL (VALUES (o." FROM_COLUMN ", o." UNTIL_COLUMN
-								   ", true),"
-								   " (o._scd2_furthest, o._scd2_next, false),"
-								   " (" NO_START
-								   ", CASE WHEN o._scd2_is_first THEN o." FROM_COLUMN
-								   " END, false))"
-								   " t (starts, ends, is_live) WHERE t.starts" EARLIER
-								   "t.ends%s",
-		tile_sql(combining, "t.starts", "t.ends", "t.is_live"), scd2_name_list(names),
-		scd2_versions_sql(combining->other),
-		combining->looks_up ? psprintf(" AND %s", all_match_sql(combining, "o")) : "",
-		scd2_name_list(combining->other->settings.key),
-		combining->looks_up ? " OFFSET 0" : "");
+	return psprintf("SELECT %s, true AS counts FROM (SELECT %s, _available_from, _recorded_at,"
+					" %s AS _available_until,"
+					" pg_catalog.lag(_available_from) OVER w IS NULL AS _scd2_is_first,"
+					" pg_catalog.max(%s) OVER w AS _scd2_furthest,"
+					" pg_catalog.lead(_available_from, 1, " NO_END
+					") OVER w AS _scd2_next"
+					" FROM %s o WHERE _deleted IS NOT TRUE AND _available_from" EARLIER
+					"%s%s"
+					" WINDOW w AS (PARTITION BY %s ORDER BY _available_from)) o,"
+					" LATERAL (VALUES (o._available_from, o._available_until, true),"
+					" (o._scd2_furthest, o._scd2_next, false),"
+					" (" NO_START
+					", CASE WHEN o._scd2_is_first THEN o._available_from END, false))"
+					" t (starts, ends, is_live) WHERE t.starts" EARLIER "t.ends%s",
+					tile_sql(combining, "t.starts", "t.ends", "t.is_live"),
+					scd2_name_list(names), end, end, scd2_versions_sql(combining->other),
+					end,
+					combining->looks_up
+						? psprintf(" AND %s", all_match_sql(combining, "o"))
+						: "",
+					scd2_name_list(combining->other->settings.key),
+					combining->looks_up ? " OFFSET 0" : "");
 }
 
 /*
@@ -331,8 +327,9 @@ select_list_sql(const Combining *combining)
 char *
 scd2_combined_sql(const Combining *combining)
 {
-	const char *overlaps = OTHER_ALIAS ".starts" EARLIER END_OF(
-		HISTORY_ALIAS) " AND " HISTORY_ALIAS "." FROM_COLUMN EARLIER OTHER_ALIAS ".ends";
+	char *overlaps = psprintf(OTHER_ALIAS ".starts" EARLIER "%s AND " HISTORY_ALIAS
+										  "._available_from" EARLIER OTHER_ALIAS ".ends",
+							  END_OF(HISTORY_ALIAS));
 	StringInfoData sql;
 
 	initStringInfo(&sql);

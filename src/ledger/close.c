@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-
 #include "ledger/ledger.h"
 
 typedef enum CloseArgument
@@ -79,8 +77,7 @@ check_setting_changes(const Target *ledger, List *closed)
 		if (is_grouped_by(ledger, closed, lfirst(cell)))
 			scd2_refuse_setting_change(ledger, "measures");
 	}
-	if (strcmp(scd2_nullable_literal(before->month_column),
-			   scd2_nullable_literal(after->month_column)) != 0)
+	if (!scd2_same_setting(before, after, "month_column"))
 		scd2_refuse_setting_change(ledger, "month_column");
 	if (strcmp(before->time_zone, after->time_zone) != 0)
 		scd2_refuse_setting_change(ledger, "time_zone");
@@ -159,10 +156,7 @@ warn_of_idle_history(const Target *ledger, DayRange month)
 	ereport(WARNING,
 			errmsg("month %s of ledger \"%s\" is closed from history \"%s\", which has no load after %s",
 				   scd2_day_text(month.first), ledger->table->name, history->name,
-				   scd2_day_text(
-					   scd2_day_of_time(scd2_typed_time(TIMESTAMPTZOID,
-														TimestampTzGetDatum(latest)),
-										ledger->table->zone))),
+				   scd2_day_text(scd2_day_of(latest, ledger->table->zone))),
 			errdetail("The month shows the state of that day."),
 			errhint(
 				"If loads are missing, make them, and close the month again with replace => true."));

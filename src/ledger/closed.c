@@ -95,10 +95,9 @@ scd2_closed_months(const Target *ledger)
 {
 	List *months = NIL;
 	SavedRole saved;
-	uint64 count;
-
-	count = scd2_read(
+	uint64 count = scd2_read(
 		begin_reading(ledger->table, "month::date, closed_with::text[]", &saved));
+
 	for (uint64 i = 0; i < count; i++)
 	{
 		ClosedMonth *month = palloc0(sizeof(ClosedMonth));
@@ -161,20 +160,18 @@ scd2_register_month(const Target *ledger, DayRange month, int64 rows)
 {
 	char *day = scd2_day_sql(month.first);
 	ColumnSet provided = scd2_provided_columns(ledger);
-	StringInfoData names;
+	List *names = NIL;
 
-	initStringInfo(&names);
 	foreach_column(c, provided)
-		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
-						 quote_literal_cstr(ledger->table->columns[c].name));
+		names = lappend(names, ledger->table->columns[c].name);
 
 	write_register(ledger, "DELETE FROM", psprintf("WHERE month = %s", day));
 	write_register(ledger, "INSERT INTO",
 				   psprintf("(" ALL_COLUMNS ") VALUES (%s, %s, %s, " INT64_FORMAT
-							", 0, ARRAY[%s]::text[])",
+							", 0, %s)",
 							day, scd2_instant_sql(ledger->run.at),
 							quote_literal_cstr(GetUserNameFromId(GetUserId(), false)),
-							rows, names.data));
+							rows, scd2_text_array_sql(names)));
 }
 
 /* Adds "rows" to a closed month's count of adjustments. */

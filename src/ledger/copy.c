@@ -17,14 +17,6 @@ count_row(TupleTableSlot *slot, void *arg)
 	progress->rows_read++;
 }
 
-/* Runs an INSERT, and returns its number of rows.  RETURNING shows how far it has come. */
-static int64
-insert_rows(Target *target, const char *insert)
-{
-	return (int64) scd2_execute_each(psprintf("%s RETURNING true", insert), count_row,
-									 &target->progress);
-}
-
 /*
  * Inserts the source's rows into the table, and sets the run's counts of rows read and
  * inserted.  "from" is a FROM clause that calls them "s". control_names and
@@ -40,6 +32,7 @@ scd2_copy_source(Target *target, const char *control_names, const char *control_
 	ColumnSet measures = scd2_measures(target);
 	StringInfo names = makeStringInfo();
 	StringInfo values = makeStringInfo();
+	char *sql;
 
 	foreach_column(c, provided)
 	{
@@ -50,9 +43,12 @@ scd2_copy_source(Target *target, const char *control_names, const char *control_
 						 scd2_is_member(measures, c) ? scd2_finite_sql(target, c, value)
 													 : value);
 	}
+
+	/* RETURNING lets count_row report progress while the statement runs. */
+	sql =
+		psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s FROM %s RETURNING true",
+				 table->sql, names->data, control_names, values->data, control_values,
+				 from);
 	target->run.source_rows = target->run.counts[OUTCOME_INSERTED] =
-		insert_rows(target,
-					psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s FROM %s",
-							 table->sql, names->data, control_names, values->data,
-							 control_values, from));
+		(int64) scd2_execute_each(sql, count_row, &target->progress);
 }
