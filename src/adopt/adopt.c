@@ -140,9 +140,7 @@ is_shown(const Adoption *adoption, const char *name)
 	return scd2_exact_name(name, adoption->hidden) == NAME_UNKNOWN;
 }
 
-/*
- * Adds a text id column, if there is one, to the ignore list: every version has its own.
- */
+/* Adds a text id column, if any, to the ignore list: it differs in every version. */
 void
 scd2_ignore_surrogate(Settings *settings)
 {
@@ -263,8 +261,8 @@ make_view(const Adoption *adoption, RangeVar *name)
 }
 
 /*
- * As in scd2_track, an omitted zone or ignore list stays what it was.  So does
- * until_step.
+ * Reads the call's settings.  An omitted zone or ignore list keeps its stored value,
+ * as in scd2_track, and so does until_step.
  */
 static void
 read_settings(Adoption *adoption, Oid view)

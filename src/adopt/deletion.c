@@ -20,15 +20,16 @@
 #define ANY_CLOCK "(" CLOCK OFFSET "?)?"
 #define TIME_TEXT DAY("[0-9]{4}", "(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])") ANY_CLOCK
 
-/*
- * The times that mean "not deleted".  In another zone, their midnight is a day earlier.
- */
+/* The days that mean "not deleted", and the eves on which another zone has them start. */
 #define NEVER_DAYS DAY("(0001|1970)", "01", "01") "|" DAY("9999", "12", "31")
 #define NEVER_EVES DAY("1969", "12", "31") "|" DAY("9999", "12", "30")
 #define NEVER_TEXT                                                                       \
 	"-?infinity|(" NEVER_DAYS ")" ANY_CLOCK "|(" NEVER_EVES ")" CLOCK OFFSET
 
-/* An instant also means "not deleted" if it is midnight of such a day in any zone. */
+/*
+ * A time marks a deletion unless it is on one of NEVER_DAYS.  For a timestamptz that
+ * includes the start of such a day in any zone.
+ */
 static char *
 time_deletion(const char *value, Oid type)
 {

@@ -48,9 +48,7 @@ typedef struct Import
 	Row held; /* the entity's latest version so far, whose end is not settled */
 	Row part; /* of a version, as it is written */
 
-	/*
-	 * Versions that have the start of "held" and end sooner, in the order of their ends.
-	 */
+	/* Versions that start with "held" and end no later, in the order of their ends. */
 	Spool rivals;
 	Row rival;
 } Import;
@@ -73,7 +71,10 @@ damage(const char *reason)
 	return (Problem){ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION, NULL, reason};
 }
 
-/* "original" is the adopted row, where the version could not be read in full. */
+/*
+ * Sets a version aside as a reject, which counts as a repair.  "original" is its
+ * adopted row, or NULL once it has been sorted.
+ */
 static void
 drop(Import *import, const Row *row, TupleTableSlot *original, Problem problem)
 {
@@ -194,10 +195,7 @@ read_versions(Import *import)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(import->scratch);
 
-		/*
-		 * Styles are pinned row by row, since the cursor's views may depend on the
-		 * caller's.
-		 */
+		/* Pin styles for each row, since the cursor's views may need the caller's. */
 		int level = target->converted.count > 0 ? scd2_pin_output() : 0;
 
 		slot_getallattrs(slot);
@@ -228,9 +226,10 @@ write_part(Import *import, Row *version, RowKind kind, TimestampTz from,
 }
 
 /*
- * An entity that is deleted, and comes back with its old time, leaves two versions
- * with one start.  So a rival that ended before the next start tells of a deletion,
- * after which the held version is taken to have come back at once.
+ * Writes or drops the rivals of the held version.  An entity that is deleted, and
+ * comes back with its old time, leaves two versions with one start.  So a rival that
+ * ends before the next start is written with a tombstone of one microsecond, and the
+ * held version starts after that.
  */
 static void
 settle_rivals(Import *import, TimestampTz next)
@@ -282,9 +281,9 @@ release(Import *import, TimestampTz next)
 }
 
 /*
- * When an entity comes back with its old time, dbt ends the tombstone at that time,
- * before its start.  The deletion is kept, and the version that runs across it is
- * taken to have come back at once.
+ * Repairs a tombstone that ends before it starts, as dbt writes when an entity comes
+ * back with its old time.  If the held version runs across its start, that version is
+ * cut there by a tombstone of one microsecond.
  */
 static void
 interrupt(Import *import, const Row *tombstone)
@@ -327,7 +326,7 @@ tile_versions(Import *import)
 			scd2_rows_compare(format, &import->held, &row, target->history->key) != 0)
 			release(import, DT_NOEND);
 
-		/* What came back after a deletion starts just after the rows of that instant. */
+		/* A repair may have moved the held version's start past this one's. */
 		if (import->held.kind != ROW_NONE)
 			row.at = Max(row.at, import->held.at);
 
@@ -497,7 +496,7 @@ run_import(Import *import)
 	begin_sort(import);
 	read_versions(import);
 
-	/* To the writer it is all one new entity. */
+	/* The writer takes all the versions as those of one new entity. */
 	scd2_writer_expect(pipeline->writer, pipeline->tally->progress.rows_read);
 	scd2_writer_enter(pipeline->writer, &pipeline->entity, true);
 	tile_versions(import);

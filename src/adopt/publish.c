@@ -25,7 +25,7 @@
 #define IS_LIVE PUBLISHED_ALIAS "." DELETED_COLUMN " IS NOT TRUE"
 #define IS_CURRENT PUBLISHED_ALIAS "." UNTIL_COLUMN " IS NULL AND " IS_LIVE
 
-/* Not now(), which is older than what the same transaction has loaded. */
+/* Uses statement_timestamp(), since now() is older than this transaction's loads. */
 #define IS_IN_EFFECT                                                                     \
 	PUBLISHED_ALIAS "." FROM_COLUMN " <= statement_timestamp() AND (" PUBLISHED_ALIAS    \
 					"." UNTIL_COLUMN " IS NULL OR " PUBLISHED_ALIAS "." UNTIL_COLUMN     \
@@ -80,8 +80,8 @@ rows_argument(FunctionCallInfo fcinfo)
 }
 
 /*
- * The name that an argument gives a column, else "usual".  Of the reserved names it may
- * have only "own", which is the control column's that it shows.
+ * The name that an argument gives a column, else "usual".  A reserved name is an
+ * error, unless it is "own": the name of the control column that is shown.
  */
 static const char *
 house_name(FunctionCallInfo fcinfo, int argno, const char *usual, const char *own)
@@ -101,7 +101,10 @@ house_name(FunctionCallInfo fcinfo, int argno, const char *usual, const char *ow
 	return name;
 }
 
-/* Readers could not tell an open version from one that really ends at that time. */
+/*
+ * Returns open_end as text.  It must be later than every time in the history, or
+ * readers could not tell an open version from one that ends then.
+ */
 static const char *
 open_end_argument(const Publishing *publishing)
 {
@@ -369,7 +372,10 @@ describe_publishable(Oid relid)
 	return history;
 }
 
-/* The server would make the view temporary, or fail with an error that does not help. */
+/*
+ * Refuses a permanent name for a temporary history.  The server would make the view
+ * temporary, or fail with an error that does not help.
+ */
 static void
 require_lasting_tables(const History *history, Oid schema)
 {
@@ -381,7 +387,11 @@ require_lasting_tables(const History *history, Oid schema)
 				errhint("Put \"pg_temp.\" before the name."));
 }
 
-/* A combined history has the former meaning of the view's control columns in its query. */
+/*
+ * Replaces the view's query.  If a combined history reads the view, its rows and
+ * control columns must stay, since the combined history's query depends on their
+ * meaning.
+ */
 static void
 replace_view(const Publishing *publishing, const PublishedView *view)
 {

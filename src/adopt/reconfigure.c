@@ -1,6 +1,6 @@
 /*
  * reconfigure.c
- *	  scd2_configure on an adopted history, whose view some settings are part of.
+ *	  scd2_configure on an adopted history.  Some settings are part of its view's query.
  */
 #include "postgres.h"
 

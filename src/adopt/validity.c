@@ -54,10 +54,7 @@ time_of(const AdoptedTable *table, const char *column, const char *bound)
 					 psprintf("pg_catalog.%s(%s)", bound, sql)};
 }
 
-/*
- * The zone of the table's timestamps; NULL if neither the settings nor the layout give
- * it.
- */
+/* The zone of the table's timestamps, from the settings or the layout; or NULL. */
 static const char *
 source_zone(const AdoptedTable *table)
 {
@@ -86,7 +83,7 @@ instant_of(const AdoptedTable *table, TimeSql time)
 	return psprintf("(%s AT TIME ZONE %s)", time.sql, scd2_zone_sql(source_zone(table)));
 }
 
-/* An instant, or the next one where a condition on a range holds. */
+/* SQL for an instant, plus a microsecond if "condition" holds of a range column. */
 static char *
 next_if(const char *instant, const char *condition, const char *column)
 {
@@ -138,10 +135,7 @@ checked_step(const AdoptedTable *table, TimeSql end, const char *text)
 	return step;
 }
 
-/*
- * The instant a step after an inclusive end.  Days are the calendar's, of whatever
- * length.
- */
+/* The instant one step after an inclusive end.  A step of days is in calendar days. */
 static char *
 stepped(const AdoptedTable *table, TimeSql end, const char *text)
 {

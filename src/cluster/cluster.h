@@ -2,8 +2,8 @@
  * cluster.h
  *	  Histories that Citus distributes.
  *
- * An entity's versions depend on no other entity, so a shard is a history of its own. The
- * coordinator keeps what belongs to a load as a whole: the lock, the instant, the
+ * An entity's versions depend on no other entity, so a shard is a history of its own.
+ * The coordinator keeps what belongs to a load as a whole: the lock, the instant, the
  * columns, the checks, the watermark and the log.  It hands the rest to the shards by
  * updating the mailbox, a companion with a row in each shard, whose trigger runs the
  * pipeline there.  To Citus that is one more write to many shards, which it runs in

@@ -90,9 +90,10 @@ source_column_sql(const LoadTarget *target, int position)
 }
 
 /*
- * One source row, as text, for each scope that occurs on any shard, since an entity
- * of that scope can be absent.  NIL if each scope lies on one shard.  A delete row's
- * nulls are not values of a scope, so such a row never stands in for a live one.
+ * Returns one source row, as text, for each scope on any shard, since each shard must
+ * find the absences of all those scopes.  NIL if each scope lies on one shard.  A
+ * delete row with a null in its scope is grouped apart, so that it never stands in for
+ * a live row.
  */
 static List *
 find_scope_rows(const LoadTarget *target, const LoadSpec *spec, Oid source)

@@ -1,6 +1,6 @@
 /*
  * distribute.c
- *	  scd2_distribute.
+ *	  scd2_distribute: has Citus distribute a history and its companions.
  *
  * Like scd2_track it makes only what is missing, and so can be repeated.
  */
@@ -199,10 +199,7 @@ extend_unique_index(Oid relid, const char *first, const Column *column)
 	}
 }
 
-/*
- * Renames a companion whose name is too long for its shards, by cutting the
- * history's part.
- */
+/* Renames a companion if its name is too long for its shards. */
 static void
 shorten_name(Oid companion)
 {
@@ -220,7 +217,7 @@ shorten_name(Oid companion)
 				 quote_identifier(name));
 }
 
-/* Readies a companion for distribution.  Invalid if it needs none, or has had it. */
+/* Readies a companion for distribution.  Invalid if it stays local or is distributed. */
 static Oid
 prepare_companion(const History *history, CompanionKind kind, const Column *column)
 {
@@ -258,7 +255,7 @@ prepare_companion(const History *history, CompanionKind kind, const Column *colu
 	return companion;
 }
 
-/* The shards would not heed a list. */
+/* Drops the history's lists, and refuses one with entries: shards cannot apply them. */
 static void
 drop_empty_lists(const History *history)
 {

@@ -99,7 +99,7 @@ static const Member response_members[] =
 	 {"watermark_type", MEMBER_OID, offsetof(LoadResult, watermark.type)},
 	 {NULL}};
 
-/* NULL for a list, or a text that is unset. */
+/* A member's value as text; NULL for a list, or a text that is unset. */
 static const char *
 member_text(const Member *member, const void *field)
 {
@@ -197,7 +197,7 @@ read_member(const Member *member, const JsonbValue *value, void *field)
 		*(char **) field = text;
 }
 
-/* "owner" is zeroed. */
+/* Reads the members into the struct "owner".  Only a text may be missing. */
 static void
 read_members(JsonbContainer *object, const Member *members, void *owner)
 {

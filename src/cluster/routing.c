@@ -56,7 +56,7 @@ require_schema(const LoadTarget *target, Oid schema)
 				scd2_errcolumn(target->history, NULL));
 }
 
-/* The cast that places a row knows no locale, and would misread such a key. */
+/* Refuses a text key that needs source_locale, since the cast that routes it has none. */
 static void
 refuse_local_key(const LoadTarget *target, const Column *key)
 {

@@ -17,7 +17,7 @@
 
 #include "cluster/cluster.h"
 
-/* InvalidOid for NULL. */
+/* The table of this name, not locked; InvalidOid if the name is NULL. */
 static Oid
 find_table(const char *name)
 {

@@ -186,9 +186,10 @@ has_index_on(Oid relid, List *names)
 }
 
 /*
- * Should "other" be read one key at a time?  The planner can choose that for a table.
- * Into a view it takes only constants, which a filter on the history's key gives if the
- * on_columns are in that key.  Without an index, each look-up would read a whole table.
+ * Should "other" be read one key at a time?  Only if it is a view, since the planner
+ * can choose that for a table.  Not if the on_columns are in the history's key, since
+ * a filter on that key then reaches the view.  And not without an index, since each
+ * look-up would read a whole table.
  */
 static bool
 needs_look_ups(const Combining *combining)
@@ -215,7 +216,10 @@ needs_look_ups(const Combining *combining)
 	return true;
 }
 
-/* The schema of the view, once it is known that one may have this name. */
+/*
+ * Returns the view's schema.  Refuses a view that would read itself, and a permanent
+ * one on a temporary table.
+ */
 static Oid
 check_name(RangeVar *name, Oid view, const Combining *combining)
 {
@@ -257,10 +261,7 @@ find_view(RangeVar *name)
 	return view;
 }
 
-/*
- * Moves the columns that an existing view has to the front, since it can only gain
- * others.
- */
+/* Moves an existing view's columns to the front, since new ones must come last. */
 static void
 keep_order(Combining *combining, Oid view)
 {

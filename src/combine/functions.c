@@ -21,9 +21,9 @@ scramble(uint64 bits)
 }
 
 /*
- * _scd2_cut_id(version_id, cut): the id of the part of a version that starts at a cut. It
- * is negative, and so none that a history gives out.  Users store these, so it must never
- * change.
+ * _scd2_cut_id(version_id, cut): the id of the part of a version that starts at "cut".
+ * It is negative, unlike those that a history gives out.  Users store these ids, so
+ * the formula must never change.
  */
 SCD2_FUNCTION(scd2_cut_id, 2, 0)
 {

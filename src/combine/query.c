@@ -50,7 +50,7 @@ is_exact_number(Oid type)
 	return scd2_is_integer_type(type) || type == NUMERICOID;
 }
 
-/* The equality of two base types, or InvalidOid if none holds in every connection. */
+/* The equality operator of two base types; InvalidOid if there is no immutable one. */
 static Oid
 equality_of(Oid left, Oid right)
 {
@@ -279,8 +279,8 @@ view_tiles_sql(const Combining *combining)
 }
 
 /*
- * A piece of a version that starts with it keeps its id.  A null start, which another
- * tool may have written, matches no tile and so stays null.
+ * The expression for a control column.  A version's first part keeps its id.  A null
+ * start, which another tool may have written, matches no tile and so stays null.
  */
 static char *
 control_sql(const char *name)

@@ -40,10 +40,7 @@ typedef struct Matcher
 	bool has_call; /* of scd2_valid_at, which has not been inlined */
 } Matcher;
 
-/*
- * Has the planner inlined a function of this name?  It records that the plan depends
- * on it.
- */
+/* Has the planner inlined a function of this name?  If so, the plan depends on it. */
 static bool
 has_inlined(const PlannerInfo *root, const char *name)
 {
@@ -165,10 +162,7 @@ cost_of(PlannerInfo *root, Node *clause)
 	return cost.per_tuple;
 }
 
-/*
- * Adds a condition after those that cost no more.  Other joins test theirs in that
- * order too.
- */
+/* Inserts a condition in order of cost, which is how other joins test theirs. */
 static List *
 add_by_cost(PlannerInfo *root, List *conditions, Node *clause)
 {

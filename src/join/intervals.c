@@ -144,7 +144,7 @@ scd2_intervals_size(const Intervals *intervals)
 	return intervals->size;
 }
 
-/* Could the versions be parted by their hashes? */
+/* Do the versions have more than one hash, so that they can be split? */
 bool
 scd2_intervals_can_split(const Intervals *intervals)
 {

@@ -11,7 +11,7 @@
  *
  * clauses.c recognizes such a join, path.c offers it to the planner, and plan.c makes the
  * node.  node.c runs it, with the versions in intervals.c.  If they do not fit in memory,
- * or processes share the work, slices.c first parts both sides by their hashes.
+ * or processes share the work, slices.c first splits both sides by their hashes.
  */
 #ifndef SCD2_JOIN_H
 #define SCD2_JOIN_H
@@ -38,7 +38,7 @@ typedef enum JoinPart
 {
 	PART_FACT_KEYS = SIDE_FACTS,
 	PART_VERSION_KEYS = SIDE_VERSIONS,
-	PART_EQUALITIES,  /* between those, the fact's first */
+	PART_EQUALITIES,  /* of those keys, with the fact's on the left */
 	PART_INTERVAL,	  /* a version's "from" and "until" */
 	PART_INSTANTS,	  /* a fact's "at"; two if "from" and "until" meet different ones */
 	PART_FACT_FILTER, /* conditions on the fact alone, which may guard its "at" */

@@ -53,10 +53,7 @@ begin_node(CustomScanState *node, EState *executor, int flags)
 	node->ss.ps.ps_ExprContext->ecxt_scantuple =
 		ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 
-	/*
-	 * A trigger above may write to the slot that it is given, and the scan tuple is
-	 * used again.
-	 */
+	/* Always project: a trigger may modify the result, and the scan tuple is reused. */
 	if (node->ss.ps.ps_ProjInfo == NULL)
 		ExecAssignProjectionInfo(&node->ss.ps,
 								 node->ss.ss_ScanTupleSlot->tts_tupleDescriptor);
@@ -91,8 +88,8 @@ next_row(AsofJoinState *state, Side side, bool is_from_plan)
 }
 
 /*
- * Puts the versions in memory, and the rest of the plans or of the slice, into new
- * slices.
+ * Splits into new slices the versions that are in memory, and all rows that are still
+ * unread in the plans or in the current slice.
  */
 static void
 split(AsofJoinState *state)
@@ -170,8 +167,8 @@ next_slice(AsofJoinState *state)
 }
 
 /*
- * Computes the fact's instant, and narrows the search to it.  As in a hash join, that is
- * left out for a fact that cannot match in any case, so its instant can raise no error.
+ * Computes the fact's instant, and narrows the search to it.  As in a hash join, the
+ * instant is not computed for a fact that cannot match anyway, and so raises no error.
  */
 static void
 search_time(AsofJoinState *state)
@@ -190,7 +187,7 @@ search_time(AsofJoinState *state)
 		return;
 	}
 
-	/* Only an open version can meet a null here, and only that lasts until DT_NOEND. */
+	/* A null lasts_at matches only open versions, whose "last" is DT_NOEND. */
 	if (state->lasts_at != NULL)
 		lasts_at = ExecEvalExprSwitchContext(state->lasts_at, context, &isnull);
 	scd2_search_time(state->intervals, &state->search, DatumGetTimestampTz(started_by),
@@ -248,7 +245,7 @@ next_version(AsofJoinState *state)
 	return true;
 }
 
-/* Not by ExecScan, which skips the scan when an UPDATE checks a row again. */
+/* Avoids ExecScan, which would skip the scan in an EvalPlanQual recheck. */
 static TupleTableSlot *
 execute_node(CustomScanState *node)
 {
@@ -340,7 +337,10 @@ attach_shared(CustomScanState *node, shm_toc *toc, void *shared)
 	scd2_attach_slices(shared);
 }
 
-/* The shared files are about to go.  Own files stay, since a cursor may fetch more rows. */
+/*
+ * Ends a shared join, since its files are about to be removed.  A join that is not
+ * shared keeps its files, since a cursor may fetch more rows.
+ */
 static void
 leave_shared(CustomScanState *node)
 {

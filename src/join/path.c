@@ -20,10 +20,7 @@
 
 #include "join/join.h"
 
-/*
- * One step of a sort or a search compares two integers, in this share of an operator's
- * time.
- */
+/* The cost of one step of a sort or a search, which compares two integers. */
 #define STEP_COST (0.25 * cpu_operator_cost)
 
 /* What the paths of one join have in common. */
@@ -223,8 +220,8 @@ join_hook(PlannerInfo *root, RelOptInfo *join, RelOptInfo *facts, RelOptInfo *ve
 }
 
 /*
- * The planner support function of scd2_valid_at.  It has nothing to say: calling it loads
- * this library before the statement's joins are planned.
+ * The planner support function of scd2_valid_at.  It does nothing, but calling it
+ * loads this library before the statement's joins are planned.
  */
 SCD2_FUNCTION(scd2_valid_at_support, 1, 0)
 {

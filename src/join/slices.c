@@ -1,6 +1,6 @@
 /*
  * slices.c
- *	  Parts both sides of an as-of join by their hashes, into files that are joined one
+ *	  Splits both sides of an as-of join by their hashes, into files that are joined one
  *	  pair at a time.
  *
  * A slice has the rows whose hashes start with the same bits.  One that is still too
@@ -70,8 +70,8 @@ struct Slices
 };
 
 /*
- * The bits for a split of so many bytes.  Its buffers take at most a quarter of the
- * memory.
+ * How many hash bits to split so many bytes by, for at least "least" slices if their
+ * buffers fit into a quarter of the memory.
  */
 static int
 bits_for(double bytes, int least)
@@ -97,7 +97,7 @@ start_sharing(SharedSlices *shared)
 	pg_atomic_init_u32(&shared->taken, 0);
 }
 
-/* Sets those up in the leader, for versions of about so many bytes in all. */
+/* Sets up that shared memory in the leader, for versions of about so many bytes. */
 void
 scd2_share_slices(SharedSlices *shared, dsm_segment *segment, int processes, double bytes)
 {
@@ -115,7 +115,7 @@ scd2_attach_slices(SharedSlices *shared)
 	SharedFileSetAttach(&shared->files, dsm_find_mapping(shared->segment));
 }
 
-/* Readies them for another run of the join.  No worker may be running. */
+/* Resets the shared state for another run of the join.  No worker may be running. */
 void
 scd2_reset_shared_slices(SharedSlices *shared)
 {
@@ -123,10 +123,7 @@ scd2_reset_shared_slices(SharedSlices *shared)
 	start_sharing(shared);
 }
 
-/*
- * Starts without any slice, in a child of the current memory context.  "shared" may be
- * NULL.
- */
+/* Makes an empty set of slices, in a new memory context.  "shared" may be NULL. */
 Slices *
 scd2_slices_begin(SharedSlices *shared)
 {

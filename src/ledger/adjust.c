@@ -48,7 +48,7 @@ begin(Adjustment *state, Target *ledger, List *months)
 	ColumnSet provided = scd2_provided_columns(ledger);
 	AttrNumber count = AT_COLUMNS;
 
-	/* The source's rows are summed within a query, and so never seen. */
+	/* Report no count of rows read, since the source is summed within a query. */
 	ledger->progress.rows_read = -1;
 	*state = (Adjustment){.ledger = ledger,
 						  .month_column = scd2_month_column(ledger),
@@ -184,10 +184,7 @@ skip_uncovered(Adjustment *state)
 		if ((month->is_skipped = scd2_is_purged_day(state->ledger, days.last)))
 			continue;
 
-		/*
-		 * A history is read as of each month's end; any other source is asked only
-		 * once.
-		 */
+		/* A history is read as of each month's end, and any other source once. */
 		if (cell == list_head(state->months) || state->ledger->history != NULL)
 			start = source_start(state, days);
 		month->is_skipped = start > days.last;
@@ -237,10 +234,7 @@ month_sql(const Adjustment *state, List *months)
 					scd2_source_value(ledger, c), bounds.data);
 }
 
-/*
- * Returns the query for the differences of months that were closed with the same
- * columns.
- */
+/* Returns the query for the differences of months closed with the same columns. */
 static char *
 difference_query(const Adjustment *state, List *months)
 {

@@ -127,8 +127,8 @@ reopen(Target *ledger, DayRange month)
 }
 
 /*
- * Warns if the source is a history that no load has reached since the month began.  An
- * attached or adopted history is written without runs, so of those it cannot be told.
+ * Warns if the source is a history that no load has reached since the month began.
+ * Attached and adopted histories are not checked, since their writes log no runs.
  */
 static void
 warn_of_idle_history(const Target *ledger, DayRange month)
@@ -146,7 +146,7 @@ warn_of_idle_history(const Target *ledger, DayRange month)
 	if (latest >= start)
 		return;
 
-	/* A repair adds versions without an "at", and a rewind clears that. */
+	/* Check the versions too: a repair does not set latest_at, and a rewind clears it. */
 	(void) scd2_read(
 		psprintf("SELECT pg_catalog.max(_available_from) FROM %s", history->sql));
 	newest = scd2_result(0, &isnull);

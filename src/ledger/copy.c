@@ -19,7 +19,7 @@ count_row(TupleTableSlot *slot, void *arg)
 
 /*
  * Inserts the source's rows into the table, and sets the run's counts of rows read and
- * inserted.  "from" is a FROM clause that calls them "s". control_names and
+ * inserted.  "from" is a FROM clause that calls them "s".  control_names and
  * control_values are SQL lists for the control columns.  A measure that is not finite
  * is an error.
  */

@@ -9,10 +9,7 @@
 
 #include "ledger/ledger.h"
 
-/*
- * Returns the first and last day of the month that holds a day, in the ledger's
- * calendar.
- */
+/* Returns the first and last day of a day's month, in the ledger's calendar. */
 DayRange
 scd2_ledger_month(const Target *ledger, DateADT day)
 {

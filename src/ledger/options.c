@@ -35,9 +35,7 @@ scd2_columns_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
 	return names;
 }
 
-/*
- * Sets *setting to the column that a text argument names.  NULL keeps it; '' clears it.
- */
+/* Sets *setting to the column that an argument names.  NULL keeps it; '' clears it. */
 void
 scd2_column_from_call(const Target *target, FunctionCallInfo fcinfo, int argno,
 					  const char *argument, char **setting)

@@ -2,8 +2,8 @@
  * redact.c
  *	  scd2_redact on a guarded table: makes columns null in the rows that match.
  *
- * Such a table has no entities, so rows are matched by any of their columns.  Nothing is
- * listed, since it has no events that could be known when they come again.
+ * Such a table has no entities, so rows are matched by any of their columns.  No entry is
+ * made in a list, so a later call can store the same values again.
  */
 #include "postgres.h"
 
@@ -36,10 +36,7 @@ check_column(const History *table, const char *name)
 	scd2_require_nullable(table, "redact", name);
 }
 
-/*
- * The first object of the argument, which names the columns to match; NULL if it has
- * none.
- */
+/* The argument's first object, which names the columns to match; NULL for []. */
 static Jsonb *
 first_object(const History *table, Jsonb *keys)
 {

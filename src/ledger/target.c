@@ -48,10 +48,7 @@ is_control(const Target *target, const char *name)
 	return strcmp(name, ROW_ID_COLUMN) == 0;
 }
 
-/*
- * Describes the table again, without its control columns, and keeps the call's
- * settings.
- */
+/* Describes the table again, without control columns.  Keeps the call's settings. */
 static void
 describe(Target *target, Oid relid)
 {

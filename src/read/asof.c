@@ -86,7 +86,7 @@ scd2_asof_query(const FuncExpr *call)
 					 scd2_own_columns_sql(history, "h"), scd2_versions_sql(history),
 					 scd2_function_name("_scd2_check_zone"), instant, noted);
 
-	/* Before the cut-off, a first version may be just the first that is left. */
+	/* Extend nothing to before the cut-off, where earlier versions may be purged. */
 	if (is_first != NULL && cutoff != DT_NOBEGIN)
 		is_first = psprintf("%s OPERATOR(pg_catalog.>=) %s AND %s", instant,
 							scd2_instant_sql(cutoff), is_first);
@@ -99,10 +99,7 @@ scd2_asof_query(const FuncExpr *call)
 						 scd2_function_name("_scd2_lacks_key"),
 						 quote_literal_cstr(history->name));
 
-	/*
-	 * A tombstone may be all that is left of an entity, so it must lead to the warning
-	 * too.
-	 */
+	/* Warn at a tombstone too, since a purge may have left an entity nothing else. */
 	if (scd2_has_deleted(history))
 		appendStringInfo(&sql, " AND ($3 OR h._deleted IS NOT TRUE%s)",
 						 cutoff != DT_NOBEGIN ? psprintf(" OR %s IS NULL", noted) : "");

@@ -30,7 +30,7 @@ scd2_between_query(const FuncExpr *call)
 	char *narrowing = scd2_narrowing_sql(history, since, through);
 	StringInfoData sql;
 
-	/* The planner would count a narrowed condition twice. */
+	/* The narrowing repeats the test, and the planner would multiply both estimates. */
 	if (*narrowing != '\0')
 		overlaps = psprintf(LIKELY("%s") "%s", overlaps, narrowing);
 	initStringInfo(&sql);
@@ -45,7 +45,7 @@ scd2_between_query(const FuncExpr *call)
 	if (scd2_has_deleted(history))
 		appendStringInfoString(&sql, " AND ($4 OR h._deleted IS NOT TRUE)");
 
-	/* Without a first moment, it is asked for what the history still has. */
+	/* Warn if the first moment is purged or, if there is none, the last. */
 	appendStringInfoString(&sql, scd2_purge_warning_sql(history, psprintf("least(%s, %s)",
 																		  first, last)));
 	return sql.data;

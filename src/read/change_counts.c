@@ -106,7 +106,7 @@ SCD2_FUNCTION(scd2_change_counts, 6, 5)
 	counter.calendar = scd2_calendar(history->settings.calendar,
 									 scd2_fiscal_year_start(&history->settings));
 
-	/* Days that are given are held to the limit before anything is read. */
+	/* If both days are given, refuse too many periods before reading the history. */
 	if (!TIMESTAMP_NOT_FINITE(comparison->since) &&
 		!TIMESTAMP_NOT_FINITE(comparison->last) && comparison->since <= comparison->last)
 	{

@@ -51,7 +51,7 @@ typedef struct ChangeList
 
 	/* For the walker. */
 	TupleDesc desc;
-	Datum *changes; /* of the current version; a field has at most two */
+	Datum *changes; /* of the current version; one for each field, and a gap */
 	int count;
 } ChangeList;
 
@@ -133,7 +133,7 @@ begin_changes(FunctionCallInfo fcinfo)
 	return &list->comparison.walk;
 }
 
-/* A gap after the version may yet belong to it. */
+/* Holds a version that has changes, or that a gap may yet follow. */
 static bool
 find_changes(Walk *walk, TupleTableSlot *version, bool is_first)
 {
@@ -157,7 +157,10 @@ take_changes(Walk *walk, TimestampTz next, Datum *changes)
 	return list->count > 0;
 }
 
-/* The query may leave out the versions that ended before first_day. */
+/*
+ * Is the live version before this one needed?  The query may leave out those that
+ * ended before first_day.
+ */
 static bool
 lacks_live_version(const Walk *walk, const TupleTableSlot *first)
 {
@@ -166,7 +169,7 @@ lacks_live_version(const Walk *walk, const TupleTableSlot *first)
 	return extent.deleted || extent.from >= ((const Comparison *) walk)->since;
 }
 
-/* A first version has none, and of the others any share may. */
+/* Guesses that half of the versions that are not an entity's first have changes. */
 static double
 estimate_changes(double versions, double entities)
 {

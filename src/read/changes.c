@@ -129,7 +129,7 @@ scd2_begin_comparison(Comparison *comparison, FunctionCallInfo fcinfo, int argno
 	comparison->shows_gaps =
 		comparison->deleted != NAME_UNKNOWN && scd2_is_adopted(history);
 
-	/* Without a first day, it is asked for what the history still has. */
+	/* Warn if the first day is purged or, if there is none, the last. */
 	scd2_warn_if_purged(history,
 						PG_ARGISNULL(argno) ? comparison->last : comparison->since);
 

@@ -13,7 +13,7 @@ typedef struct Change
 	TimestampTz at;
 	NullableDatum old_value;
 	NullableDatum new_value;
-	bool is_gap; /* it belongs to the version that ended */
+	bool is_gap; /* a deletion that only a gap shows; its version is the one before */
 } Change;
 
 typedef struct Comparison

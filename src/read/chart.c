@@ -245,10 +245,7 @@ return_title(const Chart *chart)
 	return_line(chart, line->data);
 }
 
-/*
- * Draws a gap before "until" as a deletion, as other tools mean it.  False if there is
- * none.
- */
+/* Draws any gap before "until" as a deletion, and returns whether there was one. */
 static bool
 draw_gap(const Chart *chart, TimestampTz until)
 {

@@ -132,7 +132,7 @@ report_repeated_id(Walk *walk)
 					(long long) DatumGetInt64(walk->row->tts_values[walk->extra])));
 }
 
-/* Does one index keep all the ids apart?  None spans the children of plain inheritance. */
+/* Does a unique index cover all the ids?  None covers children by plain inheritance. */
 static bool
 has_unique_ids(Oid relid)
 {

@@ -1,6 +1,6 @@
 /*
  * combined.c
- *	  What reading a combined history takes: its settings, and bounds that reach its scan.
+ *	  Derives a combined history's settings, and passes readers' bounds to its scan.
  */
 #include "postgres.h"
 
@@ -128,9 +128,9 @@ SCD2_FUNCTION(scd2_narrow, 5, 0)
 }
 
 /*
- * Of a combined version's start or end, that of the first history's version.  "cuts" is
- * the number of combined histories that lie on one another.  Any greatest() or least()
- * beneath those is a user's own.
+ * Strips greatest() or least() from a combined version's start or end, which leaves
+ * that of the first history's version.  "cuts" is the number of combined histories
+ * that lie on one another.  Any such call beneath those is a user's own.
  */
 static Expr *
 uncut(Expr *bound, const Const *cuts)

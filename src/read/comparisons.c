@@ -56,8 +56,8 @@ scd2_fields_argument(const History *history, FunctionCallInfo fcinfo, int argno)
 }
 
 /*
- * Returns a condition that "fields", an expression, names a column.  It is NULL if that
- * is, and raises the error for a bad name.
+ * Returns a condition that the expression "fields" names a column.  It is NULL if
+ * "fields" is, and raises the error for a bad name.
  */
 char *
 scd2_is_field_sql(const History *history, const char *fields, const char *column)
@@ -79,9 +79,9 @@ scd2_is_compared_sql(const History *history, const char *fields, const char *col
 }
 
 /*
- * _scd2_is_field(history, fields, name): see above.  It reads the history's column names,
- * yet is immutable, so that the planner folds it.  That is safe in a query on the
- * history, which is planned anew when they change.
+ * _scd2_is_field(history, fields, name): is "name" among the fields?  It reads the
+ * history's column names, yet is immutable, so that the planner folds it.  That is
+ * safe in a query on the history, which is planned anew when they change.
  */
 SCD2_FUNCTION(scd2_is_field, 3, 0)
 {

@@ -52,10 +52,7 @@ readable_origin(Oid relid)
 	return origin;
 }
 
-/*
- * Describes a relation with settings, or a combined history.  The settings are not
- * resolved.
- */
+/* Describes a relation with settings, or a combined history, without resolving them. */
 static History *
 describe_origin(Oid relid)
 {

@@ -54,7 +54,7 @@ column_of(const char *qualifier, const char *name)
 	return psprintf("%s.%s", qualifier, quote_identifier(name));
 }
 
-/* Column by column, so that the row is formed only where it is needed. */
+/* A version as a ROW() of its columns, so that it is formed only where it is read. */
 static char *
 row_of(const History *history, const char *alias)
 {

@@ -16,15 +16,15 @@
 #define FATES_PER_BYTE (BITS_PER_BYTE / FATE_BITS)
 
 /*
- * 64 MB.  It is no parameter, since both parts of a query must come to the same fates,
- * even if a cursor's parameters change between them.
+ * Fates take at most 64 MB.  The limit is a constant because both parts of a query
+ * must compute the same fates, even if a cursor's parameters change between them.
  */
 #define MAX_FATES ((uint64) FATES_PER_BYTE << 26)
 
 struct Fates
 {
 	int32 vl_len_;
-	bool is_lacking; /* the ids lie too far apart, so that every version counts as revised */
+	bool is_lacking; /* see scd2_lacks_fates */
 	bool has_revised;
 	uint8 first_id[sizeof(int64)]; /* a bytea is not aligned for more */
 	uint8 bits[FLEXIBLE_ARRAY_MEMBER];
@@ -62,7 +62,7 @@ scd2_has_revised(const Fates *fates)
 	return fates->is_lacking || fates->has_revised;
 }
 
-/* Is that the fate of all versions, even of those without a revision? */
+/* Did the ids lie too far apart?  Then every version counts as FATE_REVISED. */
 bool
 scd2_lacks_fates(const Fates *fates)
 {

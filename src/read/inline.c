@@ -75,9 +75,9 @@ find_reader(const Node *node)
 }
 
 /*
- * Will the planner inline this call of a wrapper?  This repeats its conditions.  After
- * a wrong yes the query is still right, but scd2_run_reader does not warn of repeated
- * calls.
+ * Will the planner inline this call of a wrapper?  This repeats the planner's own
+ * tests.  If it wrongly says yes, the result is still right, and only the warning of
+ * count_call is lost.
  */
 static bool
 can_inline(const PlannerInfo *root, const FuncExpr *call)
@@ -138,10 +138,7 @@ call_argument(ParseState *state, ParamRef *reference)
 	return copyObject(list_nth(state->p_ref_hook_state, reference->number - 1));
 }
 
-/*
- * If the query is SELECT * FROM a reader's C function, replaces it with that reader's
- * query.
- */
+/* Replaces SELECT * FROM a reader's C function with that reader's query. */
 static void
 replace_body(Query *query)
 {

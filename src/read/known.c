@@ -21,7 +21,7 @@
 
 #include "read/known.h"
 
-/* How many scd2_asof_known has; its second is "at". */
+/* The number of scd2_asof_known's arguments.  The second is "at". */
 #define ASOF_KNOWN_ARGUMENTS 6
 
 /* The arguments of _scd2_fates and _scd2_restored. */
@@ -153,7 +153,7 @@ scd2_known_query(const FuncExpr *call)
 							 : "%s h.%s",
 						 sql->len == 0 ? "SELECT" : ",", quote_identifier(lfirst(cell)));
 
-	/* A part with a WHERE clause of its own would be planned apart from the query around. */
+	/* Neither branch has a WHERE clause, or the planner would not flatten the union. */
 	appendStringInfo(
 		sql,
 		" FROM (SELECT *, CASE WHEN $5 IS NULL THEN %s((SELECT %s($1, $3, $6)), _version_id)"

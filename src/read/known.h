@@ -95,7 +95,7 @@ typedef struct Undo
 extern void scd2_undo(Undo *undo);
 
 /* fates.c */
-/* What has become of a version since an instant.  Of several, the greatest holds. */
+/* What has become of a version since an instant.  If several apply, the last listed. */
 typedef enum Fate
 {
 	FATE_UNTOUCHED,

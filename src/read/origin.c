@@ -14,9 +14,7 @@
 
 #include "read/read.h"
 
-/*
- * A copy of a view's query, or NULL for another kind of relation.  Keeps AccessShareLock.
- */
+/* A copy of a view's query, or NULL if it is no view.  Keeps AccessShareLock. */
 static Query *
 query_of(Oid relid)
 {
@@ -119,7 +117,7 @@ scd2_find_origin(Oid relid)
 		const Combination *combination = scd2_find_combination(relid);
 		Oid source = source_of(query, published);
 
-		/* It has its zone and calendar from its first history. */
+		/* A combined history depends on its first history's zone and calendar. */
 		if (combination != NULL)
 		{
 			check_stack_depth();

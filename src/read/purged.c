@@ -77,9 +77,9 @@ scd2_purge_noting_sql(const History *history, char *asked)
 }
 
 /*
- * _scd2_note_purged(history, cutoff, asked): "asked", after that WARNING if it is due. It
- * is immutable, so that a constant stays one.  _scd2_check_purged warns of a constant
- * each time that its plan is run.
+ * _scd2_note_purged(history, cutoff, asked): "asked", after that WARNING if it is due.
+ * It is immutable, so that the planner folds a constant.  _scd2_check_purged then
+ * gives the warning each time that the plan is run.
  */
 SCD2_FUNCTION(scd2_note_purged, 3, 0)
 {

@@ -9,7 +9,7 @@
 #include "catalog/combination.h"
 #include "catalog/published.h"
 
-/* A condition that nearly all rows meet.  The planner would take most to pass a third. */
+/* Makes the planner expect nearly all rows to meet a condition, and not just a third. */
 #define LIKELY(condition) "(CASE WHEN " condition " THEN true END IS NOT NULL)"
 
 /* Is a version in effect at any instant? */
@@ -21,14 +21,13 @@
 /* What lies behind a view. */
 typedef struct Origin
 {
-	Oid history; /* one with settings, or a combined one; if invalid, only "relations" is
-					set */
-	List *relations; /* the OIDs of all that was looked at */
+	Oid history;	 /* one with settings, or a combined one; invalid if there is none */
+	List *relations; /* the OIDs of all that was looked at; always set */
 	List *columns;	 /* for each of the view's, the history's attribute number, or 0 */
 	bool has_all_rows;
 	bool is_current; /* a current view lies on the way */
 
-	/* The first published view on the way, unless another lacks the past; or NULL. */
+	/* A published view on the way, or NULL: one without the past, else the first. */
 	const PublishedView *published;
 } Origin;
 
@@ -103,10 +102,7 @@ extern bool scd2_can_inline_known(const FuncExpr *call);
 extern char *scd2_known_query(const FuncExpr *call);
 
 /* walk.c */
-/*
- * A walk's rows have these, and then the key, the fields, and whatever else was asked
- * for.
- */
+/* A walk's rows have these, then the key, the fields and the extra expression. */
 typedef enum WalkColumn
 {
 	WALK_FROM,

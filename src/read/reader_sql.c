@@ -58,8 +58,9 @@ scd2_numbered_key_sql(const History *history, const char *alias)
 }
 
 /*
- * An item for FROM with the versions "h" that meet a condition.  Other nodes get this
- * plain scan alone, since their parts of a remote table have other row types.
+ * An item for FROM with the versions "h" that meet a condition.  For a remote table it
+ * is materialized, so that other nodes run only this scan: their parts of the table
+ * have other row types.
  */
 char *
 scd2_local_versions_sql(const History *history, const char *condition)
@@ -135,8 +136,8 @@ scd2_can_join(const History *history)
 }
 
 /*
- * Does a subquery find an entity's versions by index?  A barrier passes only leakproof
- * tests.
+ * Can a subquery find an entity's versions by index?  Behind a security barrier, that
+ * takes a leakproof equality for the key.
  */
 bool
 scd2_can_look_up(const History *history)

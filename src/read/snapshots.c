@@ -20,7 +20,7 @@
 
 #include "read/read.h"
 
-/* The arguments that both functions start with. */
+/* The arguments of _scd2_cuts.  _scd2_check_cuts and _scd2_first_cut have the first 7. */
 typedef enum CutArgument
 {
 	ARG_PERIOD,
@@ -44,7 +44,7 @@ typedef struct Cuts
 	NullableDatum arguments[VARYING_ARGUMENTS];
 	Periods *periods; /* number 0 is the last; NULL if there are none */
 	bool is_bounded;
-	int first; /* if so */
+	int first; /* the first period's number, if is_bounded */
 	TupleDesc desc;
 
 	/* For the current version. */
@@ -56,7 +56,7 @@ typedef struct Cuts
 
 /*
  * A condition that compares a version with the end of the period that holds a day.  It
- * only keeps versions from the scan for which _scd2_cuts would give nothing.
+ * only saves work: _scd2_cuts would give nothing for the versions that fail it.
  */
 static char *
 reaches_period(const History *history, const char *day, const char *comparison)

@@ -97,10 +97,7 @@ scd2_spans_query(const FuncExpr *call)
 											 ? "h._deleted IS NOT TRUE AND " LASTS("h")
 											 : "NOT h._deleted"));
 
-	/*
-	 * The test of "ends" is always true.  Without it the planner might drop the walker
-	 * too.
-	 */
+	/* The test of "ends" is always true, but keeps the walker in the plan. */
 	return psprintf("SELECT s.starts, CASE WHEN pg_catalog.isfinite(s.ends) THEN s.ends END, %s, s.previous"
 					" FROM (SELECT *, pg_catalog.lag(%s) OVER (PARTITION BY %s ORDER BY v.starts) AS previous"
 					" FROM (%s) v WHERE v.ends IS NOT NULL) s",

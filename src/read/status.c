@@ -93,7 +93,7 @@ show_audit(Status *status, const History *history)
 		show(status, STATUS_AUDITED_SINCE, TimestampTzGetDatum(since));
 }
 
-/* Has each table its trigger, and is that enabled?  The first is the history itself. */
+/* Does each table have its protecting trigger, enabled?  The first is the history. */
 static bool
 are_guarded(List *tables)
 {
@@ -113,8 +113,8 @@ are_guarded(List *tables)
 }
 
 /*
- * _scd2_show_status(history): its row in scd2_status, or none if the caller may not read
- * it. Takes AccessShareLock on it, its partitions and its companions.
+ * _scd2_show_status(history): its row in scd2_status, or none if the caller may not
+ * read it.  Takes AccessShareLock on it, its partitions and its companions.
  */
 SCD2_FUNCTION(scd2_show_status, 1, STATUS_COLUMNS)
 {

@@ -143,9 +143,10 @@ take_trace(TupleTableSlot *slot, void *arg)
 }
 
 /*
- * Passes each revision that was written after an instant to a callback, in no order. Only
- * "with_values" may that read Revision.values.  It may leak memory, and must not write.
- * Some revisions may be of versions that have been erased or purged.
+ * Passes each revision that was written after an instant to a callback, in no order.
+ * The callback may read Revision.values only if "with_values".  It may leak memory,
+ * and must not write.  Some revisions may be of versions that have been erased or
+ * purged.
  */
 void
 scd2_scan_trail(const TrailReader *reader, TimestampTz after, bool with_values,

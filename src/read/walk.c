@@ -65,10 +65,7 @@ scd2_walk_init_with(Walk *walk, const History *history, List *fields, List *colu
 	init_values(&walk->kept, walk->extra);
 }
 
-/*
- * The same for scd2_walk, which selects the key and the fields.  The caller sets the
- * callbacks.
- */
+/* The same for scd2_walk, which selects the key and fields.  Set the callbacks next. */
 void
 scd2_walk_init(Walk *walk, const History *history, List *fields)
 {
@@ -186,8 +183,9 @@ take_version(TupleTableSlot *slot, void *walk)
 }
 
 /*
- * The order of an entity's versions "h".  Another tool's can share a start, so they are
- * ordered by their end too.  Ours cannot, and without the end their order is an index's.
+ * The ORDER BY list for an entity's versions "h".  Another tool's can share a start,
+ * so they are ordered by their end too.  Ours are not, so that an index gives the
+ * order.
  */
 const char *
 scd2_walk_order_sql(const History *history)

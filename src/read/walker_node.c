@@ -47,7 +47,7 @@ typedef struct WalkerState
 	bool is_at_end;
 } WalkerState;
 
-/* The walker that a function is, if the call has a row for the version; else NULL. */
+/* Returns the walker that a call is for; NULL if none, or if its version is no ROW(). */
 const Walker *
 scd2_find_walker(Oid function, List *arguments)
 {
@@ -150,7 +150,7 @@ has_type(TupleDesc desc, int position, Oid type)
 		   getBaseType(TupleDescAttr(desc, position)->atttypid) == type;
 }
 
-/* Anyone can call a walker, with any row. */
+/* Raises an error unless a row has the walk's columns.  Anyone can call a walker. */
 static void
 require_version(const Walk *walk, TupleDesc desc)
 {
@@ -167,10 +167,7 @@ require_version(const Walk *walk, TupleDesc desc)
 				errmsg("the row is no version of history \"%s\"", walk->history->name));
 }
 
-/*
- * Reads the reader's arguments.  A new walk is needed only if they differ from the
- * last scan's.
- */
+/* Evaluates the reader's arguments, and begins a new walk if they have changed. */
 static void
 begin_scan(WalkerState *state)
 {
@@ -182,7 +179,7 @@ begin_scan(WalkerState *state)
 	int count = call->nargs;
 	MemoryContext caller;
 
-	/* Of the history only the type counts. */
+	/* Argument 0 is the history, whose value is never read. */
 	ExecStoreAllNullTuple(state->row);
 	for (int i = 1; i < count; i++)
 	{
@@ -327,7 +324,7 @@ next_result(WalkerState *state)
 	}
 }
 
-/* Not by ExecScan, which skips the scan when an UPDATE checks a row again. */
+/* Avoids ExecScan, which would skip the scan in an EvalPlanQual recheck. */
 static TupleTableSlot *
 execute_node(CustomScanState *node)
 {

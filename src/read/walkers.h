@@ -33,10 +33,7 @@ typedef struct Walker
 	/* Takes a version while none is held.  Is this one to be held? */
 	bool (*holds)(Walk *walk, TupleTableSlot *version, bool is_first);
 
-	/*
-	 * Optional.  Takes the entity's next version if that is part of the held one's
-	 * result.
-	 */
+	/* Optional.  Takes the entity's next version if it is part of the held result. */
 	bool (*absorbs)(Walk *walk, TupleTableSlot *version);
 
 	/* False if the held version has none.  "next" is DT_NOEND after the entity's last. */

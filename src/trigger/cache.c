@@ -50,7 +50,7 @@ note_table_change(Datum arg, Oid relid)
 	}
 }
 
-/* Entries also hold the names of schemas, and the types' functions and constraints. */
+/* Invalidates all entries: they hold schemas' names, functions and constraints too. */
 static void
 note_other_change(Datum arg, int cache_id, uint32 hash)
 {
@@ -78,8 +78,8 @@ keep(AttachedTable *attached)
 }
 
 /*
- * NULL if there is no current entry.  It also frees the stale ones, which an
- * invalidation callback must not do.
+ * Returns the valid entry for two tables, or NULL.  Also frees the invalid entries
+ * that are not in use, which an invalidation callback must not do.
  */
 static AttachedTable *
 find_cached(Oid history, Oid staging)
@@ -114,7 +114,7 @@ scd2_refuse_trigger(Oid table)
 			errhint("Have the owner call scd2_attach, or drop the trigger."));
 }
 
-/* NULL if there is none, also if the table is no history at all. */
+/* A staging table's permit; NULL if it has none, or "history" is no history. */
 static Permit *
 permit_for(Oid history, Oid staging)
 {
@@ -143,10 +143,7 @@ scd2_find_staging_table(Oid history, Relation table)
 			return lfirst_oid(cell);
 	}
 
-	/*
-	 * The locks are given back, since none may be held while waiting for the writers'
-	 * lock.
-	 */
+	/* Give the locks back: none may be held while waiting for the writers' lock. */
 	scd2_begin_trial();
 	foreach(cell, candidates)
 	{
@@ -229,8 +226,8 @@ list_tables(AttachedTable *attached)
 }
 
 /*
- * Refuses to alter a history that the statement reads, with a hint that the server
- * lacks.
+ * Raises an error if the statement reads the history.  ALTER TABLE would fail too, but
+ * without a hint.
  */
 static void
 require_unused(const History *history)
@@ -295,7 +292,10 @@ lock_writers(Oid history, bool is_alone)
 		scd2_share_writers(history);
 }
 
-/* NULL as for describe.  What it has allocated then goes with the SPI connection. */
+/*
+ * Takes the writers' lock, checks the permit, and caches a new entry.  Returns NULL if
+ * that needs a later attempt; its memory then goes with the SPI connection.
+ */
 static AttachedTable *
 build(Oid history, Oid staging, TimestampTz *now, Attempt attempt)
 {
@@ -329,7 +329,7 @@ build(Oid history, Oid staging, TimestampTz *now, Attempt attempt)
 	return attached;
 }
 
-/* Takes its locks, which also delivers invalidations. */
+/* Takes an entry's locks.  That also accepts invalidations, which may set is_invalid. */
 static void
 lock_tables(void *arg)
 {
@@ -372,7 +372,7 @@ scd2_acquire_attached(Oid history, Oid staging, TimestampTz *now)
 	return attached;
 }
 
-/* Lets the entry be freed once it is stale.  The locks stay. */
+/* Lets the entry be freed once it is invalid.  The locks stay. */
 void
 scd2_release_attached(AttachedTable *attached)
 {

@@ -33,10 +33,7 @@ typedef struct Feeder
 	Tuplestorestate *keys;	/* rows whose keys are to be looked up; or NULL */
 } Feeder;
 
-/*
- * Gives a row the source's shape: without dropped columns, and with virtual ones
- * computed.
- */
+/* Gives a row the source's shape: no dropped columns, and virtual ones computed. */
 static TupleTableSlot *
 shape(Feeder *feeder, TupleTableSlot *row)
 {
@@ -107,9 +104,9 @@ read_next(Tuplestorestate *rows, TupleTableSlot *slot)
 }
 
 /*
- * If a mirror's statement is overtaken, only the row's key is taken, and the table's
- * present row stands for it.  A row without a valid key is taken whole, to be
- * refused.
+ * Passes a new row to the scan.  If a mirror's statement is overtaken, only the key is
+ * passed, and feed_present_rows supplies the values.  A row whose key is invalid is
+ * passed whole, so that it is refused.
  */
 static void
 feed_new_row(Feeder *feeder, TupleTableSlot *row, bool is_overtaken)
@@ -121,8 +118,9 @@ feed_new_row(Feeder *feeder, TupleTableSlot *row, bool is_overtaken)
 }
 
 /*
- * An update lists old and new rows in step, so comparing each pair shows that most
- * old keys are still there.  Any other order would only cost lookups.
+ * Passes on the new rows and, for a mirror, the keys that may have gone.  An update
+ * lists old and new rows in step, so a pair with one key needs no lookup.  Any other
+ * order would only cost lookups.
  */
 static void
 feed_rows(Feeder *feeder, bool is_overtaken)
@@ -197,8 +195,9 @@ open_present_rows(const Feeder *feeder)
 }
 
 /*
- * A mirror takes all the present rows.  Otherwise only those that later commands of
- * this transaction wrote are taken, and they outrank the statement's own.
+ * Passes on the staging table's present rows for Feeder.keys.  A mirror takes them
+ * all.  Any other history takes those that later commands of this transaction wrote,
+ * and prefers them to the statement's own.
  */
 static void
 feed_present_rows(Feeder *feeder)
@@ -232,8 +231,8 @@ feed_present_rows(Feeder *feeder)
 }
 
 /*
- * Reads with the latest snapshot, since TRUNCATE also removes rows that ours does
- * not show.
+ * Opens the rows that TRUNCATE is about to remove.  It uses the latest snapshot, since
+ * the active one may not show them all.
  */
 static Cursor *
 open_truncated_rows(const Feeder *feeder)
@@ -272,11 +271,11 @@ feed_truncated_keys(Feeder *feeder)
 }
 
 /*
- * Might later commands have changed the statement's rows?  Users' triggers and
- * foreign keys run such commands before our trigger fires, and a foreign key's rows
- * even come mixed with the statement's own.  Without a unique index, finding out
- * takes a scan, so that is done only on a stronger sign than that some command has
- * run.
+ * Might later commands have changed the statement's rows?  Users' triggers and foreign
+ * keys run such commands before our trigger fires, and a foreign key's rows even come
+ * mixed with the statement's own.  Without a unique index, looking the rows up takes a
+ * scan.  So the answer is then yes only if a later statement was loaded first, or a
+ * foreign key may have updated rows.
  */
 static bool
 may_be_overtaken(const AttachedTable *attached, const Changes *changes)

@@ -14,10 +14,7 @@
 
 #include "trigger/trigger.h"
 
-/*
- * The rows so far.  An entry without a staging table only says that a statement is
- * open.
- */
+/* A statement's rows so far.  One without a staging table only marks it as open. */
 typedef struct OpenStatement
 {
 	Changes changes;
@@ -36,6 +33,7 @@ discard(OpenStatement *entry)
 	pfree(entry);
 }
 
+/* Refuses to commit while collected rows have not been loaded. */
 static void
 end_transaction(XactEvent event, void *arg)
 {
@@ -102,10 +100,7 @@ find_entry(Oid history, Oid staging, CommandId command, bool create)
 	return entry;
 }
 
-/*
- * Stores by value, since an old tuple may lack columns that only its table can fill
- * in.
- */
+/* Stores a row's values.  An old tuple may lack columns that were added since. */
 static void
 put_row(Tuplestorestate *rows, TupleTableSlot *row)
 {

@@ -49,8 +49,8 @@ named_history(const TriggerData *data)
 }
 
 /*
- * The attached table that the trigger's own is, or is a partition of.  Invalid for
- * a statement trigger that a partition took along when it was detached.
+ * Returns the staging table: the trigger's table, or the ancestor of it that is
+ * attached.  Invalid for a TRUNCATE trigger that a detached partition has kept.
  */
 static Oid
 staging_table(const TriggerData *data, Oid history)

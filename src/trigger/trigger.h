@@ -20,7 +20,7 @@ typedef struct Changes
 	Tuplestorestate *old_rows; /* or NULL */
 	Oid truncated;			   /* the table or a partition, about to lose all rows */
 	bool has_updates;
-	bool has_later_commands; /* as of the start of its load */
+	bool has_later_commands; /* a later command ran before its load began */
 } Changes;
 
 /* requirements.c */
@@ -29,7 +29,7 @@ extern void scd2_require_trigger_indexes(const LoadTarget *target);
 
 /* cache.c */
 
-/* All that is worked out once for a staging table and its history. */
+/* What the catalogs say of a staging table and its history.  It is cached. */
 typedef struct AttachedTable
 {
 	LoadTarget *target;
@@ -43,7 +43,7 @@ typedef struct AttachedTable
 
 	MemoryContext context;
 	List *locked;  /* the tables that a load uses */
-	List *watched; /* the relations whose changes make this stale */
+	List *watched; /* the relations whose changes invalidate this */
 	bool is_invalid;
 	int users; /* loads that are running; it is not freed until there are none */
 } AttachedTable;
