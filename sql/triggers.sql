@@ -135,6 +135,22 @@ SELECT versions();
 SELECT FROM scd2_attach('h', 'stg');
 INSERT INTO stg VALUES (3, 'c');
 SELECT versions();
+-- That holds too if a further write to the row is rolled back, which changes its cmin.
+CREATE OR REPLACE FUNCTION polish() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE stg SET v = upper(v) WHERE id = NEW.id;
+    BEGIN
+        UPDATE stg SET v = 'undone' WHERE id = NEW.id;
+        RAISE division_by_zero;
+    EXCEPTION WHEN division_by_zero THEN
+        RETURN NULL;
+    END;
+END $$;
+BEGIN;
+DO $$ BEGIN FOR i IN 1..5 LOOP UPDATE stg SET v = v WHERE false; END LOOP; END $$;
+INSERT INTO stg VALUES (4, 'd');
+SELECT v FROM h WHERE id = 4;
+ROLLBACK;
 DROP TRIGGER polish ON stg;
 
 -- The history follows the staging table's columns.

@@ -11,6 +11,8 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "utils/builtins.h"
@@ -158,7 +160,7 @@ feed_rows(Feeder *feeder, bool is_overtaken)
 		ExecDropSingleTupleTableSlot(new_row);
 }
 
-/* The staging table's rows that have one of the keys, followed by their xmin and cmin. */
+/* The staging table's rows with one of the keys, followed by xmin, tableoid and ctid. */
 static Cursor *
 open_present_rows(const Feeder *feeder)
 {
@@ -177,7 +179,7 @@ open_present_rows(const Feeder *feeder)
 		scd2_append_equality(&same_key, column->atttypid, psprintf("s.%s", name),
 							 psprintf("k.%s", name));
 	}
-	sql = psprintf("SELECT s.*, s.xmin, s.cmin FROM %s s WHERE",
+	sql = psprintf("SELECT s.*, s.xmin, s.tableoid, s.ctid FROM %s s WHERE",
 				   scd2_relation_sql(target->source->relid));
 
 	scd2_register_rows("scd2_keys", feeder->keys, target->source->shape,
@@ -192,6 +194,34 @@ open_present_rows(const Feeder *feeder)
 			psprintf("%s EXISTS (SELECT FROM scd2_keys k WHERE %s)", sql, same_key.data));
 	scd2_leave_role(saved);
 	return cursor;
+}
+
+/*
+ * The command that wrote a row, given its xmin, tableoid and ctid; FirstCommandId if the
+ * row is another transaction's or frozen.  It is read from the tuple, because the column
+ * cmin shows a combo command id once a change to the row has been rolled back.
+ */
+static CommandId
+writing_command(const Datum *system)
+{
+	CommandId command = FirstCommandId;
+	Relation table;
+	TupleTableSlot *slot;
+	HeapTupleHeader header;
+
+	if (!TransactionIdIsCurrentTransactionId(DatumGetTransactionId(system[0])))
+		return command;
+	table = table_open(DatumGetObjectId(system[1]), AccessShareLock);
+	slot = table_slot_create(table, NULL);
+	if (!table_tuple_fetch_row_version(table, (ItemPointer) DatumGetPointer(system[2]),
+									   SnapshotAny, slot))
+		elog(ERROR, "could not fetch a row of a staging table again");
+	header = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
+	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)))
+		command = HeapTupleHeaderGetCmin(header);
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(table, NoLock);
+	return command;
 }
 
 /*
@@ -216,12 +246,10 @@ feed_present_rows(Feeder *feeder)
 		memcpy(shaped->tts_values, row->tts_values, sizeof(Datum) * count);
 		memcpy(shaped->tts_isnull, row->tts_isnull, sizeof(bool) * count);
 		ExecStoreVirtualTuple(shaped);
-		command = DatumGetCommandId(row->tts_values[count + 1]);
 		if (feeder->attached->deletes)
 			scd2_scan_row(feeder->scan, shaped, 0);
-		else if (command > feeder->changes->command &&
-				 TransactionIdIsCurrentTransactionId(
-					 DatumGetTransactionId(row->tts_values[count])))
+		else if ((command = writing_command(row->tts_values + count)) >
+				 feeder->changes->command)
 			scd2_scan_row(feeder->scan, shaped, command);
 		MemoryContextSwitchTo(caller);
 		ResetExprContext(feeder->context);
