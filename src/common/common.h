@@ -87,6 +87,7 @@ extern void scd2_return_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 extern void scd2_return_query(FunctionCallInfo fcinfo, const char *sql,
 							  ParamListInfo params);
 
+/* names.c */
 /* Returned in place of a position. */
 #define NAME_UNKNOWN (-1)
 #define NAME_AMBIGUOUS (-2)
@@ -104,6 +105,7 @@ extern bool scd2_wildcard_matches(const char *pattern, const char *name);
 extern RangeVar *scd2_parse_relation_name(const char *name, const char *argument);
 extern bool scd2_same_names(List *a, List *b);
 
+/* environment.c */
 /* What scd2_leave_role restores. */
 typedef struct SavedRole
 {

@@ -209,6 +209,7 @@ extern void scd2_add_new_columns(History *history);
 extern void scd2_adapt_to_source(History *history, const SourceMap *map, TimestampTz now,
 								 bool dry_run);
 
+/* staging_triggers.c */
 /* How a staging table is to be attached; see scd2_attach. */
 typedef struct Attachment
 {
