@@ -89,14 +89,6 @@ scd2_find_trigger(Oid table, const char *function)
 	return NULL;
 }
 
-static bool
-has_permit_comment(Oid trigger)
-{
-	char *comment = GetComment(trigger, TriggerRelationId, 0);
-
-	return comment != NULL && strcmp(comment, PERMIT_COMMENT) == 0;
-}
-
 /* Returns the history's valid permits, as a list of Permit.  Locks no staging table. */
 List *
 scd2_permits(const History *history)
@@ -111,7 +103,8 @@ scd2_permits(const History *history)
 	foreach(cell, scd2_triggers_on(holder))
 	{
 		const TriggerRow *row = lfirst(cell);
-		bool has_comment = has_permit_comment(row->oid);
+		bool has_comment =
+			scd2_same_text(GetComment(row->oid, TriggerRelationId, 0), PERMIT_COMMENT);
 		Permit *permit;
 
 		if (row->function != function || !OidIsValid(row->from) ||

@@ -229,6 +229,18 @@ scd2_column_names(const History *history)
 	return names;
 }
 
+/* Returns a column's position in History.columns, or NO_COLUMN.  "name" may be NULL. */
+int
+scd2_column_position(const History *history, const char *name)
+{
+	for (int c = 0; c < history->ncolumns; c++)
+	{
+		if (scd2_same_text(history->columns[c].name, name))
+			return c;
+	}
+	return NO_COLUMN;
+}
+
 /* Returns the history's column names, then those of "shape" that match none of them. */
 List *
 scd2_names_of_both(const History *history, TupleDesc shape)

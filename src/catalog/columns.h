@@ -32,6 +32,7 @@ extern TupleDesc scd2_source_shape(Oid source, const Settings *settings);
 extern List *scd2_shape_names(TupleDesc shape);
 extern List *scd2_all_column_names(Oid relid);
 extern List *scd2_column_names(const History *history);
+extern int scd2_column_position(const History *history, const char *name);
 extern List *scd2_names_of_both(const History *history, TupleDesc shape);
 extern List *scd2_tracked_names(const History *history);
 extern Column *scd2_append_column(History *history, Form_pg_attribute model);

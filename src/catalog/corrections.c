@@ -29,10 +29,10 @@ static void
 note_column(TupleTableSlot *slot, void *arg)
 {
 	ColumnSearch *search = arg;
-	int c = scd2_exact_name(TextDatumGetCString(slot->tts_values[0]),
-							scd2_column_names(search->history));
+	int c =
+		scd2_column_position(search->history, TextDatumGetCString(slot->tts_values[0]));
 
-	if (c != NAME_UNKNOWN)
+	if (c != NO_COLUMN)
 		search->is_corrected[c] = search->has_any = true;
 }
 

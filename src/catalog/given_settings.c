@@ -77,8 +77,7 @@ given_list(const Setting *setting, const JsonbValue *value)
 			given_text(setting, getIthJsonbValueFromContainer(value->val.binary.data, i),
 					   true);
 
-		if (scd2_exact_name(text, list) == NAME_UNKNOWN)
-			list = lappend(list, text);
+		list = scd2_add_name(list, text);
 	}
 	return list;
 }
@@ -139,8 +138,8 @@ has_same_value(const Settings *a, const Settings *b, const Setting *setting)
 	ListCell *cell;
 
 	if (setting->type != SETTING_LIST)
-		return strcmp(scd2_nullable_literal(scd2_setting_text(a, setting)),
-					  scd2_nullable_literal(scd2_setting_text(b, setting))) == 0;
+		return scd2_same_text(scd2_setting_text(a, setting),
+							  scd2_setting_text(b, setting));
 
 	rest = list_copy(LIST_FIELD(a, setting));
 	foreach(cell, LIST_FIELD(b, setting))

@@ -22,14 +22,10 @@ scd2_respell_paths(List *paths, List *names, const char *relation)
 	foreach(cell, paths)
 	{
 		JsonPathParts parts = scd2_parse_json_path(lfirst(cell));
-		char *path =
-			scd2_json_path_in(parts,
-							  list_nth(names,
-									   scd2_require_column(parts.column, names,
-														   "ignore_paths", relation)));
+		int position = scd2_require_column(parts.column, names, "ignore_paths", relation);
 
-		if (scd2_exact_name(path, result) == NAME_UNKNOWN)
-			result = lappend(result, path);
+		result =
+			scd2_add_name(result, scd2_json_path_in(parts, list_nth(names, position)));
 	}
 	return result;
 }
@@ -62,9 +58,8 @@ obstacle(const Settings *settings, const Column *column)
 		return psprintf("has type %s", format_type_be(column->type));
 
 	/* Rows that rank differently would be taken for repeats. */
-	if (scd2_exact_name(column->name, settings->order_by) != NAME_UNKNOWN ||
-		(settings->watermark_column != NULL &&
-		 strcmp(column->name, settings->watermark_column) == 0))
+	if (scd2_has_name(column->name, settings->order_by) ||
+		scd2_same_text(column->name, settings->watermark_column))
 		return "puts rows in order";
 	return NULL;
 }
@@ -73,10 +68,9 @@ obstacle(const Settings *settings, const Column *column)
 static Column *
 column_of(const History *history, const char *path)
 {
-	int c =
-		scd2_exact_name(scd2_parse_json_path(path).column, scd2_column_names(history));
+	int c = scd2_column_position(history, scd2_parse_json_path(path).column);
 
-	return c == NAME_UNKNOWN ? NULL : &history->columns[c];
+	return c == NO_COLUMN ? NULL : &history->columns[c];
 }
 
 /* Derives each Column.ignored_paths from the settings and from Column.use. */
@@ -111,7 +105,7 @@ scd2_check_new_paths(const History *history, const Settings *before)
 		const char *why =
 			column != NULL ? obstacle(&history->settings, column) : "is not tracked";
 
-		if (why != NULL && scd2_exact_name(path, before->ignore_paths) == NAME_UNKNOWN)
+		if (why != NULL && !scd2_has_name(path, before->ignore_paths))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("invalid settings for history \"%s\": column \"%s\" named in ignore_paths %s",
 						   history->name, name, why),
@@ -135,8 +129,7 @@ scd2_warn_of_idle_paths(const History *history)
 	{
 		const Column *column = &history->columns[c];
 
-		if (column->ignored_paths != NIL ||
-			scd2_exact_name(column->name, named) == NAME_UNKNOWN)
+		if (column->ignored_paths != NIL || !scd2_has_name(column->name, named))
 			continue;
 		notices =
 			lappend(notices,

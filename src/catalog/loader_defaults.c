@@ -19,7 +19,7 @@ static const char *const suppliable[] = {"effective_column", "epoch_unit",
 bool
 scd2_is_given(const Settings *settings, const char *setting)
 {
-	return scd2_exact_name(setting, settings->given) != NAME_UNKNOWN;
+	return scd2_has_name(setting, settings->given);
 }
 
 /* Does a setting name this column?  The user's spelling may not be the column's yet. */
@@ -158,7 +158,7 @@ apply_time(Settings *settings, List *names)
 		return;
 	settings->order_by = list_copy(supplied->order_by);
 	if (!is_clock && supplied->time_column != NULL &&
-		scd2_exact_name(supplied->time_column, names) != NAME_UNKNOWN)
+		scd2_has_name(supplied->time_column, names))
 		settings->order_by = lcons(supplied->time_column, settings->order_by);
 }
 

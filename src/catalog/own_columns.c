@@ -23,36 +23,27 @@
 bool
 scd2_is_own_column(const Settings *settings, const char *name)
 {
-	return scd2_exact_name(name, settings->own_columns) != NAME_UNKNOWN;
+	return scd2_has_name(name, settings->own_columns);
 }
 
 /* Puts a name on the list, or strikes it.  Copies of the settings keep the former list. */
 void
 scd2_set_own_column(Settings *settings, char *name, bool is_own)
 {
-	List *names = list_copy(settings->own_columns);
-	int position = scd2_exact_name(name, names);
-
-	if (is_own && position == NAME_UNKNOWN)
-		settings->own_columns = lappend(names, name);
-	else if (!is_own && position != NAME_UNKNOWN)
-		settings->own_columns = list_delete_nth_cell(names, position);
+	if (is_own != scd2_is_own_column(settings, name))
+		settings->own_columns =
+			is_own ? lappend(list_copy(settings->own_columns), name)
+				   : scd2_names_without(settings->own_columns, list_make1(name));
 }
 
 /* Do loads go by the column's values, as by the key's or the time's? */
 static bool
 is_needed(const Settings *settings, const char *name)
 {
-	const char *singles[] = {settings->effective_column, settings->watermark_column,
-							 settings->deleted_column};
-
-	for (size_t i = 0; i < lengthof(singles); i++)
-	{
-		if (singles[i] != NULL && strcmp(singles[i], name) == 0)
-			return true;
-	}
-	return scd2_exact_name(name, settings->key) != NAME_UNKNOWN ||
-		   scd2_exact_name(name, settings->order_by) != NAME_UNKNOWN;
+	return scd2_same_text(name, settings->effective_column) ||
+		   scd2_same_text(name, settings->watermark_column) ||
+		   scd2_same_text(name, settings->deleted_column) ||
+		   scd2_has_name(name, settings->key) || scd2_has_name(name, settings->order_by);
 }
 
 /*

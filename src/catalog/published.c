@@ -102,13 +102,10 @@ static bool
 hides_only_tombstones(Node *condition, Oid history)
 {
 	const BooleanTest *test = (BooleanTest *) condition;
-	const char *column;
 
-	if (!IsA(test, BooleanTest) || test->booltesttype != IS_NOT_TRUE ||
-		!IsA(test->arg, Var))
-		return false;
-	column = source_of(condition, history);
-	return column != NULL && strcmp(column, DELETED_COLUMN) == 0;
+	return IsA(test, BooleanTest) && test->booltesttype == IS_NOT_TRUE &&
+		   IsA(test->arg, Var) &&
+		   scd2_same_text(source_of(condition, history), DELETED_COLUMN);
 }
 
 static PublishedView *
@@ -179,7 +176,7 @@ scd2_published_column(List *columns, const char *source, Oid type)
 	{
 		const PublishedColumn *column = lfirst(cell);
 
-		if (column->source != NULL && strcmp(column->source, source) == 0 &&
+		if (scd2_same_text(column->source, source) &&
 			(!OidIsValid(type) || column->type == type))
 			return column;
 	}

@@ -40,8 +40,7 @@ respell_list(List **list, bool wildcards, List *names, const char *setting,
 
 		if (!wildcards || !scd2_is_wildcard(name))
 			respell(&name, names, setting, relation);
-		if (scd2_exact_name(name, result) == NAME_UNKNOWN)
-			result = lappend(result, name);
+		result = scd2_add_name(result, name);
 	}
 	*list = result;
 }
@@ -97,12 +96,6 @@ scd2_named_columns(const Settings *settings)
 }
 
 static bool
-is_named(const char *name, List *list)
-{
-	return scd2_exact_name(name, list) != NAME_UNKNOWN;
-}
-
-static bool
 is_matched(const char *name, List *patterns)
 {
 	ListCell *cell;
@@ -134,12 +127,6 @@ scd2_is_loader_column(const Settings *settings, const char *name)
 	return false;
 }
 
-static bool
-is_column(const char *name, const char *setting)
-{
-	return setting != NULL && strcmp(name, setting) == 0;
-}
-
 /*
  * What a column is used for under these settings.  A name outranks a wildcard; among
  * wildcards, overwrite comes first, then ignore, then track.
@@ -147,20 +134,21 @@ is_column(const char *name, const char *setting)
 ColumnUse
 scd2_use_under(const Settings *settings, const char *name)
 {
-	if (is_named(name, settings->key))
+	if (scd2_has_name(name, settings->key))
 		return COLUMN_KEY;
-	if (is_named(name, settings->own_columns))
+	if (scd2_has_name(name, settings->own_columns))
 		return COLUMN_IGNORED;
-	if (is_named(name, settings->track))
+	if (scd2_has_name(name, settings->track))
 		return COLUMN_TRACKED;
-	if (is_named(name, settings->overwrite))
+	if (scd2_has_name(name, settings->overwrite))
 		return COLUMN_OVERWRITE;
-	if (is_named(name, settings->ignore) || is_named(name, settings->order_by) ||
-		is_column(name, settings->effective_column) ||
-		is_column(name, settings->export_column) ||
-		is_column(name, settings->watermark_column) ||
-		is_column(name, settings->sent_column) ||
-		is_column(name, settings->deleted_column) ||
+	if (scd2_has_name(name, settings->ignore) ||
+		scd2_has_name(name, settings->order_by) ||
+		scd2_same_text(name, settings->effective_column) ||
+		scd2_same_text(name, settings->export_column) ||
+		scd2_same_text(name, settings->watermark_column) ||
+		scd2_same_text(name, settings->sent_column) ||
+		scd2_same_text(name, settings->deleted_column) ||
 		scd2_is_loader_column(settings, name))
 		return COLUMN_IGNORED;
 	if (is_matched(name, settings->overwrite))
@@ -170,21 +158,14 @@ scd2_use_under(const Settings *settings, const char *name)
 	return COLUMN_TRACKED;
 }
 
-static int
-position_of(const char *name, List *names)
-{
-	return name != NULL && is_named(name, names) ? scd2_exact_name(name, names)
-												 : NO_COLUMN;
-}
-
 static ColumnSet
-positions_of(List *list, List *names)
+positions_of(const History *history, List *list)
 {
 	ColumnSet set = {0};
 	ListCell *cell;
 
 	foreach(cell, list)
-		scd2_add_member(&set, position_of(lfirst(cell), names));
+		scd2_add_member(&set, scd2_column_position(history, lfirst(cell)));
 	return set;
 }
 
@@ -204,7 +185,7 @@ ranking_columns(const Settings *settings)
 bool
 scd2_keeps_if_null(const Settings *settings, const char *name)
 {
-	return is_named(name, settings->keep_if_null) ||
+	return scd2_has_name(name, settings->keep_if_null) ||
 		   is_matched(name, settings->keep_if_null);
 }
 
@@ -217,7 +198,7 @@ missing_column(const History *history)
 
 	foreach(cell, scd2_named_columns(&history->settings))
 	{
-		if (!is_named(lfirst(cell), names) &&
+		if (!scd2_has_name(lfirst(cell), names) &&
 			!scd2_is_own_column(&history->settings, lfirst(cell)))
 			return lfirst(cell);
 	}
@@ -312,11 +293,9 @@ scd2_resolve_settings(History *history)
 {
 	const Settings *settings = &history->settings;
 	const char *missing;
-	List *names;
 
 	scd2_set_own_columns_aside(history);
-	names = scd2_column_names(history);
-	scd2_take_up_deletion(&history->settings, names);
+	scd2_take_up_deletion(&history->settings, scd2_column_names(history));
 	if ((missing = missing_column(history)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("the settings of history \"%s\" name column \"%s\", which it does not have",
@@ -325,13 +304,13 @@ scd2_resolve_settings(History *history)
 					"If the column was renamed, call scd2_rename_column. If it was dropped, call scd2_track or scd2_configure without it."),
 				scd2_errcolumn(history, missing));
 
-	history->key = positions_of(settings->key, names);
-	history->order = positions_of(ranking_columns(settings), names);
-	history->effective = position_of(settings->effective_column, names);
-	history->export = position_of(settings->export_column, names);
-	history->watermark = position_of(settings->watermark_column, names);
-	history->deleted = position_of(settings->deleted_column, names);
-	history->sent = position_of(settings->sent_column, names);
+	history->key = positions_of(history, settings->key);
+	history->order = positions_of(history, ranking_columns(settings));
+	history->effective = scd2_column_position(history, settings->effective_column);
+	history->export = scd2_column_position(history, settings->export_column);
+	history->watermark = scd2_column_position(history, settings->watermark_column);
+	history->deleted = scd2_column_position(history, settings->deleted_column);
+	history->sent = scd2_column_position(history, settings->sent_column);
 	history->event_time = history->effective != NO_COLUMN;
 	history->clock_changed_at =
 		history->event_time && settings->clock_changed_at != NULL
@@ -395,9 +374,9 @@ check_one_use_each(const History *history)
 	{
 		const Column *column = &history->columns[c];
 		int lists =
-			(column->use == COLUMN_KEY || is_named(column->name, settings->track)) +
-			is_named(column->name, settings->ignore) +
-			is_named(column->name, settings->overwrite);
+			(column->use == COLUMN_KEY || scd2_has_name(column->name, settings->track)) +
+			scd2_has_name(column->name, settings->ignore) +
+			scd2_has_name(column->name, settings->overwrite);
 
 		if (lists > 1)
 			refuse_setting(history, column->name,

@@ -25,10 +25,10 @@ static char *
 watermark_source(const History *history)
 {
 	const char *name = history->settings.watermark_column;
-	int c = name ? scd2_exact_name(name, scd2_column_names(history)) : NAME_UNKNOWN;
+	int c = scd2_column_position(history, name);
 	Oid type;
 
-	if (c == NAME_UNKNOWN)
+	if (c == NO_COLUMN)
 		return scd2_nullable_literal(NULL);
 	type = history->columns[c].base_type;
 	return scd2_nullable_literal(psprintf("%s %s", quote_identifier(name),

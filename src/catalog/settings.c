@@ -219,9 +219,7 @@ scd2_is_default(const Settings *settings, const Setting *setting)
 		value = LIST_FIELD(settings, setting) ? linitial(LIST_FIELD(settings, setting))
 											  : NULL;
 
-	if (value == NULL || setting->fallback == NULL)
-		return value == setting->fallback;
-	return strcmp(value, setting->fallback) == 0;
+	return scd2_same_text(value, setting->fallback);
 }
 
 /* The settings of a history for which nothing was given.  The key is empty. */
@@ -239,13 +237,10 @@ scd2_default_settings(void)
 void
 scd2_set_is_given(Settings *settings, const Setting *setting, bool is_given)
 {
-	List *names = list_copy(settings->given);
-	int position = scd2_exact_name(setting->name, names);
+	char *name = unconstify(char *, setting->name);
 
-	if (is_given && position == NAME_UNKNOWN)
-		settings->given = lappend(names, pstrdup(setting->name));
-	else if (!is_given && position != NAME_UNKNOWN)
-		settings->given = list_delete_nth_cell(names, position);
+	settings->given = is_given ? scd2_add_name(list_copy(settings->given), name)
+							   : scd2_names_without(settings->given, list_make1(name));
 }
 
 /* Returns scd2_track's own settings to their defaults, and leaves the others alone. */
@@ -278,7 +273,7 @@ renamed(const Setting *setting, char *text, const char *from, const char *to)
 				   ? psprintf("%s %s", quote_identifier(to), text + strlen(prefix))
 				   : text;
 	}
-	return text != NULL && strcmp(text, from) == 0 ? pstrdup(to) : text;
+	return scd2_same_text(text, from) ? pstrdup(to) : text;
 }
 
 /*
@@ -302,12 +297,7 @@ scd2_rename_in_settings(Settings *settings, const char *from, const char *to)
 			continue;
 		}
 		foreach(cell, LIST_FIELD(settings, setting))
-		{
-			char *text = renamed(setting, lfirst(cell), from, to);
-
-			if (scd2_exact_name(text, texts) == NAME_UNKNOWN)
-				texts = lappend(texts, text);
-		}
+			texts = scd2_add_name(texts, renamed(setting, lfirst(cell), from, to));
 		LIST_FIELD(settings, setting) = texts;
 	}
 }

@@ -141,16 +141,14 @@ default_blocks(const History *history, const Column *column, Oid type)
 const char *
 scd2_type_blockers(const History *history, const Column *column, Oid type)
 {
-	const char *placed_by = scd2_placement_column(history->relid);
 	StringInfoData views;
 	SavedRole saved;
 	ListCell *cell;
 
 	if (history->given != NULL)
-		return scd2_exact_name(column->name, history->given->widened) == NAME_UNKNOWN
-				   ? "other objects"
-				   : NULL;
-	if (placed_by != NULL && strcmp(placed_by, column->name) == 0)
+		return scd2_has_name(column->name, history->given->widened) ? NULL
+																	: "other objects";
+	if (scd2_same_text(scd2_placement_column(history->relid), column->name))
 		return "the table's distribution";
 	if (default_blocks(history, column, type))
 		return "its default";

@@ -112,11 +112,9 @@ instant_of_change(const History *history)
 static void
 note_tracked_time(const History *history, const Settings *before)
 {
-	int c = before->effective_column != NULL
-				? scd2_exact_name(before->effective_column, scd2_column_names(history))
-				: NAME_UNKNOWN;
+	int c = scd2_column_position(history, before->effective_column);
 
-	if (c != NAME_UNKNOWN && history->columns[c].use == COLUMN_TRACKED &&
+	if (c != NO_COLUMN && history->columns[c].use == COLUMN_TRACKED &&
 		scd2_use_under(before, before->effective_column) != COLUMN_TRACKED)
 		ereport(NOTICE,
 				errmsg("history \"%s\": column \"%s\" is tracked from now on",

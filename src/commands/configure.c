@@ -106,8 +106,7 @@ change_history(History *history, const Settings *before)
 	scd2_reconfigure(history, before, true);
 
 	/* Unless that setting changes, a view that was dropped or renamed stays so. */
-	if (strcmp(scd2_nullable_literal(before->current_view),
-			   scd2_nullable_literal(history->settings.current_view)) != 0)
+	if (!scd2_same_text(before->current_view, history->settings.current_view))
 		scd2_sync_current_view(history, before->current_view);
 	PopActiveSnapshot();
 	scd2_finish_setup(history);

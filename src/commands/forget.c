@@ -95,14 +95,14 @@ columns_argument(const LoadCall *call, FunctionCallInfo fcinfo, const char *verb
 
 	foreach(cell, call->spec.kind != LOAD_UNSUPPRESS ? names : NIL)
 	{
-		int c = scd2_exact_name(lfirst(cell), scd2_column_names(history));
-		const char *duty = c != NAME_UNKNOWN ? scd2_column_duty(history, c) : NULL;
+		int c = scd2_column_position(history, lfirst(cell));
+		const char *duty = c != NO_COLUMN ? scd2_column_duty(history, c) : NULL;
 
 		if (duty != NULL)
 			scd2_refuse_blanking(history, verb, lfirst(cell),
 								 psprintf("Loads need it, as it is named in %s.", duty),
 								 "To be rid of it, remove the whole entity with scd2_erase.");
-		if (c == NAME_UNKNOWN && call->spec.kind == LOAD_SUPPRESS)
+		if (c == NO_COLUMN && call->spec.kind == LOAD_SUPPRESS)
 			scd2_refuse_blanking(history, verb, lfirst(cell), "No source has had it.",
 								 "Name only columns that come from the source.");
 		scd2_require_nullable(history, verb, lfirst(cell));

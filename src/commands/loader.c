@@ -112,8 +112,7 @@ errdetail_deletions(const Settings *settings)
 		return errdetail("No column marks a deletion, until a load adds \"%s\".",
 						 (char *) linitial(supplied->awaited));
 	if (supplied->deleted_column != NULL &&
-		(settings->deleted_column == NULL ||
-		 strcmp(settings->deleted_column, supplied->deleted_column) != 0))
+		!scd2_same_text(settings->deleted_column, supplied->deleted_column))
 		return errdetail("The loader marks deletions in \"%s\", which is not the deleted_column.",
 						 supplied->deleted_column);
 	return 0;
@@ -157,13 +156,6 @@ scd2_note_supplied(const History *history)
 						supplied->time_column));
 }
 
-/* Has the user said what to do with the column, by naming it in a setting? */
-static bool
-is_named(const History *history, const char *name)
-{
-	return scd2_exact_name(name, scd2_named_columns(&history->settings)) != NAME_UNKNOWN;
-}
-
 /*
  * Lists the loader's columns that the settings treat as data, or whose deletions they
  * miss.  Returns false if there are none, or if no column's name gives the loader away.
@@ -178,15 +170,14 @@ list_unhandled(const History *history, Loader loader, StringInfo list)
 	for (int c = 0; c < history->ncolumns; c++)
 	{
 		const Column *column = &history->columns[c];
-		bool is_flag = supplied.deleted_column != NULL &&
-					   strcmp(column->name, supplied.deleted_column) == 0;
+		bool is_flag = scd2_same_text(column->name, supplied.deleted_column);
 
 		if (!is_flag && !scd2_is_bookkeeping(column->name, supplied.ignore))
 			continue;
 		is_recognized |= scd2_match_name(column->name, ambiguous) == NAME_UNKNOWN;
 		if ((is_flag ? history->settings.deleted_column == NULL
 					 : column->use == COLUMN_TRACKED) &&
-			!is_named(history, column->name))
+			!scd2_has_name(column->name, scd2_named_columns(&history->settings)))
 			append_name(list, column->name);
 	}
 	return is_recognized && list->len > 0;

@@ -206,8 +206,7 @@ change_locale(const History *history, const Settings *before)
 	const char *name = history->settings.source_locale;
 	bool ranks_text = false;
 
-	if (strcmp(scd2_nullable_literal(name),
-			   scd2_nullable_literal(before->source_locale)) == 0)
+	if (scd2_same_text(name, before->source_locale))
 		return;
 	if (name != NULL)
 	{

@@ -111,24 +111,9 @@ spelt_names(const History *history, List *given)
 						: errhint("To add a column, give its value in fill."));
 		name = list_nth(names,
 						scd2_require_column(lfirst(cell), names, "key", history->name));
-		if (scd2_exact_name(name, spelt) == NAME_UNKNOWN)
-			spelt = lappend(spelt, name);
+		spelt = scd2_add_name(spelt, name);
 	}
 	return spelt;
-}
-
-static List *
-without(List *names, List *struck)
-{
-	List *rest = NIL;
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (scd2_exact_name(lfirst(cell), struck) == NAME_UNKNOWN)
-			rest = lappend(rest, lfirst(cell));
-	}
-	return rest;
 }
 
 /* Makes these columns the key in the description.  They lose any other use. */
@@ -142,13 +127,13 @@ set_key(History *history, List *key)
 
 	forboth(name, settings->added_columns, time, settings->added_at)
 	{
-		if (scd2_exact_name(lfirst(name), key) == NAME_UNKNOWN)
+		if (!scd2_has_name(lfirst(name), key))
 			added_at = lappend(added_at, lfirst(time));
 	}
 	settings->added_at = added_at;
-	settings->added_columns = without(settings->added_columns, key);
-	settings->ignore = without(settings->ignore, key);
-	settings->overwrite = without(settings->overwrite, key);
+	settings->added_columns = scd2_names_without(settings->added_columns, key);
+	settings->ignore = scd2_names_without(settings->ignore, key);
+	settings->overwrite = scd2_names_without(settings->overwrite, key);
 	settings->key = key;
 	scd2_validate_settings(history);
 }
@@ -168,8 +153,7 @@ read_fill(const History *history, List *names, Jsonb *fill)
 	part.settings.key = names;
 	part.key = (ColumnSet){0};
 	foreach(cell, names)
-		scd2_add_member(&part.key,
-						scd2_exact_name(lfirst(cell), scd2_column_names(history)));
+		scd2_add_member(&part.key, scd2_column_position(history, lfirst(cell)));
 	scd2_read_key(&part, fill, values, nulls);
 	foreach_column(c, part.key)
 		constants[c] = scd2_value_sql(history->columns[c].base_type, values[c]);
@@ -318,7 +302,8 @@ SCD2_FUNCTION(scd2_rekey, 3, 0)
 	filled = fill != NULL ? filled_names(history, key, fill) : NIL;
 	filled = spelt_names(history, filled);
 	key = spelt_names(history, key);
-	history->settings.own_columns = without(history->settings.own_columns, key);
+	history->settings.own_columns =
+		scd2_names_without(history->settings.own_columns, key);
 	scd2_resolve_settings(history);
 
 	if (!scd2_same_names(key, history->settings.key))

@@ -77,9 +77,8 @@ lost_name(const History *history, const char *name)
 
 	foreach(cell, remembered_names(history))
 	{
-		if (get_attnum(history->relid, lfirst(cell)) == InvalidAttrNumber &&
-			scd2_exact_name(lfirst(cell), lost) == NAME_UNKNOWN)
-			lost = lappend(lost, lfirst(cell));
+		if (get_attnum(history->relid, lfirst(cell)) == InvalidAttrNumber)
+			lost = scd2_add_name(lost, lfirst(cell));
 	}
 	position = lost != NIL ? scd2_match_name(name, lost) : NAME_UNKNOWN;
 	return position >= 0 ? list_nth(lost, position) : NULL;
@@ -125,9 +124,8 @@ find_columns(const History *history, char *from, char *to)
 static void
 require_same_column(const History *history, const Settings *before, Renaming renaming)
 {
-	bool is_key = scd2_exact_name(renaming.from, before->key) != NAME_UNKNOWN;
-	bool is_time = before->effective_column != NULL &&
-				   strcmp(before->effective_column, renaming.from) == 0;
+	bool is_key = scd2_has_name(renaming.from, before->key);
+	bool is_time = scd2_same_text(renaming.from, before->effective_column);
 
 	if ((is_key && !scd2_keeps_key(history, before)) ||
 		(is_time && !scd2_keeps_clock(history, before)))
@@ -144,9 +142,8 @@ static void
 rename_in_settings(Settings *settings, Renaming renaming)
 {
 	ColumnUse use = scd2_use_under(settings, renaming.from);
-	bool has_own_use =
-		scd2_is_own_column(settings, renaming.to) ||
-		scd2_exact_name(renaming.to, scd2_named_columns(settings)) != NAME_UNKNOWN;
+	bool has_own_use = scd2_is_own_column(settings, renaming.to) ||
+					   scd2_has_name(renaming.to, scd2_named_columns(settings));
 	bool was_kept = scd2_keeps_if_null(settings, renaming.from);
 	List **list = use == COLUMN_TRACKED		? &settings->track
 				  : use == COLUMN_OVERWRITE ? &settings->overwrite

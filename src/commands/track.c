@@ -41,8 +41,7 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 	Settings *settings = &history->settings;
 	Settings before = *settings;
 	bool is_new = !OidIsValid(history->relid);
-	bool had_deleted = settings->deleted_column != NULL &&
-					   strcmp(settings->deleted_column, DELETED_COLUMN) == 0;
+	bool had_deleted = scd2_same_text(settings->deleted_column, DELETED_COLUMN);
 	List *own_names = scd2_column_names(history);
 	TupleDesc shape;
 	List *names;
@@ -61,8 +60,8 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 	 */
 	shape = scd2_source_shape(source, settings);
 	names = scd2_names_of_both(history, shape);
-	if (had_deleted && scd2_exact_name(DELETED_COLUMN, names) == NAME_UNKNOWN)
-		names = lappend(names, DELETED_COLUMN);
+	if (had_deleted)
+		names = scd2_add_name(names, DELETED_COLUMN);
 	scd2_canonicalize_names(settings, names, get_rel_name(source));
 
 	/* An existing table gains only what the settings need; merges bring the rest. */
@@ -75,7 +74,7 @@ apply_arguments(History *history, FunctionCallInfo fcinfo, Oid source)
 		if (scd2_is_control_column(name) ||
 			scd2_match_name(name, own_names) != NAME_UNKNOWN)
 			continue;
-		if (is_new || (scd2_exact_name(name, named) != NAME_UNKNOWN &&
+		if (is_new || (scd2_has_name(name, named) &&
 					   get_attnum(history->relid, name) == InvalidAttrNumber))
 			(void) scd2_append_column(history, column);
 	}

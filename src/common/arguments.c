@@ -124,8 +124,7 @@ scd2_text_list(Datum array, const char *name)
 						"Remove the null element, or double-quote it if it is the text NULL."));
 		item = TextDatumGetCString(items[i]);
 		scd2_limit_text(item, MAX_TEXT_BYTES, name);
-		if (scd2_exact_name(item, result) == NAME_UNKNOWN)
-			result = lappend(result, item);
+		result = scd2_add_name(result, item);
 	}
 	return result;
 }

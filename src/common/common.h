@@ -94,6 +94,10 @@ extern void scd2_return_query(FunctionCallInfo fcinfo, const char *sql,
 
 extern char *scd2_fold_case(const char *name);
 extern int scd2_exact_name(const char *name, List *names);
+extern bool scd2_has_name(const char *name, List *names);
+extern List *scd2_add_name(List *names, char *name);
+extern List *scd2_names_without(List *names, List *removed);
+extern bool scd2_same_text(const char *a, const char *b);
 extern int scd2_match_any_case(const char *name, List *names);
 extern int scd2_match_name(const char *name, List *names);
 extern int scd2_require_column(const char *name, List *names, const char *argument,

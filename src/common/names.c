@@ -43,6 +43,42 @@ scd2_exact_name(const char *name, List *names)
 	return NAME_UNKNOWN;
 }
 
+/* Does the list have exactly this name? */
+bool
+scd2_has_name(const char *name, List *names)
+{
+	return scd2_exact_name(name, names) >= 0;
+}
+
+/* As lappend, but does nothing if the list has the name. */
+List *
+scd2_add_name(List *names, char *name)
+{
+	return scd2_has_name(name, names) ? names : lappend(names, name);
+}
+
+/* Returns a new list of those "names" that are not among "removed". */
+List *
+scd2_names_without(List *names, List *removed)
+{
+	List *rest = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (!scd2_has_name(lfirst(cell), removed))
+			rest = lappend(rest, lfirst(cell));
+	}
+	return rest;
+}
+
+/* Are two strings equal, or both NULL? */
+bool
+scd2_same_text(const char *a, const char *b)
+{
+	return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+}
+
 /* What can surround a name unseen: white space, a no-break space or a byte-order mark. */
 static const char *const paddings[] = {" ", "\t", "\n", "\r", "\xC2\xA0", "\xEF\xBB\xBF"};
 
@@ -311,12 +347,5 @@ scd2_parse_relation_name(const char *name, const char *argument)
 bool
 scd2_same_names(List *a, List *b)
 {
-	ListCell *cell;
-
-	foreach(cell, a)
-	{
-		if (scd2_exact_name(lfirst(cell), b) == NAME_UNKNOWN)
-			return false;
-	}
-	return list_length(a) == list_length(b);
+	return list_length(a) == list_length(b) && scd2_names_without(a, b) == NIL;
 }

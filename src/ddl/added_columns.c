@@ -93,11 +93,7 @@ ids_to_store(const History *history)
 bool
 scd2_added_ids_are_stored(const History *history, Oid events)
 {
-	char *stored = stored_ids(events);
-	char *wanted = ids_to_store(history);
-
-	return stored != NULL && wanted != NULL ? strcmp(stored, wanted) == 0
-											: stored == wanted;
+	return scd2_same_text(stored_ids(events), ids_to_store(history));
 }
 
 /* Stores them, as the table's owner.  Its columns must match the history's. */
@@ -122,13 +118,13 @@ scd2_store_added_ids(const History *history, Oid events)
 static void
 read_id(History *history, Jsonb *ids, const char *stored, const char *name)
 {
-	int c = scd2_exact_name(name, scd2_column_names(history));
+	int c = scd2_column_position(history, name);
 	JsonbValue *id =
 		JB_ROOT_IS_OBJECT(ids)
 			? getKeyJsonValueFromContainer(&ids->root, stored, (int) strlen(stored), NULL)
 			: NULL;
 
-	if (c == NAME_UNKNOWN || history->columns[c].has_added_after || id == NULL ||
+	if (c == NO_COLUMN || history->columns[c].has_added_after || id == NULL ||
 		scd2_json_text(id) == NULL)
 		return;
 	history->columns[c].added_after = pg_strtoint64(scd2_json_text(id));
@@ -146,7 +142,6 @@ read_record(History *history, Oid events)
 	char *stored = stored_ids(events);
 	Jsonb *ids =
 		DatumGetJsonbP(scd2_text_value(JSONBOID, stored != NULL ? stored : "{}"));
-	List *unseen = scd2_column_names(history);
 	List *copies;
 	List *present = scd2_present_names(history, events, &copies);
 	List *renamed = NIL;
@@ -170,13 +165,10 @@ read_record(History *history, Oid events)
 
 	foreach(cell, present)
 	{
-		int place =
-			lfirst(cell) != NULL ? scd2_exact_name(lfirst(cell), unseen) : NAME_UNKNOWN;
-
-		if (place != NAME_UNKNOWN)
-			unseen = list_delete_nth_cell(unseen, place);
+		if (lfirst(cell) == NULL)
+			present = foreach_delete_current(present, cell);
 	}
-	return unseen;
+	return scd2_names_without(scd2_column_names(history), present);
 }
 
 /*
@@ -234,8 +226,7 @@ scd2_note_added_columns(History *history)
 			column->is_added = false;
 		else if (column->is_added)
 			column->is_added = !is_empty || column->added_at == DT_NOEND;
-		else if (!OidIsValid(column->stored_type) ||
-				 scd2_exact_name(column->name, unseen) != NAME_UNKNOWN)
+		else if (!OidIsValid(column->stored_type) || scd2_has_name(column->name, unseen))
 		{
 			column->is_added = true;
 			column->added_at = DT_NOEND;

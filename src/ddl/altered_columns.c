@@ -65,8 +65,8 @@ note_subcommand(History *history, const CollectedATSubcmd *done)
 		command->def == NULL)
 		return;
 	name = get_attname(history->relid, (AttrNumber) done->address.objectSubId, true);
-	c = name != NULL ? scd2_exact_name(name, scd2_column_names(history)) : NAME_UNKNOWN;
-	if (c == NAME_UNKNOWN || !history->columns[c].has_default)
+	c = scd2_column_position(history, name);
+	if (c == NO_COLUMN || !history->columns[c].has_default)
 		return;
 
 	if (command->subtype == AT_ColumnDefault
@@ -141,9 +141,9 @@ scd2_update_own_columns(History *history, const Node *statement)
 		scd2_set_own_column(settings, rename->newname, true);
 	foreach(cell, settings->own_columns)
 	{
-		int c = scd2_exact_name(lfirst(cell), scd2_column_names(history));
+		int c = scd2_column_position(history, lfirst(cell));
 
-		if (c == NAME_UNKNOWN || !history->columns[c].has_default)
+		if (c == NO_COLUMN || !history->columns[c].has_default)
 			scd2_set_own_column(settings, lfirst(cell), false);
 	}
 	foreach(cell, subcommands())

@@ -127,19 +127,18 @@ present_name(const History *history, List *names, const History *copies, char *n
 						 ? get_attname(history->relid, (AttrNumber) attnum, true)
 						 : NULL;
 
-	if (numbered != NULL && scd2_exact_name(numbered, names) == NAME_UNKNOWN)
+	if (numbered != NULL && !scd2_has_name(numbered, names))
 		numbered = NULL;
-	if (origin != NULL && strcmp(origin, origin_for(history, copies->relid, attnum)) == 0)
+	if (scd2_same_text(origin, origin_for(history, copies->relid, attnum)))
 		return numbered;
 
 	/*
 	 * The comment is missing or predates a restore, so match by name.  Trust the number
 	 * only if the old name is gone and the column of that number has no copy yet.
 	 */
-	if (scd2_exact_name(name, names) != NAME_UNKNOWN)
+	if (scd2_has_name(name, names))
 		return name;
-	return numbered != NULL &&
-				   scd2_exact_name(numbered, scd2_column_names(copies)) == NAME_UNKNOWN
+	return numbered != NULL && !scd2_has_name(numbered, scd2_column_names(copies))
 			   ? numbered
 			   : NULL;
 }
@@ -284,7 +283,7 @@ scd2_companion_columns_match(const History *history, Oid companion)
 		char *name = present_name(history, names, copies, column->name);
 		int c = scd2_exact_name(column->name, names);
 
-		if (name == NULL || strcmp(name, column->name) != 0 ||
+		if (!scd2_same_text(name, column->name) ||
 			column->type != history->columns[c].base_type ||
 			column->collation != history->columns[c].collation)
 			return false;
@@ -327,7 +326,6 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 		int m = scd2_exact_name(column.name, present);
 		char *origin =
 			origin_for(history, companion, get_attnum(history->relid, column.name));
-		char *recorded;
 
 		column.type = column.base_type;
 		column.typmod = -1;
@@ -344,8 +342,7 @@ scd2_sync_companion_columns(const History *history, CompanionKind kind, Oid comp
 				added = lappend(added, &history->columns[c]);
 		}
 
-		recorded = origin_of(companion, column.name);
-		if (recorded == NULL || strcmp(recorded, origin) != 0)
+		if (!scd2_same_text(origin_of(companion, column.name), origin))
 			scd2_execute("COMMENT ON COLUMN %s.%s IS '%s'", scd2_relation_sql(companion),
 						 quote_identifier(column.name), origin);
 	}

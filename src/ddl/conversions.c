@@ -289,15 +289,14 @@ describe_copy(const History *history, Oid companion, const char *name)
 
 	for (int m = 0; m < list_length(copies); m++)
 	{
-		if (list_nth(present, m) != NULL && strcmp(list_nth(present, m), name) == 0)
+		if (scd2_same_text(list_nth(present, m), name))
 			copy.name = list_nth(copies, m);
 	}
 	if (copy.name == NULL)
 		return copy;
 	copy.use = scd2_use_under(&history->settings, copy.name);
-	copy.is_added =
-		scd2_has_known_nulls(companion) &&
-		scd2_exact_name(copy.name, history->settings.added_columns) != NAME_UNKNOWN;
+	copy.is_added = scd2_has_known_nulls(companion) &&
+					scd2_has_name(copy.name, history->settings.added_columns);
 	return copy;
 }
 

@@ -31,8 +31,8 @@ can_be_unique(Oid relid, List *columns)
 		for (int i = 0; key != NULL && i < key->partnatts; i++)
 		{
 			if (key->partattrs[i] == InvalidAttrNumber ||
-				scd2_exact_name(get_attname(lfirst_oid(cell), key->partattrs[i], false),
-								columns) == NAME_UNKNOWN)
+				!scd2_has_name(get_attname(lfirst_oid(cell), key->partattrs[i], false),
+							   columns))
 				possible = false;
 		}
 		table_close(table, NoLock);
@@ -111,26 +111,12 @@ scd2_replace_key(const History *history, List *key)
 	{
 		const Column *column = &history->columns[c];
 
-		if ((column->use == COLUMN_KEY) !=
-			(scd2_exact_name(column->name, key) != NAME_UNKNOWN))
+		if ((column->use == COLUMN_KEY) != scd2_has_name(column->name, key))
 			scd2_execute("ALTER TABLE %s ALTER %s %s NOT NULL", history->sql,
 						 quote_identifier(column->name),
 						 column->use == COLUMN_KEY ? "SET" : "DROP");
 	}
 	drop_key_indexes(history, key);
-}
-
-static bool
-is_subset(List *names, List *of)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (scd2_exact_name(lfirst(cell), of) == NAME_UNKNOWN)
-			return false;
-	}
-	return true;
 }
 
 /*
@@ -150,10 +136,10 @@ scd2_drop_former_keys(const History *history)
 		Oid open = scd2_find_index(history->relid, scd2_open_index(key), true);
 		Oid start = scd2_find_index(history->relid, scd2_start_index(key), true);
 
-		if (is_subset(history->settings.key, key) || !OidIsValid(open) ||
+		if (scd2_names_without(history->settings.key, key) == NIL || !OidIsValid(open) ||
 			!OidIsValid(start) || OidIsValid(get_index_constraint(start)))
 			continue;
-		if (is_subset(key, history->settings.key))
+		if (scd2_names_without(key, history->settings.key) == NIL)
 		{
 			ereport(NOTICE,
 					errmsg("dropping indexes \"%s\" and \"%s\", which are for the former key (%s)",

@@ -40,9 +40,9 @@ refuse(const Fold *fold, const char *detail, const char *hint)
 static const Column *
 loaded_column(const History *history, const char *name)
 {
-	int c = scd2_exact_name(name, scd2_column_names(history));
+	int c = scd2_column_position(history, name);
 
-	if (c == NAME_UNKNOWN)
+	if (c == NO_COLUMN)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
 				errmsg("history \"%s\" has both columns, and fills \"%s\" by itself",
 					   history->name, name),

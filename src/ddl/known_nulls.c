@@ -29,11 +29,11 @@ scd2_rename_known_nulls(Oid companion, List *from, List *to)
 	{
 		char *name = quote_literal_cstr(lfirst(old));
 
-		if (lfirst(new) != NULL && strcmp(lfirst(old), lfirst(new)) == 0)
+		if (scd2_same_text(lfirst(old), lfirst(new)))
 			continue;
 		appendStringInfo(&changed, "%s%s", changed.len > 0 ? ", " : "", name);
 		appendStringInfo(&cases, " WHEN %s THEN %s", name,
-						 lfirst(new) != NULL ? quote_literal_cstr(lfirst(new)) : "NULL");
+						 scd2_nullable_literal(lfirst(new)));
 	}
 	if (changed.len > 0 && scd2_has_carried(companion))
 		scd2_execute("UPDATE %s SET " CARRIED_COLUMN

@@ -123,8 +123,7 @@ successor_of(const PublishedView *view, const PublishedColumn *column, List *wan
 		return list_nth(wanted, position);
 	foreach(cell, wanted)
 	{
-		if (scd2_exact_name(((PublishedColumn *) lfirst(cell))->name, present) ==
-			NAME_UNKNOWN)
+		if (!scd2_has_name(((PublishedColumn *) lfirst(cell))->name, present))
 			new = lappend(new, lfirst(cell));
 	}
 	return column->source != NULL

@@ -47,7 +47,7 @@ changes_any(List *from, List *to)
 
 	forboth(old, from, new, to)
 	{
-		if (lfirst(new) == NULL || strcmp(lfirst(old), lfirst(new)) != 0)
+		if (!scd2_same_text(lfirst(old), lfirst(new)))
 			return true;
 	}
 	return false;
@@ -74,10 +74,10 @@ scd2_rename_in_rejects(Oid companion, List *from, List *to)
 		char *name = copy < 0 ? stored : list_nth(to, copy);
 		char *quoted = quote_literal_cstr(psprintf("\" in column \"%s\" ", stored));
 
-		if (copy < 0 || (name != NULL && strcmp(name, list_nth(from, copy)) == 0))
+		if (copy < 0 || scd2_same_text(name, list_nth(from, copy)))
 			continue;
 		appendStringInfo(&cases, " WHEN %s THEN %s", quote_literal_cstr(stored),
-						 name != NULL ? quote_literal_cstr(name) : "NULL");
+						 scd2_nullable_literal(name));
 		appendStringInfo(&reasons, " WHEN strpos(_scd2_reason, %s) > 0 THEN %s", quoted,
 						 name == NULL
 							 ? "'a value was invalid, in a column that has since been dropped'"

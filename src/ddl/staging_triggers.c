@@ -138,7 +138,7 @@ install_on(const History *history, const Attachment *attachment, Oid table)
 		const TriggerRow *row = lfirst(cell);
 
 		if (row->history == history->relid && !row->is_clone &&
-			scd2_exact_name(row->name, names) == NAME_UNKNOWN)
+			!scd2_has_name(row->name, names))
 			drop_trigger(row->oid);
 	}
 

@@ -49,9 +49,9 @@ scd2_traced_columns(const History *history)
 
 	foreach(cell, history->settings.key)
 	{
-		int c = scd2_exact_name(lfirst(cell), scd2_column_names(traced));
+		int c = scd2_column_position(traced, lfirst(cell));
 
-		if (c == NAME_UNKNOWN)
+		if (c == NO_COLUMN)
 			continue;
 		traced->columns[c].use = COLUMN_KEY;
 		scd2_add_member(&traced->key, c);

@@ -159,7 +159,7 @@ former_rows_sql(const Trail *trail, TraceKind kind, const char *from, List *unkn
 		Form_pg_attribute copy = TupleDescAttr(trail->desc, i);
 		const char *name = NameStr(copy->attname);
 
-		if (copy->attisdropped || scd2_exact_name(name, unknown) != NAME_UNKNOWN)
+		if (copy->attisdropped || scd2_has_name(name, unknown))
 			appendStringInfoString(sql, ", NULL");
 		else
 			appendStringInfo(sql, ", h.%s::%s", quote_identifier(name),
