@@ -114,11 +114,9 @@ blank_condition(TupleDesc shape)
 static int64
 count_rows(const char *relation, const char *condition)
 {
-	bool isnull;
-
 	(void) scd2_read(
 		psprintf("SELECT pg_catalog.count(*) FROM %s s WHERE %s", relation, condition));
-	return DatumGetInt64(scd2_result(0, &isnull));
+	return scd2_result_int64(0);
 }
 
 /*

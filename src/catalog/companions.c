@@ -239,17 +239,23 @@ scd2_companion_tables(const History *history)
 }
 
 /*
- * Acts as a table's owner, as by scd2_enter_role.  A companion's owner is the
- * history's, unless that has just changed.
+ * Returns the role that runs scd2's statements on a table: its owner.  A companion's
+ * owner is the history's, unless that has just changed.
  *
- * For a detached companion the current role stays, because one transaction cannot reach
+ * For a detached companion it is the current role, because one transaction cannot reach
  * remote tables as several roles.  Such a companion has the history's grants instead.
  */
+Oid
+scd2_owner_role(Oid relid)
+{
+	return scd2_is_detached_companion(relid) ? GetUserId() : scd2_owner_of(relid);
+}
+
+/* Acts as scd2_owner_role, until scd2_leave_role. */
 SavedRole
 scd2_enter_owner(Oid relid)
 {
-	return scd2_enter_role(scd2_is_detached_companion(relid) ? GetUserId()
-															 : scd2_owner_of(relid));
+	return scd2_enter_role(scd2_owner_role(relid));
 }
 
 /*
@@ -258,11 +264,8 @@ scd2_enter_owner(Oid relid)
 bool
 scd2_companion_has_rows(Oid companion)
 {
-	SavedRole saved = scd2_enter_owner(companion);
-	bool has_rows = scd2_has_rows(scd2_relation_sql(companion));
-
-	scd2_leave_role(saved);
-	return has_rows;
+	return scd2_execute_as(scd2_owner_role(companion), "SELECT FROM %s LIMIT 1",
+						   scd2_relation_sql(companion)) > 0;
 }
 
 /*
@@ -274,16 +277,11 @@ uint64
 scd2_clear_companion(const History *history, CompanionKind kind, const char *condition)
 {
 	Oid companion = scd2_find_companion(history, kind);
-	SavedRole saved;
-	uint64 count;
 
 	if (!OidIsValid(companion))
 		return 0;
-	saved = scd2_enter_owner(companion);
-	count = scd2_execute("DELETE FROM %s h WHERE %s", scd2_relation_sql(companion),
-						 condition);
-	scd2_leave_role(saved);
-	return count;
+	return scd2_execute_as(scd2_owner_role(companion), "DELETE FROM %s h WHERE %s",
+						   scd2_relation_sql(companion), condition);
 }
 
 /* Do the history's settings call for this companion? */

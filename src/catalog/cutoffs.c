@@ -57,15 +57,13 @@ scd2_cutoff_notice(TimestampTz cutoff, bool events_only)
 static TimestampTz
 logged_cutoff(const History *history, Oid log, const char *notice)
 {
-	bool isnull;
-	Datum cutoff;
-
-	scd2_execute("SELECT max(substr(notices[1], %d)::timestamptz) FROM %s"
-				 " WHERE kind = 'purge' AND starts_with(notices[1], '%s')"
-				 " AND start >= (SELECT min(_recorded_at) FROM %s)",
-				 (int) strlen(notice) + 1, scd2_relation_sql(log), notice, history->sql);
-	cutoff = scd2_result(0, &isnull);
-	return isnull ? DT_NOBEGIN : DatumGetTimestampTz(cutoff);
+	scd2_execute_as(scd2_owner_role(log),
+					"SELECT max(substr(notices[1], %d)::timestamptz) FROM %s"
+					" WHERE kind = 'purge' AND starts_with(notices[1], '%s')"
+					" AND start >= (SELECT min(_recorded_at) FROM %s)",
+					(int) strlen(notice) + 1, scd2_relation_sql(log), notice,
+					history->sql);
+	return scd2_result_int64(DT_NOBEGIN);
 }
 
 /*
@@ -78,15 +76,12 @@ scd2_recall_cutoffs(History *history)
 	Oid log = scd2_find_companion(history, COMPANION_RUNS);
 	Cutoffs stored = history->cutoffs;
 	Cutoffs logged;
-	SavedRole saved;
 
 	if (!OidIsValid(log) || scd2_is_remote(history->relid))
 		return false;
-	saved = scd2_enter_owner(log);
 	logged.versions = logged_cutoff(history, log, VERSIONS_NOTICE);
 	logged.events =
 		history->event_time ? logged_cutoff(history, log, EVENTS_NOTICE) : DT_NOBEGIN;
-	scd2_leave_role(saved);
 
 	scd2_set_cutoffs(history, (Cutoffs){Max(stored.versions, logged.versions),
 										Max(stored.events, logged.events)});

@@ -121,21 +121,16 @@ scd2_column_default(const History *history, const Column *column)
 static bool
 needs_new_values(const History *history, const Column *column)
 {
-	SavedRole saved;
-	bool is_unique;
-
 	if (!contain_volatile_functions(scd2_column_default(history, column)))
 		return false;
-	saved = scd2_enter_role(GetUserId());
-	is_unique =
-		scd2_execute("SELECT FROM pg_index WHERE indrelid = %u AND indisunique"
-					 " AND indpred IS NULL AND %d = ANY (indkey[:indnkeyatts - 1])"
-					 " AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = indrelid"
-					 "  AND attnum = ANY (indkey[:indnkeyatts - 1])"
-					 "  AND attname IN ('_version_id', '_available_from', '_available_until'))",
-					 history->relid, get_attnum(history->relid, column->name)) > 0;
-	scd2_leave_role(saved);
-	return is_unique;
+	return scd2_execute_as(
+			   GetUserId(),
+			   "SELECT FROM pg_index WHERE indrelid = %u AND indisunique"
+			   " AND indpred IS NULL AND %d = ANY (indkey[:indnkeyatts - 1])"
+			   " AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = indrelid"
+			   "  AND attnum = ANY (indkey[:indnkeyatts - 1])"
+			   "  AND attname IN ('_version_id', '_available_from', '_available_until'))",
+			   history->relid, get_attnum(history->relid, column->name)) > 0;
 }
 
 /*

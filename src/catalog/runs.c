@@ -61,7 +61,7 @@ scd2_read_run_state(const History *history, Oid log, bool latest)
 
 	if ((latest ? scd2_read_latest(query) : scd2_read(query)) > 0)
 	{
-		state.run_id = DatumGetInt64(scd2_result(0, &isnull));
+		state.run_id = scd2_result_int64(0);
 		state.latest_at = DatumGetTimestampTz(scd2_result(1, &isnull));
 		state.watermark = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 3);
 		state.watermark_type = DatumGetObjectId(scd2_result(3, &isnull));
@@ -97,12 +97,8 @@ scd2_previous_run(const History *history)
 static TimestampTz
 first_recorded(const History *history)
 {
-	bool isnull;
-	Datum first;
-
 	scd2_execute("SELECT pg_catalog.min(_recorded_at) FROM %s", history->sql);
-	first = scd2_result(0, &isnull);
-	return isnull ? DT_NOEND : DatumGetTimestampTz(first);
+	return scd2_result_int64(DT_NOEND);
 }
 
 /*
@@ -154,7 +150,6 @@ scd2_log_run(const History *history, const Run *run)
 	char *role = GetUserNameFromId(GetUserId(), false);
 	StringInfoData counts;
 	StringInfoData notices;
-	SavedRole saved;
 	ListCell *cell;
 
 	initStringInfo(&counts);
@@ -167,33 +162,30 @@ scd2_log_run(const History *history, const Run *run)
 		appendStringInfo(&notices, "%s%s", notices.len > 0 ? ", " : "",
 						 quote_literal_cstr(lfirst(cell)));
 
-	saved = scd2_enter_owner(log);
-	scd2_execute("INSERT INTO %s (" RUN_COLUMNS
-				 ", latest_at, watermark_column, watermark,"
-				 " watermark_type)"
-				 " SELECT " INT64_FORMAT
-				 ", '%s', %s, %s, %s, start, clock_timestamp() - start,"
-				 " ARRAY[%s]::text[], %s, %s, %s, nullif(%u::oid, 0) FROM (VALUES (%s)) v (start)",
-				 scd2_relation_sql(log), run->state.run_id, run->kind,
-				 scd2_instant_sql(run->at), counts.data, quote_literal_cstr(role),
-				 notices.data, scd2_instant_sql(run->state.latest_at),
-				 watermark_source(history), scd2_nullable_literal(run->state.watermark),
-				 run->state.watermark_type, scd2_instant_sql(run->start));
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(log),
+					"INSERT INTO %s (" RUN_COLUMNS
+					", latest_at, watermark_column, watermark, watermark_type)"
+					" SELECT " INT64_FORMAT
+					", '%s', %s, %s, %s, start, clock_timestamp() - start,"
+					" ARRAY[%s]::text[], %s, %s, %s, nullif(%u::oid, 0) FROM (VALUES (%s)) v (start)",
+					scd2_relation_sql(log), run->state.run_id, run->kind,
+					scd2_instant_sql(run->at), counts.data, quote_literal_cstr(role),
+					notices.data, scd2_instant_sql(run->state.latest_at),
+					watermark_source(history),
+					scd2_nullable_literal(run->state.watermark),
+					run->state.watermark_type, scd2_instant_sql(run->start));
 }
 
 static void
 update_newest_run(const History *history, const char *assignments)
 {
 	Oid log = scd2_find_companion(history, COMPANION_RUNS);
-	SavedRole saved;
 
 	if (!OidIsValid(log))
 		return;
-	saved = scd2_enter_owner(log);
-	scd2_execute("UPDATE %s SET %s WHERE run_id = (SELECT max(run_id) FROM %s)",
-				 scd2_relation_sql(log), assignments, scd2_relation_sql(log));
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(log),
+					"UPDATE %s SET %s WHERE run_id = (SELECT max(run_id) FROM %s)",
+					scd2_relation_sql(log), assignments, scd2_relation_sql(log));
 }
 
 /* Clears the latest "at" in the newest run.  The caller must keep other writers out. */
@@ -218,33 +210,24 @@ bool
 scd2_forget_watermark(const History *history)
 {
 	Oid log = scd2_find_companion(history, COMPANION_RUNS);
-	SavedRole saved;
-	uint64 count;
 
-	if (!OidIsValid(log))
-		return false;
-	saved = scd2_enter_owner(log);
-	count = scd2_execute("UPDATE %s SET watermark = NULL WHERE watermark IS NOT NULL",
-						 scd2_relation_sql(log));
-	scd2_leave_role(saved);
-	return count > 0;
+	return OidIsValid(log) &&
+		   scd2_execute_as(scd2_owner_role(log),
+						   "UPDATE %s SET watermark = NULL WHERE watermark IS NOT NULL",
+						   scd2_relation_sql(log)) > 0;
 }
 
 /*
  * Gives the newest run a watermark for the type in which its column is described.  The
- * log must exist, and the caller holds the writers' lock exclusively.
+ * caller holds the writers' lock exclusively.
  */
 void
 scd2_replace_watermark(const History *history, const char *watermark, Oid type)
 {
-	Oid log = scd2_find_companion(history, COMPANION_RUNS);
-	SavedRole saved = scd2_enter_owner(log);
-
-	scd2_execute("UPDATE %s SET watermark = %s, watermark_type = %u::oid, watermark_column = %s"
-				 " WHERE run_id = (SELECT max(run_id) FROM %s)",
-				 scd2_relation_sql(log), quote_literal_cstr(watermark), type,
-				 watermark_source(history), scd2_relation_sql(log));
-	scd2_leave_role(saved);
+	update_newest_run(history,
+					  psprintf("watermark = %s, watermark_type = %u::oid, watermark_column = %s",
+							   quote_literal_cstr(watermark), type,
+							   watermark_source(history)));
 }
 
 /* Keeps the watermarks of a column valid under its new name. */
@@ -253,14 +236,12 @@ scd2_rename_watermark(const History *history, const char *from, const char *to)
 {
 	Oid log = scd2_find_companion(history, COMPANION_RUNS);
 	char *prefix = quote_literal_cstr(psprintf("%s ", quote_identifier(from)));
-	SavedRole saved;
 
 	if (!OidIsValid(log))
 		return;
-	saved = scd2_enter_owner(log);
-	scd2_execute("UPDATE %s SET watermark_column = %s || substr(watermark_column, length(%s))"
-				 " WHERE starts_with(watermark_column, %s)",
-				 scd2_relation_sql(log), quote_literal_cstr(quote_identifier(to)), prefix,
-				 prefix);
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(log),
+					"UPDATE %s SET watermark_column = %s || substr(watermark_column, length(%s))"
+					" WHERE starts_with(watermark_column, %s)",
+					scd2_relation_sql(log), quote_literal_cstr(quote_identifier(to)),
+					prefix, prefix);
 }

@@ -19,51 +19,48 @@
 
 #include "catalog/history.h"
 
-/* Returns the sequence's name for SQL, or NULL if there is none.  Run it as the owner. */
+/* Returns the sequence's name for SQL, or NULL if there is none. */
 static char *
 find_sequence(const History *history, const char *column)
 {
-	return scd2_execute("SELECT seqrelid::regclass FROM pg_sequence WHERE seqincrement > 0"
-						" AND seqrelid = pg_get_serial_sequence(%s, %s)::regclass",
-						quote_literal_cstr(history->sql), quote_literal_cstr(column)) > 0
+	return scd2_execute_as(history->owner,
+						   "SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqincrement > 0"
+						   " AND seqrelid = pg_get_serial_sequence(%s, %s)::regclass",
+						   quote_literal_cstr(history->sql),
+						   quote_literal_cstr(column)) > 0
 			   ? linitial(scd2_result_texts())
 			   : NULL;
 }
 
-/* One that has been restarted counts as having given out all before its new start. */
+/* Returns the last value that a sequence has given out; after a restart, its start
+ * less 1. */
 static int64
-last_value(const char *sequence)
+last_value(const History *history, const char *sequence)
 {
-	bool isnull;
-
-	scd2_execute("SELECT last_value - (NOT is_called)::int FROM %s", sequence);
-	return DatumGetInt64(scd2_result(0, &isnull));
+	scd2_execute_as(history->owner, "SELECT last_value - (NOT is_called)::int FROM %s",
+					sequence);
+	return scd2_result_int64(0);
 }
 
 /* Returns the last value that the sequence has given out, or 0 if none. */
 int64
 scd2_last_version_id(const History *history)
 {
-	SavedRole saved = scd2_enter_role(history->owner);
 	char *sequence = find_sequence(history, VERSION_ID_COLUMN);
-	int64 last = sequence != NULL ? last_value(sequence) : 0;
 
-	scd2_leave_role(saved);
-	return last;
+	return sequence != NULL ? last_value(history, sequence) : 0;
 }
 
 /* Has the sequence yet to reach this id?  If so, and if "advance", it is set to that. */
 static bool
 is_behind(const History *history, int64 id, bool advance)
 {
-	SavedRole saved = scd2_enter_role(history->owner);
 	char *sequence = find_sequence(history, VERSION_ID_COLUMN);
-	bool result = sequence != NULL && last_value(sequence) < id;
+	bool result = sequence != NULL && last_value(history, sequence) < id;
 
 	if (result && advance)
-		scd2_execute("SELECT setval(%s, " INT64_FORMAT ")", quote_literal_cstr(sequence),
-					 id);
-	scd2_leave_role(saved);
+		scd2_execute_as(history->owner, "SELECT setval(%s, " INT64_FORMAT ")",
+						quote_literal_cstr(sequence), id);
 	return result;
 }
 
@@ -75,15 +72,8 @@ is_behind(const History *history, int64 id, bool advance)
 void
 scd2_reserve_version_ids(const History *history, const char *greatest)
 {
-	SavedRole saved = scd2_enter_role(history->owner);
-	bool isnull;
-	Datum id;
-
-	scd2_execute("SELECT (SELECT %s)::bigint", greatest);
-	id = scd2_result(0, &isnull);
-	if (!isnull)
-		(void) is_behind(history, DatumGetInt64(id), true);
-	scd2_leave_role(saved);
+	scd2_execute_as(history->owner, "SELECT (SELECT %s)::bigint", greatest);
+	(void) is_behind(history, scd2_result_int64(PG_INT64_MIN), true);
 }
 
 /*
@@ -155,20 +145,18 @@ static void
 catch_up_column(const History *history, const Column *column)
 {
 	Oid type = column->base_type;
-	SavedRole saved;
 	char *sequence;
 
 	if (type != INT2OID && type != INT4OID && type != INT8OID)
 		return;
-	saved = scd2_enter_role(history->owner);
 	sequence = find_sequence(history, column->name);
 	if (sequence != NULL)
-		scd2_execute("SELECT setval(seqrelid, n) FROM pg_sequence, (SELECT max(%s)::bigint FROM %s) stored (n)"
-					 " WHERE seqrelid = %s::regclass AND n > " INT64_FORMAT
-					 " AND n <= seqmax",
-					 quote_identifier(column->name), history->sql,
-					 quote_literal_cstr(sequence), last_value(sequence));
-	scd2_leave_role(saved);
+		scd2_execute_as(history->owner,
+						"SELECT setval(seqrelid, n) FROM pg_sequence, (SELECT max(%s)::bigint FROM %s) stored (n)"
+						" WHERE seqrelid = %s::regclass AND n > " INT64_FORMAT
+						" AND n <= seqmax",
+						quote_identifier(column->name), history->sql,
+						quote_literal_cstr(sequence), last_value(history, sequence));
 }
 
 /*

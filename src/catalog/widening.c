@@ -142,7 +142,6 @@ const char *
 scd2_type_blockers(const History *history, const Column *column, Oid type)
 {
 	StringInfoData views;
-	SavedRole saved;
 	ListCell *cell;
 
 	if (history->given != NULL)
@@ -160,8 +159,8 @@ scd2_type_blockers(const History *history, const Column *column, Oid type)
 	foreach(cell, scd2_views_publishing(history->relid, column->name))
 		appendStringInfo(&views, ",%u", ((PublishedView *) lfirst(cell))->relid);
 
-	saved = scd2_enter_role(GetUserId());
-	scd2_execute(
+	scd2_execute_as(
+		GetUserId(),
 		"WITH ours AS (SELECT ev_class AS view, oid AS rule FROM pg_rewrite"
 		"  WHERE ev_class = ANY ('{%s}') AND rulename = '_RETURN'),"
 		" tables (id) AS (SELECT %u::oid UNION SELECT relid FROM pg_partition_tree(%u)),"
@@ -179,7 +178,6 @@ scd2_type_blockers(const History *history, const Column *column, Oid type)
 		"  || CASE WHEN count(*) > %d THEN ' and more' ELSE '' END FROM names",
 		views.data, history->relid, history->relid, quote_literal_cstr(column->name),
 		blockers_sql(column, type), MAX_NAMED, MAX_NAMED);
-	scd2_leave_role(saved);
 	return linitial(scd2_result_texts());
 }
 

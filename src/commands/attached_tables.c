@@ -16,9 +16,10 @@
 static List *
 names_in(Oid staging)
 {
-	scd2_execute("SELECT attname::text FROM pg_attribute"
-				 " WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped",
-				 staging);
+	scd2_execute_as(GetUserId(),
+					"SELECT attname::text FROM pg_attribute"
+					" WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped",
+					staging);
 	return scd2_result_texts();
 }
 
@@ -42,10 +43,11 @@ require_column(const History *history, Oid staging, List *names, int c)
 static void
 require_unique_key(const History *history, Oid staging, const char *key)
 {
-	if (scd2_execute("SELECT FROM pg_index WHERE indrelid = %u AND indisunique AND indisvalid"
-					 " AND indpred IS NULL AND indkey[:indnkeyatts - 1] <@ ARRAY(SELECT attnum"
-					 "  FROM pg_attribute WHERE attrelid = indrelid AND attname IN (%s))",
-					 staging, key) == 0)
+	if (scd2_execute_as(GetUserId(),
+						"SELECT FROM pg_index WHERE indrelid = %u AND indisunique AND indisvalid"
+						" AND indpred IS NULL AND indkey[:indnkeyatts - 1] <@ ARRAY(SELECT attnum"
+						"  FROM pg_attribute WHERE attrelid = indrelid AND attname IN (%s))",
+						staging, key) == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("staging table \"%s\" has no unique index on the key of history \"%s\"",
 					   get_rel_name(staging), history->name),
@@ -62,7 +64,6 @@ require_unique_key(const History *history, Oid staging, const char *key)
 void
 scd2_check_attachments(const History *history)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
 	ListCell *cell;
 
 	foreach(cell, scd2_staging_tables(history))
@@ -80,7 +81,6 @@ scd2_check_attachments(const History *history)
 		if (scd2_find_permit(history, staging)->deletes)
 			require_unique_key(history, staging, key->data);
 	}
-	scd2_leave_role(saved);
 }
 
 /*
@@ -90,7 +90,6 @@ scd2_check_attachments(const History *history)
 void
 scd2_warn_of_attached_name(const History *history, const char *from, const char *to)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
 	ListCell *cell;
 
 	foreach(cell, scd2_staging_tables(history))
@@ -103,5 +102,4 @@ scd2_warn_of_attached_name(const History *history, const char *from, const char 
 					errhint(
 						"Rename or drop it before the next write, which would take it for a new column."));
 	}
-	scd2_leave_role(saved);
 }

@@ -11,14 +11,12 @@
 
 #include "commands/commands.h"
 
-/* The history must have a version. */
+/* Returns the start of the history's latest version. */
 static TimestampTz
 latest_start(const History *history)
 {
-	bool isnull;
-
 	scd2_execute("SELECT pg_catalog.max(" FROM_COLUMN ") FROM %s", history->sql);
-	return DatumGetTimestampTz(scd2_result(0, &isnull));
+	return scd2_result_int64(DT_NOBEGIN);
 }
 
 /* In sync time a change would start after such a version, and so not show until then. */
@@ -57,20 +55,18 @@ forget_events(const History *history)
 static void
 remember_purged_absences(const History *history, Oid events)
 {
-	SavedRole saved;
-
 	if (history->cutoffs.versions == DT_NOBEGIN)
 		return;
-	saved = scd2_enter_owner(events);
-	scd2_execute("INSERT INTO %s (%s, _scd2_kind, _scd2_at)"
-				 " SELECT %s, '%c', h._available_from FROM %s h"
-				 " WHERE h._deleted AND h._available_from <= %s AND NOT EXISTS"
-				 " (SELECT FROM %s p WHERE %s AND p._available_from < h._available_from)",
-				 scd2_relation_sql(events), scd2_column_list(history, history->key, ""),
-				 scd2_column_list(history, history->key, "h."), ROW_ABSENT, history->sql,
-				 scd2_instant_sql(history->cutoffs.versions), history->sql,
-				 scd2_same_key_sql(history, "p", "h"));
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(events),
+					"INSERT INTO %s (%s, _scd2_kind, _scd2_at)"
+					" SELECT %s, '%c', h._available_from FROM %s h"
+					" WHERE h._deleted AND h._available_from <= %s AND NOT EXISTS"
+					" (SELECT FROM %s p WHERE %s AND p._available_from < h._available_from)",
+					scd2_relation_sql(events),
+					scd2_column_list(history, history->key, ""),
+					scd2_column_list(history, history->key, "h."), ROW_ABSENT,
+					history->sql, scd2_instant_sql(history->cutoffs.versions),
+					history->sql, scd2_same_key_sql(history, "p", "h"));
 }
 
 /* No row is late in sync time, so a late reject becomes one that is only listed. */
@@ -78,16 +74,14 @@ static void
 retire_late_rejects(const History *history)
 {
 	Oid rejects = scd2_find_companion(history, COMPANION_REJECTS);
-	SavedRole saved;
 	uint64 count;
 
 	if (!OidIsValid(rejects))
 		return;
-	saved = scd2_enter_owner(rejects);
 	count =
-		scd2_execute("UPDATE %s SET _scd2_kind = '%c' WHERE _scd2_kind IN ('%c', '%c')",
-					 scd2_relation_sql(rejects), ROW_INVALID, ROW_LIVE, ROW_DELETE);
-	scd2_leave_role(saved);
+		scd2_execute_as(scd2_owner_role(rejects),
+						"UPDATE %s SET _scd2_kind = '%c' WHERE _scd2_kind IN ('%c', '%c')",
+						scd2_relation_sql(rejects), ROW_INVALID, ROW_LIVE, ROW_DELETE);
 	if (count > 0)
 		ereport(NOTICE,
 				errmsg("history \"%s\": %lld late %s can no longer be replayed",

@@ -36,7 +36,6 @@ begin_call(LoadKind kind, FunctionCallInfo fcinfo)
 static void
 warn_of_copies(const History *history)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
 	List *copies = scd2_read_oids(
 		psprintf("SELECT DISTINCT c.conrelid FROM pg_depend d JOIN pg_constraint c ON c.oid = d.objid"
 				 " WHERE d.classid = 'pg_constraint'::regclass AND d.refclassid = 'pg_class'::regclass"
@@ -44,7 +43,6 @@ warn_of_copies(const History *history)
 				 history->relid));
 	ListCell *cell;
 
-	scd2_leave_role(saved);
 	foreach(cell, copies)
 		ereport(WARNING,
 				errmsg("table \"%s\" still has the rows that history \"%s\" was imported from",

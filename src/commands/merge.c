@@ -19,16 +19,12 @@
 static TimestampTz
 previous_instant(const LoadCall *call)
 {
-	bool isnull;
-	Datum latest;
-
 	if (call->run.state.latest_at != DT_NOBEGIN || call->is_empty ||
 		call->history->event_time)
 		return call->run.state.latest_at;
 
 	scd2_execute("SELECT pg_catalog.max(_available_from) FROM %s", call->history->sql);
-	latest = scd2_result(0, &isnull);
-	return isnull ? DT_NOBEGIN : DatumGetTimestampTz(latest);
+	return scd2_result_int64(DT_NOBEGIN);
 }
 
 static void

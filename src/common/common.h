@@ -146,11 +146,14 @@ extern void scd2_check_spi(int status, const char *what);
 extern void scd2_connect(void);
 extern void scd2_disconnect(void);
 extern uint64 scd2_execute(const char *format, ...) pg_attribute_printf(1, 2);
+extern uint64 scd2_execute_as(Oid role, const char *format, ...)
+	pg_attribute_printf(2, 3);
 extern uint64 scd2_execute_each(const char *sql, RowCallback callback, void *arg);
 extern ErrorData *scd2_catch_statement(const char *sql);
 extern uint64 scd2_read(const char *sql);
 extern uint64 scd2_read_latest(const char *sql);
 extern Datum scd2_result(int column, bool *isnull);
+extern int64 scd2_result_int64(int64 if_null);
 extern List *scd2_result_texts(void);
 extern List *scd2_read_oids(const char *sql);
 extern List *scd2_dependent_views(Oid relid);

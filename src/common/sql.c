@@ -76,6 +76,28 @@ run(const char *sql, bool read_only)
 	return run_with(sql, &(SPIExecuteOptions){.read_only = read_only});
 }
 
+static char *format_sql(const char *format, va_list args) pg_attribute_printf(1, 0);
+
+static char *
+format_sql(const char *format, va_list args)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (;;)
+	{
+		va_list copy;
+		int needed;
+
+		va_copy(copy, args);
+		needed = appendStringInfoVA(&sql, format, copy);
+		va_end(copy);
+		if (needed == 0)
+			return sql.data;
+		enlargeStringInfo(&sql, needed);
+	}
+}
+
 /*
  * Formats and runs a statement, and returns the number of rows that it read or wrote.
  * Under READ COMMITTED it takes a new snapshot, and so sees what the previous holder of
@@ -84,22 +106,31 @@ run(const char *sql, bool read_only)
 uint64
 scd2_execute(const char *format, ...)
 {
-	StringInfoData sql;
+	va_list args;
+	char *sql;
 
-	initStringInfo(&sql);
-	for (;;)
-	{
-		va_list args;
-		int needed;
+	va_start(args, format);
+	sql = format_sql(format, args);
+	va_end(args);
+	return run(sql, false);
+}
 
-		va_start(args, format);
-		needed = appendStringInfoVA(&sql, format, args);
-		va_end(args);
-		if (needed == 0)
-			break;
-		enlargeStringInfo(&sql, needed);
-	}
-	return run(sql.data, false);
+/*
+ * As scd2_execute, inside scd2_enter_role.  Pass the current role to get only the pinned
+ * search path, as for a query on the catalogs.
+ */
+uint64
+scd2_execute_as(Oid role, const char *format, ...)
+{
+	SavedRole saved = scd2_enter_role(role);
+	va_list args;
+	uint64 count;
+
+	va_start(args, format);
+	count = run(format_sql(format, args), false);
+	va_end(args);
+	scd2_leave_role(saved);
+	return count;
 }
 
 /* As scd2_execute, and passes each row of RETURNING to a callback as it is written. */
@@ -152,6 +183,16 @@ scd2_result(int column, bool *isnull)
 						 isnull);
 }
 
+/* Returns that row's first column, which is a bigint or a timestamptz, or "if_null". */
+int64
+scd2_result_int64(int64 if_null)
+{
+	bool isnull;
+	Datum value = scd2_result(0, &isnull);
+
+	return isnull ? if_null : DatumGetInt64(value);
+}
+
 /* Returns the first column of each row of the last statement, as C strings. */
 List *
 scd2_result_texts(void)
@@ -164,14 +205,11 @@ scd2_result_texts(void)
 	return texts;
 }
 
-/*
- * Runs a query, and returns its first column as a list of OIDs.  The snapshot is chosen
- * as for scd2_execute, not as for scd2_read.
- */
+/* Runs a query on the catalogs by scd2_execute_as, and returns its first column's OIDs. */
 List *
 scd2_read_oids(const char *sql)
 {
-	uint64 count = run(sql, false);
+	uint64 count = scd2_execute_as(GetUserId(), "%s", sql);
 	List *oids = NIL;
 	bool isnull;
 
@@ -189,15 +227,11 @@ scd2_read_oids(const char *sql)
 List *
 scd2_dependent_views(Oid relid)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
-	List *views = scd2_read_oids(
+	return scd2_read_oids(
 		psprintf("SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
 				 " WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass"
 				 " AND d.refobjid = %u AND r.ev_class <> d.refobjid ORDER BY 1",
 				 relid));
-
-	scd2_leave_role(saved);
-	return views;
 }
 
 /*

@@ -52,17 +52,12 @@ update_settings(History *history)
 static int64
 greatest_id(const History *history, const char *condition)
 {
-	SavedRole saved = scd2_enter_role(history->owner);
 	int level = scd2_pin_ddl(); /* the transaction may still have to add a column */
-	bool isnull;
-	Datum id;
 
-	scd2_execute("SELECT max(_version_id)::bigint FROM %s WHERE %s", history->sql,
-				 condition);
+	scd2_execute_as(history->owner, "SELECT max(_version_id)::bigint FROM %s WHERE %s",
+					history->sql, condition);
 	scd2_unpin(level);
-	scd2_leave_role(saved);
-	id = scd2_result(0, &isnull);
-	return isnull ? NO_VERSIONS : DatumGetInt64(id);
+	return scd2_result_int64(NO_VERSIONS);
 }
 
 /* The stored ids, as text; NULL if there are none. */
@@ -100,15 +95,11 @@ scd2_added_ids_are_stored(const History *history, Oid events)
 void
 scd2_store_added_ids(const History *history, Oid events)
 {
-	char *wanted = ids_to_store(history);
-	SavedRole saved;
-
-	if (scd2_added_ids_are_stored(history, events))
-		return;
-	saved = scd2_enter_owner(events);
-	scd2_execute("COMMENT ON COLUMN %s." NULLS_COLUMN " IS %s", scd2_relation_sql(events),
-				 wanted != NULL ? quote_literal_cstr(wanted) : "NULL");
-	scd2_leave_role(saved);
+	if (!scd2_added_ids_are_stored(history, events))
+		scd2_execute_as(scd2_owner_role(events),
+						"COMMENT ON COLUMN %s." NULLS_COLUMN " IS %s",
+						scd2_relation_sql(events),
+						scd2_nullable_literal(ids_to_store(history)));
 }
 
 /*

@@ -95,7 +95,8 @@ align_logging(const History *history, Oid relid)
 {
 	if (get_rel_persistence(relid) == RELPERSISTENCE_UNLOGGED &&
 		get_rel_persistence(history->relid) == RELPERSISTENCE_PERMANENT)
-		scd2_alter_companion(history, "ALTER TABLE", relid, "SET LOGGED");
+		scd2_execute_as(scd2_ddl_role(history), "ALTER TABLE %s SET LOGGED",
+						scd2_relation_sql(relid));
 }
 
 /*
@@ -105,12 +106,11 @@ align_logging(const History *history, Oid relid)
 static void
 align_row_security(const History *history, Oid relid)
 {
-	if (scd2_has_row_security(relid, false) !=
-		scd2_has_row_security(history->relid, false))
-		scd2_alter_companion(history, "ALTER TABLE", relid,
-							 scd2_has_row_security(relid, false)
-								 ? "DISABLE ROW LEVEL SECURITY"
-								 : "ENABLE ROW LEVEL SECURITY");
+	bool is_wanted = scd2_has_row_security(history->relid, false);
+
+	if (scd2_has_row_security(relid, false) != is_wanted)
+		scd2_execute_as(scd2_ddl_role(history), "ALTER TABLE %s %s ROW LEVEL SECURITY",
+						scd2_relation_sql(relid), is_wanted ? "ENABLE" : "DISABLE");
 }
 
 /*
@@ -120,14 +120,13 @@ align_row_security(const History *history, Oid relid)
 static void
 align_drop(const History *history, Oid relid)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
-
-	if (scd2_execute("SELECT FROM pg_depend WHERE (classid, objid, refclassid, refobjid) = (%u, %u, %u, %u)",
-					 RelationRelationId, relid, RelationRelationId, history->relid) == 0)
+	if (scd2_execute_as(GetUserId(),
+						"SELECT FROM pg_depend WHERE (classid, objid, refclassid, refobjid) = (%u, %u, %u, %u)",
+						RelationRelationId, relid, RelationRelationId,
+						history->relid) == 0)
 		recordDependencyOn(&(ObjectAddress){RelationRelationId, relid},
 						   &(ObjectAddress){RelationRelationId, history->relid},
 						   DEPENDENCY_AUTO);
-	scd2_leave_role(saved);
 }
 
 /*

@@ -23,18 +23,12 @@
 static bool
 is_all_null(Oid relid, const char *name)
 {
-	SavedRole saved;
-	bool has_value;
-
 	if (get_attnum(relid, name) == InvalidAttrNumber)
 		return true;
-	if (!scd2_owner_can_reach(relid))
-		return false;
-	saved = scd2_enter_owner(relid);
-	has_value = scd2_execute("SELECT FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
-							 scd2_relation_sql(relid), quote_identifier(name)) > 0;
-	scd2_leave_role(saved);
-	return !has_value;
+	return scd2_owner_can_reach(relid) &&
+		   scd2_execute_as(scd2_owner_role(relid),
+						   "SELECT FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
+						   scd2_relation_sql(relid), quote_identifier(name)) == 0;
 }
 
 /* Has nothing ever been stored in the column?  Then it is as good as new. */
@@ -79,10 +73,9 @@ note_subcommand(History *history, const CollectedATSubcmd *done)
 static List *
 subcommands(void)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
 	List *done = NIL;
 
-	scd2_execute("SELECT command FROM pg_event_trigger_ddl_commands()");
+	scd2_execute_as(GetUserId(), "SELECT command FROM pg_event_trigger_ddl_commands()");
 	for (uint64 i = 0; i < SPI_processed; i++)
 	{
 		bool isnull;
@@ -92,7 +85,6 @@ subcommands(void)
 		if (command->type == SCT_AlterTable)
 			done = list_concat(done, command->d.alterTable.subcmds);
 	}
-	scd2_leave_role(saved);
 	return done;
 }
 

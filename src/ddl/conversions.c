@@ -193,15 +193,13 @@ static void
 show_new_key(const Column *column, CompanionKind kind, Oid companion)
 {
 	const char *name = quote_identifier(column->name);
-	SavedRole saved;
 
 	if (kind != COMPANION_REJECTS || column->use != COLUMN_KEY)
 		return;
-	saved = scd2_enter_owner(companion);
-	scd2_execute("UPDATE %s SET _scd2_key = jsonb_set(_scd2_key, ARRAY[%s], to_jsonb(%s), false) WHERE num_nulls(%s) = 0",
-				 scd2_relation_sql(companion), quote_literal_cstr(column->name), name,
-				 name);
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(companion),
+					"UPDATE %s SET _scd2_key = jsonb_set(_scd2_key, ARRAY[%s], to_jsonb(%s), false) WHERE num_nulls(%s) = 0",
+					scd2_relation_sql(companion), quote_literal_cstr(column->name), name,
+					name);
 }
 
 /* The companion of this kind, if it exists and has copies; else InvalidOid. */

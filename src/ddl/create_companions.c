@@ -182,15 +182,12 @@ void
 scd2_drop_companion(const History *history, CompanionKind kind)
 {
 	Oid link = scd2_find_link(history, kind);
-	SavedRole saved;
 	Oid companion;
 
 	if (!OidIsValid(link))
 		return;
 	companion = scd2_find_companion(history, kind);
-	saved = scd2_enter_owner(link);
-	scd2_execute("DROP TABLE %s", scd2_relation_sql(link));
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(link), "DROP TABLE %s", scd2_relation_sql(link));
 	if (scd2_is_detached_companion(companion))
 		scd2_execute("DROP TABLE %s", scd2_relation_sql(companion));
 }

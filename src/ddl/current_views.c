@@ -42,13 +42,12 @@ view_definition(const char *view, Oid relid, const char *options)
 static char *
 view_options(Oid view)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
 	bool isnull;
 
-	scd2_execute("SELECT coalesce(array_to_string(reloptions, ', '), 'security_invoker=false')"
-				 " FROM pg_class WHERE oid = %u",
-				 view);
-	scd2_leave_role(saved);
+	scd2_execute_as(GetUserId(),
+					"SELECT coalesce(array_to_string(reloptions, ', '), 'security_invoker=false')"
+					" FROM pg_class WHERE oid = %u",
+					view);
 	return TextDatumGetCString(scd2_result(0, &isnull));
 }
 

@@ -16,8 +16,6 @@
 
 /* statements.c */
 extern void scd2_rename_columns(const char *relation, List *from, List *to);
-extern void scd2_alter_companion(const History *history, const char *verb, Oid relid,
-								 const char *rest);
 
 /* store_settings.c */
 extern void scd2_store_settings(History *history);

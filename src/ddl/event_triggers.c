@@ -223,12 +223,8 @@ affects_own_columns(const Node *statement)
 static List *
 altered_relations(void)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
-	List *tables = scd2_read_oids(
+	return scd2_read_oids(
 		"SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass");
-
-	scd2_leave_role(saved);
-	return tables;
 }
 
 static void

@@ -159,20 +159,15 @@ starts_at_cut(const Fold *fold)
 static int64
 last_unaware_id(const Fold *fold)
 {
-	SavedRole saved;
-	bool isnull;
-	Datum id;
-
 	if (fold->new->is_added)
 		return fold->new->added_after;
-	saved = scd2_enter_role(GetUserId());
-	scd2_execute("SELECT max(_version_id)::bigint FROM %s h WHERE NOT %s AND %s <"
-				 " (SELECT coalesce(min(%s), 'infinity') FROM %s h WHERE num_nulls(%s) = 0)",
-				 fold->history->sql, starts_at_cut(fold), loaded_at(fold),
-				 loaded_at(fold), fold->history->sql, quote_identifier(fold->new->name));
-	scd2_leave_role(saved);
-	id = scd2_result(0, &isnull);
-	return isnull ? PG_INT64_MIN : DatumGetInt64(id);
+	scd2_execute_as(GetUserId(),
+					"SELECT max(_version_id)::bigint FROM %s h WHERE NOT %s AND %s <"
+					" (SELECT coalesce(min(%s), 'infinity') FROM %s h WHERE num_nulls(%s) = 0)",
+					fold->history->sql, starts_at_cut(fold), loaded_at(fold),
+					loaded_at(fold), fold->history->sql,
+					quote_identifier(fold->new->name));
+	return scd2_result_int64(PG_INT64_MIN);
 }
 
 /* A subquery for something about the remembered row of a kind at the start of "h". */
@@ -272,8 +267,6 @@ versions_query(const Fold *fold)
 static void
 refuse_lost_values(const Fold *fold, const char *versions)
 {
-	bool isnull;
-
 	/* An overwrite column loses its earlier values anyway. */
 	if (fold->new->use != COLUMN_OVERWRITE || fold->old->use == COLUMN_KEY)
 	{
@@ -282,7 +275,7 @@ refuse_lost_values(const Fold *fold, const char *versions)
 						 versions, fold->same) > 0)
 			refuse(fold,
 				   psprintf("The version with _version_id %lld was loaded with a different value in each.",
-							(long long) DatumGetInt64(scd2_result(0, &isnull))),
+							(long long) scd2_result_int64(0)),
 				   "If they are one column, update such versions to have one value. Otherwise choose another name.");
 	}
 	if (scd2_rejects_disagree(fold))

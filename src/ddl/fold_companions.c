@@ -112,19 +112,13 @@ came_with_value(const Column *column)
 bool
 scd2_rejects_disagree(const Fold *fold)
 {
-	SavedRole saved;
-	bool disagree;
-
 	if (!OidIsValid(fold->rejects))
 		return false;
-	saved = scd2_enter_owner(fold->rejects);
-	disagree =
-		scd2_execute("SELECT FROM %s h WHERE h._scd2_row ->> %s <> h._scd2_row ->> %s LIMIT 1",
-					 scd2_relation_sql(fold->rejects),
-					 scd2_written_name_sql(fold->old->name),
-					 scd2_written_name_sql(fold->new->name)) > 0;
-	scd2_leave_role(saved);
-	return disagree;
+	return scd2_execute_as(scd2_owner_role(fold->rejects),
+						   "SELECT FROM %s h WHERE h._scd2_row ->> %s <> h._scd2_row ->> %s LIMIT 1",
+						   scd2_relation_sql(fold->rejects),
+						   scd2_written_name_sql(fold->old->name),
+						   scd2_written_name_sql(fold->new->name)) > 0;
 }
 
 static void

@@ -67,13 +67,13 @@ set_rights(const History *history, Oid relid, Oid role, AclMode rights)
 						   ? "PUBLIC"
 						   : quote_identifier(GetUserNameFromId(role, false));
 
-	scd2_alter_companion(history, "REVOKE ALL ON", relid,
-						 psprintf("FROM %s CASCADE", name));
+	scd2_execute_as(scd2_ddl_role(history), "REVOKE ALL ON %s FROM %s CASCADE",
+					scd2_relation_sql(relid), name);
 	for (size_t i = 0; i < lengthof(words); i++)
 	{
 		if ((rights & words[i].right) != 0)
-			scd2_alter_companion(history, psprintf("GRANT %s ON", words[i].word), relid,
-								 psprintf("TO %s", name));
+			scd2_execute_as(scd2_ddl_role(history), "GRANT %s ON %s TO %s", words[i].word,
+							scd2_relation_sql(relid), name);
 	}
 }
 

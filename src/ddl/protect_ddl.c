@@ -230,13 +230,11 @@ check_rename(const RenameStmt *statement)
 static bool
 owns_extension(List *roles)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
 	List *owners = scd2_read_oids(
 		"SELECT unnest(ARRAY[extowner, nspowner]) FROM pg_extension"
 		" JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'scd2'");
 	ListCell *cell;
 
-	scd2_leave_role(saved);
 	foreach(cell, roles)
 	{
 		if (list_member_oid(owners, get_rolespec_oid(lfirst(cell), true)))

@@ -21,27 +21,22 @@
 static void
 create_guard(Oid relid)
 {
-	SavedRole saved = scd2_enter_owner(relid);
-
 	/* Before 16 a foreign table can have no TRUNCATE trigger. */
 	bool has_truncate =
 		PG_VERSION_NUM >= 160000 || get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE;
 
-	scd2_execute("CREATE TRIGGER " PROTECT_TRIGGER
-				 " BEFORE INSERT OR UPDATE OR DELETE%s ON %s EXECUTE FUNCTION %s()",
-				 has_truncate ? " OR TRUNCATE" : "", scd2_relation_sql(relid),
-				 scd2_function_name(PROTECT_FUNCTION));
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(relid),
+					"CREATE TRIGGER " PROTECT_TRIGGER
+					" BEFORE INSERT OR UPDATE OR DELETE%s ON %s EXECUTE FUNCTION %s()",
+					has_truncate ? " OR TRUNCATE" : "", scd2_relation_sql(relid),
+					scd2_function_name(PROTECT_FUNCTION));
 }
 
 static void
 drop_guard(const TriggerRow *guard)
 {
-	SavedRole saved = scd2_enter_owner(guard->table);
-
-	scd2_execute("DROP TRIGGER %s ON %s", quote_identifier(guard->name),
-				 scd2_relation_sql(guard->table));
-	scd2_leave_role(saved);
+	scd2_execute_as(scd2_owner_role(guard->table), "DROP TRIGGER %s ON %s",
+					quote_identifier(guard->name), scd2_relation_sql(guard->table));
 }
 
 static void

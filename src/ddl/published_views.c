@@ -209,7 +209,6 @@ scd2_refresh_published_views(Oid view)
 	{
 		Oid relid = lfirst_oid(cell);
 		const PublishedView *published;
-		SavedRole saved;
 
 		if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
 		{
@@ -224,9 +223,8 @@ scd2_refresh_published_views(Oid view)
 		LockRelationOid(relid, AccessExclusiveLock);
 		if ((published = scd2_describe_published(relid)) == NULL)
 			continue;
-		saved = scd2_enter_role(GetUserId());
-		scd2_execute("%s", present_definition(published, published->columns));
-		scd2_leave_role(saved);
+		scd2_execute_as(GetUserId(), "%s",
+						present_definition(published, published->columns));
 	}
 }
 

@@ -236,7 +236,6 @@ is_published(Oid relid)
 {
 	Relation table = table_open(relid, AccessShareLock);
 	PublicationDesc publication;
-	SavedRole saved;
 	bool result;
 
 	RelationBuildPublicationDesc(table, &publication);
@@ -244,14 +243,10 @@ is_published(Oid relid)
 	result = publication.pubactions.pubupdate || publication.pubactions.pubdelete;
 	if (!result || get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return result;
-
-	saved = scd2_enter_role(GetUserId());
-	result =
-		scd2_execute("SELECT FROM pg_publication p, pg_get_publication_tables(p.pubname::text) t"
-					 " WHERE p.pubviaroot AND t.relid = %u",
-					 relid) > 0;
-	scd2_leave_role(saved);
-	return result;
+	return scd2_execute_as(GetUserId(),
+						   "SELECT FROM pg_publication p, pg_get_publication_tables(p.pubname::text) t"
+						   " WHERE p.pubviaroot AND t.relid = %u",
+						   relid) > 0;
 }
 
 /* Could a subscriber find this table's rows by comparing all their columns? */

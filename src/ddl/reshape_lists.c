@@ -105,18 +105,15 @@ static bool
 has_unlisted_value(const Fold *fold, Oid list, const Column *listed, const Column *other,
 				   Oid table, const char *time)
 {
-	SavedRole saved = scd2_enter_owner(list);
-	uint64 count =
-		scd2_execute("SELECT FROM %s h, %s v WHERE %s AND %s = ANY (h." NULLS_COLUMN ")"
-					 " AND %s <> ALL (h." NULLS_COLUMN
-					 ") AND v.%s <= h._scd2_at AND num_nulls(v.%s) = 0 LIMIT 1",
-					 scd2_relation_sql(list), scd2_relation_sql(table),
-					 scd2_same_key_sql(fold->history, "h", "v"),
-					 quote_literal_cstr(listed->name), quote_literal_cstr(other->name),
-					 time, quote_identifier(other->name));
-
-	scd2_leave_role(saved);
-	return count > 0;
+	return scd2_execute_as(scd2_owner_role(list),
+						   "SELECT FROM %s h, %s v WHERE %s AND %s = ANY (h." NULLS_COLUMN
+						   ") AND %s <> ALL (h." NULLS_COLUMN
+						   ") AND v.%s <= h._scd2_at AND num_nulls(v.%s) = 0 LIMIT 1",
+						   scd2_relation_sql(list), scd2_relation_sql(table),
+						   scd2_same_key_sql(fold->history, "h", "v"),
+						   quote_literal_cstr(listed->name),
+						   quote_literal_cstr(other->name), time,
+						   quote_identifier(other->name)) > 0;
 }
 
 static void

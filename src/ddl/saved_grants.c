@@ -88,9 +88,8 @@ scd2_restore_grants(Oid view, List *grants)
 		bool by_grantor = grant->grantor != scd2_owner_of(view) &&
 						  scd2_can_reach(view, grant->grantor) &&
 						  scd2_execute("SELECT WHERE %s", grant->may_grant) > 0;
-		SavedRole saved = scd2_enter_role(by_grantor ? grant->grantor : GetUserId());
 
-		scd2_execute("%s", grant->statement);
-		scd2_leave_role(saved);
+		scd2_execute_as(by_grantor ? grant->grantor : GetUserId(), "%s",
+						grant->statement);
 	}
 }

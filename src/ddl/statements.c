@@ -29,14 +29,3 @@ scd2_rename_columns(const char *relation, List *from, List *to)
 		}
 	}
 }
-
-/* Runs the statement "verb <name of relid> rest" as the history's DDL role. */
-void
-scd2_alter_companion(const History *history, const char *verb, Oid relid,
-					 const char *rest)
-{
-	SavedRole saved = scd2_enter_ddl_role(history);
-
-	scd2_execute("%s %s %s", verb, scd2_relation_sql(relid), rest);
-	scd2_leave_role(saved);
-}

@@ -158,7 +158,6 @@ scd2_audited_since(const History *history)
 										: InvalidOid;
 	TimestampTz since = DT_NOEND;
 	SavedRole saved;
-	bool isnull;
 
 	if (!OidIsValid(trail))
 		return since;
@@ -168,7 +167,7 @@ scd2_audited_since(const History *history)
 	if (scd2_read(psprintf("SELECT _scd2_written_at FROM %s WHERE _scd2_kind = '%c'"
 						   " AND _scd2_version_id = 0 ORDER BY 1 LIMIT 1",
 						   scd2_relation_sql(trail), TRACE_BEGAN)) > 0)
-		since = DatumGetTimestampTz(scd2_result(0, &isnull));
+		since = scd2_result_int64(DT_NOEND);
 	scd2_leave_role(saved);
 	return since;
 }
