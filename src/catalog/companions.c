@@ -238,6 +238,22 @@ scd2_companion_tables(const History *history)
 	return list_delete_oid(tables, InvalidOid);
 }
 
+/* Returns the OIDs of the history's existing companions that have entities. */
+List *
+scd2_entity_companions(const History *history)
+{
+	List *tables = NIL;
+
+	foreach_companion(kind)
+	{
+		Oid companion = scd2_find_companion(history, kind);
+
+		if (scd2_companions[kind].has_entities && OidIsValid(companion))
+			tables = lappend_oid(tables, companion);
+	}
+	return tables;
+}
+
 /*
  * Returns the role that runs scd2's statements on a table: its owner.  A companion's
  * owner is the history's, unless that has just changed.

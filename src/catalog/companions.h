@@ -83,6 +83,7 @@ extern Oid scd2_find_link(const History *history, CompanionKind kind);
 extern Oid scd2_find_companion(const History *history, CompanionKind kind);
 extern bool scd2_is_detached_companion(Oid relid);
 extern List *scd2_companion_tables(const History *history);
+extern List *scd2_entity_companions(const History *history);
 extern Oid scd2_owner_role(Oid relid);
 extern SavedRole scd2_enter_owner(Oid relid);
 extern bool scd2_companion_has_rows(Oid companion);

@@ -155,7 +155,6 @@ extern void scd2_canonicalize_names(Settings *settings, List *names,
 extern List *scd2_named_columns(const Settings *settings);
 extern bool scd2_is_loader_column(const Settings *settings, const char *name);
 extern ColumnUse scd2_use_under(const Settings *settings, const char *name);
-extern bool scd2_has_partial_rows(const Settings *settings);
 extern bool scd2_keeps_if_null(const Settings *settings, const char *name);
 extern bool scd2_has_named_columns(const History *history);
 extern void scd2_resolve_zones(History *history);
@@ -185,6 +184,8 @@ extern const char *scd2_noun(const History *history);
 extern int scd2_errcolumn(const History *history, const char *column);
 extern void scd2_raise_race(const History *history);
 extern void scd2_refuse_adopted(const char *name);
+extern void scd2_refuse_key(const History *history, int sqlstate, const char *detail,
+							const char *hint);
 extern pg_tz *scd2_source_zone(const History *history, const char *column);
 
 #endif

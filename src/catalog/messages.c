@@ -49,6 +49,18 @@ scd2_refuse_adopted(const char *name)
 			errhint("Copy it into a tracked history with scd2_import."));
 }
 
+/* Raises the error that a history cannot have the key that its settings now name. */
+void
+scd2_refuse_key(const History *history, int sqlstate, const char *detail,
+				const char *hint)
+{
+	ereport(ERROR, errcode(sqlstate),
+			errmsg("history \"%s\" cannot have the key (%s)", history->name,
+				   scd2_name_list(history->settings.key)),
+			errdetail_internal("%s", detail), errhint("%s", hint),
+			scd2_errcolumn(history, NULL));
+}
+
 /*
  * Returns the zone in which to read stored times that carry none.  If the settings do
  * not determine one, raises an error that names "column", where such a time was met.

@@ -15,10 +15,10 @@
 #include "catalog/history.h"
 
 /* Columns that loaders rewrite on every sync, which no history compares by default. */
-static const char *const loader_patterns[] = {"_nekt_*",   "_fivetran_*", "_airbyte_*",
-											  "_ab_cdc_*", "_dlt_*",	  "_sdc_*",
-											  "__op",	   "__lsn",		  "__ts_*",
-											  "__source_*"};
+static const char *const loader_patterns[] = {"_nekt_*",	"_fivetran_*", "_airbyte_*",
+											  "_ab_cdc_*",	"_dlt_*",	   "_sdc_*",
+											  "__op",		"__lsn",	   "__ts_*",
+											  "__source_*", NULL};
 
 static void
 respell(char **name, List *names, const char *setting, const char *relation)
@@ -115,16 +115,10 @@ is_matched(const char *name, List *patterns)
 bool
 scd2_is_loader_column(const Settings *settings, const char *name)
 {
-	if (scd2_is_bookkeeping(name, settings->supplied.ignore))
-		return true;
-	if (strchr(name, '_') == NULL || scd2_wildcard_matches("*deleted*", name))
-		return false;
-	for (size_t i = 0; i < lengthof(loader_patterns); i++)
-	{
-		if (scd2_wildcard_matches(loader_patterns[i], name))
-			return true;
-	}
-	return false;
+	/* Every pattern has an underscore, and that test is far cheaper than matching them. */
+	return scd2_is_bookkeeping(name, settings->supplied.ignore) ||
+		   (strchr(name, '_') != NULL &&
+			scd2_is_bookkeeping(name, scd2_loader_names(loader_patterns)));
 }
 
 /*
@@ -252,14 +246,6 @@ scd2_resolve_added_columns(History *history)
 	}
 }
 
-/* Do the settings let a row omit columns? */
-bool
-scd2_has_partial_rows(const Settings *settings)
-{
-	return settings->keep_if_null != NIL || settings->keep_if_value != NULL ||
-		   settings->sent_column != NULL;
-}
-
 /* Does the column give a row its time, its rank, its kind or its place in the source? */
 static bool
 places_rows(const History *history, int c)
@@ -272,7 +258,11 @@ places_rows(const History *history, int c)
 static void
 resolve_omittable(History *history)
 {
-	history->is_partial = scd2_has_partial_rows(&history->settings);
+	const Settings *settings = &history->settings;
+
+	history->is_partial = settings->keep_if_null != NIL ||
+						  settings->keep_if_value != NULL ||
+						  settings->sent_column != NULL;
 	history->omittable = history->unomittable = (ColumnSet){0};
 	for (int c = 0; history->is_partial && c < history->ncolumns; c++)
 	{

@@ -92,49 +92,29 @@ scd2_settings_are_stored(const History *history)
 		   strcmp(stored.json, scd2_settings_to_store(history)) == 0;
 }
 
-/*
- * Returns the relations that have a settings trigger, in OID order and not locked.
- * Looks only at "relid", unless that is InvalidOid.
- */
-static List *
-with_settings_among(Oid relid)
-{
-	Oid function = scd2_trigger_function(SETTINGS_FUNCTION);
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	List *relations = NIL;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, OidIsValid(relid), NULL,
-							  OidIsValid(relid) ? 1 : 0, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
-
-		if (trigger->tgfoid == function)
-			relations = lappend_oid(relations, trigger->tgrelid);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
-	list_sort(relations, list_oid_cmp);
-	list_deduplicate_oid(relations);
-	return relations;
-}
-
 /* Returns all histories and guarded tables of the database, in OID order, not locked. */
 List *
 scd2_relations_with_settings(void)
 {
-	return with_settings_among(InvalidOid);
+	Oid function = scd2_trigger_function(SETTINGS_FUNCTION);
+	List *relations = NIL;
+	ListCell *cell;
+
+	foreach(cell, scd2_triggers_on(InvalidOid))
+	{
+		const TriggerRow *row = lfirst(cell);
+
+		if (row->function == function)
+			relations = lappend_oid(relations, row->table);
+	}
+	list_sort(relations, list_oid_cmp);
+	list_deduplicate_oid(relations);
+	return relations;
 }
 
 /* As scd2_has_settings, but does not lock the relation.  False for InvalidOid. */
 bool
 scd2_has_settings_nolock(Oid relid)
 {
-	return OidIsValid(relid) && with_settings_among(relid) != NIL;
+	return OidIsValid(relid) && scd2_find_trigger(relid, SETTINGS_FUNCTION) != NULL;
 }

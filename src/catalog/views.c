@@ -33,9 +33,8 @@ scd2_is_current_view(Oid candidate, Oid relid, Oid role)
 	if (view->rd_rel->relkind == RELKIND_VIEW &&
 		object_ownercheck(RelationRelationId, candidate, role))
 	{
-		RangeTblEntry *entry = get_view_query(view)->rtable == NIL
-								   ? NULL
-								   : llast(get_view_query(view)->rtable);
+		List *tables = get_view_query(view)->rtable;
+		const RangeTblEntry *entry = tables != NIL ? llast(tables) : NULL;
 
 		found = entry != NULL && entry->rtekind == RTE_RELATION &&
 				entry->relid == relid &&

@@ -116,8 +116,7 @@ is_guarded(Oid relid)
 
 	/* No lock on the table may be held while waiting for the writers' lock. */
 	scd2_begin_trial();
-	result = scd2_has_settings(relid) && scd2_read_settings(relid, &settings) &&
-			 settings.kind != KIND_HISTORY;
+	result = scd2_read_settings(relid, &settings) && settings.kind != KIND_HISTORY;
 	scd2_end_trial(false);
 	return result;
 }

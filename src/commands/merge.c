@@ -10,6 +10,7 @@
 
 #include "commands/commands.h"
 
+#define AT_ARGNO 3
 #define DEFAULT_MAX_DELETED 0.25
 
 /*
@@ -51,16 +52,16 @@ check_instant(const LoadCall *call, TimestampTz at, TimestampTz previous)
 }
 
 static void
-choose_instant(LoadCall *call, FunctionCallInfo fcinfo, int argno)
+choose_instant(LoadCall *call, FunctionCallInfo fcinfo)
 {
 	TimestampTz previous = previous_instant(call);
 	LoadSpec *spec = &call->spec;
 
-	if (PG_ARGISNULL(argno))
+	if (PG_ARGISNULL(AT_ARGNO))
 		spec->at = Max(spec->start, previous + 1);
 	else
 	{
-		spec->at = scd2_moment_argument(fcinfo, argno, MOMENT_AT,
+		spec->at = scd2_moment_argument(fcinfo, AT_ARGNO, MOMENT_AT,
 										call->history->settings.time_zone);
 		check_instant(call, spec->at, previous);
 	}
@@ -88,11 +89,11 @@ warn_of_ignored_scope(const LoadCall *call)
 }
 
 static void
-merge_once(LoadCall *call, FunctionCallInfo fcinfo, int at_argno)
+merge_once(LoadCall *call, FunctionCallInfo fcinfo)
 {
 	LoadResult result;
 
-	choose_instant(call, fcinfo, at_argno);
+	choose_instant(call, fcinfo);
 	scd2_prepare_call(call, NULL);
 	warn_of_ignored_scope(call);
 	result = scd2_run_call(call);
@@ -101,11 +102,11 @@ merge_once(LoadCall *call, FunctionCallInfo fcinfo, int at_argno)
 }
 
 static void
-merge_stacked(LoadCall *call, FunctionCallInfo fcinfo, int at_argno)
+merge_stacked(LoadCall *call, FunctionCallInfo fcinfo)
 {
 	const History *history = call->history;
 
-	if (!PG_ARGISNULL(at_argno))
+	if (!PG_ARGISNULL(AT_ARGNO))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot pass \"at\" for history \"%s\", which has an export_column",
 					   history->name),
@@ -156,9 +157,9 @@ SCD2_FUNCTION(scd2_merge, 9, 10)
 		call->spec.allow_empty = scd2_flag_argument(fcinfo, 6);
 	}
 	if (call->history->settings.export_column != NULL)
-		merge_stacked(call, fcinfo, 3);
+		merge_stacked(call, fcinfo);
 	else
-		merge_once(call, fcinfo, 3);
+		merge_once(call, fcinfo);
 	scd2_disconnect();
 	return (Datum) 0;
 }

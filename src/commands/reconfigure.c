@@ -96,20 +96,19 @@ refuse_change(const History *history, bool of_clock)
 			scd2_errcolumn(history, NULL));
 }
 
-/* Suppressions outlast the rows, and would be lost under another key. */
-static bool
-keeps_suppressions(const History *history, bool same_key)
+/* Refuses another key for an empty history whose suppressions have outlasted its rows. */
+static void
+refuse_losing_suppressions(const History *history)
 {
 	Oid list = scd2_find_companion(history, COMPANION_SUPPRESSIONS);
 
-	if (!same_key && OidIsValid(list) && scd2_companion_has_rows(list))
+	if (OidIsValid(list) && scd2_companion_has_rows(list))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot change the key of history \"%s\", which has suppressions",
 					   history->name),
 				errhint(
 					"Use scd2_rekey, or lift them with scd2_suppress and enabled => false."),
 				scd2_errcolumn(history, NULL));
-	return same_key;
 }
 
 /* Changes the key or the clock, if the settings do.  Returns whether they do. */
@@ -138,12 +137,14 @@ change_identity(History *history, const Settings *before, bool may_change_clock)
 	history->settings.clock_changed_at = NULL;
 	scd2_add_new_columns(history);
 	if (!same_key)
+	{
 		scd2_replace_key(history, before->key);
+		refuse_losing_suppressions(history);
+	}
 	foreach_companion(kind)
 	{
-		if (kind == COMPANION_SUPPRESSIONS && keeps_suppressions(history, same_key))
-			continue;
-		if (scd2_companions[kind].has_entities && kind != COMPANION_TRAIL)
+		if (scd2_companions[kind].has_entities && kind != COMPANION_TRAIL &&
+			(kind != COMPANION_SUPPRESSIONS || !same_key))
 			scd2_drop_companion(history, kind);
 	}
 	return true;

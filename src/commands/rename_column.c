@@ -55,14 +55,7 @@ remembered_names(const History *history)
 	List *relations = scd2_current_views(history->relid, GetUserId());
 	ListCell *cell;
 
-	foreach_companion(kind)
-	{
-		Oid companion = scd2_find_companion(history, kind);
-
-		if (scd2_companions[kind].has_entities && OidIsValid(companion))
-			relations = lappend_oid(relations, companion);
-	}
-	foreach(cell, relations)
+	foreach(cell, list_concat(relations, scd2_entity_companions(history)))
 		names = list_concat(names, scd2_all_column_names(lfirst_oid(cell)));
 	return names;
 }

@@ -63,17 +63,9 @@ static void
 require_latest_rows(const History *history)
 {
 	SavedRole saved = scd2_enter_role(GetUserId());
-	List *tables = list_make1_oid(history->relid);
 	ListCell *cell;
 
-	foreach_companion(kind)
-	{
-		Oid companion = scd2_find_companion(history, kind);
-
-		if (scd2_companions[kind].has_entities && OidIsValid(companion))
-			tables = lappend_oid(tables, companion);
-	}
-	foreach(cell, tables)
+	foreach(cell, lcons_oid(history->relid, scd2_entity_companions(history)))
 	{
 		if (strcmp(mark_of_writes(lfirst_oid(cell), false),
 				   mark_of_writes(lfirst_oid(cell), true)) != 0)

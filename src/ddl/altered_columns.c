@@ -35,15 +35,20 @@ is_all_null(Oid relid, const char *name)
 static bool
 is_unused(const History *history, const char *name)
 {
-	bool is_null = scd2_may_read(history->relid, history->owner) &&
-				   is_all_null(history->relid, name);
+	bool is_null = scd2_may_read(history->relid, history->owner);
+	ListCell *cell;
 
-	foreach_companion(kind)
-	{
-		if (is_null && scd2_companions[kind].has_entities)
-			is_null = is_all_null(scd2_find_companion(history, kind), name);
-	}
+	foreach(cell, lcons_oid(history->relid, scd2_entity_companions(history)))
+		is_null = is_null && is_all_null(lfirst_oid(cell), name);
 	return is_null;
+}
+
+/* Does this part of an ALTER TABLE add a column? */
+static bool
+adds_column(const AlterTableCmd *command)
+{
+	return command->def != NULL && IsA(command->def, ColumnDef) &&
+		   command->subtype != AT_AlterColumnType;
 }
 
 /* Lists the column of one part of an ALTER TABLE, if that has made it an own column. */
@@ -63,9 +68,8 @@ note_subcommand(History *history, const CollectedATSubcmd *done)
 	if (c == NO_COLUMN || !history->columns[c].has_default)
 		return;
 
-	if (command->subtype == AT_ColumnDefault
-			? is_unused(history, name)
-			: IsA(command->def, ColumnDef) && command->subtype != AT_AlterColumnType)
+	if (command->subtype == AT_ColumnDefault ? is_unused(history, name)
+											 : adds_column(command))
 		scd2_set_own_column(&history->settings, name, true);
 }
 
@@ -102,8 +106,7 @@ scd2_filled_new_columns(Oid relid)
 		AttrNumber attnum = (AttrNumber) done->address.objectSubId;
 		Relation table;
 
-		if (done->address.objectId != relid || attnum <= 0 || command->def == NULL ||
-			!IsA(command->def, ColumnDef) || command->subtype == AT_AlterColumnType)
+		if (done->address.objectId != relid || attnum <= 0 || !adds_column(command))
 			continue;
 		table = table_open(relid, NoLock);
 		if (!TupleDescAttr(RelationGetDescr(table), attnum - 1)->attisdropped &&

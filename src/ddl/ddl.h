@@ -174,8 +174,6 @@ typedef struct KeyChange
 } KeyChange;
 
 /* reshape_lists.c */
-extern void scd2_refuse_key(const History *history, int sqlstate, const char *detail,
-							const char *hint);
 extern void scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list);
 extern void scd2_check_fold_lists(const Fold *fold);
 extern void scd2_fold_lists(const Fold *fold);
@@ -184,7 +182,6 @@ extern void scd2_fold_lists(const Fold *fold);
 extern void scd2_trace_new_columns(Oid relid, List *names);
 extern void scd2_trace_filling(const KeyChange *change);
 extern void scd2_rekey_trail(const KeyChange *change, Oid trail);
-extern TimestampTz scd2_trace_fold(const Fold *fold);
 extern void scd2_fold_trail(const Fold *fold, TimestampTz traced_at);
 
 /* rekey_indexes.c */

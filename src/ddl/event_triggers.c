@@ -89,19 +89,6 @@ update_copies(void *history)
 	scd2_maintain_companions(history);
 }
 
-static bool
-has_named_columns(const History *history)
-{
-	ListCell *cell;
-
-	foreach(cell, scd2_named_columns(&history->settings))
-	{
-		if (get_attnum(history->relid, lfirst(cell)) == InvalidAttrNumber)
-			return false;
-	}
-	return true;
-}
-
 /*
  * Brings the companions' copies in line with a history's columns, unless that cannot be
  * done now, as when the settings name a column that is gone.  The history may be NULL.
@@ -110,7 +97,7 @@ static void
 align_columns(History *history)
 {
 	if (can_align(history) && history->settings.kind == KIND_HISTORY &&
-		has_named_columns(history))
+		scd2_has_named_columns(history))
 		(void) scd2_catch(update_copies, history);
 }
 

@@ -107,7 +107,8 @@ check_columns(const Fold *fold)
 {
 	const History *history = fold->history;
 	const char *blockers = scd2_type_blockers(history, fold->new, fold->new->type);
-	bool fits;
+	bool fits = true;
+	ListCell *cell;
 
 	if (fold->new->use == COLUMN_KEY)
 		refuse(fold, psprintf("Column \"%s\" is part of the key.", fold->new->name),
@@ -118,14 +119,8 @@ check_columns(const Fold *fold)
 						blockers),
 			   "Remove what is in the way, call this again, and then put it back.");
 
-	fits = values_fit(fold, history->relid);
-	foreach_companion(kind)
-	{
-		Oid companion = scd2_find_companion(history, kind);
-
-		if (fits && scd2_companions[kind].has_entities && OidIsValid(companion))
-			fits = values_fit(fold, companion);
-	}
+	foreach(cell, lcons_oid(history->relid, scd2_entity_companions(history)))
+		fits = fits && values_fit(fold, lfirst_oid(cell));
 	if (!fits)
 		refuse(fold,
 			   psprintf("Column \"%s\" has type %s, which cannot hold all values of type %s.",
@@ -367,7 +362,9 @@ scd2_fold_columns(History *history, const char *old, const char *new)
 	fold.corrections = scd2_find_companion(history, COMPANION_CORRECTIONS);
 
 	check_columns(&fold);
-	traced_at = scd2_trace_fold(&fold);
+
+	/* Trace every version, since it is not yet known which will change. */
+	traced_at = scd2_trace_reshaping(history, "true", NIL, "rename_column");
 	scd2_lift_corrections(&fold);
 	versions = versions_query(&fold);
 	refuse_lost_values(&fold, versions);

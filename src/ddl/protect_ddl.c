@@ -33,7 +33,7 @@ find_table(const RangeVar *name)
 
 /* Raises the error if the table is protected, or belongs to one that is. */
 static void
-refuse_for_any_part(Oid relid, const char *action, const char *advice)
+refuse_if_protected(Oid relid, const char *action, const char *advice)
 {
 	Oid table = scd2_find_protected(relid, NULL);
 
@@ -56,7 +56,7 @@ refuse_if_audited(Oid relid, const char *action, const char *advice)
 static void
 refuse_for_either(Oid relid, const char *action, const char *advice)
 {
-	refuse_for_any_part(relid, action, advice);
+	refuse_if_protected(relid, action, advice);
 	refuse_if_audited(relid, action, advice);
 }
 
@@ -133,7 +133,7 @@ check_type_change(Oid relid, const AlterTableCmd *command)
 	{
 		if (OidIsValid(scd2_find_protected(lfirst_oid(cell), NULL)) &&
 			!keeps_values(relid, command))
-			refuse_for_any_part(lfirst_oid(cell),
+			refuse_if_protected(lfirst_oid(cell),
 								psprintf("convert column \"%s\" of", command->name),
 								"Values could be lost. A change to a wider type is allowed.");
 		if (!only_casts(command))
@@ -222,7 +222,7 @@ check_rename(const RenameStmt *statement)
 			: InvalidOid;
 
 	if (OidIsValid(relid) && scd2_find_protected(relid, NULL) == relid)
-		refuse_for_any_part(relid, "rename",
+		refuse_if_protected(relid, "rename",
 							"Tools such as dbt rename a table before they replace it.");
 }
 
@@ -274,7 +274,7 @@ check_statement(const Node *statement)
 	else if (drops_extension(statement))
 	{
 		foreach(cell, scd2_relations_with_settings())
-			refuse_for_any_part(lfirst_oid(cell), "drop extension \"scd2\", which keeps",
+			refuse_if_protected(lfirst_oid(cell), "drop extension \"scd2\", which keeps",
 								"The view scd2_status lists the protected tables.");
 	}
 }

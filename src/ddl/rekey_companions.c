@@ -146,14 +146,10 @@ refuse_divided_corrections(const KeyChange *change, const char *table)
 					 scd2_same_key_sql(change->former, "v", "o"),
 					 scd2_same_key_sql(history, "v", "o"), table,
 					 scd2_same_key_sql(change->former, "h", "v")) > 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("history \"%s\" cannot have the key (%s)", history->name,
-					   scd2_name_list(history->settings.key)),
-				errdetail(
-					"The versions of an entity that has corrections would go to several entities."),
-				errhint(
-					"Import the versions into a new history, where corrected values count as the source's."),
-				scd2_errcolumn(history, NULL));
+		scd2_refuse_key(
+			history, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"The versions of an entity that has corrections would go to several entities.",
+			"Import the versions into a new history, where corrected values count as the source's.");
 }
 
 /* A key cannot be corrected, so a column that joins it loses its corrections. */

@@ -81,14 +81,11 @@ refuse_former_uniqueness(const KeyChange *change, Oid table)
 					 "}'::name[]) AND NOT names @> %s",
 					 table, name_array(former), name_array(former),
 					 name_array(history->settings.key)) > 0)
-		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("history \"%s\" cannot have the key (%s)", history->name,
-					   scd2_name_list(history->settings.key)),
-				errdetail("Index %s is unique on the former key, and would refuse rows that the new one allows.",
-						  (char *) linitial(scd2_result_texts())),
-				errhint(
-					"Drop it, or the constraints that use it. A foreign key can refer to _version_id instead."),
-				scd2_errcolumn(history, NULL));
+		scd2_refuse_key(
+			history, ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+			psprintf("Index %s is unique on the former key, and would refuse rows that the new one allows.",
+					 (char *) linitial(scd2_result_texts())),
+			"Drop it, or the constraints that use it. A foreign key can refer to _version_id instead.");
 }
 
 /*

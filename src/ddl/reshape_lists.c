@@ -26,18 +26,6 @@ is_misplaced(const KeyChange *change)
 					scd2_same_key_sql(change->former, "h", "v"));
 }
 
-/* Raises the error that a history cannot have the key that its settings now name. */
-void
-scd2_refuse_key(const History *history, int sqlstate, const char *detail,
-				const char *hint)
-{
-	ereport(ERROR, errcode(sqlstate),
-			errmsg("history \"%s\" cannot have the key (%s)", history->name,
-				   scd2_name_list(history->settings.key)),
-			errdetail_internal("%s", detail), errhint("%s", hint),
-			scd2_errcolumn(history, NULL));
-}
-
 /* Raises an error unless each entry has a new key, and that is still its own entity's. */
 static void
 check_new_keys(const KeyChange *change, CompanionKind kind, const char *table)

@@ -101,18 +101,9 @@ scd2_rekey_trail(const KeyChange *change, Oid trail)
 }
 
 /*
- * Before a fold: keeps all versions, since it is not yet known which will change. Returns
- * the time of those traces, for scd2_fold_trail.
- */
-TimestampTz
-scd2_trace_fold(const Fold *fold)
-{
-	return scd2_trace_reshaping(fold->history, "true", NIL, "rename_column");
-}
-
-/*
- * After a fold: gives each former row its value under the new name, or else under the old.
- * A version that has come out with just that value is not revised, and loses its trace.
+ * After a fold: gives each former row its value under the new name, or else under the
+ * old. A version that has come out with just that value is not revised, and loses the
+ * trace that the fold gave it at "traced_at".
  */
 void
 scd2_fold_trail(const Fold *fold, TimestampTz traced_at)

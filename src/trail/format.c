@@ -73,6 +73,14 @@ scd2_trail_version_index(void)
 	return list_make2("_scd2_kind", "_scd2_version_id");
 }
 
+/* Returns an audited history's trail; InvalidOid if it is not audited, or that is gone. */
+static Oid
+find_trail(const History *history)
+{
+	return history->settings.audit ? scd2_find_companion(history, COMPANION_TRAIL)
+								   : InvalidOid;
+}
+
 /*
  * Describes a history's trail, or returns NULL if it has none.  The trail must have been
  * brought up to date.  Takes and keeps AccessShareLock on it.
@@ -80,8 +88,7 @@ scd2_trail_version_index(void)
 Trail *
 scd2_describe_trail(const History *history)
 {
-	Oid relid = history->settings.audit ? scd2_find_companion(history, COMPANION_TRAIL)
-										: InvalidOid;
+	Oid relid = find_trail(history);
 	Relation table;
 	Trail *trail;
 
@@ -123,8 +130,7 @@ of_last_trace(Relation table, Relation index, TraceKind kind, TraceColumn column
 int64
 scd2_greatest_traced_id(const History *history)
 {
-	Oid trail = history->settings.audit ? scd2_find_companion(history, COMPANION_TRAIL)
-										: InvalidOid;
+	Oid trail = find_trail(history);
 	Oid by_version =
 		OidIsValid(trail)
 			? scd2_find_index(trail, (IndexSpec){scd2_trail_version_index()}, false)
@@ -154,8 +160,7 @@ scd2_greatest_traced_id(const History *history)
 TimestampTz
 scd2_audited_since(const History *history)
 {
-	Oid trail = history->settings.audit ? scd2_find_companion(history, COMPANION_TRAIL)
-										: InvalidOid;
+	Oid trail = find_trail(history);
 	TimestampTz since = DT_NOEND;
 	SavedRole saved;
 
