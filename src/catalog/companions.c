@@ -27,7 +27,6 @@
 #include "catalog/partition.h"
 #include "catalog/pg_depend.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"

@@ -10,7 +10,6 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "catalog/pg_am.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"

@@ -11,7 +11,6 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/dependency.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_trigger.h"
 #include "utils/fmgroids.h"

@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "ddl/ddl.h"
 

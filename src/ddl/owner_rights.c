@@ -13,7 +13,6 @@
 
 #include "access/relation.h"
 #include "catalog/pg_class.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteHandler.h"

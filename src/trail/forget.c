@@ -11,8 +11,6 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
-
 #include "trail/trail.h"
 
 /*
