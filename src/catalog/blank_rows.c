@@ -36,7 +36,7 @@ is_blank_value(TupleTableSlot *slot, TupleDesc shape, int position)
 	if (column->attlen != -1)
 		return false;
 
-	/* The bytes come first, since they settle most rows faster than the catalog can. */
+	/* Test the bytes before the type: that needs no catalog, and settles most rows. */
 	value = DatumGetTextPP(slot->tts_values[position]);
 	for (size_t i = 0; i < VARSIZE_ANY_EXHDR(value); i++)
 	{

@@ -80,9 +80,10 @@ scd2_conversion_sql(const History *history, const Column *column, const char *va
 }
 
 /*
- * Marks a column as one that is described in a new type, which a dry run does not give
- * the table.  Queries then read it by way of text.  If each stored value converts back
- * exactly, they can still find a key through the indexes on the old type.
+ * For a dry run: marks a column that has its new type in the description, but not in
+ * the table.  The mark is a stored_type of UNKNOWNOID, and queries then convert the
+ * column as they read it.  If "is_reversible", each stored value converts back
+ * exactly, so they can still find a key through the indexes on the old type.
  */
 void
 scd2_pretend_retyped(Column *column, bool is_reversible)

@@ -331,14 +331,14 @@ scd2_event_keeps(const Column *column)
 	return column->use != COLUMN_TRACKED || column->is_added;
 }
 
-/* Has this companion the CARRIED_COLUMN? */
+/* Does this companion have CARRIED_COLUMN? */
 bool
 scd2_has_carried(Oid companion)
 {
 	return get_attnum(companion, CARRIED_COLUMN) != InvalidAttrNumber;
 }
 
-/* Has this companion got its NULLS_COLUMN yet? */
+/* Does this companion have NULLS_COLUMN? */
 bool
 scd2_has_known_nulls(Oid companion)
 {

@@ -65,7 +65,10 @@ join_side(const Query *query, const Node *side, const char *alias)
 	return entry != NULL && strcmp(entry->eref->aliasname, alias) == 0 ? entry : NULL;
 }
 
-/* The join's condition starts with "a column of the history = a key column" for each. */
+/*
+ * Fills in Combination.other_key from the join's condition, which starts with one
+ * "column of the history = key column" for each.  False if it has another form.
+ */
 static bool
 read_match(Combination *combination, const Query *query, const JoinExpr *join)
 {

@@ -53,7 +53,11 @@ scd2_cutoff_notice(TimestampTz cutoff, bool events_only)
 					scd2_instant_text(cutoff));
 }
 
-/* A purge does not count if all versions are newer: the history has been emptied since. */
+/*
+ * Returns the latest cut-off in the run log with this notice, or DT_NOBEGIN.  A purge
+ * that is older than every version does not count, since the history has been emptied
+ * since.
+ */
 static TimestampTz
 logged_cutoff(const History *history, Oid log, const char *notice)
 {

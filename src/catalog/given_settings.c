@@ -130,7 +130,7 @@ set_given(Settings *settings, const Setting *setting, const JsonbValue *value)
 	error_context_stack = context.previous;
 }
 
-/* Lists are equal if they have the same names, in any order and letter case. */
+/* Is a setting the same in both?  In a list, order and letter case do not count. */
 static bool
 has_same_value(const Settings *a, const Settings *b, const Setting *setting)
 {

@@ -13,7 +13,10 @@
 
 #include "catalog/published.h"
 
-/* The view's column that stands for a control column, or NULL.  The current flag is none. */
+/*
+ * Returns the view's column that stands for a control column, or NULL.  A time must be
+ * a timestamptz, since a current flag is made from _available_until too.
+ */
 static const PublishedColumn *
 stand_in(const PublishedView *view, const char *control)
 {
@@ -24,7 +27,7 @@ stand_in(const PublishedView *view, const char *control)
 								 is_time ? TIMESTAMPTZOID : InvalidOid);
 }
 
-/* Does the view fall short of having the five control columns, just as the history has? */
+/* Does the view lack, rename or compute any of the five control columns? */
 static bool
 has_house_names(const PublishedView *view)
 {
@@ -177,8 +180,9 @@ control_columns_sql(const History *history)
 }
 
 /*
- * The quoted name under which scd2_versions_sql has one of the relation's own columns. It
- * is another where a view has a control column's name for something that may differ.
+ * Returns the quoted name that one of the relation's own columns has in
+ * scd2_versions_sql.  If the view uses a control column's name, that gets
+ * RESERVED_PREFIX, since the subquery needs the name for the control column itself.
  */
 const char *
 scd2_own_column_sql(const History *history, const char *name)
@@ -266,7 +270,7 @@ scd2_readable_data_names(const History *history)
 	return names;
 }
 
-/* Has scd2_versions_sql the column _deleted?  A relation without settings may lack it. */
+/* Does scd2_versions_sql have _deleted?  A relation without settings may not. */
 bool
 scd2_has_deleted(const History *history)
 {

@@ -57,14 +57,14 @@ obstacle(const Settings *settings, const Column *column)
 	if (!is_json(column))
 		return psprintf("has type %s", format_type_be(column->type));
 
-	/* Rows that rank differently would be taken for repeats. */
+	/* Compare such a column whole, or rows of different rank would pass for repeats. */
 	if (scd2_has_name(column->name, settings->order_by) ||
 		scd2_same_text(column->name, settings->watermark_column))
 		return "puts rows in order";
 	return NULL;
 }
 
-/* NULL if the history has no such column, or has it as an own column. */
+/* Returns the column that a path leads into; NULL if it is missing or an own column. */
 static Column *
 column_of(const History *history, const char *path)
 {

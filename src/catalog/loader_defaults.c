@@ -124,7 +124,10 @@ scd2_loader_defaults(const History *history, Loader loader)
 	return supplied;
 }
 
-/* The loader's values say nothing of a deleted_column that the user chose instead. */
+/*
+ * Applies the loader's deleted_column and deleted_values, unless the user gave them.
+ * The values apply only to the loader's own column.
+ */
 static void
 apply_deletion(Settings *settings)
 {
@@ -139,7 +142,10 @@ apply_deletion(Settings *settings)
 				: NIL;
 }
 
-/* Under another clock, the log's own time still ranks rows, before their positions. */
+/*
+ * Applies the loader's effective_column, epoch_unit and order_by, unless the user gave
+ * them.  If the loader's time is not the effective column, it leads order_by instead.
+ */
 static void
 apply_time(Settings *settings, List *names)
 {

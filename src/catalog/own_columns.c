@@ -26,7 +26,7 @@ scd2_is_own_column(const Settings *settings, const char *name)
 	return scd2_has_name(name, settings->own_columns);
 }
 
-/* Puts a name on the list, or strikes it.  Copies of the settings keep the former list. */
+/* Adds a name to own_columns, or removes it.  Copies keep the former list. */
 void
 scd2_set_own_column(Settings *settings, char *name, bool is_own)
 {
@@ -48,7 +48,7 @@ is_needed(const Settings *settings, const char *name)
 
 /*
  * Moves the own columns from History.columns to History.own.  One that the settings now
- * need, or that has lost its default, is struck from the list instead.  A part of a remote
+ * need, or that has lost its default, is removed from the list instead.  A part of a remote
  * history goes by the list that it is given, since it may lack the whole's defaults.
  */
 void

@@ -22,7 +22,7 @@
 #define FOR_PROTECT 1
 #define FOR_AUDIT 2
 
-/* Do these settings have all writes by hand refused? */
+/* Do these settings refuse all writes by hand? */
 bool
 scd2_refuses_writes(const Settings *settings)
 {
@@ -37,7 +37,10 @@ scd2_is_protecting(int16 trigger_type)
 								TRIGGER_TYPE_INSERT);
 }
 
-/* Quotes within a JSON string are escaped, so no name or value can look like these. */
+/*
+ * Returns the FOR_ bits of a protecting settings trigger, given its arguments.  A text
+ * search is safe, since quotes within a JSON string are escaped.
+ */
 static int
 reasons_in(Datum arguments)
 {

@@ -108,10 +108,7 @@ is_matched(const char *name, List *patterns)
 	return false;
 }
 
-/*
- * Is it one of the columns that loaders rewrite on every sync?  Their deletion flags
- * are not.
- */
+/* Is it a loader's bookkeeping column, which is not compared by default? */
 bool
 scd2_is_loader_column(const Settings *settings, const char *name)
 {
@@ -254,7 +251,10 @@ places_rows(const History *history, int c)
 		   c == history->watermark || scd2_is_member(history->order, c);
 }
 
-/* A row cannot omit the columns that say what it is, and where it belongs. */
+/*
+ * Sets is_partial, omittable and unomittable.  A partial row may omit any column but
+ * the key, the sent_column and those of places_rows.
+ */
 static void
 resolve_omittable(History *history)
 {

@@ -93,7 +93,10 @@ scd2_previous_run(const History *history)
 	return state;
 }
 
-/* When the oldest version was written.  Runs before that had rows that are now gone. */
+/*
+ * Returns when the oldest version was written, or DT_NOEND.  Earlier runs loaded rows
+ * that are now gone, so their watermarks do not count.
+ */
 static TimestampTz
 first_recorded(const History *history)
 {

@@ -177,7 +177,7 @@ scd2_choice_name(const char *setting, int choice)
 	return choice == NO_CHOICE ? NULL : choices_of(setting)[choice];
 }
 
-/* The value of a setting that is no list; NULL if it is unset. */
+/* The value of a setting that is not a list; NULL if it is unset. */
 const char *
 scd2_setting_text(const Settings *settings, const Setting *setting)
 {
@@ -205,7 +205,7 @@ scd2_set_default(Settings *settings, const Setting *setting)
 		TEXT_FIELD(settings, setting) = fallback;
 }
 
-/* Has a setting its default? */
+/* Does a setting have its default? */
 bool
 scd2_is_default(const Settings *settings, const Setting *setting)
 {
@@ -233,7 +233,7 @@ scd2_default_settings(void)
 	return settings;
 }
 
-/* Puts a setting on Settings.given, or strikes it.  Copies keep the former list. */
+/* Adds a setting to Settings.given, or removes it.  Copies keep the former list. */
 void
 scd2_set_is_given(Settings *settings, const Setting *setting, bool is_given)
 {
@@ -335,7 +335,7 @@ fraction_text(const Setting *setting, const char *text)
 	return double_to_shortest_decimal(fraction);
 }
 
-/* Checks and sets the value of a setting that is no list. */
+/* Checks and sets the value of a setting that is not a list. */
 void
 scd2_set_text(Settings *settings, const Setting *setting, char *value)
 {

@@ -256,7 +256,10 @@ add_column(History *history, SourceMap *map, int position)
 	return true;
 }
 
-/* A new column may be the one with which the history's loader marks deletions. */
+/*
+ * Sets map->deleted, with a notice, if a column that was just added has become the
+ * deleted_column.  Some loaders add theirs only with the first deletion.
+ */
 static void
 note_deleted_column(const History *history, SourceMap *map)
 {

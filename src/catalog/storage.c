@@ -172,7 +172,10 @@ add_index(Storage *storage, const Heap *heap, Oid relid)
 
 	storage->is_plain &= is_simple(info, relid == heap->index);
 
-	/* A foreign key may point at such an index, and must then see each change of an end. */
+	/*
+	 * A unique index on the end rules out direct writes: a foreign key may point at
+	 * it, and its trigger must then fire when an end is set.
+	 */
 	for (int i = 0; info->ii_Unique && i < info->ii_NumIndexKeyAttrs; i++)
 		storage->is_plain &= info->ii_IndexAttrNumbers[i] != heap->until;
 	storage->unique_indexes += info->ii_Unique;

@@ -19,7 +19,7 @@ require_well_formed(bool well_formed)
 				errmsg("stored settings are malformed"), errhint(SETTINGS_HINT));
 }
 
-/* "unknown" says what in the stored settings this release does not have. */
+/* Raises the error for stored settings of a newer release.  "unknown" names the part. */
 static void
 refuse_newer(const char *unknown)
 {

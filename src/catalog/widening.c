@@ -111,7 +111,10 @@ blockers_sql(const Column *column, Oid type)
 						scd2_is_sortable(&(Column){.base_type = type}) ? "false"
 																	   : "true");
 
-	/* Among numbers, only what was written for integers can break. */
+	/*
+	 * A widening can break expressions only if it goes from an integer to another
+	 * kind.
+	 */
 	if (scd2_is_integer_type(column->type) && !scd2_is_integer_type(type))
 		return psprintf("%s UNION ALL %s", always, expressions);
 	return pstrdup(always);

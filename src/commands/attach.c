@@ -17,8 +17,8 @@
 #include "trigger/trigger.h"
 
 /*
- * Locks out its writers, so that no row falls between the load and the triggers.
- * Returns the table and its partitions.
+ * Checks a staging table and locks out its writers, so that each row is either loaded
+ * now or seen by the triggers.  Returns the table and its partitions.
  */
 static List *
 lock_staging(Oid staging)

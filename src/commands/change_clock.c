@@ -19,7 +19,10 @@ latest_start(const History *history)
 	return scd2_result_int64(DT_NOBEGIN);
 }
 
-/* In sync time a change would start after such a version, and so not show until then. */
+/*
+ * Refuses a change to sync time while a version starts in the future.  Later versions
+ * would have to start after it, and so would not show until then.
+ */
 static void
 refuse_future_versions(const History *history)
 {
@@ -102,7 +105,7 @@ instant_of_change(const History *history)
 	return latest <= now ? now : (latest / USECS_PER_DAY + 1) * USECS_PER_DAY;
 }
 
-/* An effective_column is ignored only for as long as it is that. */
+/* Gives a NOTICE if the former effective_column, which was ignored, becomes tracked. */
 static void
 note_tracked_time(const History *history, const Settings *before)
 {
@@ -146,7 +149,10 @@ scd2_change_clock(History *history, const Settings *before)
 		forget_events(history);
 		retire_late_rejects(history);
 
-		/* Versions may have started after it.  The next merge then goes by those. */
+		/*
+		 * Clear the latest "at", which may lie before some versions' starts.  The next
+		 * merge then goes by the latest start.
+		 */
 		scd2_forget_instant(history);
 	}
 	scd2_resolve_settings(history);

@@ -136,7 +136,7 @@ warn_of_weak_protection(const History *history)
 	}
 }
 
-/* Asking for protection again does not undo ALTER TABLE ... DISABLE TRIGGER. */
+/* Warns of disabled triggers, which asking for protection again does not enable. */
 static void
 warn_of_disabled_guards(const History *history)
 {
@@ -184,7 +184,10 @@ change_audit(const History *history, const Settings *before)
 	scd2_drop_companion(history, COMPANION_TRAIL);
 }
 
-/* The caller holds the writers' lock. */
+/*
+ * Makes a change of settings, on any kind of table.  The caller holds the writers'
+ * lock.
+ */
 static void
 change(History *history, const Settings *before)
 {

@@ -11,7 +11,7 @@
 
 #include "commands/commands.h"
 
-/* "none" is what a null stands for. */
+/* Reads "since" or "until", which must not lie in the future.  A null gives "none". */
 static TimestampTz
 bound_argument(const LoadCall *call, FunctionCallInfo fcinfo, int argno, TimestampTz none)
 {
@@ -46,7 +46,7 @@ corrections_argument(const LoadCall *call, FunctionCallInfo fcinfo)
 	return corrections;
 }
 
-/* Triggers keep a description of the history, and must learn of its new companion. */
+/* Creates the corrections table, and invalidates the triggers' cached descriptions. */
 static void
 ensure_corrections_table(const History *history)
 {
@@ -57,8 +57,8 @@ ensure_corrections_table(const History *history)
 }
 
 /*
- * scd2_correct(history, rows, since, until, reason, dry_run).  It holds the writers' lock
- * alone.  The log has the reason and the span, but neither keys nor values.
+ * scd2_correct(history, rows, since, until, reason, dry_run).  It holds the writers'
+ * lock exclusively.  The log has the reason and the span, but neither keys nor values.
  */
 SCD2_FUNCTION(scd2_correct, 6, 3)
 {

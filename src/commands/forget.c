@@ -2,7 +2,7 @@
  * forget.c
  *	  scd2_erase, scd2_redact and scd2_suppress.
  *
- * Each holds the writers' lock alone, and logs a run that has neither keys nor values.
+ * Each holds the writers' lock exclusively, and logs a run without keys or values.
  * load/run/forget.c and load/run/entries.c do their work.
  */
 #include "postgres.h"
@@ -59,7 +59,10 @@ end_call(LoadCall *call, const LoadResult *result, char *notice)
 		notice = psprintf("%s in %s", notice, scd2_name_list(call->spec.columns));
 	call->run.notices = list_make1(notice);
 
-	/* Earlier runs' watermarks are values of rows.  This run logs the one that holds. */
+	/*
+	 * Clear earlier runs' watermarks, which may be the values to forget.  This run
+	 * logs the one that still holds.
+	 */
 	if (call->spec.kind == LOAD_ERASE || call->spec.kind == LOAD_REDACT)
 	{
 		(void) scd2_forget_watermark(call->history);
@@ -143,8 +146,8 @@ SCD2_FUNCTION(scd2_redact, 3, 0)
 }
 
 /*
- * scd2_suppress(history, key, columns, enabled): lists keys for later loads, or strikes
- * them.
+ * scd2_suppress(history, key, columns, enabled): adds entities to the suppressions, or
+ * removes them.
  */
 SCD2_FUNCTION(scd2_suppress, 4, 0)
 {

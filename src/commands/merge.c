@@ -125,7 +125,7 @@ merge_stacked(LoadCall *call, FunctionCallInfo fcinfo)
 
 /*
  * scd2_merge(history, source, complete, at, scope, max_deleted, allow_empty, on_late,
- * dry_run): loads a source's rows.  It holds the writers' lock alone.
+ * dry_run): loads a source's rows.  It holds the writers' lock exclusively.
  */
 SCD2_FUNCTION(scd2_merge, 9, 10)
 {

@@ -2,8 +2,8 @@
  * purge.c
  *	  scd2_purge.
  *
- * It holds the writers' lock alone, and ShareRowExclusiveLock on the history if it moves
- * a cut-off.  Neither holds off readers.
+ * It holds the writers' lock exclusively, and ShareRowExclusiveLock on the history if it
+ * moves a cut-off.  Neither blocks readers.
  */
 #include "postgres.h"
 
@@ -90,7 +90,10 @@ keep_needed_values(LoadCall *call)
 				"A purge leaves alone a column that forbids null, or that chooses a partition."));
 }
 
-/* A cut-off never moves back.  Sync time has no events, and an empty history no past. */
+/*
+ * Stores the new cut-off, unless it is no later than the stored one, the history is
+ * empty, or it is for events and the history is in sync time.
+ */
 static void
 store_cutoff(LoadCall *call)
 {

@@ -59,7 +59,10 @@ scd2_keeps_clock(const History *history, const Settings *before)
 	if (!was_renamed(history, before->effective_column))
 		return strcmp(before->effective_column, history->settings.effective_column) == 0;
 
-	/* A column that was dropped may have been replaced by a copy of it. */
+	/*
+	 * If the column was renamed, compare its new name.  If it was dropped, accept one
+	 * of the same name or any that the table has, which may be a copy of it.
+	 */
 	name = renamed_to(history, before->effective_column);
 	return name != NULL
 			   ? strcmp(name, history->settings.effective_column) == 0

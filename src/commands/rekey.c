@@ -182,7 +182,7 @@ fill_versions(const KeyChange *change)
 	}
 }
 
-/* A load would refuse such a key, so its entity could never change again. */
+/* Refuses a key of over MAX_KEY_BYTES, since no load could change its entity again. */
 static void
 check_width(TupleTableSlot *slot, void *history)
 {
@@ -238,7 +238,7 @@ add_new_columns(History *history)
 	scd2_refresh_current_views(history->relid);
 }
 
-/* Its join would go on matching the former key, without an error. */
+/* Refuses a history that a combined history reads, whose join has the former key. */
 static void
 refuse_if_combined(const History *history)
 {

@@ -113,7 +113,7 @@ find_columns(const History *history, char *from, char *to)
 	return renaming;
 }
 
-/* The column that is gone may have been dropped, and another be no substitute for it. */
+/* Refuses the call if the key or effective column was dropped rather than renamed. */
 static void
 require_same_column(const History *history, const Settings *before, Renaming renaming)
 {
@@ -149,7 +149,9 @@ rename_in_settings(Settings *settings, Renaming renaming)
 		settings->keep_if_null = lappend(list_copy(settings->keep_if_null), renaming.to);
 }
 
-/* In the settings' lists, a name with an asterisk is a wildcard too. */
+/*
+ * Refuses a new name whose asterisk, as a wildcard, would change another column's use.
+ */
 static void
 refuse_wider_match(const History *history, const Settings *before, const char *name)
 {

@@ -2,7 +2,7 @@
  * repair.c
  *	  scd2_replay, scd2_replace_window and scd2_rewind.
  *
- * Each holds the writers' lock alone.  load/run/repairs.c does their work.
+ * Each holds the writers' lock exclusively.  load/run/repairs.c does their work.
  */
 #include "postgres.h"
 
@@ -45,7 +45,7 @@ set_window(LoadSpec *spec, TimestampTz start, TimestampTz end)
 	spec->replaces = REPLACE_SAME_START;
 }
 
-/* The counts are of source rows, so they do not show the versions that a window removes. */
+/* Reports the versions that a window removes, which the counts of source rows omit. */
 static void
 report_removed(LoadCall *call, int64 versions)
 {

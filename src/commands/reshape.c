@@ -45,7 +45,7 @@ scd2_open_to_reshape(Oid relid, const char *call, const char *action)
 	return history;
 }
 
-/* Text that changes with any write to the table, under the latest or the own snapshot. */
+/* Returns a digest of a table's rows, under the latest snapshot or the transaction's. */
 static char *
 mark_of_writes(Oid table, bool latest)
 {
@@ -58,7 +58,10 @@ mark_of_writes(Oid table, bool latest)
 	return TextDatumGetCString(scd2_result(0, &isnull));
 }
 
-/* The run log does not show what a trigger has written, so the tables are compared. */
+/*
+ * Raises a serialization failure if the transaction's snapshot misses a write.  It
+ * compares the tables under both snapshots, since a trigger logs no run.
+ */
 static void
 require_latest_rows(const History *history)
 {

@@ -19,7 +19,7 @@ export_context(void *export)
 	errcontext("export of %s", scd2_instant_text(((Export *) export)->at));
 }
 
-/* Where the rows of no export are refused. */
+/* State for refusing the strays, which are the source rows that belong to no export. */
 typedef struct StrayReader
 {
 	const Stack *stack;
@@ -127,7 +127,7 @@ load_export(FunctionCallInfo fcinfo, LoadCall *call, Stack *stack, Export *expor
 	LoadResult result;
 	LoadCall load;
 
-	/* The connection takes the load's memory with it. */
+	/* Each load has its own SPI connection, whose end frees the load's memory. */
 	scd2_connect();
 	load = begin_load(call);
 	if (export != NULL)
@@ -139,7 +139,9 @@ load_export(FunctionCallInfo fcinfo, LoadCall *call, Stack *stack, Export *expor
 	}
 	pipeline = scd2_pipeline_begin(load.target, &load.spec);
 
-	/* If they fail the call, they do so before any work is done. */
+	/*
+	 * Strays that are an error fail the first load.  Others are set aside by the last.
+	 */
 	if (stack->strays.rows > 0 && (is_last || !sets_aside))
 		refuse_strays(stack, pipeline);
 

@@ -20,8 +20,8 @@
 #define RESET_ARGNO 23
 
 /*
- * Is it an existing table with a default, and with no rows?  Any row may have come from a
- * source that had the column.
+ * May a column become an own column?  Only in an existing table with a default and no
+ * rows, since any row may have come from a source that had the column.
  */
 static bool
 may_gain_own_columns(const History *history)
@@ -211,7 +211,7 @@ SCD2_FUNCTION(scd2_untrack, 1, 0)
 
 	history = scd2_describe_tracked(relid);
 
-	/* Only its settings trigger keeps writes from the other tool's table. */
+	/* Refuse an adopted history: without its trigger, writes would reach the table. */
 	if (scd2_is_adopted(history))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot untrack \"%s\", which is an adopted history",

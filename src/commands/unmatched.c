@@ -130,7 +130,10 @@ map_columns(const History *history, Oid source, List *compared)
 	return map;
 }
 
-/* SQL compares two kinds of time in the connection's zone, and a load in another. */
+/*
+ * Does a load convert a column from one time type to another?  It may then disagree
+ * with the strategy's SQL, which converts in the connection's zone.
+ */
 static bool
 converts_times(const LoadTarget *target)
 {

@@ -1,7 +1,7 @@
 /*
  * environment.c
  *	  Changes the role or server parameters for a while, catches errors in data, and
- *	  takes locks that can be released early.
+ *	  runs trials.  A trial is a look at the catalogs whose locks can be released early.
  *
  * Callers need no PG_TRY to undo these changes, because aborting the (sub)transaction
  * undoes them.

@@ -165,7 +165,10 @@ scd2_gated_workers(const GatedQuery *query)
 	return ((Gather *) query->statement->planTree)->num_workers;
 }
 
-/* The plan's references have been set by now, so the node's are made in their final form. */
+/*
+ * Builds the gate's node, to go below the Gather.  The planner has finished, so the
+ * node's Vars are made as set_plan_references would leave them.
+ */
 static Plan *
 plan_gate(const Plan *gather, List *task)
 {

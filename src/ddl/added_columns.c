@@ -124,7 +124,8 @@ read_id(History *history, Jsonb *ids, const char *stored, const char *name)
 
 /*
  * Reads the stored ids, and gives the settings' entries the present names of their
- * columns. Returns the names of the columns that the events table has yet to see.
+ * columns.  Returns the names of the columns that have no copy in the events table
+ * yet.
  */
 static List *
 read_record(History *history, Oid events)
@@ -206,7 +207,7 @@ scd2_note_added_columns(History *history)
 
 	derive_ids(history);
 
-	/* An emptied history may give out its ids again. */
+	/* An emptied history drops its recorded ids, since it may give them out again. */
 	is_empty = history->added.count > 0 && scd2_is_empty(history);
 
 	for (int c = 0; c < history->ncolumns; c++)

@@ -31,7 +31,7 @@ is_all_null(Oid relid, const char *name)
 						   scd2_relation_sql(relid), quote_identifier(name)) == 0;
 }
 
-/* Has nothing ever been stored in the column?  Then it is as good as new. */
+/* Is the column null in the history and its companions?  It then counts as new. */
 static bool
 is_unused(const History *history, const char *name)
 {

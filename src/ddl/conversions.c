@@ -140,8 +140,8 @@ partial_null_counts(const Column *column, CompanionKind kind)
 }
 
 /*
- * A condition: the row's copy is a value, and no null for one that is left out, omitted
- * or unknown.
+ * A condition: the row's copy holds a value, be it null.  A null that stands for a
+ * value that is left out, omitted or unknown is not one.
  */
 static char *
 has_own_value(const Column *column, CompanionKind kind, Oid companion)
@@ -167,7 +167,11 @@ static void
 report_unconverted(const History *history, CompanionKind kind, const Column *column,
 				   const ErrorData *error)
 {
-	/* A reject may well have a value that the history's new type does not take. */
+	/*
+	 * It is an error for the trail, which must lose nothing, and for a key column.
+	 * But a reject whose key does not convert only gets a warning, since its values
+	 * may be invalid.
+	 */
 	bool is_fatal =
 		kind == COMPANION_TRAIL ||
 		(column->use == COLUMN_KEY && (error == NULL || kind != COMPANION_REJECTS));
@@ -256,7 +260,7 @@ convert_copy(const Column *copy, CompanionKind kind, Oid companion,
 	int32 typmod;
 	Oid type;
 
-	/* An original does not say which of its nulls are the source's. */
+	/* Convert an original's nulls too, since any of them may be the source's value. */
 	if (kind == COMPANION_CORRECTIONS)
 		condition =
 			psprintf("%s OR " CORRECTED_COLUMN " OPERATOR(pg_catalog.=) ''", condition);

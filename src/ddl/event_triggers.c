@@ -101,7 +101,7 @@ align_columns(History *history)
 		(void) scd2_catch(update_copies, history);
 }
 
-/* Has the table settings, and is it the current role's to alter? */
+/* Does the table have settings, and does the current role own it? */
 static bool
 is_ours_to_alter(Oid relid)
 {
@@ -123,7 +123,10 @@ describe_unsound(Oid relid)
 	return history;
 }
 
-/* The copies are converted even if they cannot be aligned: no later write could do it. */
+/*
+ * Applies changes of type to a history's companions.  It does so even if they cannot
+ * be aligned now, since no later write would know the expressions.
+ */
 static void
 convert_copies(Oid relid, List *conversions)
 {
@@ -144,7 +147,9 @@ convert_copies(Oid relid, List *conversions)
 		scd2_convert_copies(history, lfirst(cell));
 }
 
-/* A change of type also reaches a history that inherits from the statement's table. */
+/*
+ * Converts the copies of the statement's table, and of histories that inherit from it.
+ */
 static void
 before_types_change(const AlterTableStmt *statement)
 {
@@ -236,7 +241,10 @@ after_alter(const Node *statement)
 			scd2_trace_new_columns(history->relid,
 								   scd2_filled_new_columns(history->relid));
 
-		/* A dropped column's values must not wait in the companions for the next write. */
+		/*
+		 * Remove a dropped column's values from the companions now, not at the next
+		 * write.
+		 */
 		if (has_command(statement, AT_DropColumn))
 			align_columns(history);
 	}
@@ -291,8 +299,7 @@ after_grant(Oid relid)
 
 /*
  * _scd2_follow_ddl(), the function of all the event triggers.  Opens its own SPI
- * connection. It has the name that release 1.0 gave it, and nothing to do with the choice
- * "follow".
+ * connection.  Its name has nothing to do with on_schema_change 'follow'.
  */
 SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 {

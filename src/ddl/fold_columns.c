@@ -294,7 +294,10 @@ fold_versions(const Fold *fold, const char *versions)
 		versions, fold->history->sql, quote_identifier(fold->old->name), fold->same);
 }
 
-/* Folding makes no version, so it cannot mend what loads did without these settings. */
+/*
+ * Warns if the old column is the deleted_column, the sent_column or in order_by.
+ * Loads ran without it after the source renamed it, and a fold does not redo them.
+ */
 static void
 warn_of_missed_role(const Fold *fold)
 {
@@ -314,7 +317,10 @@ warn_of_missed_role(const Fold *fold)
 					"To correct those, call scd2_rewind from when the source changed, and load the rows again."));
 }
 
-/* Whatever named the new column names the old one from here on. */
+/*
+ * Drops the new column, after making the settings, the watermark and the views name
+ * the old one.  Returns the history, described anew.
+ */
 static History *
 drop_new_column(History *history, const char *old, const char *new)
 {

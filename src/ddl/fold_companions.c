@@ -51,9 +51,9 @@ assignments(const Fold *fold, Oid companion)
 }
 
 /*
- * An event that came with a null made no version if the new column was null before it
- * too. Now it differs from its version, so it is forgotten, and will make one when it
- * comes again.  The watermark would keep it from coming.
+ * Deletes the events whose null in the new column differs from their folded version.
+ * They made no version, since that column was null before them too.  Each makes one
+ * when it is loaded again, so the watermark is cleared as well.
  */
 static void
 forget_new_nulls(const Fold *fold)

@@ -62,7 +62,10 @@ set_versions(const Fold *fold, const Column *column, const char *alias)
 				 shows(fold, column));
 }
 
-/* The old column stood still after the source renamed it, so it ended no correction. */
+/*
+ * Ends the old column's standing corrections where the new column first has another
+ * value.  Loads could not, since the old column no longer changed.
+ */
 static void
 end_standing(const Fold *fold)
 {
@@ -95,7 +98,10 @@ scd2_lift_corrections(const Fold *fold)
 	scd2_leave_role(saved);
 }
 
-/* Where both columns are corrected, the new one's correction holds. */
+/*
+ * Makes both columns' corrections the old column's.  Where they overlap, the new one's
+ * holds.
+ */
 static void
 join_corrections(const Fold *fold)
 {

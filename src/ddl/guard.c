@@ -57,7 +57,10 @@ is_restore(const TriggerData *trigger)
 		   RelationGetNumberOfBlocks(trigger->tg_relation) == 0;
 }
 
-/* Is the table audited, with a trail that is not being restored?  That would miss a COPY. */
+/*
+ * Is the table audited, with a trail that a restore has not just made?  A COPY is then
+ * refused even into an empty table, since it would leave no trace.
+ */
 static bool
 has_live_trail(Oid table)
 {

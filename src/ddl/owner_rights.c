@@ -41,7 +41,10 @@ is_invoker_view(Oid relid)
 	return result;
 }
 
-/* A view with its owner's rights stays, so none beneath it can be expanded. */
+/*
+ * Raises an error if a security_invoker view lies beneath this relation.  A view with
+ * its owner's rights is not expanded, so nothing beneath it can be.
+ */
 static void
 require_no_invoker_below(Oid relid, const Expansion *expansion)
 {
@@ -162,8 +165,8 @@ scd2_owner_readable_sql(Oid history)
 }
 
 /*
- * The policies do apply to the view of any other role than the table's owner and those
- * with BYPASSRLS, and such a role must not be able to stand in the owner's way.
+ * Raises an error if the view's owner is exempt from the table's row security.  Any
+ * other role's view obeys the policies, and must not be able to block the owner's DDL.
  */
 static void
 refuse_bypass(Oid view, Oid table)

@@ -12,8 +12,8 @@
 #include "ddl/ddl.h"
 
 /*
- * Outranked rows of one instant differ only in their place, so the old key would refuse
- * them.
+ * Adds PLACE_COLUMN to the events.  It drops their unique index, which lacks that
+ * column and would refuse several outranked rows of one instant.
  */
 static void
 add_place(const History *history, Oid events, const char *link)
@@ -40,7 +40,10 @@ make_events_whole(const History *history, const char *link)
 	scd2_execute("ALTER TABLE %s DROP " PLACE_COLUMN, link);
 }
 
-/* Without their lists, such rejects would be replayed with nulls for what they omit. */
+/*
+ * Raises an error if there are partial late rejects.  Without CARRIED_COLUMN, they
+ * would be replayed with nulls for the columns that they omit.
+ */
 static void
 refuse_partial_rejects(const History *history)
 {

@@ -98,7 +98,7 @@ keeps_values(Oid relid, const AlterTableCmd *command)
 	Oid type;
 	int32 typmod;
 
-	/* The server has a better error for this. */
+	/* Leave a missing or system column to the server, whose error names it. */
 	if (attnum <= InvalidAttrNumber)
 		return true;
 	if (!only_casts(command))
@@ -123,7 +123,11 @@ keeps_values(Oid relid, const AlterTableCmd *command)
 			(type == VARCHAROID || type == BPCHAROID || type == VARBITOID));
 }
 
-/* A parent's ALTER TABLE reaches its children, so a protected one among them counts. */
+/*
+ * Refuses a change of type that could lose a protected table's values, or that
+ * computes an audited history's.  Children are checked too, since ALTER TABLE reaches
+ * them.
+ */
 static void
 check_type_change(Oid relid, const AlterTableCmd *command)
 {
@@ -143,7 +147,7 @@ check_type_change(Oid relid, const AlterTableCmd *command)
 	}
 }
 
-/* Has the table pages, which may hold rows?  Locks it as ATTACH PARTITION is about to. */
+/* Does the table have pages, which may hold rows?  Locks it as ATTACH PARTITION will. */
 static bool
 has_pages(Oid relid)
 {
@@ -163,8 +167,9 @@ has_pages(Oid relid)
 }
 
 /*
- * Writes through the new parent would fire none of the child's triggers.  And the child's
- * rows would join an audited parent without a trace.
+ * Refuses a parent for a protected or audited table, since writes through it would
+ * fire none of the child's triggers.  Also refuses a child with rows for an audited
+ * history, since they would have no trace.
  */
 static void
 check_new_parent(Oid parent, Oid child)
@@ -212,7 +217,7 @@ check_command(Oid relid, const AlterTableCmd *command)
 	}
 }
 
-/* A partition or a companion may be renamed, since nothing finds it by its name. */
+/* Refuses to rename a protected table.  Its partitions and companions may be renamed. */
 static void
 check_rename(const RenameStmt *statement)
 {
@@ -311,7 +316,10 @@ list_dropped(void)
 	return list;
 }
 
-/* Of all that was dropped, names the protected table itself if it can, else "first". */
+/*
+ * Refuses a drop.  The error names the protected table if that is in "all", else
+ * "first".
+ */
 static void
 refuse_drop(Oid table, List *all, const Dropped *first)
 {
@@ -333,7 +341,7 @@ refuse_drop(Oid table, List *all, const Dropped *first)
 						  NULL);
 }
 
-/* An audited history may be dropped whole, but not one of its partitions or companions. */
+/* Refuses to drop a partition or companion of an audited history that itself stays. */
 static void
 check_dropped_part(const Dropped *dropped, Snapshot before)
 {
@@ -419,8 +427,8 @@ guard_new_partitions(const Node *statement)
 }
 
 /*
- * Does protection's part at one event of a statement.  Locks no table but a new
- * partition.
+ * Handles one event of a statement: checks it beforehand, checks what it has dropped,
+ * or guards its new partitions.  Locks no table but a new partition.
  */
 void
 scd2_protect_ddl(const EventTriggerData *trigger)

@@ -17,7 +17,7 @@
 
 #define PROTECT_TRIGGER "scd2_protect"
 
-/* Runs as the table's owner, who need not be its parent's. */
+/* Creates the trigger as the table's owner, who need not be its parent's. */
 static void
 create_guard(Oid relid)
 {

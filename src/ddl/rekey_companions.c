@@ -26,9 +26,9 @@ joining_columns(const KeyChange *change)
 }
 
 /*
- * An event belongs to the entity of the version in effect at its time.  One that came
- * with another value in a joining column was of another entity all along, and is dropped.
- * An outranked row may be older than the first version, and then belongs to that.
+ * Gives each event the new key of the version in effect at its time.  An event with
+ * another value in a joining column was of another entity, and is deleted.  An
+ * outranked row that is older than the first version goes with that version.
  */
 static void
 rekey_events(const KeyChange *change, Oid events)
@@ -134,7 +134,7 @@ rekey_rejects(const KeyChange *change, Oid rejects)
 					"Such rows lack a part of the new key. scd2_rejects still lists them."));
 }
 
-/* A correction belongs to one entity, so that entity's versions must stay together. */
+/* Refuses a key that would divide the versions of an entity that has corrections. */
 static void
 refuse_divided_corrections(const KeyChange *change, const char *table)
 {
@@ -152,7 +152,7 @@ refuse_divided_corrections(const KeyChange *change, const char *table)
 			"Import the versions into a new history, where corrected values count as the source's.");
 }
 
-/* A key cannot be corrected, so a column that joins it loses its corrections. */
+/* Gives the corrections their new key.  A column that joins it loses its corrections. */
 static void
 rekey_corrections(const KeyChange *change, Oid corrections)
 {
@@ -179,7 +179,10 @@ rekey_corrections(const KeyChange *change, Oid corrections)
 					 scd2_same_key_sql(change->former, "h", "v"));
 }
 
-/* The caller maintains the companions afterwards, which gives them their new indexes. */
+/*
+ * Gives the companions' rows their new key, and drops the indexes on the former one.
+ * The caller then calls scd2_maintain_companions, which makes the new indexes.
+ */
 void
 scd2_rekey_companions(const KeyChange *change)
 {

@@ -23,7 +23,7 @@ drop_unless_needed(Oid index)
 		scd2_execute("DROP INDEX %s", scd2_relation_sql(index));
 }
 
-/* A primary key and a replica identity need their columns to be NOT NULL. */
+/* Must the column stay NOT NULL, as part of a primary key or a replica identity? */
 static bool
 must_stay_required(Oid table, const char *name)
 {
@@ -67,7 +67,7 @@ name_array(List *names)
 	return psprintf("%s::name[]", scd2_text_array_sql(names));
 }
 
-/* Refuses a unique index that says of the former key what now holds only of the new one. */
+/* Refuses a unique index on the former key that would refuse rows under the new one. */
 static void
 refuse_former_uniqueness(const KeyChange *change, Oid table)
 {

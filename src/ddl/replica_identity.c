@@ -139,11 +139,11 @@ companion_key(const History *history, CompanionKind kind, Oid companion)
 }
 
 /*
- * Has scd2_ensure_companion_key nothing to do?
+ * Does a companion have all that scd2_ensure_companion_key would give it?
  *
  * A remote companion is left as scd2_distribute made it, since a writer may lack the
  * right to alter it.  But rejects cannot be stored without a unique index on their
- * digest. After a restore that index has the former placement column too.
+ * digest.  After a restore that index has the former placement column too.
  */
 bool
 scd2_companion_has_key(const History *history, CompanionKind kind, Oid companion)

@@ -76,7 +76,7 @@ scd2_rekey_list(const KeyChange *change, CompanionKind kind, Oid list)
 
 	check_new_keys(change, kind, table);
 
-	/* A column that leaves the key may be redacted, so entries must not keep its values. */
+	/* Clear the columns that leave the key, since they may be redacted from now on. */
 	foreach_column(c, change->former->key)
 	{
 		if (!scd2_is_member(history->key, c) && !scd2_is_member(history->order, c))
@@ -158,7 +158,7 @@ scd2_check_fold_lists(const Fold *fold)
 						scd2_relation_sql(suppressions)));
 }
 
-/* Has each entry that names the new column name the old one, and take its rank from it. */
+/* Replaces the new column by the old one in each entry, in its names and in its rank. */
 void
 scd2_fold_lists(const Fold *fold)
 {

@@ -12,8 +12,8 @@
 #include "ddl/ddl.h"
 
 /*
- * After ALTER TABLE has added columns with a default or an expression: keeps the versions
- * that got a value, as they were without those columns.
+ * After ALTER TABLE has added columns with a default or an expression: traces the
+ * versions that got a value, as they were without those columns.
  */
 void
 scd2_trace_new_columns(Oid relid, List *names)
@@ -33,7 +33,7 @@ scd2_trace_new_columns(Oid relid, List *names)
 								names, "add_column");
 }
 
-/* Keeps the versions whose nulls a change of key is about to fill. */
+/* Traces the versions whose nulls a change of key is about to fill. */
 void
 scd2_trace_filling(const KeyChange *change)
 {

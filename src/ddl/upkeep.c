@@ -6,9 +6,9 @@
 
 #include "ddl/ddl.h"
 
-/* An emptied history starts afresh, as if it had never changed its clock or been purged. */
+/* Is the history empty, yet its settings record a change of clock or a purge? */
 static bool
-has_outlived_its_past(const History *history)
+was_emptied(const History *history)
 {
 	const Settings *settings = &history->settings;
 
@@ -27,7 +27,7 @@ scd2_is_kept_up(History *history)
 	return scd2_companions_are_current(history) &&
 		   !scd2_history_needs_identity(history) &&
 		   !scd2_version_ids_lag(history, scd2_greatest_traced_id(history)) &&
-		   !has_outlived_its_past(history);
+		   !was_emptied(history);
 }
 
 /*
@@ -38,7 +38,7 @@ scd2_is_kept_up(History *history)
 void
 scd2_do_upkeep(History *history)
 {
-	if (has_outlived_its_past(history))
+	if (was_emptied(history))
 	{
 		history->settings.clock_changed_at = NULL;
 		history->clock_changed_at = DT_NOBEGIN;
@@ -53,7 +53,10 @@ scd2_do_upkeep(History *history)
 		scd2_warn_of_missing_identity(history);
 	}
 
-	/* Ids lag where the rows came by replication, which brings no settings. */
+	/*
+	 * Lagging ids mean that the rows came by replication, which brings no settings.
+	 * So take the cut-offs from the run log, and go round again to store them.
+	 */
 	if (scd2_catch_up_version_ids(history, scd2_greatest_traced_id(history)) &&
 		scd2_recall_cutoffs(history))
 		scd2_do_upkeep(history);

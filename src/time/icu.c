@@ -52,7 +52,7 @@ to_canonical(const UChar *id, UChar *result, UErrorCode *status)
 	return ucal_getCanonicalTimeZoneID(id, -1, result, ID_LENGTH - 1, NULL, status);
 }
 
-/* "" if there is no answer. */
+/* Maps a zone's name by one of the functions above.  Returns "" if ICU has no answer. */
 static const char *
 map_zone(ZoneMapping mapping, const char *name)
 {
@@ -217,7 +217,7 @@ calendar_of(const char *name)
 void
 scd2_read_locale(const char *name, Calendar *calendar)
 {
-	/* These only number the years differently. */
+	/* These systems have Gregorian months, and differ only in how they number years. */
 	static const char *const gregorian[] = {"gregorian", "buddhist", "japanese", "roc"};
 	const char *system = system_of(calendar_of(name));
 
@@ -254,7 +254,7 @@ scd2_locale_month(const char *locale, DateADT day, int *number)
 				errmsg("date out of range for calendar \"%s\"", locale),
 				errhint("Keep to the years 1 to 9999."));
 
-	/* ICU counts Adar I in every year. */
+	/* ICU numbers the leap month Adar I even in years that lack it, so close the gap. */
 	if (strcmp(system_of(calendar), "hebrew") == 0 && *number > 6)
 		(*number)--;
 	*number = Min(*number, MONTHS_PER_YEAR);
@@ -446,7 +446,10 @@ scd2_locale(const char *name)
 		refuse_locale(for_source, name, psprintf("ICU reports %s.", u_errorName(status)));
 	check_symbols(name, id, symbols);
 
-	/* These marks stand for the Arabic ones.  A space, or any other, serves as a space. */
+	/*
+	 * Arabic separators fold to the locale's own, so start with a point and a comma.
+	 * A grouping mark other than a point, comma or apostrophe counts as a space.
+	 */
 	locale = (Locale){.decimal = '.', .grouping = ','};
 	locale.decimal = *folded_symbol(&locale, symbols->decimal) == ',' ? ',' : '.';
 	locale.grouping = *folded_symbol(&locale, symbols->grouping);

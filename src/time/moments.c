@@ -176,8 +176,8 @@ scd2_warn_of_shifted_day(Moment moment, PeriodUnit unit, const MomentContext *co
 }
 
 /*
- * Was the argument written as text?  An instant then has the offset that its author
- * chose.
+ * Is the argument neither a timestamptz nor a scd2_moment?  An instant can then only
+ * be text with an explicit offset, which the connection's zone cannot have shifted.
  */
 static bool
 is_written_out(FunctionCallInfo fcinfo, int argno)

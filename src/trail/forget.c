@@ -92,10 +92,7 @@ scd2_purge_traces(const History *history, TimestampTz cutoff)
 		table, history->sql, is_blanked, table, TRACE_REMOVED, before, history->sql,
 		scd2_same_key_sql(history, "v", "r"), is_blanked);
 
-	/*
-	 * Additions hold no values.  They go once none of the versions that they name is
-	 * left.
-	 */
+	/* Delete a TRACE_ADDED, which holds no values, once all its versions are gone. */
 	scd2_execute(
 		"DELETE FROM %s h WHERE _scd2_kind = '%c'"
 		" AND NOT EXISTS (SELECT FROM %s v WHERE v._version_id"

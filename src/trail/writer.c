@@ -167,7 +167,7 @@ former_rows_sql(const Trail *trail, TraceKind kind, const char *from, List *unkn
 }
 
 /*
- * Keeps the versions "h" of a FROM clause, before they are changed or removed.  The
+ * Traces the versions "h" of a FROM clause, before they are changed or removed.  The
  * clause looks them up as scd2_execute_lookup requires, and runs as the trail's owner.
  */
 void
@@ -316,9 +316,9 @@ scd2_trace_beginning(const History *history)
 }
 
 /*
- * For a change of shape: keeps the versions "h" that meet a condition as rewritten,
- * without the "unknown" columns.  The caller holds AccessExclusiveLock, and has aligned
- * the trail. Returns as scd2_trail_end does, and so DT_NOEND if the history is not
+ * For a change of shape: traces the versions "h" that meet a condition as rewritten,
+ * without the "unknown" columns.  The caller holds AccessExclusiveLock, and has
+ * aligned the trail.  Returns as scd2_trail_end does; DT_NOEND if the history is not
  * audited.
  */
 TimestampTz
