@@ -14,9 +14,6 @@
 
 #include "trail/trail.h"
 
-/* statements.c */
-extern void scd2_rename_columns(const char *relation, List *from, List *to);
-
 /* store_settings.c */
 extern void scd2_store_settings(History *history);
 extern void scd2_drop_settings(Oid relid);
@@ -33,6 +30,7 @@ extern void scd2_protect_ddl(const EventTriggerData *trigger);
 extern void scd2_ensure_version_ids(const History *history);
 extern void scd2_create_table(History *history, RangeVar *name);
 extern void scd2_take_up_table(History *history, bool filled);
+extern void scd2_rename_columns(const char *relation, List *from, List *to);
 
 /* create_indexes.c */
 extern void scd2_ensure_index(Oid relid, List *columns, bool unique);
@@ -49,14 +47,10 @@ extern void scd2_align_owner(const History *history, Oid relid);
 extern void scd2_align_companion(const History *history, Oid relid, bool is_new);
 extern void scd2_gather_companions(const History *history);
 
-/* saved_grants.c */
-extern List *scd2_save_grants(Oid view);
-extern void scd2_revoke_grants(Oid view, bool with_owner);
-extern void scd2_restore_grants(Oid view, List *grants);
-
 /* rebuilt_views.c */
 typedef struct DroppedView DroppedView;
 
+extern void scd2_revoke_grants(Oid view, bool with_owner);
 extern void scd2_strip_column(Oid view, const char *column);
 extern DroppedView *scd2_drop_view(Oid view, char *definition);
 extern void scd2_restore_views(List *views);

@@ -1,6 +1,7 @@
 /*
  * table.c
- *	  Creates a history's table, or gives a table of the user's the control columns.
+ *	  Creates a history's table, gives a user's table the control columns, and renames
+ *	  columns.
  */
 #include "postgres.h"
 
@@ -113,4 +114,26 @@ scd2_take_up_table(History *history, bool filled)
 						 column->definition);
 	}
 	scd2_ensure_version_ids(history);
+}
+
+/*
+ * Renames each column in "from" to the name at the same position in "to"; the rest of
+ * the longer list is ignored.  "relation" is quoted for SQL.  Each gets a temporary
+ * name first, since its new name may be another's old one.
+ */
+void
+scd2_rename_columns(const char *relation, List *from, List *to)
+{
+	for (int pass = 0; pass < 2; pass++)
+	{
+		for (int i = 0; i < Min(list_length(from), list_length(to)); i++)
+		{
+			const char *spare = psprintf(RESERVED_PREFIX "%d", i);
+
+			if (strcmp(list_nth(from, i), list_nth(to, i)) != 0)
+				scd2_execute("ALTER TABLE %s RENAME %s TO %s", relation,
+							 pass == 0 ? quote_identifier(list_nth(from, i)) : spare,
+							 pass == 0 ? spare : quote_identifier(list_nth(to, i)));
+		}
+	}
 }
