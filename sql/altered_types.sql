@@ -71,3 +71,16 @@ SELECT load('107:B@5');
 SET client_min_messages = warning;
 DROP TABLE h CASCADE;
 DROP ROLE regress_scd2_retypist;
+
+-- An expression that is spelt as a load's widening is converted or refused like any other.
+CALL prepare();
+ALTER TABLE h ALTER id TYPE int USING seq::pg_catalog.text::int;
+SELECT load(min(id) || ':B@5') FROM h;
+CALL prepare();
+ALTER TABLE h ALTER id TYPE numeric USING id::pg_catalog.text::numeric(2, -1);
+SELECT load('10:B@5');
+
+-- A watermark goes when its column takes the values of another.
+CALL prepare(', watermark_column => ''seq''');
+ALTER TABLE h ALTER seq TYPE int USING id;
+SELECT load('7:B@20#8');

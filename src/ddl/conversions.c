@@ -12,7 +12,6 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "optimizer/optimizer.h"
-#include "parser/parser.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
@@ -23,60 +22,17 @@
 
 #include "ddl/ddl.h"
 
-/* Is this raw expression the cast with which schema_change.c widens a column? */
+/* Does the command's USING expression do more than cast the column itself? */
 static bool
-is_widening(const Node *expression)
+computes(const AlterTableCmd *command)
 {
-	const Node *inner = expression != NULL && IsA(expression, TypeCast)
-							? ((const TypeCast *) expression)->arg
-							: NULL;
+	const Node *value = castNode(ColumnDef, command->def)->raw_default;
 
-	return inner != NULL && IsA(inner, TypeCast) &&
-		   IsA(((const TypeCast *) inner)->arg, ColumnRef) &&
-		   equal(((const TypeCast *) inner)->typeName->names,
-				 SystemTypeName("text")->names);
-}
-
-/* Is it the call with which that file retypes one? */
-static bool
-is_retyping(const Node *expression)
-{
-	if (expression != NULL && IsA(expression, CollateClause))
-		expression = ((const CollateClause *) expression)->arg;
-	return expression != NULL && IsA(expression, FuncCall) &&
-		   strcmp(strVal(llast(((const FuncCall *) expression)->funcname)),
-				  CAST_FUNCTION) == 0;
-}
-
-/* Does this raw expression do more than cast a column?  It may be NULL. */
-static bool
-computes(const Node *expression)
-{
-	while (expression != NULL && IsA(expression, TypeCast))
-		expression = ((const TypeCast *) expression)->arg;
-	return expression != NULL && !IsA(expression, ColumnRef);
-}
-
-/*
- * Returns the ALTER TABLE's commands that change a column's type, other than those of a
- * load, which sees to the copies itself.
- */
-List *
-scd2_conversions_in(const AlterTableStmt *statement)
-{
-	List *conversions = NIL;
-	ListCell *cell;
-
-	foreach(cell, statement->cmds)
-	{
-		AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
-
-		if (command->subtype == AT_AlterColumnType &&
-			!is_widening(castNode(ColumnDef, command->def)->raw_default) &&
-			!is_retyping(castNode(ColumnDef, command->def)->raw_default))
-			conversions = lappend(conversions, command);
-	}
-	return conversions;
+	while (value != NULL && IsA(value, TypeCast))
+		value = ((const TypeCast *) value)->arg;
+	return value != NULL &&
+		   !(IsA(value, ColumnRef) && equal(llast(((const ColumnRef *) value)->fields),
+											makeString(command->name)));
 }
 
 /*
@@ -313,7 +269,7 @@ may_be_watermark(const History *history, const char *name)
 }
 
 /*
- * Converts the copies as a command from scd2_conversions_in is about to convert their
+ * Converts the copies as a user's ALTER COLUMN ... TYPE is about to convert their
  * column.  The history must be locked, but its settings need not be resolved, nor its
  * companions aligned.  The expression runs as the current role, as it does on the history.
  */
@@ -351,7 +307,7 @@ scd2_convert_copies(const History *history, const AlterTableCmd *command)
 	}
 	scd2_unpin(level);
 
-	if (may_be_watermark(history, command->name) && computes(definition->raw_default) &&
+	if (may_be_watermark(history, command->name) && computes(command) &&
 		scd2_forget_watermark(history))
 		ereport(NOTICE,
 				errmsg("the watermark of history \"%s\" is cleared, because the values of column \"%s\" change",

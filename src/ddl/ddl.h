@@ -113,7 +113,6 @@ extern void scd2_warn_of_missing_identity(const History *history);
 #define UNCONVERTED_TRAIL_HINT                                                           \
 	"Keep the type, or remove those values with scd2_redact. scd2_revisions shows them."
 
-extern List *scd2_conversions_in(const AlterTableStmt *statement);
 extern void scd2_retype_copies(const History *history, ColumnSet retyped);
 extern void scd2_convert_copies(const History *history, const AlterTableCmd *command);
 

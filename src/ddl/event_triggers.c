@@ -128,7 +128,7 @@ describe_unsound(Oid relid)
  * be aligned now, since no later write would know the expressions.
  */
 static void
-convert_copies(Oid relid, List *conversions)
+convert_copies(Oid relid, const AlterTableStmt *statement)
 {
 	History *history;
 	ListCell *cell;
@@ -143,8 +143,11 @@ convert_copies(Oid relid, List *conversions)
 		return;
 	else
 		align_columns(history);
-	foreach(cell, conversions)
-		scd2_convert_copies(history, lfirst(cell));
+	foreach(cell, statement->cmds)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_AlterColumnType)
+			scd2_convert_copies(history, lfirst(cell));
+	}
 }
 
 /*
@@ -153,17 +156,16 @@ convert_copies(Oid relid, List *conversions)
 static void
 before_types_change(const AlterTableStmt *statement)
 {
-	List *conversions = scd2_conversions_in(statement);
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, true);
 	ListCell *cell;
 
-	if (conversions == NIL || !OidIsValid(relid))
+	if (!OidIsValid(relid))
 		return;
 	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
 	{
 		if (is_ours_to_alter(lfirst_oid(cell)) &&
 			get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
-			convert_copies(lfirst_oid(cell), conversions);
+			convert_copies(lfirst_oid(cell), statement);
 	}
 }
 
@@ -322,7 +324,9 @@ SCD2_FUNCTION(scd2_follow_ddl, 0, 0)
 	{
 		if (has_command(statement, AT_ChangeOwner))
 			before_owner_changes((const AlterTableStmt *) statement);
-		if (has_command(statement, AT_AlterColumnType))
+
+		/* A load's own statement has the pass, and the load converts the copies. */
+		if (has_command(statement, AT_AlterColumnType) && !scd2_has_pass())
 			before_types_change((const AlterTableStmt *) statement);
 	}
 	else if (IsA(statement, ViewStmt))

@@ -51,8 +51,7 @@ append_type_change(StringInfo changes, Column *column, const char *expression)
  * Gives the widened and retyped columns their described types, and sets their
  * stored_type.  Drops the current and published views first and creates them again, so
  * they and then the table get AccessExclusiveLock.  Widened values are cast through text,
- * so that the real 0.1 becomes the 0.1 that a wider source holds.  conversions.c knows
- * both kinds of expression by their spelling.
+ * so that the real 0.1 becomes the 0.1 that a wider source holds.
  */
 static void
 change_types(History *history, const SourceMap *map)
