@@ -15,6 +15,7 @@
 #include "executor/executor.h"
 #include "nodes/extensible.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
@@ -114,6 +115,17 @@ scd2_install_gates(GateMaker maker)
 	RegisterCustomScanMethods(&plan_methods);
 }
 
+/* Where a query selects one thing twice, a Gather takes both from its first place. */
+static bool
+is_same_column(const Plan *plan, AttrNumber a, AttrNumber b)
+{
+	Expr *first = list_nth_node(TargetEntry, plan->targetlist, a - 1)->expr;
+
+	return a == b ||
+		   (equal(first, list_nth_node(TargetEntry, plan->targetlist, b - 1)->expr) &&
+			!contain_volatile_functions((Node *) first));
+}
+
 /* Does the plan only gather rows that several processes have finished? */
 static bool
 only_gathers(const Plan *plan)
@@ -128,7 +140,8 @@ only_gathers(const Plan *plan)
 		const TargetEntry *target = lfirst(cell);
 
 		if (target->resjunk || !IsA(target->expr, Var) ||
-			((Var *) target->expr)->varattno != target->resno)
+			!is_same_column(outerPlan(plan), ((Var *) target->expr)->varattno,
+							target->resno))
 			return false;
 	}
 	return true;
