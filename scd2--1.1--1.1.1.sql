@@ -8,7 +8,7 @@ COMMENT ON FUNCTION _scd2_valid_at_support IS 'internal: load the library before
 
 ALTER FUNCTION scd2_valid_at(timestamptz, timestamptz, timestamptz) SUPPORT _scd2_valid_at_support;
 
-CREATE FUNCTION _scd2_unmatched(history anyelement, source anycompatible, columns text[])
+CREATE FUNCTION _scd2_unmatched(history anyelement, source anycompatible, columns text[], complete boolean)
     RETURNS TABLE (version anyelement, source_row anycompatible)
     AS 'MODULE_PATHNAME', 'scd2_unmatched' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION _scd2_unmatched IS 'internal: the source rows and open versions that do not repeat one another, for the dbt package';

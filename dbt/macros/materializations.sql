@@ -30,6 +30,7 @@
   {% set shape_only = scd2.is_partial_run() %}
 
   {% do scd2.start_run(pre_hooks) %}
+  {% do scd2.run_header() %}
   {% set source = scd2.make_source(query) %}
   {% if existing is not none and existing.is_view %}
     {% do adapter.drop_relation(existing) %}
@@ -67,11 +68,17 @@
   {% do run_hooks(post_hooks, inside_transaction=false) %}
 {% endmacro %}
 
+{# The SELECT is for a header that is only a comment, which the driver would refuse. #}
+{% macro run_header() %}
+  {% if config.get('sql_header') %}
+    {% do run_query(config.get('sql_header') ~ '\nselect 1') %}
+  {% endif %}
+{% endmacro %}
+
 {# Makes a temporary view of the model's query, and returns its name. #}
 {% macro make_source(query) %}
   {% set source = 'pg_temp.' ~ adapter.quote(this.identifier[:50] ~ '__source') %}
   {% call statement('source') %}
-    {{ config.get('sql_header') or '' }}
     create or replace view {{ source }} as
     {% if scd2.is_partial_run() %} select * from ({{ query }}
     ) model where false {% else %} {{ query }} {% endif %}

@@ -131,31 +131,32 @@ map_columns(const History *history, Oid source, List *compared)
 }
 
 /*
- * Does a load convert a column from one time type to another?  It may then disagree
- * with the strategy's SQL, which converts in the connection's zone.
+ * Might a load take two values for equal that SQL does not?  The two convert times in
+ * different zones, and fractions in different ways.
  */
 static bool
-converts_times(const LoadTarget *target)
+compares_otherwise(const LoadTarget *target)
 {
 	foreach_column(c, target->converted)
 	{
-		Oid type = target->history->columns[c].base_type;
+		Oid stored = target->history->columns[c].base_type;
+		Oid given = getBaseType(scd2_source_column(target, c)->atttypid);
 
-		if (scd2_is_time_type(type) &&
-			type != getBaseType(scd2_source_column(target, c)->atttypid))
+		if (stored != given && !(scd2_is_text_type(stored) && scd2_is_text_type(given)) &&
+			!(scd2_is_integer_type(stored) && scd2_is_integer_type(given)))
 			return true;
 	}
 	return false;
 }
 
 /*
- * _scd2_unmatched(history, source, columns): takes both tables as nulls of their row
- * types.  It leaves out pairs of a source row and a live open version that are equal in
- * the key and these columns.  Of the rest it returns each row, and each version with only
- * its key.  A corrected version counts as it was before.  Its locks and rights are those
- * of a merge.
+ * _scd2_unmatched(history, source, columns, complete): takes both tables as nulls of
+ * their row types.  It leaves out pairs of a source row and a live open version that are
+ * equal in the key and these columns.  Of the rest it returns each row, and if
+ * "complete" each version with only its key.  A corrected version counts as it was
+ * before.  Its locks and rights are those of a merge.
  */
-SCD2_FUNCTION(scd2_unmatched, 3, 2)
+SCD2_FUNCTION(scd2_unmatched, 4, 2)
 {
 	Oid relid = scd2_row_type_relation(get_fn_expr_argtype(fcinfo->flinfo, 0));
 	Oid source = scd2_row_type_relation(get_fn_expr_argtype(fcinfo->flinfo, 1));
@@ -174,9 +175,9 @@ SCD2_FUNCTION(scd2_unmatched, 3, 2)
 								(ColumnSet){0});
 	target->is_empty = call->is_empty;
 	spec = scd2_default_spec(LOAD_MERGE, history, call->spec.start);
-	spec.absence = ABSENCE_COMPLETE;
+	spec.absence = scd2_flag_argument(fcinfo, 3) ? ABSENCE_COMPLETE : ABSENCE_NONE;
 
-	scd2_find_unmatched(target, &spec, !converts_times(target), return_source_row,
+	scd2_find_unmatched(target, &spec, !compares_otherwise(target), return_source_row,
 						result_column(fcinfo, 1, history),
 						(RowSink){return_key, result_column(fcinfo, 0, history)});
 	PopActiveSnapshot();

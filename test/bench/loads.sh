@@ -38,7 +38,7 @@ load() {
 SELECT * FROM load_round(:'work', :'source', :complete, 'by_hand', '{sync,event}') \gexec
 SQL
         [ "$with_dbt" = no ] || measure_dbt "$@" 'dbt snapshot' false
-        [[ $with_dbt = no || $2 != day1_1 ]] || measure_dbt "$@" 'dbt snapshot, moved' true
+        [ "$with_dbt" = no ] || measure_dbt "$@" 'dbt snapshot, moved' true
     done
 }
 

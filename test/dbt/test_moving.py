@@ -164,6 +164,59 @@ class Moving(unittest.TestCase):
         self.assertFalse(is_spared("ALTER TABLE src ADD w text"))
         self.assertEqual(len(self.rows()), 9)
 
+    def test_the_header_runs_once_and_before_the_move(self):
+        self.sql("CREATE TABLE runs (n int)")
+        config = {"strategy": "check", "check_cols": ["v"], "updated_at": None}
+        config["sql_header"] = "set timezone = 'Asia/Tokyo'; insert into public.runs values (1); -- the end"
+        self.declare(**config)
+        self.run_after()
+        self.declare(True, **config)
+        self.run_after()
+        self.assertEqual(self.sql("SELECT count(*) FROM runs"), [(2,)])
+        self.assertEqual(self.sql("SELECT DISTINCT _available_from = '2025-01-02 00:00+09' FROM analytics.snap__history"), [(True,)])
+
+    def test_only_a_repeated_key_is_a_duplicate(self):
+        config = {"strategy": "check", "check_cols": ["v"], "updated_at": None}
+        self.declare(True, **config)
+        self.run_after()
+        self.project.operation("correct", model="snap", rows={"id": 1, "v": "Z"})
+        self.assertIn("same key", self.run_after("INSERT INTO src VALUES (1, 'B', NULL)", fails=True))
+        self.run_after("DELETE FROM src WHERE v = 'B'; ALTER TABLE src ADD unchecked int")
+        self.assertEqual([row[:2] for row in self.rows()], [(1, "Z"), (2, "A"), (3, "A")])
+
+        # This source has another value each time that it is read.
+        self.sql("CREATE SEQUENCE reads")
+        self.declare(
+            True, "select id, (array['B', 'A'])[nextval('public.reads')]::varchar(3) as v, ts from public.src where id = 2", **config
+        )
+        self.run_after()
+        self.assertEqual(self.sql("SELECT v FROM analytics.snap WHERE id = 2 AND dbt_valid_to IS NULL"), [("B",)])
+
+    def test_rows_without_a_time_or_a_key(self):
+        self.declare(True)
+        self.run_after("INSERT INTO src VALUES (4, 'A', NULL), (5, 'A', '2999-01-01')")
+        starts = self.sql("SELECT id, dbt_valid_from::text FROM analytics.snap WHERE id > 3 ORDER BY 1")
+        self.assertEqual(starts, [(4, "2025-01-02 00:00:00"), (5, "2999-01-01 00:00:00")])
+        self.assertIn("null in key column", self.run_after("INSERT INTO src VALUES (NULL, 'A', now())", fails=True))
+        self.declare({"max_future": "1 day"})
+        self.assertIn("too far in the future", self.run_after("UPDATE src SET id = 6, ts = '2999-01-01' WHERE id IS NULL", fails=True))
+
+    def test_the_line_needs_the_materialization(self):
+        (self.project.root / "macros/snapshot.sql").unlink()
+        self.declare(True)
+        self.run_after()
+        self.assertEqual(self.relations(), {"snap": "r"})
+
+    def test_readers_take_its_ref(self):
+        self.declare(True)
+        self.run_after()
+        self.run_after("UPDATE src SET v = 'B', ts = '2024-12-05' WHERE id = 1; DELETE FROM src WHERE id = 2")
+        self.project.model("before", """select id, v from {{ scd2.asof(ref('snap'), "'2024-12-03'") }} a""")
+        self.project.model("today", "select id, v from {{ scd2.current(ref('snap')) }} c")
+        self.project.dbt("run")
+        self.assertEqual(self.rows("before"), [(1, "A"), (2, "A"), (3, "A")])
+        self.assertEqual(self.rows("today"), [(1, "B"), (3, "A")])
+
     def test_a_table_of_a_similar_name_is_no_history(self):
         for name in "h", "h__history", "snap__history":
             self.project.model(name, f"select id, '{name}' as v from public.src", materialized="scd2", unique_key="id")

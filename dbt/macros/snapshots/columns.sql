@@ -25,7 +25,7 @@
   {% endfor %}
 {% endmacro %}
 
-{# Adds and lengthens columns, as dbt does.  Returns whether it has added any. #}
+{# Adds and lengthens columns, as dbt does. #}
 {% macro follow_columns(kept, source) %}
   {% set stored = scd2.column_types(kept.history) %}
   {% set given = scd2.column_types(source) %}
@@ -49,7 +49,6 @@
   {% if kept.records_deletes %}
     {% do scd2.note_lacked_columns(kept, given) %}
   {% endif %}
-  {{ return(added | length > 0) }}
 {% endmacro %}
 
 {% macro length_limit(type) %}

@@ -33,14 +33,17 @@
   {{ return('pg_temp.scd2_events') }}
 {% endmacro %}
 
-{% macro load_snapshot(kept, source, strategy, has_new_columns) %}
+{% macro load_snapshot(kept, source, strategy) %}
   {% set settings = scd2.own_settings(model) %}
   {% set given = scd2.column_types(source) | list %}
   {% set events = scd2.make_events(kept) %}
 
-  {# A strategy that compares values would take a corrected or suppressed one for a change, in every run. #}
+  {#
+    A strategy that compares values would take a corrected or suppressed one for a change, in every run.  It compares none
+    in the run that adds a checked column, where every row is to get a version.
+  #}
   {% set compares_values = config.get('strategy') != 'timestamp' %}
-  {% set may_misjudge = compares_values and not has_new_columns and scd2.has_companion(kept, ['corrections', 'suppressions']) %}
+  {% set may_misjudge = compares_values and 'source_data' in strategy.row_changed and scd2.has_companion(kept, ['corrections', 'suppressions']) %}
   {% do scd2.track_snapshot(kept, events, not (may_misjudge or settings.get('ignore') or settings.get('ignore_paths'))) %}
   {% if scd2.is_partial_run() %}
     {{ return(scd2.outcome({}, 0)) }}

@@ -37,6 +37,8 @@
     {% set view = existing %}
     {% set result = scd2.outcome({}, 0, 'left as it is') %}
   {% else %}
+    {% do scd2.run_header() %}
+
     {# The query may read the snapshot itself, so its view is made after the move, and again after any change of columns. #}
     {% if is_new and existing is not none %}
       {% set kept = scd2.move_snapshot(view, existing) %}
@@ -50,9 +52,9 @@
     {# The strategy looks for new columns in the view, so it must come before they are added. #}
     {% set strategy = scd2.strategy(true) %}
     {% do scd2.require_same_config(kept, strategy) %}
-    {% set has_new_columns = scd2.follow_columns(kept, source) %}
+    {% do scd2.follow_columns(kept, source) %}
     {% do scd2.show_snapshot(kept) %}
-    {% set result = scd2.load_snapshot(kept, scd2.make_source(sql), strategy, has_new_columns) %}
+    {% set result = scd2.load_snapshot(kept, scd2.make_source(sql), strategy) %}
     {% do run_query('drop view ' ~ source) %}
     {% if is_new %}
       {% do scd2.index_snapshot(kept) %}

@@ -95,8 +95,10 @@
     {% for row in damage %}
       {% do found.append(row['count'] ~ ' x ' ~ row.problem ~ (', as of ' ~ row.key if row.key)) %}
     {% endfor %}
-    {% do scd2.refuse('Snapshot ' ~ model.name ~ ' is damaged, and has not been moved: ' ~ found | join('; ') ~ '. Mend its table, or set repair: true under'
-                      ~ ' meta.scd2. That cuts each version at the next start, and sets aside those that cannot be placed.') %}
+    {% do scd2.refuse('Snapshot ' ~ model.name ~ ' is damaged, and has not been moved: ' ~ found | join('; ') ~ '. '
+                      ~ ('If a part of the key may be NULL, wrap it in coalesce() in unique_key. Otherwise mend'
+                         if 'null key' in damage | map(attribute='problem') else 'Mend')
+                      ~ ' its table, or set repair: true under meta.scd2. That cuts each version at the next start, and sets aside those that cannot be placed.') %}
   {% endif %}
   {% set counts = scd2.run('import', [kept.history.render(), 'pg_temp.scd2_adopted'], {'repair': repair}, quiet=true)[0] %}
   {% if kept.records_deletes %}

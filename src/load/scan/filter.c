@@ -182,6 +182,14 @@ scd2_filter_repeats(Filter *filter)
 	return &filter->repeats;
 }
 
+/* Counts a row that it might skip, and builds the filter once there have been enough. */
+void
+scd2_filter_count_row(Filter *filter)
+{
+	if (filter->repeats.join == NULL && ++filter->rows_offered == filter->threshold)
+		build(filter);
+}
+
 /*
  * Offers it a valid row that was made from this slot.  True if it has skipped the row, or
  * holds it as pending.  It skips at most one row for each version.
@@ -193,8 +201,7 @@ scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot)
 	Fingerprint fingerprint;
 	uint32 place;
 
-	if (repeats->join == NULL && ++filter->rows_offered == filter->threshold)
-		build(filter);
+	scd2_filter_count_row(filter);
 	if (repeats->join == NULL || !scd2_can_skip(filter->target, row))
 		return false;
 

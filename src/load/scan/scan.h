@@ -227,6 +227,7 @@ typedef struct Filter Filter;
 extern Filter *scd2_filter_begin(const LoadTarget *target, const LoadSpec *spec,
 								 Tally *tally, double expected_rows);
 extern Repeats *scd2_filter_repeats(Filter *filter);
+extern void scd2_filter_count_row(Filter *filter);
 extern bool scd2_filter_takes(Filter *filter, Row *row, const TupleTableSlot *slot);
 extern TupleTableSlot *scd2_filter_hold(Filter *filter, const HashedTuple *row);
 extern bool scd2_filter_hold_numbered(Filter *filter, Fingerprint fingerprint,

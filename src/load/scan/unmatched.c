@@ -52,6 +52,7 @@ sift_tuple(TupleTableSlot *slot, void *arg)
 {
 	Search *search = arg;
 
+	scd2_filter_count_row(search->filter);
 	if (scd2_sieve_keeps(search->sieve, slot))
 		scd2_tick(&search->tally->progress, "reading the source");
 	else
@@ -84,40 +85,43 @@ take_back_pending(Search *search, PendingRows *pending)
 }
 
 /*
- * Pairs source rows with live open versions that they repeat, each at most once.  Passes
- * the other rows to the callback, and then the keys of the other live open versions to
- * the sink.  It may miss pairs.  The callback must free what it allocates.
- *
- * The spec is that of a complete load, and the target has no watermark column.  Unless
- * "may_pair", no pairs are sought.
+ * Pairs source rows with live open versions that they repeat, each at most once, and
+ * passes the other rows to the callback.  For a complete load it then puts the keys of
+ * the other live open versions into the sink.  It may miss pairs, and unless "may_pair"
+ * it seeks none.  The target has no watermark column.  The callback must free what it
+ * allocates.
  */
 void
 scd2_find_unmatched(const LoadTarget *target, const LoadSpec *spec, bool may_pair,
 					RowCallback callback, void *arg, RowSink keys)
 {
 	Search search = {scd2_tally_begin(target, spec), .callback = callback, .arg = arg};
+	bool can_sift = may_pair && scd2_can_sift(target, spec, NULL);
+	GatedQuery *query =
+		can_sift ? scd2_plan_for_workers(target, spec, scd2_source_query(target, NULL))
+				 : NULL;
 	PendingRows *pending;
-	GatedQuery *query;
 
-	search.filter = scd2_filter_begin(target, spec, search.tally, 0);
+	search.filter = scd2_filter_begin(target, spec, search.tally,
+									  query != NULL ? scd2_gated_rows(query) : 0);
 	search.waiting = tuplestore_begin_heap(false, false, SPOOL_MEMORY);
-	if (!may_pair || !scd2_can_sift(target, spec, NULL))
+	if (!can_sift)
 		scd2_read_source(target, NULL, callback, arg);
 	else
 	{
 		search.sieve = scd2_sieve_begin(target, spec, scd2_filter_repeats(search.filter),
 										(HashedSink){hold_stored_tuple, &search});
-		query = scd2_plan_for_workers(target, spec, scd2_source_query(target, NULL));
-		if (query == NULL ||
+		if (query == NULL || search.sieve->repeats->join == NULL ||
 			!scd2_sift_in_workers(query, spec, search.sieve, take_tuple, &search))
 			scd2_read_source(target, NULL, sift_tuple, &search);
 	}
 
 	if (search.filter != NULL)
 	{
-		if ((pending = scd2_filter_finish(search.filter)) != NULL && search.sieve != NULL)
+		if ((pending = scd2_filter_finish(search.filter)) != NULL && can_sift)
 			take_back_pending(&search, pending);
-		scd2_filter_list_unmatched(search.filter, target->history->key, keys);
+		if (spec->absence == ABSENCE_COMPLETE)
+			scd2_filter_list_unmatched(search.filter, target->history->key, keys);
 	}
 	tuplestore_end(search.waiting);
 }
