@@ -50,7 +50,10 @@ scd2_read_moment(FunctionCallInfo fcinfo, int argno, MomentUse use)
 	scd2_limit_text(text, MAX_TEXT_BYTES, "a moment");
 	cause = scd2_parse_iso8601(text, &moment.time);
 	if (cause == NULL && moment.time.form == FORM_MONTH && use != MOMENT_MONTH)
-		cause = "it names a month, not a day";
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("cannot read \"%s\" as a moment: it names a month, not a day",
+					   text),
+				errhint("Write a day, or cast the month: '%s'::scd2_moment.", text));
 	if (cause != NULL)
 		scd2_refuse_moment(text, cause, use);
 	return moment;
