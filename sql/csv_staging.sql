@@ -116,5 +116,14 @@ FROM unnest('{2025/03/01,2025.03.01,2025/3/1,2025/03/01 00:00,2025/03-01,2025.3.
 SET client_min_messages = error;
 SELECT counts(m) FROM scd2_merge(scd2_track('d', 'typed', '{id}', on_invalid => 'reject'), 'written') m;
 SELECT w.day, d.day FROM written w LEFT JOIN d USING (id) ORDER BY id;
+
+-- No-break and other Unicode spaces are spaces too: around a value, as a blank value, and in a blank row.  Text keeps them.
+CREATE TABLE typed_sheet (id text, amount numeric, flag boolean, day date, note text);
+CREATE TABLE spaced (id text, amount text, flag text, day text, note text);
+INSERT INTO spaced VALUES ('a', U&'\FEFF1.5\00A0', U&'\202Fyes \3000', U&'2025-03-01\200B', U&'\00E0\00A0'),
+                          ('b', U&'\00A0', U&' \2007', U&'\2009', U&'\00E0'), (U&'\00A0', '', NULL, U&'\3000', ' ');
+SELECT counts(m) FROM scd2_merge(scd2_track('spaced_h', 'typed_sheet', '{id}'), 'spaced') m;
+SELECT id, amount, flag, day, length(note) FROM spaced_h ORDER BY id;
+SELECT inserted FROM scd2_accumulate('spaced_days', 'spaced', '{id}');
 \set ECHO none
 \i test/teardown.sql

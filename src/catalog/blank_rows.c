@@ -16,8 +16,6 @@
 
 #include "catalog/history.h"
 
-#define SPACES " \t\n\r\f\v"
-
 /* Can a value of this column be blank without being null? */
 static bool
 holds_text(Form_pg_attribute column)
@@ -38,14 +36,9 @@ is_blank_value(TupleTableSlot *slot, TupleDesc shape, int position)
 
 	/* Test the bytes before the type: that needs no catalog, and settles most rows. */
 	value = DatumGetTextPP(slot->tts_values[position]);
-	for (size_t i = 0; i < VARSIZE_ANY_EXHDR(value); i++)
-	{
-		char byte = VARDATA_ANY(value)[i];
-
-		if (byte == '\0' || strchr(SPACES, byte) == NULL)
-			return false;
-	}
-	return holds_text(column);
+	return scd2_leading_spaces(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)) ==
+			   VARSIZE_ANY_EXHDR(value) &&
+		   holds_text(column);
 }
 
 /*
@@ -85,9 +78,8 @@ scd2_note_blank_rows(const char *source, int64 count)
 char *
 scd2_blank_text_sql(const char *value)
 {
-	return psprintf("pg_catalog.octet_length(pg_catalog.ltrim(%s::pg_catalog.text, '" SPACES
-					"')) OPERATOR(pg_catalog.=) 0",
-					value);
+	return psprintf("pg_catalog.octet_length(pg_catalog.ltrim(%s::pg_catalog.text, '%s')) OPERATOR(pg_catalog.=) 0",
+					value, scd2_spaces());
 }
 
 /* A condition for the blank rows "s".  It is a conjunction, so that an index can serve. */

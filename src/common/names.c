@@ -79,41 +79,13 @@ scd2_same_text(const char *a, const char *b)
 	return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
 }
 
-/* What can surround a name unseen: white space, a no-break space or a byte-order mark. */
-static const char *const paddings[] = {" ", "\t", "\n", "\r", "\xC2\xA0", "\xEF\xBB\xBF"};
-
-/* The length of the padding that the text starts or ends with, or 0. */
-static size_t
-padding_length(const char *text, size_t length, bool at_end)
-{
-	for (size_t i = 0; i < lengthof(paddings); i++)
-	{
-		size_t size = strlen(paddings[i]);
-
-		if (size <= length && (size == 1 || GetDatabaseEncoding() == PG_UTF8) &&
-			memcmp(at_end ? text + length - size : text, paddings[i], size) == 0)
-			return size;
-	}
-	return 0;
-}
-
-/* Returns a copy in lower case and without padding, unless it is nothing but padding. */
+/* Returns a copy in lower case and trimmed, unless the name is nothing but spaces. */
 static char *
 fold_and_trim(const char *name)
 {
-	const char *start = name;
-	size_t length = strlen(name);
-	size_t size;
+	char *trimmed = scd2_trim(name);
 
-	while ((size = padding_length(start, length, false)) > 0)
-	{
-		start += size;
-		length -= size;
-	}
-	while ((size = padding_length(start, length, true)) > 0)
-		length -= size;
-	return length > 0 ? str_tolower(start, length, DEFAULT_COLLATION_OID)
-					  : scd2_fold_case(name);
+	return scd2_fold_case(*trimmed != '\0' ? trimmed : name);
 }
 
 /* The position of the only name that folds as this one does; else why there is none. */
