@@ -12,3 +12,9 @@ CREATE FUNCTION _scd2_unmatched(history anyelement, source anycompatible, column
     RETURNS TABLE (version anyelement, source_row anycompatible)
     AS 'MODULE_PATHNAME', 'scd2_unmatched' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION _scd2_unmatched IS 'internal: the source rows and open versions that do not repeat one another, for the dbt package';
+
+CREATE FUNCTION _scd2_local_cast(value anyelement, model anycompatible, typmod int, relation text, field text,
+    time_zone text, source_time_zone text, source_locale text)
+    RETURNS anycompatible
+    AS 'MODULE_PATHNAME', 'scd2_local_cast' LANGUAGE C STABLE PARALLEL UNSAFE;
+COMMENT ON FUNCTION _scd2_local_cast IS 'internal: convert text that is written in a locale, if nothing is lost';

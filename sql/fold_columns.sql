@@ -93,10 +93,10 @@ SELECT timeline();
 CALL restart();
 SELECT load('A#1', at => 1);
 ALTER TABLE h ADD n text, ADD day date;
-INSERT INTO h (id, n, _available_from, _deleted, _recorded_at) VALUES (2, '007', t(2), false, now());
+INSERT INTO h (id, n, _available_from, _deleted, _recorded_at) VALUES (2, '7.5', t(2), false, now());
 SELECT scd2_rename_column('h', 'seq', 'n');
 SELECT scd2_rename_column('h', 'ts', 'day');
-UPDATE h SET n = '7' WHERE id = 2;
+UPDATE h SET n = '007' WHERE id = 2;
 SELECT scd2_rename_column('h', 'seq', 'n');
 SELECT timeline('n'), columns('h');
 

@@ -186,5 +186,23 @@ SELECT FROM scd2_track('followed', 'first_shape', '{id}', on_schema_change => 'f
 SELECT FROM scd2_configure('followed', '{"source_locale": "pt-BR"}');
 SELECT counts(scd2_merge('followed', 'first_shape'));
 SELECT counts(scd2_merge('followed', 'second_shape')), columns('followed');
+
+-- A header is renamed, and a load adds it as text.  The fold reads that as a load would have, in the trail too.
+SET client_min_messages = warning;
+CREATE TABLE sums (k text, amount numeric(7, 2), due date, seen timestamptz);
+SELECT FROM scd2_configure(scd2_track('sums_h', 'sums', '{k}', source_time_zone => 'Europe/Berlin'), '{"source_locale": "de-DE", "audit": true}');
+CREATE TABLE sum_sheet (k, amount, due, seen) AS VALUES ('A', '1.234', '03.04.2025', '01.01.2025 13:00'), ('B', '1,5', '', '');
+SELECT FROM scd2_merge('sums_h', 'sum_sheet', at => t(1));
+CREATE VIEW new_headers (k, net, due_on, seen_at) AS TABLE sum_sheet;
+UPDATE sum_sheet SET amount = 'n/a' WHERE k = 'B';
+SELECT FROM scd2_merge('sums_h', 'new_headers', at => t(2));
+SELECT scd2_rename_column('sums_h', 'amount', 'net');
+UPDATE sum_sheet SET amount = ' ' WHERE k = 'B';
+SELECT scd2_erase('sums_h', '"B"');
+SELECT FROM scd2_merge('sums_h', 'new_headers', at => t(2));
+SELECT FROM scd2_rename_column('sums_h', 'amount', 'net') a, scd2_rename_column('sums_h', 'due', 'due_on') b, scd2_rename_column('sums_h', 'seen', 'seen_at') c;
+SELECT k, net, due_on, seen_at FROM sums_h ORDER BY k, _available_from;
+SELECT DISTINCT (version).net FROM scd2_revisions(NULL::sums_h, key => '"A"');
+SELECT counts(m) FROM scd2_merge('sums_h', 'new_headers', at => t(3)) m;
 \set ECHO none
 \i test/teardown.sql

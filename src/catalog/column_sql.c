@@ -80,6 +80,28 @@ scd2_conversion_sql(const History *history, const Column *column, const char *va
 }
 
 /*
+ * Converts text that came from a source as a load would for this column, under the
+ * history's source_locale and the column's limit.  The result is null if it does not fit.
+ */
+char *
+scd2_source_text_sql(const History *history, const Column *column, const char *value)
+{
+	const char *locale = history->settings.source_locale;
+	int32 typmod = column->typmod;
+	Oid type = getBaseTypeAndTypmod(column->type, &typmod);
+
+	return psprintf("(%s(%s, NULL::%s, %d, NULL, %s, %s, %s%s)%s)",
+					scd2_function_name(locale != NULL ? "_scd2_local_cast"
+													  : CAST_FUNCTION),
+					value, scd2_type_sql(type, -1), typmod,
+					quote_literal_cstr(column->name),
+					quote_literal_cstr(history->settings.time_zone),
+					scd2_nullable_literal(history->settings.source_time_zone),
+					locale != NULL ? psprintf(", %s", quote_literal_cstr(locale)) : "",
+					scd2_collation_sql(column->collation));
+}
+
+/*
  * For a dry run: marks a column that has its new type in the description, but not in
  * the table.  The mark is a stored_type of UNKNOWNOID, and queries then convert the
  * column as they read it.  If "is_reversible", each stored value converts back

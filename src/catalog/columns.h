@@ -53,6 +53,8 @@ extern char *scd2_column_definition(const Column *column);
 extern char *scd2_column_list(const History *history, ColumnSet set, const char *prefix);
 extern void scd2_append_equality(StringInfo sql, Oid type, const char *left,
 								 const char *right);
+extern char *scd2_source_text_sql(const History *history, const Column *column,
+								  const char *value);
 extern char *scd2_conversion_sql(const History *history, const Column *column,
 								 const char *value, bool or_null);
 extern void scd2_pretend_retyped(Column *column, bool is_reversible);

@@ -57,6 +57,14 @@ is_text_or_number(Oid type)
 	return scd2_is_text_type(type) || scd2_is_number_type(type);
 }
 
+/* Has the new column text, which loads would have converted under the old name? */
+static bool
+reads_text(const Fold *fold)
+{
+	return scd2_is_text_type(fold->new->base_type) &&
+		   !scd2_is_text_type(fold->old->base_type);
+}
+
 /* An expression for the new column of the row "h", in the old column's type. */
 static char *
 converted(const Fold *fold)
@@ -64,6 +72,9 @@ converted(const Fold *fold)
 	int32 typmod = fold->old->typmod;
 	Oid type = getBaseTypeAndTypmod(fold->old->type, &typmod);
 
+	if (reads_text(fold))
+		return scd2_source_text_sql(fold->history, fold->old,
+									psprintf("h.%s", quote_identifier(fold->new->name)));
 	return psprintf("(h.%s%s::%s%s)", quote_identifier(fold->new->name),
 					type != fold->new->base_type ? "::pg_catalog.text" : "",
 					scd2_type_sql(type, typmod),
@@ -85,21 +96,41 @@ run_search(void *arg)
 	search->has_found = scd2_execute("%s LIMIT 1", search->sql) > 0;
 }
 
-/* Do the new column's values in a table come back unchanged from the old one's type? */
+/*
+ * A condition: the new column's value in the row "h" does not fit the old column.  NULL
+ * if no value does.  Text must convert, or be blank where that means no more than null.
+ * Any other value must come back unchanged.
+ */
+static char *
+misfit_sql(const Fold *fold)
+{
+	char *given = psprintf("h.%s", quote_identifier(fold->new->name));
+	char *type = scd2_type_sql(fold->new->base_type, -1);
+	bool is_same_type = fold->old->base_type == fold->new->base_type;
+
+	if (reads_text(fold))
+		return psprintf("%s IS NOT NULL AND pg_catalog.num_nulls(%s)::boolean AND NOT (%s)",
+						given, fold->value,
+						fold->keeps_if_null ? "false" : scd2_blank_text_sql(given));
+	if (!is_same_type && !(is_text_or_number(fold->old->base_type) &&
+						   is_text_or_number(fold->new->base_type)))
+		return NULL;
+	return psprintf("NOT %s(%s::%s, %s%s::%s%s)", fold->same, given, type, fold->value,
+					is_same_type ? "" : "::pg_catalog.text", type,
+					scd2_collation_sql(fold->new->collation));
+}
+
 static bool
 values_fit(const Fold *fold, Oid table)
 {
-	char *type = scd2_type_sql(fold->new->base_type, -1);
-	bool is_same_type = fold->old->base_type == fold->new->base_type;
-	Search misfit = {psprintf("SELECT FROM %s h WHERE NOT %s(h.%s::%s, %s%s::%s%s)",
-							  scd2_relation_sql(table), fold->same,
-							  quote_identifier(fold->new->name), type, fold->value,
-							  is_same_type ? "" : "::pg_catalog.text", type,
-							  scd2_collation_sql(fold->new->collation))};
+	char *condition = misfit_sql(fold);
+	Search misfit = {0};
 
-	return (is_same_type || (is_text_or_number(fold->old->base_type) &&
-							 is_text_or_number(fold->new->base_type))) &&
-		   scd2_catch(run_search, &misfit) == NULL && !misfit.has_found;
+	if (condition == NULL)
+		return false;
+	misfit.sql =
+		psprintf("SELECT FROM %s h WHERE %s", scd2_relation_sql(table), condition);
+	return scd2_catch(run_search, &misfit) == NULL && !misfit.has_found;
 }
 
 static void
@@ -127,7 +158,9 @@ check_columns(const Fold *fold)
 						fold->old->name,
 						format_type_with_typemod(fold->old->type, fold->old->typmod),
 						format_type_with_typemod(fold->new->type, fold->new->typmod)),
-			   "First give them one type with ALTER TABLE.");
+			   reads_text(fold)
+				   ? "A load could not convert some of the new column's text. Correct that, or check source_locale and source_time_zone."
+				   : "First give them one type with ALTER TABLE.");
 	scd2_check_fold_lists(fold);
 }
 

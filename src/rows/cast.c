@@ -19,7 +19,8 @@ typedef enum CastArgument
 	ARG_TABLE,
 	ARG_COLUMN,
 	ARG_TIME_ZONE,
-	ARG_SOURCE_TIME_ZONE
+	ARG_SOURCE_TIME_ZONE,
+	ARG_SOURCE_LOCALE /* only of _scd2_local_cast */
 } CastArgument;
 
 typedef struct Cast
@@ -87,17 +88,17 @@ begin_cast(FunctionCallInfo fcinfo)
 							.typmod = PG_GETARG_INT32(ARG_TYPMOD),
 							.base_type = to};
 	cast->from = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, ARG_VALUE));
-	cast->converter = scd2_converter(table, &cast->column, cast->from, -1);
+	if (PG_NARGS() > ARG_SOURCE_LOCALE)
+		table->settings.source_locale = scd2_text_argument(fcinfo, ARG_SOURCE_LOCALE);
+	table->columns = &cast->column;
+	table->effective = table->watermark = NO_COLUMN;
+	cast->converter = scd2_source_converter(table, 0, cast->from, -1);
 	MemoryContextSwitchTo(caller);
 	return cast;
 }
 
-/*
- * _scd2_cast(value, model, typmod, relation, field, time_zone, source_time_zone):
- * converts a value to the model's type, or raises an error.  With a null relation it
- * returns null instead.  All arguments but the first must be constant.
- */
-SCD2_FUNCTION(scd2_cast, 7, 0)
+static Datum
+cast_value(FunctionCallInfo fcinfo)
 {
 	Datum value = PG_GETARG_DATUM(ARG_VALUE);
 	const char *cause;
@@ -130,6 +131,22 @@ SCD2_FUNCTION(scd2_cast, 7, 0)
 				scd2_errcolumn(&cast->table, cast->column.name));
 	scd2_unpin(level);
 	return value;
+}
+
+/*
+ * _scd2_cast(value, model, typmod, relation, field, time_zone, source_time_zone):
+ * converts a value to the model's type, or raises an error.  With a null relation it
+ * returns null instead.  All arguments but the first must be constant.
+ */
+SCD2_FUNCTION(scd2_cast, 7, 0)
+{
+	return cast_value(fcinfo);
+}
+
+/* _scd2_local_cast(..., source_locale): the same for text that is written in a locale. */
+SCD2_FUNCTION(scd2_local_cast, 8, 0)
+{
+	return cast_value(fcinfo);
 }
 
 /* _scd2_same(a, b): is a value unchanged? */
