@@ -12,7 +12,7 @@ REGRESS_OPTS = --load-extension=scd2 --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --load-extension=scd2 --inputdir=test
 
-EXTRA_CLEAN = .icu
+EXTRA_CLEAN = .icu .deb .built-for-*
 
 PG_CONFIG ?= pg_config
 
@@ -40,8 +40,15 @@ $(error $(UNTESTED); pass ALLOW_UNTESTED=yes to build it anyway)
 endif
 endif
 
-$(OBJS): $(wildcard src/*/*.h src/*/*/*.h)
-include $(srcdir)/src/icu.mk $(srcdir)/src/xxhash.mk
+# Objects are made anew for another version of the server, which would refuse to load them.
+# The stamp is phony while it is missing, since under PGXS's .SECONDARY make would do without it.
+STAMP = .built-for-$(VERSION)
+$(OBJS): $(wildcard src/*/*.h src/*/*/*.h) $(STAMP)
+.PHONY: $(filter-out $(wildcard $(STAMP)),$(STAMP))
+$(STAMP):
+	@rm -f .built-for-* && touch $@
+
+include $(srcdir)/src/icu.mk $(srcdir)/src/xxhash.mk $(srcdir)/src/deb.mk
 endif
 
 .PHONY: $(SANDBOX_GOALS)
@@ -61,6 +68,7 @@ coverage:
 
 # The archive for PGXN, of what is committed.
 DIST_DIR = .
-DIST_NAME = scd2-$(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
+DIST_VERSION = $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' META.json)
+DIST_NAME = scd2-$(DIST_VERSION)
 dist:
 	git archive --format=zip --prefix=$(DIST_NAME)/ -o '$(DIST_DIR)/$(DIST_NAME).zip' HEAD
