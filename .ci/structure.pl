@@ -66,6 +66,8 @@ sub check_text
 	push @faults, "$file knows of Citus" if $text =~ /citus|(?<!"scd2_)shard/i && $folder ne 'cluster' && $file !~ m{^common/(citus\.c|common\.h)$};
 	push @faults, "$file has a comment that clang-format has broken" if $text =~ /^ \*[a-z]/mi;
 	push @faults, "$file runs a statement without the pass" if $text =~ /\bSPI_exec/ && $folder ne 'common';
+	push @faults, "$file does not use scd2_read_catalogs"
+		if grep { /(?:FROM|JOIN) (?:pg_catalog\.)?pg_(?!event_trigger_)/ } $text =~ /\bscd2_(?:execute|read|execute_as)\([^"%;]*((?:\s*(?:psprintf\()?"(?:[^"\\]|\\.)*")+)/g;
 	push @faults, "$file does not use SCD2_FUNCTION" if $text =~ /^PG_FUNCTION_INFO_V1/m;
 	push @faults, "$file has no comment on $_" for $text =~ /\n\n(?:(?!static)\w[^\n(]*\n|SCD2_FUNCTION\()(scd2_\w+)/g;
 	while ($text =~ /struct (\w+)\n\{\n(.*?)^\}/msg)

@@ -20,16 +20,11 @@
 static bool
 embeds_business_zone(Oid view)
 {
-	SavedRole saved = scd2_enter_role(GetUserId());
-	uint64 found = scd2_read_latest(
-		psprintf("SELECT FROM pg_rewrite r"
-				 " JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid"
-				 " JOIN pg_proc p ON p.tableoid = d.refclassid AND p.oid = d.refobjid"
-				 " WHERE r.ev_class = '%u' AND p.proname = 'scd2_last_instant'",
-				 view));
-
-	scd2_leave_role(saved);
-	return found > 0;
+	return scd2_read_catalogs("SELECT FROM pg_rewrite r"
+							  " JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid"
+							  " JOIN pg_proc p ON p.tableoid = d.refclassid AND p.oid = d.refobjid"
+							  " WHERE r.ev_class = '%u' AND p.proname = 'scd2_last_instant'",
+							  view) > 0;
 }
 
 /*

@@ -12,7 +12,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
@@ -123,8 +122,7 @@ needs_new_values(const History *history, const Column *column)
 {
 	if (!contain_volatile_functions(scd2_column_default(history, column)))
 		return false;
-	return scd2_execute_as(
-			   GetUserId(),
+	return scd2_read_catalogs(
 			   "SELECT FROM pg_index WHERE indrelid = %u AND indisunique"
 			   " AND indpred IS NULL AND %d = ANY (indkey[:indnkeyatts - 1])"
 			   " AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = indrelid"

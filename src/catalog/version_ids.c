@@ -23,13 +23,14 @@
 static char *
 find_sequence(const History *history, const char *column)
 {
-	return scd2_execute_as(history->owner,
-						   "SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqincrement > 0"
+	SavedRole saved = scd2_enter_role(history->owner);
+	uint64 found =
+		scd2_read_catalogs("SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqincrement > 0"
 						   " AND seqrelid = pg_get_serial_sequence(%s, %s)::regclass",
-						   quote_literal_cstr(history->sql),
-						   quote_literal_cstr(column)) > 0
-			   ? linitial(scd2_result_texts())
-			   : NULL;
+						   quote_literal_cstr(history->sql), quote_literal_cstr(column));
+
+	scd2_leave_role(saved);
+	return found > 0 ? linitial(scd2_result_texts()) : NULL;
 }
 
 /* Returns the last value that a sequence has given out; after a restart, its start
@@ -145,18 +146,21 @@ static void
 catch_up_column(const History *history, const Column *column)
 {
 	Oid type = column->base_type;
+	SavedRole saved;
 	char *sequence;
 
 	if (type != INT2OID && type != INT4OID && type != INT8OID)
 		return;
 	sequence = find_sequence(history, column->name);
-	if (sequence != NULL)
-		scd2_execute_as(history->owner,
-						"SELECT setval(seqrelid, n) FROM pg_sequence, (SELECT max(%s)::bigint FROM %s) stored (n)"
-						" WHERE seqrelid = %s::regclass AND n > " INT64_FORMAT
-						" AND n <= seqmax",
-						quote_identifier(column->name), history->sql,
-						quote_literal_cstr(sequence), last_value(history, sequence));
+	if (sequence == NULL)
+		return;
+	saved = scd2_enter_role(history->owner);
+	scd2_read_catalogs("SELECT setval(seqrelid, n) FROM pg_sequence, (SELECT max(%s)::bigint FROM %s) stored (n)"
+					   " WHERE seqrelid = %s::regclass AND n > " INT64_FORMAT
+					   " AND n <= seqmax",
+					   quote_identifier(column->name), history->sql,
+					   quote_literal_cstr(sequence), last_value(history, sequence));
+	scd2_leave_role(saved);
 }
 
 /*

@@ -162,8 +162,7 @@ scd2_type_blockers(const History *history, const Column *column, Oid type)
 	foreach(cell, scd2_views_publishing(history->relid, column->name))
 		appendStringInfo(&views, ",%u", ((PublishedView *) lfirst(cell))->relid);
 
-	scd2_execute_as(
-		GetUserId(),
+	scd2_read_catalogs(
 		"WITH ours AS (SELECT ev_class AS view, oid AS rule FROM pg_rewrite"
 		"  WHERE ev_class = ANY ('{%s}') AND rulename = '_RETURN'),"
 		" tables (id) AS (SELECT %u::oid UNION SELECT relid FROM pg_partition_tree(%u)),"

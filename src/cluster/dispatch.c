@@ -44,8 +44,9 @@ shard_names(Oid relid)
 	int level = scd2_pin_styles();
 	List *names;
 
-	scd2_execute("SELECT shard_name(logicalrelid, shardid, false) FROM pg_dist_shard WHERE logicalrelid = %u::regclass ORDER BY shardminvalue::int",
-				 relid);
+	scd2_read_catalogs(
+		"SELECT shard_name(logicalrelid, shardid, false) FROM pg_dist_shard WHERE logicalrelid = %u::regclass ORDER BY shardminvalue::int",
+		relid);
 	names = scd2_result_texts();
 	scd2_unpin(level);
 	return names;

@@ -133,8 +133,8 @@ require_standalone(const History *history)
 		refuse(history, ERRCODE_FEATURE_NOT_SUPPORTED,
 			   "A staging table is attached to it.",
 			   "Call scd2_detach, and load the history with scd2_merge.");
-	if (scd2_execute("SELECT conrelid::regclass FROM pg_constraint WHERE confrelid = %u",
-					 history->relid) > 0)
+	if (scd2_read_catalogs("SELECT conrelid::regclass FROM pg_constraint WHERE confrelid = %u",
+						   history->relid) > 0)
 		refuse(history, ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
 			   psprintf("Table %s has a foreign key to it.",
 						SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)),
@@ -284,8 +284,8 @@ fill_mailbox(const History *history, const char *candidate)
 	char *table = scd2_relation_sql(mailbox);
 	int level = scd2_pin_ddl();
 	uint64 shards =
-		scd2_execute("SELECT FROM pg_dist_shard WHERE logicalrelid = %u::regclass",
-					 mailbox);
+		scd2_read_catalogs("SELECT FROM pg_dist_shard WHERE logicalrelid = %u::regclass",
+						   mailbox);
 
 	scd2_execute("CREATE OR REPLACE TRIGGER scd2_load BEFORE UPDATE ON %s FOR EACH ROW EXECUTE FUNCTION %s()",
 				 table, scd2_function_name(SHARD_FUNCTION));

@@ -52,8 +52,8 @@ lock_staging(Oid staging)
 static bool
 is_subscribed(Oid staging)
 {
-	return scd2_execute("SELECT FROM pg_catalog.pg_subscription_rel WHERE srrelid OPERATOR(pg_catalog.=) %u::pg_catalog.oid",
-						staging) > 0;
+	return scd2_read_catalogs("SELECT FROM pg_subscription_rel WHERE srrelid = %u",
+							  staging) > 0;
 }
 
 static void

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -16,10 +15,9 @@
 static List *
 names_in(Oid staging)
 {
-	scd2_execute_as(GetUserId(),
-					"SELECT attname::text FROM pg_attribute"
-					" WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped",
-					staging);
+	scd2_read_catalogs("SELECT attname::text FROM pg_attribute"
+					   " WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped",
+					   staging);
 	return scd2_result_texts();
 }
 
@@ -43,11 +41,11 @@ require_column(const History *history, Oid staging, List *names, int c)
 static void
 require_unique_key(const History *history, Oid staging, const char *key)
 {
-	if (scd2_execute_as(GetUserId(),
-						"SELECT FROM pg_index WHERE indrelid = %u AND indisunique AND indisvalid"
-						" AND indpred IS NULL AND indkey[:indnkeyatts - 1] <@ ARRAY(SELECT attnum"
-						"  FROM pg_attribute WHERE attrelid = indrelid AND attname IN (%s))",
-						staging, key) == 0)
+	if (scd2_read_catalogs(
+			"SELECT FROM pg_index WHERE indrelid = %u AND indisunique AND indisvalid"
+			" AND indpred IS NULL AND indkey[:indnkeyatts - 1] <@ ARRAY(SELECT attnum"
+			"  FROM pg_attribute WHERE attrelid = indrelid AND attname IN (%s))",
+			staging, key) == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("staging table \"%s\" has no unique index on the key of history \"%s\"",
 					   get_rel_name(staging), history->name),

@@ -152,6 +152,7 @@ extern uint64 scd2_execute_each(const char *sql, RowCallback callback, void *arg
 extern ErrorData *scd2_catch_statement(const char *sql);
 extern uint64 scd2_read(const char *sql);
 extern uint64 scd2_read_latest(const char *sql);
+extern uint64 scd2_read_catalogs(const char *format, ...) pg_attribute_printf(1, 2);
 extern Datum scd2_result(int column, bool *isnull);
 extern int64 scd2_result_int64(int64 if_null);
 extern List *scd2_result_texts(void);

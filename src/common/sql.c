@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -173,6 +174,25 @@ scd2_read_latest(const char *sql)
 }
 
 /*
+ * Formats and runs a query on the system catalogs inside scd2_enter_role, and returns its
+ * number of rows.  It sees them as they are now at any isolation level, as DDL does.
+ */
+uint64
+scd2_read_catalogs(const char *format, ...)
+{
+	SavedRole saved = scd2_enter_role(GetUserId());
+	va_list args;
+	uint64 count;
+
+	CommandCounterIncrement();
+	va_start(args, format);
+	count = scd2_read_latest(format_sql(format, args));
+	va_end(args);
+	scd2_leave_role(saved);
+	return count;
+}
+
+/*
  * Returns a column, counted from 0, of the last statement's first row, which must
  * exist.
  */
@@ -205,11 +225,11 @@ scd2_result_texts(void)
 	return texts;
 }
 
-/* Runs a query on the catalogs by scd2_execute_as, and returns its first column's OIDs. */
+/* Runs a query by scd2_read_catalogs, and returns its first column's OIDs. */
 List *
 scd2_read_oids(const char *sql)
 {
-	uint64 count = scd2_execute_as(GetUserId(), "%s", sql);
+	uint64 count = scd2_read_catalogs("%s", sql);
 	List *oids = NIL;
 	bool isnull;
 

@@ -120,10 +120,9 @@ align_row_security(const History *history, Oid relid)
 static void
 align_drop(const History *history, Oid relid)
 {
-	if (scd2_execute_as(GetUserId(),
-						"SELECT FROM pg_depend WHERE (classid, objid, refclassid, refobjid) = (%u, %u, %u, %u)",
-						RelationRelationId, relid, RelationRelationId,
-						history->relid) == 0)
+	if (scd2_read_catalogs(
+			"SELECT FROM pg_depend WHERE (classid, objid, refclassid, refobjid) = (%u, %u, %u, %u)",
+			RelationRelationId, relid, RelationRelationId, history->relid) == 0)
 		recordDependencyOn(&(ObjectAddress){RelationRelationId, relid},
 						   &(ObjectAddress){RelationRelationId, history->relid},
 						   DEPENDENCY_AUTO);

@@ -44,10 +44,9 @@ view_options(Oid view)
 {
 	bool isnull;
 
-	scd2_execute_as(GetUserId(),
-					"SELECT coalesce(array_to_string(reloptions, ', '), 'security_invoker=false')"
-					" FROM pg_class WHERE oid = %u",
-					view);
+	scd2_read_catalogs("SELECT coalesce(array_to_string(reloptions, ', '), 'security_invoker=false')"
+					   " FROM pg_class WHERE oid = %u",
+					   view);
 	return TextDatumGetCString(scd2_result(0, &isnull));
 }
 

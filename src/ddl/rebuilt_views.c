@@ -35,19 +35,20 @@ save_grants(Oid view)
 {
 	List *grants = NIL;
 
-	scd2_execute("SELECT grantor, format('GRANT %%s%%s ON %%s TO %%s%%s', privilege_type,"
-				 "  ' (' || quote_ident(col) || ')', view,"
-				 "  CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,"
-				 "  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END),"
-				 " format('has_%%s_privilege(%%s::oid, %%L, %%s%%L)',"
-				 "  CASE WHEN col IS NULL THEN 'table' ELSE 'column' END, grantor, view,"
-				 "  quote_literal(col) || ', ', privilege_type || ' WITH GRANT OPTION')"
-				 " FROM (SELECT NULL::text, coalesce(relacl, acldefault('r', relowner))"
-				 "       FROM pg_class WHERE oid = %u UNION ALL"
-				 "       SELECT attname, attacl FROM pg_attribute WHERE attrelid = %u) a (col, acl),"
-				 " aclexplode(acl) WITH ORDINALITY, CAST(%s AS text) view"
-				 " ORDER BY col NULLS FIRST, ordinality",
-				 view, view, quote_literal_cstr(scd2_relation_sql(view)));
+	scd2_read_catalogs(
+		"SELECT grantor, format('GRANT %%s%%s ON %%s TO %%s%%s', privilege_type,"
+		"  ' (' || quote_ident(col) || ')', view,"
+		"  CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,"
+		"  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END),"
+		" format('has_%%s_privilege(%%s::oid, %%L, %%s%%L)',"
+		"  CASE WHEN col IS NULL THEN 'table' ELSE 'column' END, grantor, view,"
+		"  quote_literal(col) || ', ', privilege_type || ' WITH GRANT OPTION')"
+		" FROM (SELECT NULL::text, coalesce(relacl, acldefault('r', relowner))"
+		"       FROM pg_class WHERE oid = %u UNION ALL"
+		"       SELECT attname, attacl FROM pg_attribute WHERE attrelid = %u) a (col, acl),"
+		" aclexplode(acl) WITH ORDINALITY, CAST(%s AS text) view"
+		" ORDER BY col NULLS FIRST, ordinality",
+		view, view, quote_literal_cstr(scd2_relation_sql(view)));
 
 	for (uint64 i = 0; i < SPI_processed; i++)
 	{
@@ -72,10 +73,10 @@ scd2_revoke_grants(Oid view, bool with_owner)
 {
 	ListCell *cell;
 
-	scd2_execute("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
-				 " FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))"
-				 " WHERE oid = %u%s",
-				 view, with_owner ? "" : " AND grantee <> relowner");
+	scd2_read_catalogs("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
+					   " FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))"
+					   " WHERE oid = %u%s",
+					   view, with_owner ? "" : " AND grantee <> relowner");
 	foreach(cell, scd2_result_texts())
 		scd2_execute("REVOKE ALL ON %s FROM %s", scd2_relation_sql(view),
 					 (char *) lfirst(cell));
@@ -108,7 +109,7 @@ restore_grants(Oid view, List *grants)
 static List *
 owner_and_comments(Oid view)
 {
-	scd2_execute(
+	scd2_read_catalogs(
 		"WITH v AS (SELECT oid, relowner, %s AS name FROM pg_class WHERE oid = %u)"
 		" SELECT format('ALTER VIEW %%s OWNER TO %%s', name, relowner::regrole) FROM v"
 		" UNION ALL SELECT format('COMMENT ON %%s IS %%L', coalesce('COLUMN ' || name || '.'"
@@ -127,9 +128,10 @@ scd2_strip_column(Oid view, const char *column)
 	SavedRole saved = scd2_enter_role(GetUserId());
 	ListCell *cell;
 
-	scd2_execute("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
-				 " FROM pg_attribute, aclexplode(attacl) WHERE attrelid = %u AND attname = %s",
-				 view, quote_literal_cstr(column));
+	scd2_read_catalogs(
+		"SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
+		" FROM pg_attribute, aclexplode(attacl) WHERE attrelid = %u AND attname = %s",
+		view, quote_literal_cstr(column));
 	foreach(cell, scd2_result_texts())
 		scd2_execute("REVOKE ALL (%s) ON %s FROM %s CASCADE", quote_identifier(column),
 					 name, (char *) lfirst(cell));

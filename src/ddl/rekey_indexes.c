@@ -19,7 +19,7 @@ static void
 drop_unless_needed(Oid index)
 {
 	if (OidIsValid(index) && !get_rel_relispartition(index) &&
-		scd2_execute("SELECT FROM pg_constraint WHERE conindid = %u", index) == 0)
+		scd2_read_catalogs("SELECT FROM pg_constraint WHERE conindid = %u", index) == 0)
 		scd2_execute("DROP INDEX %s", scd2_relation_sql(index));
 }
 
@@ -27,7 +27,7 @@ drop_unless_needed(Oid index)
 static bool
 must_stay_required(Oid table, const char *name)
 {
-	return scd2_execute(
+	return scd2_read_catalogs(
 			   "SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)"
 			   " WHERE (indisprimary OR indisreplident) AND attname = %s"
 			   " AND (indrelid = %u OR indrelid IN (SELECT relid FROM pg_partition_tree(%u)))",
@@ -74,13 +74,14 @@ refuse_former_uniqueness(const KeyChange *change, Oid table)
 	const History *history = change->history;
 	List *former = change->former->settings.key;
 
-	if (scd2_execute("SELECT indexrelid::regclass::text FROM pg_index, LATERAL (SELECT array_agg(attname)"
-					 "  FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[:indnkeyatts - 1])) c (names)"
-					 " WHERE indrelid = %u AND indisunique AND indexprs IS NULL AND names @> %s"
-					 " AND names <@ (%s || '{" FROM_COLUMN "," UNTIL_COLUMN
-					 "}'::name[]) AND NOT names @> %s",
-					 table, name_array(former), name_array(former),
-					 name_array(history->settings.key)) > 0)
+	if (scd2_read_catalogs(
+			"SELECT indexrelid::regclass::text FROM pg_index, LATERAL (SELECT array_agg(attname)"
+			"  FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[:indnkeyatts - 1])) c (names)"
+			" WHERE indrelid = %u AND indisunique AND indexprs IS NULL AND names @> %s"
+			" AND names <@ (%s || '{" FROM_COLUMN "," UNTIL_COLUMN
+			"}'::name[]) AND NOT names @> %s",
+			table, name_array(former), name_array(former),
+			name_array(history->settings.key)) > 0)
 		scd2_refuse_key(
 			history, ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
 			psprintf("Index %s is unique on the former key, and would refuse rows that the new one allows.",

@@ -18,7 +18,6 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -243,10 +242,9 @@ is_published(Oid relid)
 	result = publication.pubactions.pubupdate || publication.pubactions.pubdelete;
 	if (!result || get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
 		return result;
-	return scd2_execute_as(GetUserId(),
-						   "SELECT FROM pg_publication p, pg_get_publication_tables(p.pubname::text) t"
-						   " WHERE p.pubviaroot AND t.relid = %u",
-						   relid) > 0;
+	return scd2_read_catalogs("SELECT FROM pg_publication p, pg_get_publication_tables(p.pubname::text) t"
+							  " WHERE p.pubviaroot AND t.relid = %u",
+							  relid) > 0;
 }
 
 /* Could a subscriber find this table's rows by comparing all their columns? */

@@ -76,11 +76,12 @@ refuse_unique_entities(const History *history)
 
 	foreach(cell, history->settings.own_columns)
 		differing = psprintf("%s, %s", differing, quote_literal_cstr(lfirst(cell)));
-	if (scd2_execute("SELECT indexrelid::regclass FROM pg_index WHERE indrelid = %u AND indisunique"
-					 " AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_attribute"
-					 "  WHERE attrelid = indrelid AND attnum = ANY (indkey)"
-					 "  AND attname IN (%s))",
-					 history->relid, differing) > 0)
+	if (scd2_read_catalogs(
+			"SELECT indexrelid::regclass FROM pg_index WHERE indrelid = %u AND indisunique"
+			" AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_attribute"
+			"  WHERE attrelid = indrelid AND attnum = ANY (indkey)"
+			"  AND attname IN (%s))",
+			history->relid, differing) > 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 				errmsg("table \"%s\" has no room for a second version of a row",
 					   history->name),
