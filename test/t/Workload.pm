@@ -59,7 +59,7 @@ sub jobs
 	{
 		my %job;
 
-		@job{qw(name target statement)} = split /[|]/, $row;
+		@job{qw(name target statement spills)} = split /[|]/, $row;
 		next if @names && !grep { $_ eq $job{name} } @names;
 
 		renew($node);
@@ -69,6 +69,7 @@ sub jobs
 		$job{seconds} = time - $start;
 		$job{after} = state_of($node, \%job);
 		$job{after} ne $job{before} or die "job $job{name} changes nothing\n";
+		$node->safe_psql('work', "SELECT problems('$job{target}')") == 0 or die "job $job{name} does damage\n";
 		push @jobs, \%job;
 	}
 	return @jobs;

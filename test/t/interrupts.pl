@@ -49,9 +49,11 @@ foreach my $job (@jobs)
 	is(@stopped + grep({ $_ eq "00000|$job->{after}" } @got), $steps, "$job->{name}: each attempt did all or nothing") or diag explain \@got;
 	is(state_of($node, $job), $job->{after}, "$job->{name}: then it works");
 
-	next if $job->{name} eq 'first load';
+	my @allowed = ("53400|$job->{before}", $job->{spills} eq 't' ? () : "00000|$job->{after}");
+
 	renew($node);
-	is_deeply([ attempts($job, "${cramped}temp_file_limit = '64kB'") ], ["53400|$job->{before}"], "$job->{name}: temp_file_limit");
+	my ($outcome) = attempts($job, "${cramped}temp_file_limit = '64kB'");
+	ok(grep({ $_ eq $outcome } @allowed), "$job->{name}: temp_file_limit") or diag $outcome;
 }
 is($node->safe_psql('work', 'SELECT count(*) FROM pg_ls_tmpdir()'), 0, 'no temporary file is left');
 
@@ -84,7 +86,10 @@ is(state_of($node, $merge), $merge->{before}, 'neither left anything');
 foreach my $reader (
 	q{scd2_snapshots(NULL::plain, 'day', '2025-01-01', '2290-01-01') WITH ORDINALITY},
 	q{generate_series(1, 1000000) n, scd2_periods('day', date '2025-01-01' + n, date '2200-01-01' + n)},
-	q{generate_series(1, 1000000) n, scd2_change_counts(NULL::plain, first_day => date '2025-01-01' - n % 2)})
+	q{generate_series(1, 1000000) n, scd2_change_counts(NULL::plain, first_day => date '2025-01-01' - n % 2)},
+	q{generate_series(1, 1000000) n, scd2_diff(NULL::audited_joined, '2025-01-01', date '2025-01-10' + n % 2)},
+	q{generate_series(1, 1000000) n, scd2_spans(NULL::kept_shown, CASE WHEN n > 0 THEN '{v}'::text[] END)},
+	q{generate_series(1, 1000000) n, scd2_as_known(NULL::kept, now() + n * interval '1 microsecond')})
 {
 	my (undef, undef, $error) = $node->psql('work', "SET statement_timeout = 200; SELECT count(*) FROM $reader");
 	like($error, qr/statement timeout/, "times out: $reader");
