@@ -13,10 +13,11 @@ my $is_soak = !!$ENV{CONCURRENCY_SECONDS};
 my $files = "$FindBin::RealBin/concurrency";
 
 # Each mix has its tables in a file of its name.  The numbers are its scripts' weights.
+# A soak changes the clock seldom: that makes or drops a table, and the server's caches keep something of each.
 my %mixes = (
 	loads => { events => 20, merge_events => 1, upsert => 6, delete => 3, merge_export => 1, read => 3 },
 	repairs => { patch => 6, merge_patches => 2, erase => 1, redact => 1, correct => 1, purge => 1, read_views => 2 },
-	shapes => { shape => 4, follow => 1, rename => 1, rekey => 1, clock => 1, stack => 1, read_shape => 2 });
+	shapes => { shape => 20, follow => 5, rename => 5, rekey => 5, clock => $is_soak ? 1 : 5, stack => 5, read_shape => 10 });
 
 # Transactions for each connection, unless a time is given.
 my %lengths = (loads => 200, repairs => 40, shapes => 40);
