@@ -18,10 +18,10 @@ if ! has_citus; then
     rm src#cluster#* src#common#citus*
 fi
 awk -F: '
-    $1 ~ /[0-9#]/ { part = FILENAME; sub(/#[^#]*$/, "", part); sub(/#/, "/", part); lines[part]++; lines["total"]++ }
+    $1 ~ /[0-9#]/ { part = FILENAME; sub(/#[^#]*$/, "", part); gsub(/#/, "/", part); lines[part]++; lines["total"]++ }
     $1 ~ /[0-9]/ { reached[part]++; reached["total"]++ }
     END {
-        for (part in lines) printf "%-12s %5d of %5d lines  %5.1f%%\n", part, reached[part], lines[part], 100 * reached[part] / lines[part] | "sort"
+        for (part in lines) printf "%-16s %5d of %5d lines  %5.1f%%\n", part, reached[part], lines[part], 100 * reached[part] / lines[part] | "sort"
         exit reached["total"] < 0.95 * lines["total"]
     }' src#*.c.gcov
 exit "$status"
