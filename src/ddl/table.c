@@ -79,7 +79,7 @@ refuse_unique_entities(const History *history)
 	if (scd2_read_catalogs(
 			"SELECT indexrelid::regclass FROM pg_index WHERE indrelid = %u AND indisunique"
 			" AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (SELECT FROM pg_attribute"
-			"  WHERE attrelid = indrelid AND attnum = ANY (indkey)"
+			"  WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])"
 			"  AND attname IN (%s))",
 			history->relid, differing) > 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
