@@ -127,7 +127,7 @@ is_shown(const Adoption *adoption, const char *name)
 {
 	const char *const *bookkeeping = adoption->table.layout->bookkeeping;
 
-	if (scd2_exact_name(name, adoption->settings.key) != NAME_UNKNOWN ||
+	if (scd2_has_name(name, adoption->settings.key) ||
 		(adoption->settings.surrogate != NULL &&
 		 strcmp(name, adoption->settings.surrogate) == 0))
 		return true;
@@ -137,7 +137,7 @@ is_shown(const Adoption *adoption, const char *name)
 			!scd2_wildcard_matches("*deleted*", name))
 			return false;
 	}
-	return scd2_exact_name(name, adoption->hidden) == NAME_UNKNOWN;
+	return !scd2_has_name(name, adoption->hidden);
 }
 
 /* Adds a text id column, if any, to the ignore list: it differs in every version. */
@@ -145,7 +145,7 @@ void
 scd2_ignore_surrogate(Settings *settings)
 {
 	if (settings->surrogate != NULL &&
-		scd2_exact_name(settings->surrogate, settings->ignore) == NAME_UNKNOWN)
+		!scd2_has_name(settings->surrogate, settings->ignore))
 		settings->ignore = lappend(list_copy(settings->ignore), settings->surrogate);
 }
 
@@ -204,7 +204,7 @@ select_list(const Adoption *adoption, Oid view)
 
 	foreach(cell, adoption->names)
 	{
-		if (scd2_exact_name(lfirst(cell), order) == NAME_UNKNOWN)
+		if (!scd2_has_name(lfirst(cell), order))
 			order = lappend(order, lfirst(cell));
 	}
 

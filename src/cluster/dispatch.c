@@ -29,7 +29,7 @@ colocated_companion(const History *history, CompanionKind kind)
 	Oid companion = scd2_find_companion(history, kind);
 
 	if (distribution.column == NULL ||
-		scd2_exact_name(distribution.column, history->settings.key) == NAME_UNKNOWN)
+		!scd2_has_name(distribution.column, history->settings.key))
 		refuse_unready(history,
 					   "Citus manages it, but does not distribute it by a column of its key.");
 	if (scd2_distribution(companion).colocation != distribution.colocation)

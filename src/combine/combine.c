@@ -105,7 +105,7 @@ other_columns(FunctionCallInfo fcinfo, const History *other)
 
 	foreach(cell, PG_ARGISNULL(ARG_COLUMNS) ? scd2_readable_data_names(other) : NIL)
 	{
-		if (scd2_exact_name(lfirst(cell), other->settings.key) == NAME_UNKNOWN)
+		if (!scd2_has_name(lfirst(cell), other->settings.key))
 			names = lappend(names, lfirst(cell));
 	}
 	return names;
@@ -123,7 +123,7 @@ prefixed_name(const History *other, const char *column, const char *prefix, List
 					   column, other->name, NAMEDATALEN - 1),
 				errhint("Pass a shorter prefix, or leave that column out of columns."),
 				scd2_errcolumn(other, column));
-	if (scd2_is_reserved_name(name) || scd2_exact_name(name, taken) != NAME_UNKNOWN)
+	if (scd2_is_reserved_name(name) || scd2_has_name(name, taken))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
 				errmsg("column \"%s\" of \"%s\" cannot be named \"%s\" in the combined history",
 					   column, other->name, name),
@@ -177,7 +177,7 @@ has_index_on(Oid relid, List *names)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 		char *first = get_attname(relid, index->rd_index->indkey.values[0], true);
 
-		found |= first != NULL && scd2_exact_name(first, names) != NAME_UNKNOWN &&
+		found |= first != NULL && scd2_has_name(first, names) &&
 				 index->rd_index->indisvalid && RelationGetIndexPredicate(index) == NIL;
 		index_close(index, AccessShareLock);
 	}
@@ -200,8 +200,7 @@ needs_look_ups(const Combining *combining)
 	ListCell *cell;
 
 	foreach(cell, combining->on_columns)
-		is_foreign |=
-			scd2_exact_name(lfirst(cell), history->settings.key) == NAME_UNKNOWN;
+		is_foreign |= !scd2_has_name(lfirst(cell), history->settings.key);
 	if (!is_foreign || get_rel_relkind(other->relid) != RELKIND_VIEW)
 		return false;
 

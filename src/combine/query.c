@@ -251,7 +251,7 @@ view_tiles_sql(const Combining *combining)
 
 	foreach(cell, shown_columns(combining))
 	{
-		if (scd2_exact_name(lfirst(cell), names) == NAME_UNKNOWN)
+		if (!scd2_has_name(lfirst(cell), names))
 			names = lappend(names, lfirst(cell));
 	}
 	return psprintf("SELECT %s, true AS counts FROM (SELECT %s, _available_from, _recorded_at,"

@@ -255,7 +255,7 @@ difference_query(const Adjustment *state, List *months)
 		char *type = scd2_type_sql(column->base_type, -1);
 		char *alias = psprintf("c%d", c);
 
-		if (scd2_exact_name(column->name, first->columns) == NAME_UNKNOWN)
+		if (!scd2_has_name(column->name, first->columns))
 			appendStringInfo(result, ", NULL::%s", type);
 		else if (scd2_is_member(state->measures, c))
 		{

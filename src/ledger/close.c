@@ -51,8 +51,8 @@ is_grouped_by(const Target *ledger, List *closed, const char *name)
 
 	foreach(cell, closed)
 	{
-		if (scd2_exact_name(name, ((ClosedMonth *) lfirst(cell))->columns) != NAME_UNKNOWN)
-			return scd2_exact_name(name, ledger->before.measures) == NAME_UNKNOWN;
+		if (scd2_has_name(name, ((ClosedMonth *) lfirst(cell))->columns))
+			return !scd2_has_name(name, ledger->before.measures);
 	}
 	return false;
 }

@@ -33,7 +33,7 @@ rebuilding_query(const History *ledger)
 	{
 		const Column *column = &ledger->columns[c];
 
-		if (scd2_exact_name(column->name, ledger->settings.measures) != NAME_UNKNOWN)
+		if (scd2_has_name(column->name, ledger->settings.measures))
 			appendStringInfo(&filled, ", %s", quote_literal_cstr(column->name));
 		else if (OidIsValid(column->stored_type))
 			appendStringInfo(&filled, ", CASE WHEN count(%s) > 0 THEN %s END",

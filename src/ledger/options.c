@@ -58,7 +58,7 @@ scd2_keep_setting(const Target *target, const char *setting, List *before, List 
 
 	foreach(cell, before)
 	{
-		if (scd2_exact_name(lfirst(cell), after) == NAME_UNKNOWN &&
+		if (!scd2_has_name(lfirst(cell), after) &&
 			get_attnum(table->relid, lfirst(cell)) != InvalidAttrNumber)
 			scd2_refuse_setting_change(target, setting);
 	}

@@ -23,12 +23,11 @@ check_column(const History *table, const char *name)
 {
 	const Settings *settings = &table->settings;
 
-	if (scd2_exact_name(name, settings->measures) != NAME_UNKNOWN)
+	if (scd2_has_name(name, settings->measures))
 		scd2_refuse_blanking(table, "redact", name,
 							 "It is a measure, and closed months keep their sums.",
 							 "Redact the columns that say whose the amounts are.");
-	if (scd2_exact_name(name, settings->key) != NAME_UNKNOWN ||
-		is_setting(settings->day_column, name) ||
+	if (scd2_has_name(name, settings->key) || is_setting(settings->day_column, name) ||
 		is_setting(settings->month_column, name))
 		scd2_refuse_blanking(table, "redact", name,
 							 "It says which row this is, or of which day.",

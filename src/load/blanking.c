@@ -68,8 +68,7 @@ scd2_columns_to_blank(const History *table, List *given, const char *verb)
 		if (get_attgenerated(table->relid, get_attnum(table->relid, name)) != '\0')
 			scd2_refuse_blanking(table, verb, name, "It is a generated column.",
 								 "Name the columns that it is computed from.");
-		if (scd2_exact_name(name, names) == NAME_UNKNOWN)
-			names = lappend(names, name);
+		names = scd2_add_name(names, name);
 	}
 	return names;
 }
@@ -148,7 +147,7 @@ scd2_copied_names(const History *history, List *names)
 
 	foreach(cell, names)
 	{
-		if (scd2_exact_name(lfirst(cell), loaded) != NAME_UNKNOWN)
+		if (scd2_has_name(lfirst(cell), loaded))
 			copied = lappend(copied, lfirst(cell));
 	}
 	return copied;
@@ -165,7 +164,6 @@ scd2_require_forgotten(const History *table, List *names)
 	StringInfo has_value = makeStringInfo();
 	ListCell *cell;
 	char *sql;
-	bool isnull;
 
 	appendStringInfoString(has_value, names == NIL ? "true" : "false");
 	foreach(cell, names)
@@ -179,7 +177,7 @@ scd2_require_forgotten(const History *table, List *names)
 		(void) scd2_execute_lookup(NULL, sql);
 	else
 		(void) scd2_execute("%s", sql);
-	if (DatumGetInt64(scd2_result(0, &isnull)) > 0)
+	if (scd2_result_int64(0) > 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("could not %s every row of %s \"%s\"",
 					   names == NIL ? "erase" : "redact", scd2_noun(table), table->name),

@@ -158,8 +158,7 @@ standing_reason(Proposal *proposal)
 	if (history->settings.source_locale != NULL && scd2_is_text_type(type) &&
 		(scd2_is_number_type(column->type) || scd2_is_time_type(column->type)))
 		return "source_locale says how to read the source's text";
-	if (entry != NULL &&
-		scd2_exact_name(entry, history->settings.narrowed) != NAME_UNKNOWN)
+	if (entry != NULL && scd2_has_name(entry, history->settings.narrowed))
 		return "the column has had that type before, and had to leave it";
 	if ((column->use == COLUMN_KEY || c == history->watermark ||
 		 scd2_is_member(history->order, c)) &&
@@ -176,7 +175,7 @@ remember_witnesses(History *history, SourceMap *map, List *witnesses)
 
 	foreach(cell, witnesses)
 	{
-		if (scd2_exact_name(lfirst(cell), *known) != NAME_UNKNOWN)
+		if (scd2_has_name(lfirst(cell), *known))
 			continue;
 		*known = lappend(list_copy_tail(*known, list_length(*known) >= MAX_WITNESSES),
 						 lfirst(cell));

@@ -103,8 +103,7 @@ SCD2_FUNCTION(scd2_is_field, 3, 0)
 		pfree(DatumGetPointer(last->fields));
 	last->fields = datumCopy(fields, false, -1);
 	MemoryContextSwitchTo(caller);
-	last->is_named =
-		scd2_exact_name(scd2_text_argument(fcinfo, 2), names) != NAME_UNKNOWN;
+	last->is_named = scd2_has_name(scd2_text_argument(fcinfo, 2), names);
 	PG_RETURN_BOOL(last->is_named);
 }
 

@@ -172,7 +172,7 @@ version_of(const History *history, const Pairing *pairing)
 		const char *name = lfirst(cell);
 
 		appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
-						 scd2_exact_name(name, history->settings.key) != NAME_UNKNOWN
+						 scd2_has_name(name, history->settings.key)
 							 ? column_of(pairing->key, name)
 							 : choice(is_b, column_of(pairing->b.name, name),
 									  column_of(pairing->a.name, name)));
@@ -196,8 +196,7 @@ compare_fields(const History *history, const Pairing *pairing, StringInfo any,
 		const char *name = lfirst(cell);
 		char *differs;
 
-		if (scd2_is_control_column(name) ||
-			scd2_exact_name(name, history->settings.key) != NAME_UNKNOWN)
+		if (scd2_is_control_column(name) || scd2_has_name(name, history->settings.key))
 			continue;
 		differs =
 			psprintf("%s AND NOT %s", scd2_is_compared_sql(history, "$4", name),

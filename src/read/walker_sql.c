@@ -23,8 +23,7 @@ scd2_walker_row_sql(const History *history, const char *alias)
 					 alias);
 	foreach(cell, scd2_readable_data_names(history))
 		appendStringInfo(sql, ", CASE WHEN %s THEN %s.%s END",
-						 scd2_exact_name(lfirst(cell), history->settings.key) !=
-								 NAME_UNKNOWN
+						 scd2_has_name(lfirst(cell), history->settings.key)
 							 ? "true"
 							 : scd2_is_compared_sql(history, "$2", lfirst(cell)),
 						 alias, quote_identifier(lfirst(cell)));

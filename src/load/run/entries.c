@@ -231,12 +231,10 @@ scd2_list_redactions(const LoadTarget *target, const LoadSpec *spec)
 static int64
 count_listed(const Editor *editor, const char *condition)
 {
-	bool isnull;
-
 	(void) scd2_execute_lookup(NULL,
 							   psprintf("SELECT count(*) FROM scd2_rows r WHERE %s",
 										has_row_in(editor, editor->table, condition)));
-	return DatumGetInt64(scd2_result(0, &isnull));
+	return scd2_result_int64(0);
 }
 
 static int64

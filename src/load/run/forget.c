@@ -112,7 +112,7 @@ keep_known(StringInfo assignments, const History *history, List *names)
 	{
 		const char *name = history->columns[c].name;
 
-		if (scd2_exact_name(name, names) != NAME_UNKNOWN)
+		if (scd2_has_name(name, names))
 			appendStringInfo(known,
 							 " || CASE WHEN h._scd2_kind = '%c' AND num_nulls(h.%s) = 0"
 							 " THEN ARRAY[%s] END",

@@ -32,7 +32,6 @@ purge_rejects(const LoadTarget *target, const LoadSpec *spec)
 	char *condition = is_purged_reject(target->history, spec->window_end);
 	SavedRole saved;
 	int64 count;
-	bool isnull;
 
 	if (!spec->dry_run || !OidIsValid(target->rejects))
 		return (int64) scd2_clear_companion(target->history, COMPANION_REJECTS,
@@ -41,7 +40,7 @@ purge_rejects(const LoadTarget *target, const LoadSpec *spec)
 	saved = scd2_enter_owner(target->rejects);
 	scd2_execute("SELECT count(*) FROM %s h WHERE %s", scd2_relation_sql(target->rejects),
 				 condition);
-	count = DatumGetInt64(scd2_result(0, &isnull));
+	count = scd2_result_int64(0);
 	scd2_leave_role(saved);
 	return count;
 }

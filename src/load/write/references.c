@@ -17,8 +17,7 @@ scd2_is_reference_error(const LoadTarget *target, const ErrorData *error)
 			error->sqlerrcode == ERRCODE_RESTRICT_VIOLATION) &&
 		   error->constraint_name != NULL && error->table_name != NULL &&
 		   error->schema_name != NULL &&
-		   scd2_exact_name(error->constraint_name, target->storage->references) !=
-			   NAME_UNKNOWN;
+		   scd2_has_name(error->constraint_name, target->storage->references);
 }
 
 /*
