@@ -14,6 +14,7 @@ my @jobs = jobs($node);
 my $steps = $ENV{TIMEOUTS} // 6;
 
 # One line for each attempt: its SQLSTATE, and the state that it leaves before it is rolled back.
+# A timeout at a statement's very end may strike the next one, so the two are sent together.
 sub attempts
 {
 	my ($job, @settings) = @_;
@@ -21,12 +22,10 @@ sub attempts
 BEGIN;
 SAVEPOINT attempt;
 SET LOCAL $_;
-$job->{statement} \\g /dev/null
+$job->{statement} \\; SET LOCAL statement_timeout = 0 \\g /dev/null
 \\set outcome :SQLSTATE
 \\if :ERROR
 ROLLBACK TO attempt;
-\\else
-SET LOCAL statement_timeout = 0;
 \\endif
 SELECT :'outcome', state('$job->{target}');
 ROLLBACK;
