@@ -56,7 +56,7 @@ demo psql:
 	@PG_CONFIG='$(PG_CONFIG)' test/sandbox test/$@.sh
 bench:
 	@PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites periods)" test/sandbox test/bench.sh
-FOR_TESTS = PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites jinja tap)"
+FOR_TESTS = PG_CONFIG="$$(PG_CONFIG='$(PG_CONFIG)' test/prerequisites python3=python3 jinja tap)"
 test:
 	@$(FOR_TESTS) test/sandbox test/suites.sh
 soak:
