@@ -14,12 +14,16 @@ snapshot() {
 
 # measure_dbt WORK SOURCE COMPLETE WHO MOVED: it commits, so each round starts from a copy.
 measure_dbt() {
-    local seconds
+    local seconds deleted="dbt_is_deleted = 'True'"
     sql -c 'CREATE TABLE by_dbt AS TABLE by_dbt_at_first'
+    if [ "$3" = false ]; then
+        sql -c 'ALTER TABLE by_dbt DROP dbt_is_deleted'
+        deleted=false
+    fi
     [ "$5" = false ] || snapshot day0 "$3" true >/dev/null
     sql -c "VACUUM ANALYZE by_dbt$([ "$5" = false ] || echo __history)"
     seconds=$(snapshot "$2" "$3" "$5")
-    sql -v work="$1" -v who="$4" -v seconds="$seconds" -v deleted="dbt_is_deleted = 'True'" -v moved="$5" <<'SQL'
+    sql -v work="$1" -v who="$4" -v seconds="$seconds" -v deleted="$deleted" -v moved="$5" <<'SQL'
 SELECT format('INSERT INTO timings (work, who, seconds, result) VALUES (%L, %L, %s, (%s))',
               :'work', :'who', :seconds, versions_of('by_dbt', '(' || :'deleted' || ') IS TRUE', 'dbt_valid_to')) \gexec
 \if :moved
