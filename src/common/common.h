@@ -276,14 +276,17 @@ extern bool scd2_json_list(const JsonbValue *value, List **texts);
 extern bool scd2_is_array_of_objects(Jsonb *json);
 extern char *scd2_json_to_text(Jsonb *json);
 
+/* spaces.c */
+extern const char *scd2_spaces(void);
+extern size_t scd2_leading_spaces(const char *text, size_t length);
+extern char *scd2_trim_bytes(const char *text, size_t length);
+extern char *scd2_trim(const char *text);
+
 /* values.c */
 extern bool scd2_is_text_type(Oid type);
 extern bool scd2_is_integer_type(Oid type);
 extern bool scd2_is_number_type(Oid type);
 extern bool scd2_is_time_type(Oid type);
-extern const char *scd2_spaces(void);
-extern size_t scd2_leading_spaces(const char *text, size_t length);
-extern char *scd2_trim(const char *text);
 extern char *scd2_value_text(Oid type, Datum value);
 extern char *scd2_trimmed_text(Oid type, Datum value);
 extern char *scd2_excerpt(const char *text);
